@@ -1,0 +1,27 @@
+PYTHON ?= python3
+BIN := .venv/bin
+DEVICE ?= cpu
+
+.PHONY: install demo test lint bench
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+demo: install
+	$(BIN)/gensweep run quickstart
+
+test: install
+	$(BIN)/python -m pytest
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	cd .links && ../$(BIN)/lint-imports --config ../pyproject.toml --no-cache
+
+bench: install
+	$(BIN)/python benchmarks/speed.py --device $(DEVICE)

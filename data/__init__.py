@@ -1,0 +1,1 @@
+"""Generators and readers of training data. Internal: reach it through a task."""

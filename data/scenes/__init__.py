@@ -1,0 +1,1 @@
+"""CLEVR-like scenes: layouts, renderings, colours and CLEVR's file layout."""

@@ -1,0 +1,1 @@
+"""Command and action sequences: the SCAN grammar, its splits, and users' files."""

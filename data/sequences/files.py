@@ -1,0 +1,140 @@
+"""Users' files of pairs: SCAN's `IN: ... OUT: ...` lines, or a table with two columns or more."""
+
+import csv
+import io
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from gensweep.data.errors import InputError
+from gensweep.data.files import read_text
+from gensweep.data.sequences.grammar import Example
+
+MAX_BYTES = 200_000_000
+MAX_WORDS = 1000  # in a command, or in its actions
+
+_SCAN_START = re.compile(r"\s*IN\s*:", re.IGNORECASE)
+_SCAN_LINE = re.compile(r"\s*(?i:IN)\s*:(.*?)\s(?i:OUT)\s*:(.*)")
+_INPUT_HEADERS = {
+    "in",
+    "input",
+    "command",
+    "source",
+    "src",
+    "sentence",
+    "question",
+    "utterance",
+    "text",
+}
+_OUTPUT_HEADERS = {
+    "out",
+    "output",
+    "action",
+    "target",
+    "tgt",
+    "trg",
+    "logical form",
+    "lf",
+    "answer",
+    "label",
+}
+_DELIMITERS = "\t,;"
+
+_Row = tuple[int, list[str]]  # a line number and its cells
+
+
+def read_pairs(path: Path) -> list[Example]:
+    """Raises InputError, naming the file and the line."""
+    if path.is_file() and path.stat().st_size > MAX_BYTES:
+        raise InputError(f"{path} is larger than {MAX_BYTES // 10**6} MB. Use a sample of it.")
+    text = unicodedata.normalize("NFC", read_text(path)).replace("\ufeff", "")
+    lines = [(n, line) for n, line in enumerate(text.split("\n"), 1) if line.strip()]
+    is_scan = any(_SCAN_START.match(line) for _, line in lines[:5])
+    rows = _scan_rows(path, lines) if is_scan else _table_rows(path, text)
+    pairs = [_pair(path, number, cells) for number, cells in rows]
+    if not pairs:
+        raise InputError(f"{path} holds no pairs. Write one a line, as in `IN: jump OUT: I_JUMP`.")
+    return pairs
+
+
+def write_pairs(path: Path, pairs: Iterable[Example]) -> None:
+    lines = (f"IN: {' '.join(x.command)} OUT: {' '.join(x.actions)}\n" for x in pairs)
+    path.write_text("".join(lines), encoding="utf-8", newline="\n")
+
+
+def _scan_rows(path: Path, lines: list[tuple[int, str]]) -> Iterator[_Row]:
+    for number, line in lines:
+        match = _SCAN_LINE.fullmatch(line)
+        if not match:
+            raise InputError(
+                f"{path}, line {number}: {line[:60]!r} is not of the form `IN: ... OUT: ...`. "
+                "Mend or remove the line."
+            )
+        yield number, list(match.groups())
+
+
+def _table_rows(path: Path, text: str) -> list[_Row]:
+    if hint := re.match(r"sep=(.)\n", text):  # as Excel writes it
+        rows = _split(path, text[hint.end() - 1 :], hint[1])
+    else:
+        rows = _split(path, text, _delimiter(text))
+    if not rows:
+        return []
+    source, target, width = 0, 1, len(rows[0][1])
+    names = [re.sub(r"[\s_]+", " ", cell).strip().lower().removesuffix("s") for cell in rows[0][1]]
+    sources = [column for column, name in enumerate(names) if name in _INPUT_HEADERS]
+    targets = [column for column, name in enumerate(names) if name in _OUTPUT_HEADERS]
+    if sources and targets:
+        source, target, header = sources[0], targets[0], rows[0][1]
+        rows = [row for row in rows if row[1] != header]
+    for number, cells in rows:
+        if len(cells) <= max(source, target):
+            raise InputError(
+                f"{path}, line {number}: {' '.join(cells)[:60]!r} is no pair. Give a command and "
+                "its actions, separated by a tab or a comma, or as `IN: ... OUT: ...`."
+            )
+        if "\t" not in text and any(cell.strip() for cell in cells[width:]):
+            raise InputError(
+                f"{path}, line {number}: {len(cells)} cells, where the first line has {width}. "
+                "Put quotes around a cell that holds the separator."
+            )
+    return [(number, [cells[source], cells[target]]) for number, cells in rows]
+
+
+def _delimiter(text: str) -> str:
+    """The first of tab, comma and semicolon that most of the opening lines have, outside quotes."""
+    lines = [re.sub(r'"[^"]*"', "", line).rstrip() for line in text.split("\n", 50)[:50]]
+    return max(_DELIMITERS, key=lambda mark: sum(mark in line for line in lines))
+
+
+def _split(path: Path, text: str, delimiter: str) -> list[_Row]:
+    rows = []
+    for number, line in enumerate(text.split("\n"), 1):
+        # Spaces may follow a closing quote; csv only knows about those before an opening one.
+        tidy = re.sub(rf'" +(?={re.escape(delimiter)}|$)', '"', line)
+        try:
+            reader = csv.reader(
+                io.StringIO(tidy), delimiter=delimiter, skipinitialspace=True, strict=True
+            )
+            cells = next(reader, [])
+        except csv.Error as error:
+            if delimiter != "\t":
+                raise InputError(
+                    f"{path}, line {number}: {error}. Close each quote on its own line, and "
+                    "double any quote inside it."
+                ) from None
+            cells = line.split("\t")  # between tabs, a quotation mark is often just a word
+        if any(cell.strip() for cell in cells):
+            rows.append((number, cells))
+    return rows
+
+
+def _pair(path: Path, number: int, cells: list[str]) -> Example:
+    pair = Example(tuple(cells[0].split()), tuple(cells[1].split()))
+    for name, words in zip(("the command has", "the actions have"), pair, strict=True):
+        if not 1 <= len(words) <= MAX_WORDS:
+            raise InputError(
+                f"{path}, line {number}: {name} {len(words)} words. Give 1 to {MAX_WORDS}."
+            )
+    return pair
