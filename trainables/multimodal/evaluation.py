@@ -1,0 +1,130 @@
+"""Accuracy and geometry of a scene transformer, by the protocol of del Rio et al. 2025."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from gensweep.analysis import DCI, UndefinedMetricError, dci, p_score
+from gensweep.analysis.disentanglement import ImportanceModel
+from gensweep.data.scenes.attributes import ABSENT, ATTRIBUTES, SHAPE, SPHERE
+from gensweep.data.scenes.dataset import SceneData, Scenes
+from gensweep.trainables.multimodal.batches import Batch, make_batch
+from gensweep.trainables.multimodal.model import SceneTransformer
+from gensweep.trainables.multimodal.text import MaskedText, SceneText
+from gensweep.trainables.task import Metrics, Missing, or_missing
+
+SPLITS = ("train", "id", "ood", "test")
+_MASK_PROBABILITY = 0.3
+_GEOMETRY_ATTRIBUTES = ("shape", "color")
+_GEOMETRY_SCENES = 1024  # half from `id`, half from `ood`
+_P_SCORE_REPEATS = 5
+_DCI_SAMPLES = 2000
+_CONTROLS = {"": "", "_shuffled": ", with shuffled labels"}
+
+ACCURACY_METRICS = {
+    f"{split}/{name}accuracy{suffix}": f"{lead}{about} accuracy on `{split}` cubes and cylinders"
+    for split in SPLITS
+    for name, about in [("", "shape"), *((f"{name}_", name) for name in ATTRIBUTES)]
+    for suffix, lead in (("", ""), ("_se", "standard error, over scenes, of "))
+}
+GEOMETRY_METRICS = {
+    f"geometry/{name}_{attribute}{control}": f"{about} of {attribute} vectors{note}"
+    for attribute in _GEOMETRY_ATTRIBUTES
+    for name, about in [("p_score", "p-score"), *((part, f"DCI {part}") for part in DCI._fields)]
+    for control, note in _CONTROLS.items()
+}
+
+
+@dataclass(frozen=True)
+class Evaluator:
+    model: SceneTransformer
+    text: SceneText
+    data: SceneData
+    device: torch.device
+    batch_size: int
+
+    def accuracy(
+        self, split: str, attribute: str, scenes: int, rng: np.random.Generator
+    ) -> Metrics:
+        """Mask `attribute` on each cube and cylinder with probability 0.3; leave all else."""
+        value: float | Missing
+        error: float | Missing
+        value = error = Missing(f"the data has no {split} split")
+        if split in self.data.splits:
+            objects = self.data.splits[split].objects[:scenes]
+            hidden = np.zeros(objects.shape, np.bool_)
+            drawn = rng.random(objects.shape[:2]) < _MASK_PROBABILITY
+            hidden[:, :, ATTRIBUTES.index(attribute)] = drawn & (objects[:, :, SHAPE] != SPHERE)
+            text = self.text.hide(objects, hidden)
+            value = error = Missing("no cube or cylinder was masked; raise eval_size")
+            if text.chosen.any():
+                right = self.predict(self.data.splits[split], text) == text.answers[text.chosen]
+                value, error = mean_and_error(right, np.nonzero(text.chosen)[0])
+        names = [f"{split}/{attribute}_accuracy"] + [f"{split}/accuracy"] * (attribute == "shape")
+        return {**dict.fromkeys(names, value), **{f"{name}_se": error for name in names}}
+
+    def predict(self, split: Scenes, text: MaskedText) -> NDArray[np.int64]:
+        """The likeliest word of the whole vocabulary at each chosen position."""
+        return self._at_chosen(lambda batch: self.model(batch).argmax(-1), split, text).numpy()
+
+    def vectors(self, attribute: str) -> tuple[NDArray[np.float32], NDArray[np.int16]]:
+        """Each object's vector with `attribute` masked on all objects, and its attributes."""
+        vectors, factors = [], []
+        for split in (self.data.splits["id"], self.data.splits["ood"]):
+            objects = split.objects[: _GEOMETRY_SCENES // 2]
+            hidden = np.zeros(objects.shape, np.bool_)
+            hidden[:, :, ATTRIBUTES.index(attribute)] = True
+            text = self.text.hide(objects, hidden)
+            vectors.append(self._at_chosen(self.model.represent, split, text).float().numpy())
+            factors.append(objects[objects[:, :, SHAPE] != ABSENT])
+        return np.concatenate(vectors), np.concatenate(factors)
+
+    def geometry(self, model: ImportanceModel, rng: np.random.Generator) -> Metrics:
+        metrics: dict[str, float | Missing] = {}
+        for attribute in _GEOMETRY_ATTRIBUTES:
+            vectors, factors = self.vectors(attribute)
+            for control in _CONTROLS:
+                labels = rng.permutation(factors) if control else factors
+                seed = int(rng.integers(2**31))
+                metrics[f"geometry/p_score_{attribute}{control}"] = or_missing(
+                    p_score,
+                    vectors,
+                    labels,
+                    ATTRIBUTES.index(attribute),
+                    quadruples=3500 * _P_SCORE_REPEATS,
+                    seed=seed,
+                )
+                some = rng.permutation(len(vectors))[:_DCI_SAMPLES]
+                scores: tuple[float | Missing, ...]
+                try:
+                    scores = dci(vectors[some], labels[some], model=model, seed=seed)
+                except UndefinedMetricError as error:
+                    scores = (Missing(str(error)),) * len(DCI._fields)
+                for name, score in zip(DCI._fields, scores, strict=True):
+                    metrics[f"geometry/{name}_{attribute}{control}"] = score
+        return metrics
+
+    def _at_chosen(
+        self, compute: Callable[[Batch], torch.Tensor], split: Scenes, text: MaskedText
+    ) -> torch.Tensor:
+        needed = np.flatnonzero(text.chosen.any(1))
+        parts = []
+        for start in range(0, len(needed), self.batch_size):
+            scenes = needed[start : start + self.batch_size]
+            parts.append(compute(make_batch(split, scenes, text[scenes], self.device)))
+        return torch.cat(parts).cpu()
+
+
+def mean_and_error(
+    right: NDArray[np.bool_], scene: NDArray[np.int64]
+) -> tuple[float, float | Missing]:
+    """Accuracy, and its standard error with scenes as the units: their objects err together."""
+    mean, scenes = float(right.mean()), len(np.unique(scene))
+    if scenes < 2:
+        return mean, Missing("only one scene was scored")
+    residuals = np.bincount(scene, right - mean)
+    return mean, math.sqrt(scenes / (scenes - 1) * (residuals**2).sum()) / len(right)

@@ -1,0 +1,141 @@
+"""The multimodal task."""
+
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+from pathlib import Path
+from typing import ClassVar
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch.nn import functional
+
+from gensweep.data.scenes import clevr
+from gensweep.data.scenes.attributes import ATTRIBUTES, SHAPE
+from gensweep.data.scenes.contact_sheet import contact_sheet
+from gensweep.data.scenes.dataset import draw_turns
+from gensweep.data.seeding import stream
+from gensweep.trainables import devices
+from gensweep.trainables.multimodal import evaluation, memory
+from gensweep.trainables.multimodal.batches import make_batch
+from gensweep.trainables.multimodal.config import MultimodalConfig
+from gensweep.trainables.multimodal.model import SceneTransformer
+from gensweep.trainables.multimodal.scenes import AUDIT_METRICS, audit_scenes, load_scenes
+from gensweep.trainables.multimodal.text import SceneText
+from gensweep.trainables.optimizers import Muon
+from gensweep.trainables.task import Metrics, Missing
+from gensweep.trainables.torch_task import TorchTask
+
+_CURVE_SCENES = 1500
+_SAMPLE_SCENES = 6
+
+
+class MultimodalTask(TorchTask[MultimodalConfig]):
+    """A masked-language transformer on CLEVR-like scenes (del Rio et al. 2025)."""
+
+    config_class = MultimodalConfig
+    version = "1"
+    metrics: ClassVar[Mapping[str, str]] = {
+        "train/loss": "cross-entropy on the chosen tokens",
+        **evaluation.ACCURACY_METRICS,
+        **evaluation.GEOMETRY_METRICS,
+        **AUDIT_METRICS,
+    }
+    model: SceneTransformer
+
+    def __init__(self, config: MultimodalConfig, seed: int) -> None:
+        super().__init__(config, seed, config.precision)
+        self.steps, self.geometry_every = config.steps, config.geometry_every
+        self.lr, self.schedule = config.lr, config.schedule
+        self.data = load_scenes(config, seed)
+        slots = self.data.splits["train"].objects.shape[1]
+        self.text = SceneText(self.data.value_names, slots, config.text_layout == "sentence")
+        self.model = SceneTransformer(config, self.text).to(self.device)
+        self.optimizers = self._make_optimizers()
+        self.micro_batch = memory.micro_batch_size(config, self.device)
+        self.evaluator = evaluation.Evaluator(
+            self.model, self.text, self.data, self.device, self.micro_batch
+        )
+
+    def _make_optimizers(self) -> list[torch.optim.Optimizer]:
+        if self.config.optimizer == "adam":
+            return [torch.optim.Adam(self.model.parameters(), self.lr, fused=True)]
+        matrices = [weight for weight in self.model.layers.parameters() if weight.ndim == 2]
+        matrices += [w for w in self.model.parameters() if w.ndim == 4]
+        others = [w for w in self.model.parameters() if not any(w is m for m in matrices)]
+        dtype = torch.bfloat16 if self.dtype == torch.bfloat16 else torch.float32
+        return [
+            Muon(matrices, self.lr, dtype),
+            torch.optim.Adam(others, self.lr, (0.9, 0.95), fused=True),
+        ]
+
+    def losses(self, rng: np.random.Generator) -> Iterator[torch.Tensor]:
+        split, config = self.data.splits["train"], self.config
+        scenes = _visit(self.seed, len(split), self.step * config.batch_size, config.batch_size)
+        turns = draw_turns(rng, config.jitter, len(scenes))
+        text = self.text.for_training(split.objects[scenes], config.mask_probability, rng)
+        for start in range(0, len(scenes), self.micro_batch):
+            part = slice(start, start + self.micro_batch)
+            batch = make_batch(split, scenes[part], text[part], self.device, turns[part])
+            with devices.autocast(self.device, self.dtype):
+                logits = self.model(batch)
+            loss = functional.cross_entropy(logits.float(), batch.answers, reduction="sum")
+            yield loss / int(text.chosen.sum())
+
+    def evaluate(self, final: bool) -> Metrics:
+        metrics: dict[str, float | Missing] = {}
+        scenes = self.config.eval_size if final else _CURVE_SCENES
+        for split in evaluation.SPLITS if final else ("id", "ood"):
+            for attribute in ATTRIBUTES if final else ("shape", "color"):
+                with self.measuring(f"{split} {attribute} masks") as rng:
+                    metrics |= self.evaluator.accuracy(split, attribute, scenes, rng)
+        return metrics
+
+    def geometry(self) -> Metrics:
+        with self.measuring("geometry") as rng:
+            return self.evaluator.geometry(self.config.dci_model, rng)
+
+    def audit(self) -> Metrics:
+        return audit_scenes(self.data)
+
+    def samples(self) -> Mapping[str, bytes]:
+        """The first scenes of each split with every shape masked, and what the model answers."""
+        predictions = {}
+        with self.measuring("samples"):
+            for name, split in self.data.splits.items():
+                objects = split.objects[:_SAMPLE_SCENES]
+                hidden = np.zeros(objects.shape, np.bool_)
+                hidden[:, :, SHAPE] = True
+                words = self.evaluator.predict(split, self.text.hide(objects, hidden))
+                predictions[name] = [self.text.words[word] for word in words]
+        return {"samples.png": contact_sheet(self.data, _SAMPLE_SCENES, predictions)}
+
+    @classmethod
+    def check_data(cls, config: MultimodalConfig) -> str | None:
+        if config.clevr_dir is None:
+            return None
+        return clevr.check(config.clevr_dir, config.train_size, config.eval_size)
+
+    @classmethod
+    def gpu_memory(cls, config: MultimodalConfig) -> int:
+        return memory.training_bytes(config)
+
+    @classmethod
+    def write_data(cls, config: MultimodalConfig, seed: int, folder: Path) -> Metrics:
+        data = load_scenes(config, seed)
+        clevr.write(data, folder)
+        (folder / "contact_sheet.png").write_bytes(contact_sheet(data, _SAMPLE_SCENES))
+        return audit_scenes(data)
+
+
+def _visit(seed: int, size: int, first: int, count: int) -> NDArray[np.int64]:
+    """Visits `first` to `first + count` of an endless series of shuffled epochs."""
+    epochs, places = np.divmod(np.arange(first, first + count), size)
+    return np.concatenate(
+        [_epoch(seed, size, int(epoch))[places[epochs == epoch]] for epoch in np.unique(epochs)]
+    )
+
+
+@lru_cache(maxsize=1)
+def _epoch(seed: int, size: int, epoch: int) -> NDArray[np.int64]:
+    return stream(seed, "epoch", epoch).permutation(size)

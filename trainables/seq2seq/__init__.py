@@ -1,0 +1,1 @@
+"""Sequence-to-sequence models on SCAN-like commands (Kagitha 2020)."""

@@ -1,0 +1,121 @@
+"""Parameters and presets of the seq2seq task."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, ClassVar, Literal, Self
+
+from pydantic import Field, model_validator
+
+from gensweep.data.sequences.splits import DEFAULT_TRAIN_SIZE, PHRASE_SPLITS, Split
+from gensweep.trainables.config import TaskConfig
+
+Architecture = Literal["lstm_attention", "syntactic_attention", "meta_seq2seq", "transformer"]
+TRANSFORMER_HEADS = 4
+_PAPER_PRIMITIVES = 300
+
+# Where a rival's recipe departs from the LSTM's, by preset.
+_RIVALS: Mapping[str, Mapping[str, Mapping[str, Any]]] = {
+    "small": {
+        "syntactic_attention": {"hidden_size": 64, "dropout": 0.5, "batch_size": 32, "steps": 1500},
+        "meta_seq2seq": {"hidden_size": 64, "batch_size": 20, "steps": 1500},
+        "transformer": {"hidden_size": 64, "batch_size": 32, "lr": 2e-3},
+    },
+    "paper": {
+        "syntactic_attention": {"hidden_size": 200, "dropout": 0.5},
+        "meta_seq2seq": {
+            "hidden_size": 200,
+            "dropout": 0.5,
+            "batch_size": 20,
+            "steps": 10_000,
+            "schedule": "step",
+        },
+        "transformer": {"hidden_size": 128, "lr": 3e-4},
+    },
+}
+
+
+class Seq2SeqConfig(TaskConfig):
+    primitives: int | None = Field(None, ge=1, le=10_000)
+    """Primitives that training shows under modifiers. Unset: 300 for `modifiers` and `multipliers`, else official SCAN."""
+    split: Split = "modifiers"
+    """What is held out."""
+    train_size: int | None = Field(None, ge=10, le=1_000_000)
+    """The most training lines, for the five SCAN splits. Unset: all, or 20,000 with more than 3 primitives."""
+    train_file: Path | None = None
+    """A file of training pairs, in place of generated data."""
+    ood_file: Path | None = None
+    """The pairs that `ood/accuracy` is measured on."""
+    test_file: Path | None = None
+    """The pairs that `test/accuracy` is measured on."""
+
+    architecture: Architecture = "lstm_attention"
+    """The model. Each of the rivals brings its own recipe for a preset."""
+    hidden_size: int = Field(100, ge=2, le=4096)
+    """Width of the model."""
+    dropout: float = Field(0.1, ge=0, le=0.9)
+    """Dropout on embeddings; in the rivals, also between layers."""
+
+    steps: int | None = Field(2000, ge=1, le=100_000_000)
+    """Updates. Unset: 25 passes over the training lines."""
+    batch_size: int = Field(16, ge=1, le=65_536)
+    """Lines in an update; for `meta_seq2seq`, queries in an episode."""
+    lr: float = Field(4e-3, gt=0)
+    """Adam's peak learning rate."""
+    schedule: Literal["constant", "linear", "step"] = "constant"
+    """`linear` warms up and falls to zero; `step` drops to a tenth half-way."""
+    teacher_forcing: float = Field(0.5, ge=0, le=1)
+    """Share of lines on which the `lstm_attention` decoder is fed the right actions, not its own."""
+    precision: Literal["auto", "fp32"] = "auto"
+    """`auto` is bf16 or scaled fp16 on a GPU. A CPU always uses fp32."""
+
+    geometry_every: int | None = Field(None, ge=1)
+    """Also measure geometry every so many steps. Unset: at the end only."""
+
+    presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {
+        "tiny": {"hidden_size": 16, "steps": 20, "batch_size": 8},
+        "small": {},
+        "paper": {"steps": None, "batch_size": 1, "lr": 1e-3, "schedule": "constant"},
+    }
+
+    @classmethod
+    def preset_values(cls, preset: str, given: Mapping[str, Any]) -> dict[str, Any]:
+        rival = _RIVALS.get(preset, {}).get(str(given.get("architecture")), {})
+        return {**cls.presets[preset], **rival}
+
+    @classmethod
+    def unused(cls, values: Mapping[str, Any]) -> Mapping[str, str]:
+        unused = {}
+        if values.get("train_file") is not None:
+            unused = dict.fromkeys(("primitives", "split", "train_size"), "with train_file")
+        else:
+            unused = dict.fromkeys(("ood_file", "test_file"), "without train_file")
+            if (split := values.get("split", "modifiers")) in PHRASE_SPLITS:
+                unused["train_size"] = f"with split={split}, which trains on every line"
+        if (architecture := values.get("architecture", "lstm_attention")) != "lstm_attention":
+            unused["teacher_forcing"] = f"with architecture={architecture}"
+        return unused
+
+    @model_validator(mode="before")
+    @classmethod
+    def _default_primitives(cls, values: Any) -> Any:
+        if not isinstance(values, dict) or values.get("primitives") is not None:
+            return values
+        generated = values.get("train_file") is None
+        if generated and values.get("split", "modifiers") in PHRASE_SPLITS:
+            return {**values, "primitives": _PAPER_PRIMITIVES}
+        return values
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.architecture == "transformer" and self.hidden_size % TRANSFORMER_HEADS:
+            raise ValueError(
+                f"hidden_size: {self.hidden_size} is no multiple of the transformer's "
+                f"{TRANSFORMER_HEADS} heads. Use one that is."
+            )
+        lines = self.train_size or DEFAULT_TRAIN_SIZE
+        if self.split not in PHRASE_SPLITS and lines < 2 * (self.primitives or 0):
+            raise ValueError(
+                f"train_size: {lines} lines cannot teach primitives={self.primitives}. "
+                "Use at least twice as many lines as primitives."
+            )
+        return self

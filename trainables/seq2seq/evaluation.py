@@ -1,0 +1,147 @@
+"""Accuracy, compounds, surgery and parallelism of a sequence model (Kagitha 2020)."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+import numpy as np
+import torch
+
+from gensweep.analysis import p_score
+from gensweep.data.sequences.grammar import DIRECTIONS, MODIFIERS, Example, Words, example
+from gensweep.trainables.seq2seq.models.base import SequenceModel
+from gensweep.trainables.seq2seq.models.lstm_attention import Encoding, LstmAttention
+from gensweep.trainables.seq2seq.vocabulary import END, UNKNOWN, Corpus, Tokens
+from gensweep.trainables.task import Metrics, Missing, or_missing
+
+_BATCH = 512
+_INITIAL_STATES = 10
+_FEW_LINES = 200  # a split this small is scored from ten initial states
+_CONTEXTS = 4  # familiar primitives in the p-score, so that it is alike at every number of them
+_NEEDS_GRAMMAR = Missing("the grammar of a user's files is unknown")
+
+
+def share_right(output: Tokens, target: Tokens, interchangeable: Collection[int] = ()) -> float:
+    """The share of lines that match up to and including END.
+
+    An action that training never saw is never matched. `interchangeable` actions match each other.
+    """
+    width = target.shape[1]
+    output = np.pad(output, ((0, 0), (0, max(0, width - output.shape[1]))))[:, :width]
+    alike = np.isin(output, list(interchangeable)) & np.isin(target, list(interchangeable))
+    matches = ((output == target) & (target != UNKNOWN)) | alike
+    past_end = np.arange(width) > (target == END).argmax(1)[:, None]
+    return float((matches | past_end).all(1).mean())
+
+
+@dataclass(frozen=True)
+class Evaluator:
+    model: SequenceModel
+    corpus: Corpus
+
+    def accuracy(self, split: str, lines: Sequence[Example] | None) -> Metrics:
+        """Exact match, and the same with all primitive actions counted as one."""
+        exact: float | Missing
+        syntax: float | Missing
+        exact = syntax = Missing(f"the data has no {split} split")
+        if lines:
+            output, target = self._predict(lines, self._plainly)
+            exact = share_right(output, target)
+            syntax = Missing("no training line is a single word that means a single action")
+            if len(self.corpus.primitives):
+                syntax = share_right(output, target, self.corpus.primitives[:, 1].tolist())
+        return {f"{split}/accuracy": exact, f"{split}/syntax_accuracy": syntax}
+
+    def compounds(self) -> Metrics:
+        """`jump left left` (same) and `jump left right` (mixed), for each novel primitive."""
+        metrics: dict[str, float | Missing] = {}
+        for kind, seconds in (("same", DIRECTIONS), ("mixed", DIRECTIONS[::-1])):
+            lines = [
+                example((verb, *directions))
+                for verb in self.corpus.data.novel
+                for directions in zip(DIRECTIONS, seconds, strict=True)
+            ]
+            metrics[f"ood/compound_{kind}_accuracy"] = (
+                share_right(*self._predict(lines, self._plainly))
+                if lines
+                else Missing("the split holds out no primitive")
+            )
+        return metrics
+
+    def surgery(self, rng: np.random.Generator) -> float | Missing:
+        """Instance substitution surgery on the `ood` commands that are a single phrase.
+
+        Encode the command with a familiar primitive in place of the novel one, subtract that
+        primitive's state, add the novel one's, and decode over the familiar command's outputs.
+        """
+        model, data = self.model, self.corpus.data
+        if not isinstance(model, LstmAttention):
+            return Missing("surgery is defined on the state of lstm_attention only")
+        lines = [
+            line
+            for line in data.splits.get("ood", ())
+            if line.command[0] in data.novel and not {"and", "after"} & {*line.command}
+        ]
+        if not lines:
+            return Missing("ood has no single phrase with a held-out primitive")
+
+        def operate(commands: Sequence[Words], length: int) -> torch.Tensor:
+            donors = [
+                data.familiar[k] for k in rng.integers(len(data.familiar), size=len(commands))
+            ]
+            start = model.initial_state(len(commands))
+            retrieved, familiar, novel = (
+                model.encode(self.corpus.commands.encode(group), start)
+                for group in (
+                    [(donor, *words[1:]) for donor, words in zip(donors, commands, strict=True)],
+                    [(donor,) for donor in donors],
+                    [words[:1] for words in commands],
+                )
+            )
+            hidden, cell = (retrieved.state[i] - familiar.state[i] + novel.state[i] for i in (0, 1))
+            return model.decode(Encoding(retrieved.outputs, (hidden, cell)), length)
+
+        return share_right(*self._predict(lines, operate))
+
+    def parallelism(self, rng: np.random.Generator) -> Metrics:
+        """The p-score of modifiers in the encoder's state, with primitives as the contexts."""
+        names = ("geometry/p_score_modifier", "geometry/p_score_modifier_shuffled")
+        data = self.corpus.data
+        if not data.familiar:
+            return dict.fromkeys(names, _NEEDS_GRAMMAR)
+        verbs = data.familiar[:_CONTEXTS] + data.novel
+        source = self.corpus.commands.encode([(v, *m) for v in verbs for m in MODIFIERS])
+        factors = np.array([(m, v) for v in range(len(verbs)) for m in range(len(MODIFIERS))])
+        states = [
+            self.model.represent(source).float().cpu().numpy() for _ in range(_INITIAL_STATES)
+        ]
+
+        def mean_score(shuffled: bool) -> float:
+            return fmean(
+                p_score(vectors, rng.permutation(factors) if shuffled else factors, 0, draws=1)
+                for vectors in states
+            )
+
+        return {name: or_missing(mean_score, name.endswith("shuffled")) for name in names}
+
+    def answers(self, lines: Sequence[Example]) -> list[Words]:
+        output = self._plainly([line.command for line in lines], self.corpus.longest_target)
+        return [self.corpus.actions.decode(row) for row in output.cpu().numpy()]
+
+    def _plainly(self, commands: Sequence[Words], length: int) -> torch.Tensor:
+        return self.model.predict(self.corpus.commands.encode(commands), length)
+
+    def _predict(
+        self, lines: Sequence[Example], predict: Callable[[Sequence[Words], int], torch.Tensor]
+    ) -> tuple[Tokens, Tokens]:
+        """Outputs and targets, of one shape."""
+        if isinstance(self.model, LstmAttention) and len(lines) <= _FEW_LINES:
+            lines = list(lines) * _INITIAL_STATES
+        lines = sorted(lines, key=lambda line: len(line.actions))  # a batch stops at its longest
+        target = self.corpus.actions.encode([line.actions for line in lines])
+        output = np.zeros_like(target)
+        for start in range(0, len(lines), _BATCH):
+            batch = lines[start : start + _BATCH]
+            part = predict([line.command for line in batch], len(batch[-1].actions) + 1)
+            output[start : start + len(batch), : part.shape[1]] = part.cpu().numpy()
+        return output, target

@@ -1,0 +1,155 @@
+"""Meta seq2seq learning (Lake 2019): meanings are read from a memory, since they keep changing.
+
+- An episode takes up to 8 primitives and gives each another one's action. Its lines are training
+  lines with those primitives put in, so a held-out command can occur, but never with its meaning.
+- 20 support pairs (the bare primitives and other lines) are the memory: commands as keys, actions
+  as values. Every step of a query's encoding reads it, and an attention decoder follows.
+- Support pairs count as queries too. Every LSTM has two layers.
+- In evaluation the memory holds bare primitives with their true meanings.
+"""
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import nn
+
+from gensweep.data.errors import InputError
+from gensweep.trainables.seq2seq.config import Seq2SeqConfig
+from gensweep.trainables.seq2seq.models.base import (
+    BidirectionalLstm,
+    SequenceModel,
+    at_end,
+    attend,
+    shifted,
+)
+from gensweep.trainables.seq2seq.vocabulary import END, PAD, Corpus, Pairs, Tokens
+
+_SUPPORT = 20
+_EPISODE_PRIMITIVES = 8
+_LAYERS = 2
+
+
+class _Encoder(nn.Module):
+    def __init__(self, words: int, width: int, dropout: float) -> None:
+        super().__init__()
+        self.lstm = BidirectionalLstm(width, width, _LAYERS, dropout)
+        self.words = nn.Embedding(words, width)
+        self.dropout = nn.Dropout(dropout)
+
+    def forward(self, tensor: torch.Tensor, tokens: Tokens) -> tuple[torch.Tensor, torch.Tensor]:
+        """A vector for each position, and one for the whole line."""
+        rightward, leftward = self.lstm(self.dropout(self.words(tensor)), tokens)
+        return rightward + leftward, at_end(rightward, tokens) + leftward[:, 0]
+
+
+class MetaSeq2Seq(SequenceModel):
+    def __init__(self, config: Seq2SeqConfig, corpus: Corpus) -> None:
+        super().__init__(config, corpus)
+        self.primitives, self.lines = corpus.primitives, corpus.train
+        if len(self.primitives) < 2:
+            raise InputError(
+                "architecture: 'meta_seq2seq' needs at least 2 primitives, and the training data "
+                f"has {len(self.primitives)}. Add lines of one word and one action."
+            )
+        width = config.hidden_size
+        self.decoder = nn.LSTM(width, width, _LAYERS, batch_first=True, dropout=config.dropout)
+        self.read = nn.Linear(2 * width, width)
+        self.combine = nn.Linear(2 * width, width)
+        self.command_encoder = _Encoder(len(corpus.commands), width, config.dropout)
+        self.action_encoder = _Encoder(len(corpus.actions), width, config.dropout)
+        self.actions = nn.Embedding(len(corpus.actions), width)
+        self.head = nn.Linear(width, len(corpus.actions))
+        self.dropout = nn.Dropout(config.dropout)
+
+    def loss(self, pairs: Pairs, rng: np.random.Generator) -> torch.Tensor:
+        episode = self.episode(pairs, rng)
+        support = episode.take(slice(_SUPPORT))
+        steps, wholes = self.command_encoder(self.tensor(episode.source), episode.source)
+        values = self.action_encoder(self.tensor(support.target), support.target)[1]
+        encoded = self._read_memory(steps, wholes[:_SUPPORT], values)
+        states, _ = self._decode(
+            self.tensor(shifted(episode.target)),
+            self._start(encoded, episode.source),
+            encoded,
+            self.tensor(episode.source == PAD),
+        )
+        return self.summed_loss(self.head, states, episode.target)
+
+    def episode(self, queries: Pairs, rng: np.random.Generator) -> Pairs:
+        """The support pairs and then the queries, under this episode's false meanings."""
+        count = len(self.primitives)
+        cast = rng.choice(count, min(count, _EPISODE_PRIMITIVES), replace=False)
+        while ((meanings := rng.choice(count, len(cast), replace=False)) == cast).any():
+            pass
+        words, actions = self.primitives[cast, 0], self.primitives[meanings, 1]
+        extra = self.lines.take(rng.integers(len(self.lines), size=_SUPPORT - len(cast)))
+        source, target = _stack(extra.source, queries.source), _stack(extra.target, queries.target)
+        # Each line recasts its primitives in its own way.
+        roles = rng.integers(len(cast), size=(len(source), count))
+        return Pairs(
+            _stack(_bare(words), _recast(source, self.primitives[:, 0], words[roles])),
+            _stack(_bare(actions), _recast(target, self.primitives[:, 1], actions[roles])),
+        )
+
+    def predict(self, source: Tokens, length: int) -> torch.Tensor:
+        encoded, padding = self._encode_with_true_meanings(source), self.tensor(source == PAD)
+        state = self._start(encoded, source)
+
+        def advance(action: torch.Tensor) -> torch.Tensor:
+            nonlocal state
+            output, state = self._decode(action[:, None], state, encoded, padding)
+            logits: torch.Tensor = self.head(output[:, 0])
+            return logits
+
+        return self.greedy(advance, len(source), length)
+
+    def represent(self, source: Tokens) -> torch.Tensor:
+        return at_end(self._encode_with_true_meanings(source), source)
+
+    def _encode_with_true_meanings(self, source: Tokens) -> torch.Tensor:
+        """Each line's memory holds its own primitives, filled up with others to an episode's."""
+        words, actions = _bare(self.primitives[:, 0]), _bare(self.primitives[:, 1])
+        mentioned = (source[:, :, None] == self.primitives[:, 0]).any(1)
+        size = max(_EPISODE_PRIMITIVES, int(mentioned.sum(1).max()))
+        support = self.tensor(np.argsort(~mentioned, axis=1, kind="stable")[:, :size])
+        keys = self.command_encoder(self.tensor(words), words)[1][support]
+        values = self.action_encoder(self.tensor(actions), actions)[1][support]
+        return self._read_memory(self.command_encoder(self.tensor(source), source)[0], keys, values)
+
+    def _read_memory(
+        self, steps: torch.Tensor, keys: torch.Tensor, values: torch.Tensor
+    ) -> torch.Tensor:
+        recalled = attend(steps * steps.shape[-1] ** -0.5, keys) @ values
+        return torch.tanh(self.read(torch.cat([steps, recalled], dim=2)))
+
+    def _start(self, encoded: torch.Tensor, source: Tokens) -> tuple[torch.Tensor, torch.Tensor]:
+        hidden = at_end(encoded, source).repeat(_LAYERS, 1, 1)
+        return hidden, torch.zeros_like(hidden)
+
+    def _decode(
+        self,
+        actions: torch.Tensor,
+        state: tuple[torch.Tensor, torch.Tensor],
+        encoded: torch.Tensor,
+        padding: torch.Tensor,
+    ) -> tuple[torch.Tensor, tuple[torch.Tensor, torch.Tensor]]:
+        outputs, state = self.decoder(self.dropout(self.actions(actions)), state)
+        context = attend(outputs * outputs.shape[-1] ** -0.5, encoded, padding) @ encoded
+        return torch.tanh(self.combine(torch.cat([outputs, context], dim=2))), state
+
+
+def _bare(numbers: NDArray[np.int64]) -> Tokens:
+    return np.stack([numbers, np.full_like(numbers, END)], axis=1)
+
+
+def _stack(upper: Tokens, lower: Tokens) -> Tokens:
+    both = np.full((len(upper) + len(lower), max(upper.shape[1], lower.shape[1])), PAD)
+    both[: len(upper), : upper.shape[1]], both[len(upper) :, : lower.shape[1]] = upper, lower
+    return both
+
+
+def _recast(tokens: Tokens, primitives: NDArray[np.int64], stand_ins: NDArray[np.int64]) -> Tokens:
+    """Replace primitive k, in line i, by `stand_ins[i, k]`."""
+    matches = tokens[:, :, None] == primitives
+    replaced = np.take_along_axis(stand_ins, matches.argmax(-1), axis=1)
+    return np.where(matches.any(-1), replaced, tokens)

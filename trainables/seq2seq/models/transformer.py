@@ -1,0 +1,68 @@
+"""A plain baseline: a pre-norm encoder-decoder with 2 + 2 layers, 4 heads and learned positions."""
+
+import numpy as np
+import torch
+from torch import nn
+
+from gensweep.trainables.seq2seq.config import TRANSFORMER_HEADS, Seq2SeqConfig
+from gensweep.trainables.seq2seq.models.base import SequenceModel, at_end, shifted
+from gensweep.trainables.seq2seq.vocabulary import PAD, Corpus, Pairs, Tokens
+
+_LAYERS = 2
+
+
+class Transformer(SequenceModel):
+    def __init__(self, config: Seq2SeqConfig, corpus: Corpus) -> None:
+        super().__init__(config, corpus)
+        width = config.hidden_size
+        sizes = (width, TRANSFORMER_HEADS, 2 * width, config.dropout)
+        self.encoder = nn.ModuleList(
+            nn.TransformerEncoderLayer(*sizes, batch_first=True, norm_first=True)
+            for _ in range(_LAYERS)
+        )
+        self.decoder = nn.ModuleList(
+            nn.TransformerDecoderLayer(*sizes, batch_first=True, norm_first=True)
+            for _ in range(_LAYERS)
+        )
+        self.encoder_norm = nn.LayerNorm(width)
+        self.word_positions = nn.Parameter(torch.randn(corpus.longest_source, width))
+        self.action_positions = nn.Parameter(torch.randn(corpus.longest_target, width))
+        self.words = nn.Embedding(len(corpus.commands), width)
+        self.actions = nn.Embedding(len(corpus.actions), width)
+        self.head = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, len(corpus.actions)))
+
+    def loss(self, pairs: Pairs, rng: np.random.Generator) -> torch.Tensor:
+        actions, padding = self.tensor(shifted(pairs.target)), self.tensor(pairs.source == PAD)
+        states = self._decode(actions, self._encode(pairs.source), padding)
+        return self.summed_loss(self.head, states, pairs.target)
+
+    def predict(self, source: Tokens, length: int) -> torch.Tensor:
+        memory, padding, actions = self._encode(source), self.tensor(source == PAD), []
+
+        def advance(action: torch.Tensor) -> torch.Tensor:
+            actions.append(action)
+            states = self._decode(torch.stack(actions, dim=1), memory, padding)
+            logits: torch.Tensor = self.head(states[:, -1])
+            return logits
+
+        return self.greedy(advance, len(source), min(length, len(self.action_positions)))
+
+    def represent(self, source: Tokens) -> torch.Tensor:
+        return at_end(self._encode(source), source)
+
+    def _encode(self, source: Tokens) -> torch.Tensor:
+        tokens = self.tensor(source)
+        x = self.words(tokens) + self.word_positions[: source.shape[1]]
+        for layer in self.encoder:
+            x = layer(x, src_key_padding_mask=tokens == PAD)
+        memory: torch.Tensor = self.encoder_norm(x)
+        return memory
+
+    def _decode(
+        self, actions: torch.Tensor, memory: torch.Tensor, padding: torch.Tensor
+    ) -> torch.Tensor:
+        x: torch.Tensor = self.actions(actions) + self.action_positions[: actions.shape[1]]
+        future = nn.Transformer.generate_square_subsequent_mask(x.shape[1], x.device)
+        for layer in self.decoder:
+            x = layer(x, memory, future, memory_key_padding_mask=padding, tgt_is_causal=True)
+        return x

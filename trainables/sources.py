@@ -1,0 +1,190 @@
+"""Users' Python files: a snapshot of them, importing from it, and a digest of what they do."""
+
+import ast
+import importlib.abc
+import importlib.util
+import inspect
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass
+from importlib.machinery import ModuleSpec
+from pathlib import Path
+from types import CodeType, ModuleType
+from typing import Any
+
+from gensweep.data.errors import InputError
+from gensweep.data.files import digest, read_text
+
+
+@dataclass(frozen=True)
+class Source:
+    path: str
+    text: str
+
+
+Sources = Mapping[str, Source]  # by module name
+
+
+def module_name(path: Path) -> str:
+    """Never the bare stem, so that a user's `random.py` cannot take the place of Python's."""
+    return f"_gensweep_user_{digest(str(path))}"
+
+
+def snapshot(name: str, path: Path, root: Path) -> dict[str, Source]:
+    """A file, and every module under `root` that it imports, directly or not."""
+    found: dict[str, Source] = {}
+    pending = [(name, path)]
+    while pending:
+        name, path = pending.pop()
+        if name in found:
+            continue
+        found[name] = Source(str(path), read_text(path))
+        package = name if path.name == "__init__.py" else name.rpartition(".")[0]
+        for imported in (name, *_imports(_parse(found[name]), package)):
+            parts = imported.split(".")
+            if parts[0] in sys.stdlib_module_names or parts[0] == "gensweep":
+                continue
+            for depth in range(1, len(parts) + 1):
+                base = root.joinpath(*parts[:depth])
+                files = (base / "__init__.py", base.with_suffix(".py"))
+                pending += [(".".join(parts[:depth]), file) for file in files if file.is_file()][:1]
+    return found
+
+
+def _parse(source: Source) -> ast.Module:
+    try:
+        return ast.parse(source.text, source.path)
+    except SyntaxError as error:
+        raise InputError(f"{source.path}, line {error.lineno}: {error.msg}.") from None
+
+
+def _imports(tree: ast.Module, package: str) -> Iterator[str]:
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and (package or not node.level):
+            module = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
+            yield from (f"{module}.{alias.name}" for alias in node.names)
+
+
+class StopReading(BaseException):
+    """Ends the import of a script where it would start a sweep. Its argument is that sweep."""
+
+
+_reading = ContextVar("reading", default=False)
+
+
+def is_reading() -> bool:
+    """Whether a user's file is being imported only for the task or the sweep that it defines."""
+    return _reading.get()
+
+
+class _SnapshotImporter(importlib.abc.MetaPathFinder, importlib.abc.SourceLoader):
+    """Serves modules from snapshots, so that workers run the code that the sweep started with."""
+
+    def __init__(self) -> None:
+        self.sources: dict[str, Source] = {}
+
+    def find_spec(
+        self, fullname: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        if fullname in self.sources:
+            is_package = self.sources[fullname].path.endswith("__init__.py")
+            spec = ModuleSpec(
+                fullname, self, origin=self.get_filename(fullname), is_package=is_package
+            )
+            spec.has_location = True
+            if is_package:
+                spec.submodule_search_locations = [str(Path(self.get_filename(fullname)).parent)]
+            return spec
+        inside = [s for name, s in self.sources.items() if name.startswith(f"{fullname}.")]
+        return ModuleSpec(fullname, None, is_package=True) if inside else None
+
+    def exec_module(self, module: ModuleType) -> None:
+        token = _reading.set(True)
+        try:
+            super().exec_module(module)
+        except StopReading as stop:
+            vars(module)["sweep"] = stop.args[0]
+        finally:
+            _reading.reset(token)
+
+    def get_filename(self, fullname: str) -> str:
+        return self.sources[fullname].path
+
+    def get_data(self, path: str) -> bytes:
+        return next(s.text for s in self.sources.values() if s.path == path).encode()
+
+
+_importer = _SnapshotImporter()
+
+
+def serve(sources: Sources) -> None:
+    """From now on, importing one of these names runs the snapshot's text."""
+    if _importer not in sys.meta_path:
+        sys.meta_path.insert(0, _importer)
+    if any(_importer.sources.get(name, source) != source for name, source in sources.items()):
+        for name in sources:
+            if getattr(sys.modules.get(name), "__loader__", None) is _importer:
+                del sys.modules[name]
+    _importer.sources.update(sources)
+
+
+def code_digest(sources: Sources) -> str:
+    """Comments, layout, and the sweep that a file also describes, do not count."""
+    return digest(sorted(ast.unparse(_WithoutSweeps().visit(_parse(s))) for s in sources.values()))
+
+
+class _WithoutSweeps(ast.NodeTransformer):
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        is_sweep = ast.unparse(node.func).rpartition(".")[2] == "Sweep"
+        return ast.Constant(None) if is_sweep else self.generic_visit(node)
+
+    def visit_If(self, node: ast.If) -> ast.AST:
+        is_guard = ast.unparse(node.test) == "__name__ == '__main__'"
+        return ast.Pass() if is_guard else self.generic_visit(node)
+
+
+def object_digest(thing: Any) -> str:
+    """For a task with no file of its own: its code, and the functions and values that it uses."""
+    return digest(list(_describe(thing, getattr(thing, "__module__", None), set())))
+
+
+def _describe(thing: Any, module: str | None, seen: set[int]) -> Iterator[str]:
+    if id(thing) in seen:
+        return
+    if isinstance(thing, str | bytes | int | float | Path | None):
+        yield repr(thing)
+        return
+    seen.add(id(thing))
+    parts: list[Any] = []
+    if isinstance(thing, Mapping):
+        parts = [part for pair in thing.items() for part in pair]
+    elif isinstance(thing, list | tuple):
+        parts = list(thing)
+    elif hasattr(thing, "tobytes") and not inspect.isclass(thing):
+        yield digest(thing.tobytes())
+    elif isinstance(thing, CodeType):
+        parts = [thing.co_code, *thing.co_names, *thing.co_consts]
+    elif hasattr(thing, "func") and hasattr(thing, "keywords"):  # a functools.partial
+        parts = [thing.func, thing.args, thing.keywords]
+        module = getattr(thing.func, "__module__", None)
+    elif getattr(thing, "__module__", None) != module:
+        pass
+    elif inspect.isfunction(thing):
+        cells = [cell.cell_contents for cell in thing.__closure__ or ()]
+        used = [thing.__globals__.get(name) for name in _names(thing.__code__)]
+        parts = [thing.__code__, thing.__defaults__, thing.__kwdefaults__, *cells, *used]
+    elif inspect.isclass(thing):
+        members = [getattr(m, "__func__", m) for n, m in vars(thing).items() if n[:5] != "_abc_"]
+        parts = [*thing.__bases__, *members]
+    for part in parts:
+        yield from _describe(part, module, seen)
+
+
+def _names(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _names(constant)
