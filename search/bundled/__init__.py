@@ -1,0 +1,1 @@
+"""Sweep files that `gensweep run NAME` finds by name."""

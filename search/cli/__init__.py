@@ -1,0 +1,18 @@
+"""The `gensweep` command."""
+
+import os
+import sys
+
+from gensweep.data.errors import GensweepError, InputError
+
+
+def main() -> None:
+    from gensweep.search.cli.app import app
+
+    try:
+        app(prog_name="gensweep")
+    except GensweepError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)
+    except BrokenPipeError:  # as in `gensweep results NAME | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

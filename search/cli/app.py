@@ -1,0 +1,183 @@
+"""Commands and their flags. Each imports its work only when called, to keep `--help` quick."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+app = typer.Typer(
+    help="Search for the properties of training data that make models generalize systematically.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+Format = Literal["table", "csv", "json"]
+SweepArgument = Annotated[
+    str, typer.Argument(help="A bundled sweep's name, a .yaml or a .py file.")
+]
+NameArgument = Annotated[str, typer.Argument(help="The name of a sweep in the store.")]
+TaskArgument = Annotated[
+    str, typer.Argument(help="A built-in task, file.py:object or module:object.")
+]
+StoreOption = Annotated[
+    Path | None,
+    typer.Option("--store", metavar="DIR", help="Default: GENSWEEP_STORE, else ./gensweep-store."),
+]
+SweepSettings = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--set", metavar="PATH=VALUE", help="Replace a key, as in seeds=5 or fixed.steps=100."
+    ),
+]
+TaskSettings = Annotated[
+    list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Set a parameter.")
+]
+PresetOption = Annotated[str, typer.Option(help="The parameters to start from.")]
+SeedOption = Annotated[int, typer.Option(min=0, max=2**32 - 1)]
+FormatOption = Annotated[Format, typer.Option("--format", help="csv and json hold every column.")]
+
+
+@app.callback(invoke_without_command=True)
+def _options(
+    version: Annotated[bool, typer.Option("--version", help="Show the version and exit.")] = False,
+) -> None:
+    if version:
+        from importlib import metadata
+
+        print(f"gensweep {metadata.version('gensweep')}")
+        raise typer.Exit
+
+
+@app.command()
+def run(
+    sweep: SweepArgument,
+    settings: SweepSettings = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Check it and show what would run.")
+    ] = False,
+    retry_failed: Annotated[
+        bool, typer.Option("--retry-failed", help="Run failed runs again.")
+    ] = False,
+    no_reuse: Annotated[
+        bool, typer.Option("--no-reuse", help="Take no runs from other sweeps.")
+    ] = False,
+    restart: Annotated[
+        bool,
+        typer.Option("--restart", help="Set the stored results aside as NAME.1, and start afresh."),
+    ] = False,
+    store: StoreOption = None,
+) -> None:
+    """Start, resume or extend a sweep."""
+    from gensweep.search.cli import running
+
+    if dry_run:
+        running.dry_run(sweep, settings or [], store, restart=restart)
+    else:
+        running.run(
+            sweep,
+            settings or [],
+            store,
+            reuse=not no_reuse,
+            retry_failed=retry_failed,
+            restart=restart,
+        )
+
+
+@app.command()
+def status(name: NameArgument, store: StoreOption = None) -> None:
+    """Show whether a sweep is live, and how far it has got."""
+    from gensweep.search.cli import reading
+
+    reading.status(name, store)
+
+
+@app.command()
+def results(
+    name: NameArgument,
+    runs: Annotated[
+        bool, typer.Option("--runs", help="A row for each run, not each config.")
+    ] = False,
+    output_format: FormatOption = "table",
+    store: StoreOption = None,
+) -> None:
+    """Print a sweep's results."""
+    from gensweep.search.cli import reading
+
+    reading.results(name, store, runs=runs, output_format=output_format)
+
+
+@app.command()
+def confirm(
+    name: NameArgument,
+    top: Annotated[int, typer.Option(min=1, help="How many configs of each task.")] = 1,
+    seeds: Annotated[int, typer.Option(min=2, help="How many fresh seeds.")] = 5,
+    output_format: FormatOption = "table",
+    store: StoreOption = None,
+) -> None:
+    """Retrain the best configs on fresh seeds, and report test accuracy."""
+    from gensweep.search.cli import running
+
+    running.confirm(name, top, seeds, store, output_format)
+
+
+@app.command()
+def ui(
+    port: Annotated[
+        int | None, typer.Option(min=1, max=65535, help="Default: 5000, if free.")
+    ] = None,
+    store: StoreOption = None,
+) -> None:
+    """Serve MLflow's UI on the store, on loopback."""
+    from gensweep.search.cli import serving
+
+    serving.serve(store, port)
+
+
+@app.command("list")
+def list_(store: StoreOption = None) -> None:
+    """List the tasks, the bundled sweeps and the sweeps in the store."""
+    from gensweep.search.cli import catalogue
+
+    catalogue.list_all(store)
+
+
+@app.command()
+def describe(task: TaskArgument) -> None:
+    """Show a task's parameters, presets and metrics."""
+    from gensweep.search.cli import catalogue
+
+    catalogue.describe(task)
+
+
+@app.command()
+def train(
+    task: TaskArgument,
+    preset: PresetOption = "small",
+    settings: TaskSettings = None,
+    seed: SeedOption = 0,
+    as_json: Annotated[
+        bool, typer.Option("--json", help="Print the final metrics as JSON.")
+    ] = False,
+    store: StoreOption = None,
+) -> None:
+    """Make one run in this process, without Ray. Nothing is stored but cached images."""
+    from gensweep.search.cli import single
+
+    single.train(task, preset, settings or [], seed, store, as_json=as_json)
+
+
+@app.command()
+def data(
+    task: TaskArgument,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="A new or empty folder.")],
+    preset: PresetOption = "small",
+    settings: TaskSettings = None,
+    seed: SeedOption = 0,
+    store: StoreOption = None,
+) -> None:
+    """Write a task's dataset and its audit."""
+    from gensweep.search.cli import single
+
+    single.write_data(task, preset, settings or [], seed, store, out)

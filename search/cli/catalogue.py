@@ -1,0 +1,41 @@
+"""`list` and `describe`."""
+
+import inspect
+from pathlib import Path
+
+from gensweep.data.cache import store_folder
+from gensweep.search.cli.output import print_table
+from gensweep.search.cli.reading import state_of
+from gensweep.search.store import DATABASE, Store
+from gensweep.search.sweep_files import bundled_sweeps, read_keys
+from gensweep.trainables.config import parameter_table
+from gensweep.trainables.function_task import FunctionTask
+from gensweep.trainables.loading import BUILT_IN, find_task
+from gensweep.trainables.run import TIME_METRICS
+
+
+def list_all(store: Path | None) -> None:
+    tasks = ((name, inspect.getdoc(find_task(name, Path.cwd()).load()) or "") for name in BUILT_IN)
+    print_table(["task", ""], tasks, wrap_last=True)
+    print()
+    sweeps = ((name, read_keys(path)["description"]) for name, path in bundled_sweeps().items())
+    print_table(["bundled sweep", ""], sweeps, wrap_last=True)
+    if (store_folder(store) / DATABASE).exists():
+        with Store(store_folder(store)) as opened:
+            rows = [(s.name, state_of(s.state, opened.is_live(s.name))) for s in opened.sweeps()]
+        print()
+        print_table(["in the store", ""], rows)
+
+
+def describe(task: str) -> None:
+    source = find_task(task, Path.cwd())
+    loaded = source.load()
+    if isinstance(loaded, FunctionTask):
+        print(f"{source.label}: {inspect.getdoc(loaded.function) or ''}".rstrip(": "))
+        print("A plain function: it takes any parameters, and declares no presets or metrics.")
+        return
+    print(f"{source.label}, version {loaded.version}: {inspect.cleandoc(loaded.__doc__ or '')}\n")
+    headers, *rows = parameter_table(loaded.config_class)
+    print_table(headers, rows, wrap_last=True)
+    print()
+    print_table(["metric", "meaning"], {**loaded.metrics, **TIME_METRICS}.items(), wrap_last=True)

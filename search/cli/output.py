@@ -1,0 +1,70 @@
+"""Tables, CSV and JSON on standard output. Users' text is never read as markup or as a formula."""
+
+import csv
+import json
+import re
+import shlex
+import shutil
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+_UNLIMITED = 10_000
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def print_table(
+    headers: Sequence[str], rows: Iterable[Sequence[str]], *, wrap_last: bool = False
+) -> None:
+    """No cell is ever cut short. With `wrap_last` the last column folds to fit the terminal."""
+    console = Console()
+    if not (wrap_last and console.is_terminal):
+        console = Console(width=_UNLIMITED)
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for place, header in enumerate(headers, 1):
+        table.add_column(Text(header), no_wrap=place < len(headers), overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(_CONTROL.sub("?", cell)) for cell in row))
+    with console.capture() as captured:
+        console.print(table)
+    print("\n".join(line.rstrip() for line in captured.get().splitlines()))
+
+
+def print_rows(rows: Sequence[Mapping[str, Any]], output_format: str) -> None:
+    if output_format == "json":
+        print("[\n" + ",\n".join(json.dumps(row) for row in rows) + "\n]")
+    elif rows:
+        writer = csv.writer(sys.stdout, lineterminator="\n")
+        writer.writerow(map(_csv_cell, rows[0]))
+        writer.writerows(map(_csv_cell, row.values()) for row in rows)
+
+
+def _csv_cell(value: Any) -> Any:
+    if isinstance(value, list | dict):
+        return json.dumps(value)
+    is_formula = isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
+    return f"'{value}" if is_formula else value
+
+
+def number(value: float | None, error: float | None = None) -> str:
+    if value is None:
+        return ""
+    if error is None and value == round(value) and 1 < abs(value) < 1e9:
+        return str(round(value))
+    style = ".3f" if value == 0 or 1e-3 <= abs(value) < 100 else ".4g"
+    return f"{value:{style}}" + ("" if error is None else f" ± {error:{style}}")
+
+
+def command(*words: object, store: Path | None) -> str:
+    """A `gensweep` command line that can be pasted into a shell."""
+    program = Path(sys.argv[0])
+    # `make demo` runs the command from a virtual environment that is not activated.
+    on_path = program.name != "gensweep" or shutil.which("gensweep") == str(program)
+    where = ("--store", store) if store else ()
+    return shlex.join(map(str, ("gensweep" if on_path else program, *words, *where)))

@@ -1,0 +1,158 @@
+"""`run` and `confirm`."""
+
+import sys
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import typer
+
+from gensweep.data.cache import store_folder
+from gensweep.search.cli.output import command, number, print_rows, print_table
+from gensweep.search.cli.reading import print_configs
+from gensweep.search.confirm import confirm_best
+from gensweep.search.ledger import Ledger, show
+from gensweep.search.plan import Plan
+from gensweep.search.reconcile import compare
+from gensweep.search.results import read_ledger
+from gensweep.search.session import Interrupted, run_sweep
+from gensweep.search.store import DATABASE, Store
+from gensweep.search.sweep_files import load_plan
+from gensweep.search.view import View
+
+_TABLE_ROWS = 30
+
+
+@contextmanager
+def _saying_how_to_resume(*words: object, store: Path | None) -> Iterator[None]:
+    try:
+        yield
+    except Interrupted as interrupted:
+        print(
+            f"Stopped; finished runs and checkpoints are saved. To resume:\n  {command(*words, store=store)}",
+            file=sys.stderr,
+        )
+        raise typer.Exit(interrupted.exit_code) from None
+
+
+def run(
+    sweep: str,
+    settings: Sequence[str],
+    store: Path | None,
+    *,
+    reuse: bool,
+    retry_failed: bool,
+    restart: bool,
+) -> None:
+    plan = load_plan(sweep, settings)
+    again = ["run", sweep, *(word for setting in settings for word in ("--set", setting))]
+    again += ["--no-reuse"] * (not reuse or restart)
+    with _saying_how_to_resume(*again, store=store):
+        run_sweep(
+            plan,
+            store_folder(store),
+            View(),
+            reuse=reuse,
+            retry_failed=retry_failed,
+            restart=restart,
+        )
+    name = plan.spec.name
+    ledger = read_ledger(name, store)
+    print_configs(ledger, _TABLE_ROWS)
+    if ledger.sweep.note:
+        print(f"\n{ledger.sweep.note}")
+    troubled = _print_problems(ledger)
+    steps = [
+        (("results", name, "--format", "csv"), "every parameter and metric"),
+        (("ui",), "curves and comparisons in MLflow"),
+    ]
+    if any(run.error for run in ledger.own_runs()):
+        steps.insert(0, ((*again, "--retry-failed"), "run the failed runs again"))
+    if ledger.ranked(ledger.summaries()):
+        steps.append((("confirm", name), "retrain the best on fresh seeds"))
+    lines = [(command(*words, store=store), purpose) for words, purpose in steps]
+    print("\nNext:")
+    for line, purpose in lines:
+        print(f"  {line:<{max(len(line) for line, _ in lines)}}  # {purpose}")
+    if troubled or ledger.sweep.state != "done":
+        raise typer.Exit(1)
+
+
+def _print_problems(ledger: Ledger) -> bool:
+    """Each kind of error once, and the first one's traceback."""
+    runs = [
+        run
+        for run in ledger.own_runs()
+        if run.seed in ledger.seeds and not ledger.configs[run.key].dropped and ledger.problem(run)
+    ]
+    for place, (problem, count) in enumerate(Counter(map(ledger.problem, runs)).most_common(5)):
+        first = next(run for run in runs if ledger.problem(run) == problem)
+        text = first.error if first.error and not place and first.status == "failed" else problem
+        print(
+            f"\n{count} run(s) gave no score, such as {ledger.describe_run(first)}:\n{text}",
+            file=sys.stderr,
+        )
+    return bool(runs)
+
+
+def dry_run(sweep: str, settings: Sequence[str], store: Path | None, *, restart: bool) -> None:
+    plan = load_plan(sweep, settings)
+    spec, finished = plan.spec, 0 if restart else _finished_runs(plan, store_folder(store))
+    configs = len(plan.cells) if plan.sampler == "grid" else spec.configs
+    total = (
+        f"{configs} configs × {len(spec.seeds)} seeds = {configs * len(spec.seeds)} runs"
+        if configs
+        else "until its budget is spent"
+    )
+    print(f"{spec.name}: {plan.sampler}, {total}; {finished} already finished.")
+    goals = [
+        *(f"{way} {name}" for name, way in plan.objective.items()),
+        *map(str, spec.constraints),
+    ]
+    print(f"Objective: {', '.join(goals) or 'none'}")
+    for label, task in plan.tasks.items():
+        fixed = "".join(f", {name}={show(value)}" for name, value in task.fixed.items())
+        print(f"{label}: preset {task.section.preset}{fixed}")
+        for name, allowed in task.ranges().items():
+            print(f"  {name}: {allowed}")
+    if plan.skipped:
+        print(f"{len(plan.skipped)} impossible combination(s) will be skipped: {plan.skipped[0]}")
+
+
+def _finished_runs(plan: Plan, folder: Path) -> int:
+    """Raises InputError where `run` would refuse to extend the stored sweep."""
+    if not (folder / DATABASE).exists():
+        return 0
+    with Store(folder) as store:
+        if not store.find_sweep(plan.spec.name):
+            return 0
+        ledger = Ledger.read(store, plan.spec.name)
+    kept = compare(plan, ledger).kept
+    runs = (run for run in ledger.all_runs() if run.key in kept and run.seed in plan.spec.seeds)
+    return sum(run.status == "finished" for run in runs)
+
+
+def confirm(name: str, top: int, seeds: int, store: Path | None, output_format: str) -> None:
+    with _saying_how_to_resume("confirm", name, "--top", top, "--seeds", seeds, store=store):
+        rows = confirm_best(name, store_folder(store), top, seeds, View())
+    if output_format != "table":
+        print_rows(rows, output_format)
+    else:
+        print_table(
+            ["config", "", "metric", "search saw", f"{seeds} fresh seeds", "95% interval"],
+            (
+                [
+                    str(row["config"]),
+                    row["description"],
+                    row["metric"] or "",
+                    number(row["search"]),
+                    number(row["mean"]) or f"{seeds - row['n']} failed" * (row["n"] < seeds),
+                    f"{number(row['low'])} to {number(row['high'])}" * (row["low"] is not None),
+                ]
+                for row in rows
+            ),
+        )
+        print("\nReport the fresh figures: the search's own score was chosen for being the best.")
+    if any(row["status"] != "finished" for row in rows):
+        raise typer.Exit(1)

@@ -1,0 +1,102 @@
+"""`train` and `data`: one config and one seed, in this process."""
+
+import json
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Mapping, Sequence
+from contextlib import redirect_stdout
+from pathlib import Path
+
+import typer
+
+from gensweep.data.cache import CACHE_VARIABLE, cache_folder
+from gensweep.data.errors import GensweepError, InputError
+from gensweep.search.cli.output import number, print_table
+from gensweep.search.spec import TaskSection
+from gensweep.search.sweep_files import parse_setting
+from gensweep.search.task_plan import Candidate, TaskPlan
+from gensweep.trainables import Missing, process
+from gensweep.trainables.function_task import FunctionTask
+from gensweep.trainables.loading import find_task
+from gensweep.trainables.records import RunOrder
+from gensweep.trainables.run import Run
+
+_CURVE_METRICS = 4
+
+
+def _prepare(
+    task: str, preset: str, settings: Sequence[str], store: Path | None
+) -> tuple[TaskPlan, Candidate]:
+    os.environ[CACHE_VARIABLE] = str(cache_folder(store))
+    process.claim(1)  # as in a sweep, so that the results are the same
+    section = TaskSection(preset=preset, fixed=dict(map(parse_setting, settings)))
+    try:
+        plan = TaskPlan(find_task(task, Path.cwd()), section, Path.cwd(), "")
+    except InputError as error:
+        raise InputError(str(error).removeprefix("fixed.")) from None
+    return plan, plan.example()
+
+
+def train(
+    task: str, preset: str, settings: Sequence[str], seed: int, store: Path | None, *, as_json: bool
+) -> None:
+    with redirect_stdout(sys.stderr):  # a task's own prints must not get into the JSON
+        plan, config = _prepare(task, preset, settings, store)
+        run = Run(RunOrder(plan.source, config.params, seed))
+        while not (outcome := (progress := run.advance()).outcome):
+            for step, _, metrics in progress.points[-1:]:
+                usual = {n: v for n, v in metrics.items() if n.endswith(("loss", "/accuracy"))}
+                shown = list((usual or metrics).items())[:_CURVE_METRICS]
+                place = f"{step}/{progress.steps}" if progress.steps else step
+                print(f"step {place}: " + ", ".join(f"{n} {number(v)}" for n, v in shown))
+    if run.input_error:
+        raise run.input_error
+    if outcome.error:
+        print(outcome.error, file=sys.stderr)
+        raise typer.Exit(1)
+    if as_json:
+        print(json.dumps(outcome.metrics))
+    else:
+        _print_metrics(
+            {**outcome.metrics, **{n: Missing(why) for n, why in outcome.missing.items()}}
+        )
+
+
+def _print_metrics(metrics: Mapping[str, float | Missing]) -> None:
+    rows = []
+    for name, value in sorted(metrics.items()):
+        error = metrics.get(f"{name}_se")
+        if isinstance(value, Missing):
+            text = f"missing: {value.reason}"
+        else:
+            text = number(value, None if isinstance(error, Missing) else error)
+        if not (name.endswith("_se") and name.removesuffix("_se") in metrics):
+            rows.append([name, text])
+    print_table(["metric", "value"], rows)
+
+
+def write_data(
+    task: str, preset: str, settings: Sequence[str], seed: int, store: Path | None, out: Path
+) -> None:
+    if out.exists() and (not out.is_dir() or any(out.iterdir())):
+        raise InputError(f"--out: {out} is not an empty folder. Name a new one, or empty it.")
+    plan, config = _prepare(task, preset, settings, store)
+    if isinstance(plan.loaded, FunctionTask):
+        raise InputError(f"task: {plan.label} is a plain function, which has no data to write.")
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+        # Written beside, so that an interrupted export never looks like a dataset.
+        with tempfile.TemporaryDirectory(prefix=".partial", dir=out) as staging:
+            settled = plan.config_class.model_validate(config.params)
+            audit = plan.loaded.write_data(settled, seed, Path(staging))
+            values = {n: None if isinstance(v, Missing) else v for n, v in audit.items()}
+            about = {"task": plan.label, "seed": seed, "params": config.params}
+            Path(staging, "audit.json").write_text(json.dumps({**values, **about}, indent=2))
+            for written in Path(staging).iterdir():
+                shutil.move(written, out)
+    except OSError as error:
+        raise GensweepError(f"Cannot write to {out}: {error.strerror}.") from None
+    _print_metrics(audit)
+    print(f"\nWrote {', '.join(sorted(path.name for path in out.iterdir()))} in {out}")

@@ -1,0 +1,39 @@
+"""The process that keeps MLflow's server alive for as long as its own standard input is open."""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+from gensweep.search import tracking
+from gensweep.search.mlflow_writer import ensure_database
+from gensweep.search.store import Store
+
+_LEAN = {
+    "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",  # with one worker: 2 processes, not 16
+    "MLFLOW_MODEL_CATALOG_URI": "",  # else the UI's GenAI pages fetch it from the internet
+}
+
+
+def main() -> None:
+    folder, port = Path(sys.argv[1]), sys.argv[2]
+    with Store(folder, create=True):
+        ensure_database(folder)
+    server = subprocess.Popen(
+        [
+            *(sys.executable, "-P", "-m", "mlflow", "server"),
+            *("--backend-store-uri", tracking.users_uri() or tracking.own_uri(folder)),
+            *("--default-artifact-root", (folder / tracking.ARTIFACTS).as_uri()),
+            *("--host", "127.0.0.1", "--port", port, "--workers", "1", "--no-serve-artifacts"),
+        ],
+        env={**os.environ, **_LEAN},
+        cwd=folder,
+        stdin=subprocess.DEVNULL,
+    )
+    ended = threading.Event()
+    for wait in (server.wait, sys.stdin.read):
+        threading.Thread(target=lambda wait=wait: (wait(), ended.set()), daemon=True).start()
+    ended.wait()
+    os.killpg(0, signal.SIGKILL)  # this session is ours alone, and the server only reads

@@ -1,0 +1,83 @@
+"""The process that keeps MLflow in step with the store.
+
+It runs apart from the driver so that MLflow's settings, delays and outages never reach a sweep or
+the user's program, and so that it can mark runs as killed after the driver is gone.
+"""
+
+import sys
+import threading
+from contextlib import suppress
+from pathlib import Path
+
+from filelock import FileLock
+from mlflow import MlflowClient
+
+from gensweep.search import tracking
+from gensweep.search.mlflow_mirror import Mirror
+from gensweep.search.store import Store
+
+_PAUSE_SECONDS = 1.0
+_RETRY_SECONDS = 3.0
+
+
+def ensure_database(folder: Path) -> None:
+    """Create the store's own MLflow database whole or not at all, and only once."""
+    with FileLock(folder / "locks" / tracking.DATABASE):
+        if (folder / tracking.DATABASE).exists():
+            return
+        partial = f".{tracking.DATABASE}.partial"
+        for leftover in folder.glob(f"{partial}*"):
+            leftover.unlink()
+        from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
+
+        artifacts = (folder / tracking.ARTIFACTS).as_uri()
+        SqlAlchemyStore(tracking.own_uri(folder, partial), artifacts).engine.dispose()
+        with Store(folder) as store:
+            store.forget_tracked(tracking.server_name(None))
+        (folder / partial).replace(folder / tracking.DATABASE)
+
+
+def follow(store: Store, name: str, driver_gone: threading.Event) -> None:
+    uri, mirror, warned = tracking.users_uri(), None, False
+    while True:
+        last = driver_gone.is_set()
+        pause = _PAUSE_SECONDS
+        try:
+            if mirror is None:
+                if not uri:
+                    ensure_database(store.folder)
+                mirror = Mirror(
+                    MlflowClient(uri or tracking.own_uri(store.folder)), store, name, uri
+                )
+            mirror.sync(driver_gone)
+        except Exception as error:
+            # A failed call may still have taken effect, so start again from what MLflow has.
+            mirror, pause = None, _RETRY_SECONDS
+            if not warned:
+                warned = True
+                _warn(uri, error)
+        if last:
+            return
+        driver_gone.wait(pause)
+
+
+def _warn(uri: str | None, error: Exception) -> None:
+    reason = str(error).replace(uri or "\0", "it").strip().partition("\n")[0]
+    unreachable = "ConnectionError" in reason or "Max retries" in reason
+    with suppress(OSError):  # the driver may be dead
+        print(
+            f"Warning: MLflow at {tracking.server_name(uri)} "
+            f"{'cannot be reached' if unreachable else f'gave an error ({reason[:200]})'}. "
+            "Results are safe in the store, and are sent when it is back or at the next start.",
+            flush=True,
+        )
+
+
+def main() -> None:
+    folder, names = Path(sys.argv[1]), sys.argv[2:]
+    driver_gone = threading.Event()
+    threading.Thread(target=lambda: (sys.stdin.read(), driver_gone.set()), daemon=True).start()
+    with Store(folder, create=True) as store:
+        for name in names:
+            with store.lock(name, "mlflow"):
+                follow(store, name, driver_gone)

@@ -1,0 +1,98 @@
+"""A spec checked against its tasks: which configs it can mean, and how they are judged."""
+
+import math
+from collections.abc import Mapping
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from gensweep.data.errors import InputError, suggest
+from gensweep.search import space as spaces
+from gensweep.search.space import NotFiniteError, Point
+from gensweep.search.spec import MAX_CONFIGS, SweepSpec
+from gensweep.search.task_plan import Candidate, ImpossibleError, TaskPlan
+from gensweep.trainables.loading import find_task
+
+DEFAULT_OBJECTIVE = "ood/accuracy"
+
+
+class Plan:
+    """Building one raises InputError for all that can be known before a run."""
+
+    def __init__(self, spec: SweepSpec, folder: Path) -> None:
+        self.spec = spec
+        self.sampler = spec.chosen_sampler
+        self.tasks: dict[str, TaskPlan] = {}
+        for task, section in spec.sections().items():
+            source = find_task(task, folder)
+            if source.label in self.tasks:
+                raise InputError(f"tasks: two tasks are called {source.label!r}. Rename one.")
+            prefix = f"tasks.{source.label}." if spec.tasks else ""
+            self.tasks[source.label] = TaskPlan(source, section, folder, prefix)
+        examples = {label: task.example() for label, task in self.tasks.items()}
+        known = [task.known_names() or () for task in self.tasks.values()]
+        has_default = all(DEFAULT_OBJECTIVE in names for names in known)
+        self.objective = spec.objective or ({DEFAULT_OBJECTIVE: "max"} if has_default else {})
+        self._check_goals(examples)
+        self.skipped: list[str] = []
+        self.cells = self._list_cells() if self.sampler == "grid" else []
+
+    def _check_goals(self, examples: Mapping[str, Candidate]) -> None:
+        spec = self.spec
+        if not self.objective and self.sampler in ("tpe", "gp"):
+            raise InputError(f"objective: sampler {self.sampler} needs one, as in {{loss: min}}.")
+        goals = [("objective", name) for name in self.objective]
+        for key, name in goals + [("constraints", rule.name) for rule in spec.constraints]:
+            for label, task in self.tasks.items():
+                known, value = task.known_names(), examples[label].params.get(name, 0)
+                if known is not None and name not in known:
+                    raise InputError(f"{key}: {label} has no {name!r}. {suggest(name, known)}")
+                if not isinstance(value, int | float):
+                    raise InputError(f"{key}: {name} is {value!r}, not a number. Name a metric.")
+        if spec.early_stopping:
+            name = next(iter(self.objective), "time/")
+            is_parameter = any(name in example.params for example in examples.values())
+            if len(self.objective) != 1 or is_parameter or name.startswith("time/"):
+                raise InputError(
+                    "early_stopping: it needs one objective, and one that has a curve."
+                )
+
+    def _list_cells(self) -> list[Candidate]:
+        cells: dict[str, Candidate] = {}
+        for task in self.tasks.values():
+            for point in self._grid_points(task):
+                try:
+                    candidate = task.candidate(point)
+                    cells.setdefault(candidate.key, candidate)
+                except ImpossibleError as error:
+                    self.skipped.append(str(error))
+        return list(cells.values())[: self.spec.configs]
+
+    def _grid_points(self, task: TaskPlan) -> list[Point]:
+        too_many = InputError(
+            f"{task.prefix}space: the grid has more than {MAX_CONFIGS:,} cells. Use fewer values, "
+            "or `sampler: tpe` with `configs`."
+        )
+        try:
+            first = next(task.space.grid())
+            if math.prod(spaces.size(r) or 1 for r in first.ranges.values()) > MAX_CONFIGS:
+                raise too_many
+            points = list(islice(task.space.grid(), MAX_CONFIGS + 1))
+        except NotFiniteError as error:
+            raise InputError(
+                f"{task.prefix}space.{error}: a grid cannot list a continuous range. Give it a "
+                "step or a list of values, or search it with `sampler: tpe` and `configs`."
+            ) from None
+        if len(points) > MAX_CONFIGS:
+            raise too_many
+        return points
+
+    def as_written(self) -> dict[str, Any]:
+        """The sweep as the store keeps it: every task's section in full, and the defaults settled."""
+        tasks = {
+            label: {"reference": task.source.reference, **task.as_written()}
+            for label, task in self.tasks.items()
+        }
+        settled = {"objective": self.objective, "sampler": self.sampler}
+        planned = len(self.cells) if self.sampler == "grid" else self.spec.configs
+        return {**self.spec.as_written(), **settled, "planned_configs": planned, "tasks": tasks}

@@ -1,0 +1,207 @@
+"""One task of a sweep: its checked values, and the config that a point of its space means."""
+
+import math
+import typing
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import TypeAdapter, ValidationError
+
+from gensweep.data.errors import InputError, suggest
+from gensweep.search import space as spaces
+from gensweep.search.identity import DataDigests, config_key, path_parameters
+from gensweep.search.ranges import Choice, Range, plain, to_mapping, to_range
+from gensweep.search.space import Point, Space
+from gensweep.search.spec import TaskSection
+from gensweep.trainables.config import TaskConfig
+from gensweep.trainables.function_task import FunctionTask
+from gensweep.trainables.loading import TaskSource, locate
+from gensweep.trainables.run import TIME_METRICS
+
+_PROBES = 300  # random points tried, to see that some of a space is possible
+
+
+class ImpossibleError(InputError):
+    """The task refuses this combination of values, though each may be fine alone."""
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A config that the sweep could train."""
+
+    key: str
+    task: str
+    params: dict[str, Any]
+    point: Point
+    version: str
+    data: str | None
+
+
+@contextmanager
+def _naming(where: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        lines = str(error).splitlines()
+        raise type(error)("\n".join(f"{where}{line}" for line in lines)) from None
+
+
+@dataclass
+class TaskPlan:
+    source: TaskSource
+    section: TaskSection
+    folder: Path
+    prefix: str  # of its keys in the sweep file, for messages
+    _digests: DataDigests = field(default_factory=DataDigests)
+
+    def __post_init__(self) -> None:
+        self.label = self.source.label
+        self.loaded = self.source.load()
+        self.config_class: type[TaskConfig] = self.loaded.config_class
+        self.is_function = isinstance(self.loaded, FunctionTask)
+        self.version = f"{getattr(self.loaded, 'version', '1')} {self.source.code}".strip()
+        presets = self.config_class.presets
+        if self.section.preset not in presets:
+            hint = suggest(self.section.preset, presets)
+            raise InputError(f"{self.prefix}preset: {self.section.preset!r} is unknown. {hint}")
+        self.fixed = {}
+        for name, value in self.section.fixed.items():
+            with _naming(f"{self.prefix}fixed.{name}: "):
+                self.fixed[name] = self._check_value(name, plain(value))
+        self.space = self._make_space(self.section.space)
+
+    def _make_space(self, given: Any) -> Space:
+        if callable(given):
+            return Space(given)
+        if not isinstance(given, Mapping):
+            raise InputError(
+                f"{self.prefix}space: {given!r} is no mapping of parameters to values."
+            )
+        ranges: dict[str, Range] = {}
+        for name, value in given.items():
+            with _naming(f"{self.prefix}space.{name}: "):
+                if name in self.fixed:
+                    raise InputError("it is also under `fixed`. Remove one of the two.")
+                kinds = self._types(name)
+                allowed = to_range(
+                    value, None if self.is_function else float not in kinds and int in kinds
+                )
+                if isinstance(allowed, Choice):
+                    checked = [self._check_value(name, value) for value in allowed.values]
+                    allowed = Choice(checked, when=allowed.when)
+                else:
+                    self._check_value(name, allowed.min)
+                    self._check_value(name, allowed.max)
+                _check_conditions(allowed, ranges)
+                ranges[str(name)] = allowed
+        return Space(ranges)
+
+    def _types(self, name: str) -> tuple[Any, ...]:
+        if self.is_function:
+            return ()
+        fields = self.config_class.model_fields
+        if name not in fields:
+            raise InputError(f"{self.label} has no such parameter. {suggest(name, fields)}")
+        return typing.get_args(fields[name].annotation) or (fields[name].annotation,)
+
+    def _check_value(self, name: str, value: Any) -> Any:
+        """One value against its own field; rules between fields come in `candidate`."""
+        kinds = self._types(name)
+        if self.is_function:
+            if isinstance(value, float) and not math.isfinite(value):
+                raise InputError(f"{value} is refused. Give a finite number.")
+            return value
+        if isinstance(value, bool) and bool not in kinds and Any not in kinds:
+            raise InputError(f"{value} is refused: it should not be true or false.")
+        info = self.config_class.model_fields[name]
+        adapter: TypeAdapter[Any] = TypeAdapter(Annotated[info.annotation, *info.metadata, ...])
+        try:
+            checked = adapter.validate_python(value)
+        except ValidationError as error:
+            reason = error.errors()[0]["msg"].replace("Input should", "it should")
+            raise InputError(f"{value!r} is refused: {reason}.") from None
+        return (
+            str(locate(checked, self.folder))
+            if isinstance(checked, Path)
+            else adapter.dump_python(checked, mode="json")
+        )
+
+    def candidate(self, point: Point) -> Candidate:
+        """Raises ImpossibleError for a refused combination, and InputError for bad data files."""
+        preset, given = self.section.preset, {**self.fixed, **point.params}
+        for name in path_parameters(self.config_class):
+            if isinstance(given.get(name), str):
+                given[name] = str(locate(Path(given[name]), self.folder))
+        # Where another varied parameter makes one moot, its values are one config, not an error.
+        for name in self.config_class.unused(given):
+            if name in self._ever_used:
+                given.pop(name, None)
+        try:
+            config = self.config_class.build(preset, **given)
+        except InputError as error:
+            raise ImpossibleError(str(error)) from None
+        key, data = self.key_of(config)
+        return Candidate(key, self.label, config.parameters(), point, self.version, data)
+
+    def key_of(self, config: TaskConfig) -> tuple[str, str | None]:
+        """A config's key, and the digest of its data files if it has any."""
+        data = self._digests.of(self.loaded, config)
+        return config_key(self.label, self.version, config, data), data
+
+    @cached_property
+    def _probes(self) -> list[Point]:
+        rng = np.random.default_rng(0)
+        return [self.space.draw(rng) for _ in range(_PROBES)]
+
+    @cached_property
+    def _ever_used(self) -> set[str]:
+        used: set[str] = set()
+        for point in self._probes:
+            given = {**self.fixed, **point.params}
+            used |= given.keys() - self.config_class.unused(given).keys()
+        return used
+
+    def example(self) -> Candidate:
+        """Some possible config. Raises the first refusal if a few hundred tries find none."""
+        refusals = []
+        for point in self._probes:
+            try:
+                return self.candidate(point)
+            except ImpossibleError as error:
+                refusals.append(error)
+        raise InputError(f"{self.prefix}{refusals[0]}")
+
+    def gpu_memory(self, params: Mapping[str, Any]) -> int | None:
+        if isinstance(self.loaded, FunctionTask):
+            return None
+        return self.loaded.gpu_memory(self.config_class.model_validate(params))
+
+    def ranges(self) -> dict[str, Range]:
+        return {name: allowed for point in self._probes for name, allowed in point.ranges.items()}
+
+    def known_names(self) -> list[str] | None:
+        """What an objective can name; None if the task does not say which metrics it has."""
+        metrics = getattr(self.loaded, "metrics", None)
+        return [*metrics, *TIME_METRICS, *self.config_class.model_fields] if metrics else None
+
+    def as_written(self) -> dict[str, Any]:
+        definition = self.space.definition
+        ranges = definition if isinstance(definition, Mapping) else {}
+        space = {name: to_mapping(allowed) for name, allowed in ranges.items()}
+        return {"preset": self.section.preset, "fixed": self.fixed, "space": space}
+
+
+def _check_conditions(allowed: Range, earlier: Mapping[str, Range]) -> None:
+    for other, wanted in allowed.when.items():
+        if other not in earlier:
+            raise InputError(
+                f"when names {other!r}, which is not above it in the space. Move it up."
+            )
+        for value in wanted if isinstance(wanted, list | tuple) else [wanted]:
+            if not spaces.contains(earlier[other], value):
+                raise InputError(f"when asks for {other}={value!r}, which the space never has.")
