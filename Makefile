@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 DEVICE ?= cpu
 
-.PHONY: install demo test lint bench
+.PHONY: install demo test test-cluster test-aws lint bench
 
 install: .venv/installed
 
@@ -16,6 +16,12 @@ demo: install
 
 test: install
 	$(BIN)/python -m pytest
+
+test-cluster: install
+	$(BIN)/python -m pytest -m cluster tests/cluster/test_lab.py
+
+test-aws: install
+	$(BIN)/python -m pytest -m cluster tests/cluster/test_moto.py
 
 lint: install
 	$(BIN)/ruff check .

@@ -22,4 +22,5 @@ def kernel(function: Function) -> Function:
 
 def inlined(function: Function) -> Function:
     """For helpers of an inner loop. They cannot allocate, which spares the reference counting."""
-    return cast(Function, numba.njit(forceinline=True, _nrt=False, **_OPTIONS)(function))
+    options: dict[str, Any] = {**_OPTIONS, "forceinline": True, "_nrt": False}
+    return cast(Function, numba.njit(**options)(function))

@@ -94,17 +94,16 @@ def _rows(ledger: Ledger, summary: Summary, seeds: list[int]) -> list[dict[str, 
         else [n for n in fresh if n.startswith("test/")]
     )
     rows = []
-    for metric in [*(name for name in ledger.objective if name not in config.params), *tests] or [
-        None
-    ]:
-        mean, sem = fresh.get(metric or "", (None, None))
+    goals = [name for name in dict.fromkeys(ledger.goals) if name not in config.params]
+    for metric in goals + tests:
+        mean, sem = fresh.get(metric, (None, None))
         reach = None if sem is None else float(stats.t.ppf(0.975, len(seeds) - 1)) * sem
         rows.append(
             {
                 "config": config.number,
                 "description": ledger.describe(config.key),
                 "metric": metric,
-                "search": summary.value(metric) if metric in ledger.objective else None,
+                "search": summary.value(metric) if metric in goals else None,
                 "mean": mean,
                 "low": None if mean is None or reach is None else mean - reach,
                 "high": None if mean is None or reach is None else mean + reach,

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from gensweep.search import placement
-from gensweep.search.engine_link import EngineLink
+from gensweep.search.engine_link import EngineLink, cache_for_workers
 from gensweep.search.ledger import Ledger
 from gensweep.search.messages import Capacity, Lost, Message, Ready, Report, Wanted
 from gensweep.search.placement import Request
-from gensweep.search.records import FAILURES, RunRecord
+from gensweep.search.records import RunRecord
 from gensweep.search.scheduler import RunId, RunQueue
 from gensweep.search.spec import SweepSpec
 from gensweep.search.stopping import MedianRule
@@ -48,7 +48,6 @@ class Driver:
         self._flights: dict[str, _Flight] = {}
         self._retries: dict[RunId, _Attempts] = {}
         self._capacity = Capacity(())
-        self._last_request: Request | None = None
         early = None if queue.confirms else spec.early_stopping
         self._rule = MedianRule(self._ledger, early) if early else None
         runs = self._ledger.all_runs()
@@ -72,17 +71,20 @@ class Driver:
         )
         return sum(request.cpu for request in placed), sum(request.gpu for request in placed)
 
-    def waiting_for(self) -> Request | None:
-        """What runs ask for, if no node that is up has it."""
-        request = self._last_request
-        starved = (
-            request and self._flights and not placement.slots(request, self._capacity, now=True)
+    def waiting_for(self) -> str | None:
+        """What no node that is up can give."""
+        for flight in self._flights.values():
+            if not placement.slots(flight.attempts.request, self._capacity, now=True):
+                return f"a node with {flight.attempts.request} to start"
+        return (
+            "the cluster's machines to join"
+            if self._capacity.expected and not self._flights
+            else None
         )
-        return request if starved else None
 
     def serve(self, engine: EngineLink, timeout: float) -> None:
         if message := engine.receive(timeout):
-            engine.answer(self._handle(message))
+            engine.answer(self.handle(message))
 
     def abandon(self) -> None:
         """Mark the runs in flight as killed. Their checkpoints stay."""
@@ -91,7 +93,8 @@ class Driver:
                 self._ledger.save_run(replace(run, status="killed"))
         self._flights.clear()
 
-    def _handle(self, message: Message) -> object:
+    def handle(self, message: Message) -> object:
+        """Act on one message from the engine, and return the answer to it."""
         if isinstance(message, Ready | Wanted) and message.capacity:
             self._capacity = message.capacity
         if isinstance(message, Wanted):
@@ -117,10 +120,16 @@ class Driver:
         key, seed = run_id = self._queue.pop()
         config = self._ledger.configs[key]
         task = self._tasks[config.task]
-        attempts = self._retries.pop(run_id, None) or _Attempts(
-            placement.choose(self._spec.resources, task.gpu_memory(config.params), self._capacity)
-        )
-        self._last_request = request = attempts.request
+        attempts = self._retries.pop(run_id, None)
+        if attempts is None:
+            first = placement.choose(
+                self._spec.resources, task.gpu_memory(config.params), self._capacity
+            )
+            if first is None:
+                self._queue.put_back(run_id)
+                return None
+            attempts = _Attempts(first)
+        request = attempts.request
         earlier = self._ledger.runs[key].get(seed) or RunRecord(
             key, seed, confirms=self._queue.confirms
         )
@@ -135,6 +144,7 @@ class Driver:
             request.cpu,
             request.gpu,
             request.halvings,
+            cache=cache_for_workers(self._store.folder),
             vital=tuple(self._ledger.goals),
             checkpoint_seconds=self._spec.checkpoint_seconds,
             report_seconds=0.0 if self._rule else min(1.0, self._spec.checkpoint_seconds),
@@ -170,8 +180,7 @@ class Driver:
                     self._end(replace(self._flights.pop(trial).run, status="stopped"))
                 else:
                     self._ledger.save_run(run)
-        if self._ledger.runs[run.key][run.seed].status in ("finished", *FAILURES):
-            (store.files(run) / CHECKPOINT_FILE).unlink(missing_ok=True)
+        store.drop_checkpoint_if_over(self._ledger.runs[run.key][run.seed])
         return trial not in self._flights
 
     def _conclude(self, flight: _Flight, outcome: Outcome) -> None:

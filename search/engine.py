@@ -1,7 +1,7 @@
 """The process that runs Ray Tune for a driver.
 
 Ray changes signal handlers, environment variables and logging, and prints a lot. In a process of
-its own it touches none of the user's, and when the driver dies it sees its pipe close and cleans up.
+its own it touches none of the user's, and it cleans up when the driver's pipe closes.
 
 It asks the driver for each run (`Searcher`) and passes on each report (`stop`). The driver decides
 everything; Tune places runs on CPUs and GPU shares, and keeps workers warm.
@@ -94,7 +94,7 @@ class _LossReporter(tune.Callback):
         _driver.ask(Lost(trial.trial_id, trial.get_error() or "The worker was lost."))
 
 
-def _report(trial_id: str, result: dict[str, Any]) -> bool:
+def _report(trial_id: str, result: Any) -> bool:
     """Tune's `stop` condition: hand the progress over, and stop the trial if the driver says so."""
     return bool(_driver.ask(Report(trial_id, result.pop("progress").content)))
 

@@ -11,7 +11,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Self
 
-from gensweep.data.cache import CACHE_VARIABLE, cache_folder
+from gensweep.data.cache import cache_folder
 from gensweep.data.errors import GensweepError
 from gensweep.search.helpers import start_helper
 from gensweep.search.messages import Message
@@ -28,12 +28,16 @@ _TUNE = {
 _LONGEST_TEMP = 20  # characters; Ray's sockets lie below it, and their paths are limited
 
 
-def _settings(store: Path) -> dict[str, str]:
+def cache_for_workers(store: Path) -> str:
+    """Unless a node sets GENSWEEP_CACHE. The nodes of a cluster do not have the store."""
+    return "~/.cache/gensweep" if os.environ.get("RAY_ADDRESS") else str(cache_folder(store))
+
+
+def _settings() -> dict[str, str]:
     if os.environ.get("RAY_ADDRESS"):
         return _TUNE
     return {
         **_TUNE,
-        CACHE_VARIABLE: str(cache_folder(store)),
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # keeps Ray on 127.0.0.1
         "RAY_AUTH_MODE": "token",
         "RAY_AUTH_TOKEN": secrets.token_hex(32),  # for this Ray alone; ~/.ray stays untouched
@@ -43,7 +47,7 @@ def _settings(store: Path) -> dict[str, str]:
 
 
 class EngineLink:
-    def __init__(self, store: Path, log: Path) -> None:
+    def __init__(self, log: Path) -> None:
         self._log = log
         short = len(tempfile.gettempdir()) <= _LONGEST_TEMP
         self._scratch = tempfile.mkdtemp(prefix="gs", dir=None if short else "/tmp")
@@ -54,7 +58,7 @@ class EngineLink:
                 "gensweep.search.engine",
                 theirs.fileno(),
                 self._scratch,
-                settings=_settings(store),
+                settings=_settings(),
                 pass_fds=[theirs.fileno()],
                 stdin=subprocess.DEVNULL,
                 stdout=output,

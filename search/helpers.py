@@ -3,7 +3,8 @@
 import os
 import subprocess
 import sys
-from collections.abc import Mapping
+import threading
+from collections.abc import Callable, Mapping
 from typing import Any
 
 NO_TELEMETRY = {
@@ -26,3 +27,22 @@ def start_helper(
         start_new_session=True,
         **options,
     )
+
+
+def wait_for_parent() -> None:
+    """In a helper: return once its standard input closes, as it does when the parent dies."""
+    while os.read(0, 1):
+        pass
+
+
+def after_any(*waits: Callable[[], object]) -> threading.Event:
+    """An event that is set when the first of some blocking calls returns."""
+    event = threading.Event()
+
+    def watch(wait: Callable[[], object]) -> None:
+        wait()
+        event.set()
+
+    for wait in waits:
+        threading.Thread(target=watch, args=(wait,), daemon=True).start()
+    return event

@@ -19,6 +19,8 @@ class NodeKind:
 @dataclass(frozen=True)
 class Capacity:
     kinds: tuple[NodeKind, ...]
+    expected: int = 0
+    """Machines of a lab's cluster that have yet to join, and to show what they have."""
 
 
 @dataclass(frozen=True)

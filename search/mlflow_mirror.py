@@ -159,11 +159,10 @@ class Mirror:
         if not entry.texts or entry.run is None:
             return
         with tempfile.TemporaryDirectory() as staging:
-            for name, text in entry.texts.items():
-                Path(staging, name).write_text(text, encoding="utf-8")
-            for file in self._store.files(entry.run).glob("[!.]*"):
-                if file.name not in (CHECKPOINT_FILE, WEIGHTS_FILE):
-                    Path(staging, file.name).write_bytes(file.read_bytes())
+            files = self._store.read_files(entry.run, leave_out=(CHECKPOINT_FILE, WEIGHTS_FILE))
+            files |= {name: text.encode(errors="replace") for name, text in entry.texts.items()}
+            for name, content in files.items():
+                Path(staging, name).write_bytes(content)
             self._client.log_artifacts(run_id, staging)
 
 

@@ -4,10 +4,10 @@ import os
 import signal
 import subprocess
 import sys
-import threading
 from pathlib import Path
 
 from gensweep.search import tracking
+from gensweep.search.helpers import after_any, wait_for_parent
 from gensweep.search.mlflow_writer import ensure_database
 from gensweep.search.store import Store
 
@@ -32,8 +32,5 @@ def main() -> None:
         cwd=folder,
         stdin=subprocess.DEVNULL,
     )
-    ended = threading.Event()
-    for wait in (server.wait, sys.stdin.read):
-        threading.Thread(target=lambda wait=wait: (wait(), ended.set()), daemon=True).start()
-    ended.wait()
-    os.killpg(0, signal.SIGKILL)  # this session is ours alone, and the server only reads
+    after_any(server.wait, wait_for_parent).wait()
+    os.killpg(0, signal.SIGKILL)  # this session is ours alone

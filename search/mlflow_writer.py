@@ -13,6 +13,7 @@ from filelock import FileLock
 from mlflow import MlflowClient
 
 from gensweep.search import tracking
+from gensweep.search.helpers import after_any, wait_for_parent
 from gensweep.search.mlflow_mirror import Mirror
 from gensweep.search.store import Store
 
@@ -75,8 +76,7 @@ def _warn(uri: str | None, error: Exception) -> None:
 
 def main() -> None:
     folder, names = Path(sys.argv[1]), sys.argv[2:]
-    driver_gone = threading.Event()
-    threading.Thread(target=lambda: (sys.stdin.read(), driver_gone.set()), daemon=True).start()
+    driver_gone = after_any(wait_for_parent)
     with Store(folder, create=True) as store:
         for name in names:
             with store.lock(name, "mlflow"):

@@ -29,8 +29,11 @@ class Request:
         return f"{self.cpu:g} CPU" + f" and {self.gpu:g} GPU" * bool(self.gpu)
 
 
-def choose(resources: Resources, memory: int | None, capacity: Capacity) -> Request:
-    """`memory` is the task's estimate for a GPU. Raises InputError if no node can ever serve."""
+def choose(resources: Resources, memory: int | None, capacity: Capacity) -> Request | None:
+    """`memory` is the task's estimate for a GPU.
+
+    None means to ask again when more machines have joined. Raises InputError if no node can serve.
+    """
     with_cards = [kind for kind in capacity.kinds if kind.gpu and kind.cpu >= resources.cpu]
     gpu = resources.gpu or 0.0
     if resources.gpu is None and memory is not None and with_cards:
@@ -38,13 +41,17 @@ def choose(resources: Resources, memory: int | None, capacity: Capacity) -> Requ
         needed = (_MARGIN * memory + _OVERHEAD_BYTES) / card
         gpu = next((share for share in _SHARES if share >= needed), 1.0)
     request = Request(resources.cpu, gpu)
-    if not slots(request, capacity) and not any(
-        k.most and not k.cpu and not k.alive for k in capacity.kinds
-    ):
-        nodes = [f"{kind.cpu:g} CPU, {kind.gpu:g} GPU" for kind in capacity.kinds if kind.most]
+    if not slots(request, capacity):
+        if capacity.expected:
+            return None
+        nodes = [
+            f"{kind.cpu:g} CPU, {kind.gpu:g} GPU"
+            for kind in capacity.kinds
+            if kind.most and kind.cpu
+        ]
         raise InputError(
             f"resources: each run asks for {request}, and no node can ever have that "
-            f"(there are: {'; '.join(nodes)}). Ask for less, or leave `resources` out."
+            f"(there are: {'; '.join(nodes) or 'none with a CPU'}). Ask for less, or leave `resources` out."
         )
     return request
 

@@ -53,9 +53,7 @@ class Plan:
             name = next(iter(self.objective), "time/")
             is_parameter = any(name in example.params for example in examples.values())
             if len(self.objective) != 1 or is_parameter or name.startswith("time/"):
-                raise InputError(
-                    "early_stopping: it needs one objective, and one that has a curve."
-                )
+                raise InputError("early_stopping: it needs one objective, which has a curve.")
 
     def _list_cells(self) -> list[Candidate]:
         cells: dict[str, Candidate] = {}
@@ -88,7 +86,7 @@ class Plan:
         return points
 
     def as_written(self) -> dict[str, Any]:
-        """The sweep as the store keeps it: every task's section in full, and the defaults settled."""
+        """The sweep as the store keeps it: each task's section in full, defaults settled."""
         tasks = {
             label: {"reference": task.source.reference, **task.as_written()}
             for label, task in self.tasks.items()

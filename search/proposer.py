@@ -8,11 +8,13 @@ import math
 import warnings
 from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
 import optuna
 from optuna import distributions, samplers
+from optuna.study import StudyDirection
 from optuna.trial import TrialState
 
 from gensweep.search import space as spaces
@@ -50,7 +52,7 @@ class Proposer:
         self._remembered: dict[str, Point] = {}
         self._stored = 0
         with _quietly():
-            directions = ["minimize"] * self._objectives
+            directions = [StudyDirection.MINIMIZE] * self._objectives
             self._study = optuna.create_study(directions=directions, sampler=_sampler(plan))
 
     def remember(self, candidate: Candidate) -> None:
@@ -66,7 +68,7 @@ class Proposer:
         with _quietly():
             for _ in range(tries):
                 trial = self._study.ask()
-                point = self._task.space.walk(lambda name, r, t=trial: _suggest(t, name, r))
+                point = self._task.space.walk(partial(_suggest, trial))
                 if candidate := self._if_new(point, known):
                     self._trials[candidate.key], self._stored = trial, 0
                     return candidate

@@ -155,9 +155,10 @@ def _from_tune(given: Any) -> Range:
     if isinstance(given, sample.Categorical):
         return Choice(given.categories)
     if isinstance(given, sample.Float | sample.Integer):
-        sampler, step = given.get_sampler(), None
+        sampler: Any = given.get_sampler()
+        step = None
         if isinstance(sampler, sample.Quantized):
-            sampler, step = sampler.get_sampler(), sampler.q
+            sampler, step = sampler.sampler, sampler.q
         log = isinstance(sampler, sample.LogUniform)
         if isinstance(given, sample.Integer):
             # Tune leaves the upper bound out, unless the domain is quantised in steps above 1.

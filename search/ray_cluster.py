@@ -22,10 +22,17 @@ _CARD_PREFIX = "accelerator_type:"
 def measure_capacity() -> Capacity:
     alive = Counter(_shape(node["Resources"]) for node in ray.nodes() if node["Alive"])
     most: Counter[tuple[float, float, int | None]] = Counter()
+    undescribed = 0
     for resources, count in _launchable():
-        most[_shape(resources)] += count
+        if "CPU" in resources:
+            most[_shape(resources)] += count
+        else:
+            undescribed += count
     shapes = sorted({*alive, *most}, key=str)
-    return Capacity(tuple(NodeKind(*s, alive[s], max(alive[s], most[s])) for s in shapes))
+    kinds = tuple(
+        NodeKind(*shape, alive[shape], max(alive[shape], most[shape])) for shape in shapes
+    )
+    return Capacity(kinds, expected=max(0, undescribed - (alive.total() - 1)))
 
 
 def _shape(resources: dict[str, float]) -> tuple[float, float, int | None]:

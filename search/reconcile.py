@@ -24,7 +24,7 @@ class Comparison:
 
 
 def compare(plan: Plan, ledger: Ledger) -> Comparison:
-    """Raises InputError, showing the difference, if finished runs would be mixed with unlike ones."""
+    """Raises InputError, showing the difference, if it would mix unlike results."""
     comparison = Comparison({}, {})
     cells = {cell.key for cell in plan.cells}
     for key, config in ledger.configs.items():
@@ -124,9 +124,10 @@ def open_sweep(
     return ledger, comparison.kept
 
 
-def set_aside(store: Store, sweep: SweepRecord) -> None:
+def set_aside(store: Store, sweep: SweepRecord) -> str:
     """Free a sweep's name. Its results stay, as NAME.1, NAME.2 and so on."""
     number = 1
     while store.find_sweep(f"{sweep.name}.{number}"):
         number += 1
     store.save_sweep(replace(sweep, name=f"{sweep.name}.{number}"))
+    return f"{sweep.name}.{number}"

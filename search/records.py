@@ -1,4 +1,4 @@
-"""What the store keeps. These fields are the store's format: see docs/store.md before changing one."""
+"""What the store keeps. These fields are its format: read docs/store.md before changing one."""
 
 import time
 import uuid

@@ -30,7 +30,8 @@ def _row(config: ConfigRecord, own: Row, metrics: Row) -> Row:
 
 def _filled(rows: list[Row]) -> list[Row]:
     """Every row with every column: names first, then the fixed ones, then metrics."""
-    before, after = {}, {}
+    before: Row = {}
+    after: Row = {}
     for row in rows:
         names = list(row)
         split = names.index("status")
@@ -143,5 +144,5 @@ def _frame(rows: list[Row]) -> "pd.DataFrame":
     import pandas as pd  # slow to import, and the command line does without
 
     frame = pd.DataFrame(rows)
-    empty = [name for name in frame if name.endswith("_sem") and frame[name].isna().all()]
+    empty = [name for name in frame.columns if name.endswith("_sem") and frame[name].isna().all()]
     return frame.astype(dict.fromkeys(empty, float))

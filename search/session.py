@@ -120,15 +120,15 @@ def _loop(
     driver: Driver, ledger: Ledger, budget: Budget, signals: _Signals, tracker: Tracker, view: View
 ) -> None:
     store, sweep = ledger.store, ledger.sweep
-    with EngineLink(store.folder, store.folder / "logs" / f"{sweep.uid}.log") as engine:
+    with EngineLink(store.folder / "logs" / f"{sweep.uid}.log") as engine:
         before = saved = time.monotonic()
         while driver.busy and not signals.received and not _spent(ledger, budget):
             driver.serve(engine, _POLL_SECONDS)
             now = time.monotonic()
             for name, rate in zip(Budget.model_fields, (1, *driver.held()), strict=True):
                 sweep.spent[name] = sweep.spent.get(name, 0) + rate * (now - before) / _HOUR
-            before, request = now, driver.waiting_for()
-            note = f"Waiting for a node with {request}." if request else ""
+            before, awaited = now, driver.waiting_for()
+            note = f"Waiting for {awaited}." if awaited else ""
             if note != sweep.note or now - saved > _SAVE_SECONDS:
                 if note and note != sweep.note:
                     view.note(note)

@@ -45,7 +45,7 @@ class Resources(_Section):
     cpu: float = Field(1, ge=0.01, le=1024)
     """CPUs for each run; its threads match."""
     gpu: float | None = Field(None, ge=0, le=1)
-    """The share of one GPU for each run. Unset: from the task's memory estimate, if there are GPUs."""
+    """Share of one GPU for each run. Unset: by the task's memory estimate, if there are GPUs."""
 
 
 class Budget(_Section):
@@ -105,7 +105,7 @@ class SweepSpec(TaskSection):
     tasks: dict[Any, TaskSection] = Field(default_factory=dict)
     """In place of `task`: a mapping from each task to its own `preset`, `fixed` and `space`."""
     objective: dict[str, Direction] = Field(default_factory=dict)
-    """Metrics or parameters, each with `max` or `min`. Unset: `ood/accuracy`, if the tasks have it."""
+    """Metrics or parameters, each with `max` or `min`. Unset: `ood/accuracy`, if there is one."""
     constraints: list[Constraint] = Field(default_factory=list)
     """Conditions on a config's means, such as `"id/accuracy >= 0.9"`."""
     sampler: Sampler | None = None

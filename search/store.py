@@ -3,8 +3,8 @@
 import json
 import shutil
 import sqlite3
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Container, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import fields
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -13,7 +13,8 @@ from filelock import FileLock, Timeout
 
 from gensweep.data.errors import GensweepError, InputError, suggest
 from gensweep.data.files import digest, write_atomically
-from gensweep.search.records import ConfigRecord, RunRecord, SweepRecord
+from gensweep.search.records import FAILURES, ConfigRecord, RunRecord, SweepRecord
+from gensweep.trainables.records import CHECKPOINT_FILE
 
 FORMAT_VERSION = 1
 DATABASE = "store.db"
@@ -171,8 +172,13 @@ class Store:
             self._db.execute("REPLACE INTO configs VALUES (?, ?, ?, ?)", row)
 
     def runs(self, sweep: str, since: int = 0) -> list[RunRecord]:
-        query = "SELECT record FROM runs WHERE sweep = ? AND changed > ? ORDER BY changed"
-        return self._records(RunRecord, query, sweep, since)
+        return [run for _, run in self.changes(sweep, since)]
+
+    def changes(self, sweep: str, since: int) -> list[tuple[int, RunRecord]]:
+        """The runs that changed after a revision, in order, each with the revision that did it."""
+        query = "SELECT changed, record FROM runs WHERE sweep = ? AND changed > ? ORDER BY changed"
+        rows = self._db.execute(query, (sweep, since))
+        return [(changed, RunRecord(**json.loads(text))) for changed, text in rows]
 
     def save_run(self, sweep: str, run: RunRecord) -> None:
         with self.transaction():
@@ -226,6 +232,18 @@ class Store:
         with self._explaining_faults():
             for name, content in files.items():
                 write_atomically(self.files(run) / Path(name).name, content)
+
+    def read_files(self, run: RunRecord, leave_out: Container[str] = ()) -> dict[str, bytes]:
+        files = {}
+        for file in self.files(run).glob("[!.]*"):
+            if file.name not in leave_out:
+                with suppress(FileNotFoundError):  # a checkpoint goes when its run ends
+                    files[file.name] = file.read_bytes()
+        return files
+
+    def drop_checkpoint_if_over(self, run: RunRecord) -> None:
+        if run.status in ("finished", *FAILURES):
+            (self.files(run) / CHECKPOINT_FILE).unlink(missing_ok=True)
 
     # What MLflow has
 

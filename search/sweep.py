@@ -1,11 +1,14 @@
 """The Python API."""
 
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from gensweep.data.cache import store_folder
 from gensweep.data.errors import GensweepError
 from gensweep.search import spec
+from gensweep.search.cluster.parcel import pack
+from gensweep.search.cluster.remote import connect
 from gensweep.search.confirm import confirm_best
 from gensweep.search.plan import Plan
 from gensweep.search.results import SweepResult, read_ledger
@@ -64,6 +67,36 @@ class Sweep:
             errors = (run.error or ledger.problem(run) for run in ledger.all_runs())
             raise GensweepError(f"{ledger.sweep.note}\n{next(filter(None, errors), '')}")
         return SweepResult(ledger)
+
+    def submit(
+        self,
+        *,
+        cluster: str | Path | None = None,
+        address: str | None = None,
+        follow: bool = False,
+        reuse: bool = True,
+        retry_failed: bool = False,
+        restart: bool = False,
+        data_in_place: bool = False,
+    ) -> str:
+        """Start, resume or extend the sweep on a cluster, and return the id of its Ray job.
+
+        Give the file that `ray up` was given, or the URL of a Jobs API. With `follow` it prints the
+        job's output until the end, and raises GensweepError if the job does not succeed.
+        """
+        if sources.is_reading():
+            raise sources.StopReading(self)
+        name, parcel = self._spec.name, pack(self._plan(), data_in_place=data_in_place)
+        with connect(cluster, address) as remote:
+            job = remote.submit(
+                name, parcel, reuse=reuse, retry_failed=retry_failed, restart=restart
+            )
+            if (
+                follow
+                and (status := remote.logs(name, sys.stderr.write, follow=True)) != "SUCCEEDED"
+            ):
+                raise GensweepError(f"The job of {name!r} ended as {status}; its output says why.")
+        return job
 
     def confirm(
         self, *, top: int = 1, seeds: int = 5, store: str | Path | None = None, quiet: bool = False

@@ -119,7 +119,8 @@ class TaskPlan:
         if isinstance(value, bool) and bool not in kinds and Any not in kinds:
             raise InputError(f"{value} is refused: it should not be true or false.")
         info = self.config_class.model_fields[name]
-        adapter: TypeAdapter[Any] = TypeAdapter(Annotated[info.annotation, *info.metadata, ...])
+        annotated: Any = Annotated[info.annotation, *info.metadata, ...]
+        adapter: TypeAdapter[Any] = TypeAdapter(annotated)
         try:
             checked = adapter.validate_python(value)
         except ValidationError as error:

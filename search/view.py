@@ -76,6 +76,8 @@ class View:
         self._shown = time.monotonic()
 
     def refresh(self) -> None:
+        if self._progress:
+            self._progress.start_clock_with_first_step()
         waited = time.monotonic() - self._shown
         if self._progress and self._live and waited > _REDRAW_SECONDS:
             self._live.update(self._progress.render(), refresh=True)
@@ -91,8 +93,14 @@ class _Progress:
     def __init__(self, queue: RunQueue, running: Callable[[], list[RunRecord]]) -> None:
         self.queue, self.running = queue, running
         self._started, self._done = time.monotonic(), 0
+        self._paced_from = self._started
         self._best: dict[str, Summary] = {}
         self._consider(queue.ledger.summaries())
+
+    def start_clock_with_first_step(self) -> None:
+        """The wait for Ray, or for a node, says nothing about the pace of the runs."""
+        if not self._done and not any(run.step for run in self.running()):
+            self._paced_from = time.monotonic()
 
     def record(self, run: RunRecord) -> None:
         self._done += 1
@@ -113,8 +121,8 @@ class _Progress:
         return self._done + sum(run.step / run.steps for run in self.running() if run.steps)
 
     def time_left(self) -> str:
-        elapsed, total, made = time.monotonic() - self._started, self._total(), self._made()
-        estimates = [elapsed * (total - made) / made] if total and made else []
+        elapsed, total, made = time.monotonic() - self._paced_from, self._total(), self._made()
+        estimates = [elapsed * (total - made) / made] if total and made and elapsed > 3 else []
         sweep = self.queue.ledger.sweep
         if (hours := sweep.spec["budget"]["hours"]) and not self.queue.confirms:
             estimates.append(3600 * max(0, hours - sweep.spent.get("hours", 0)))

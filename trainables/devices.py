@@ -29,7 +29,7 @@ _allowance = _Allowance()  # one a process, like torch's own cap
 def limit_memory(share: float, halvings: int) -> None:
     """Cap this process at a share of its card, which Ray only counts.
 
-    `halvings` is how often the run has been out of memory; tasks halve their micro-batches as often.
+    `halvings` is how often a task should halve its micro-batches, after running out of memory.
     """
     _allowance.share, _allowance.halvings = share, halvings
     if torch.cuda.is_available():

@@ -1,6 +1,6 @@
 """A plain function as a task."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping
 from typing import Any, ClassVar
 
 from pydantic import ConfigDict
@@ -29,10 +29,12 @@ class FunctionTask:
 
     def reports(self, params: dict[str, Any], seed: int) -> Iterator[Any]:
         result = self.function(params, seed)
-        if isinstance(result, Iterator):
+        if isinstance(result, Generator):
             last = yield from result
             if last is not None:
                 yield last
+        elif isinstance(result, Iterator):
+            yield from result
         elif isinstance(result, Mapping):
             yield result
         else:

@@ -7,7 +7,8 @@ import pickle
 import sys
 import sysconfig
 import traceback
-from dataclasses import dataclass, field
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -29,7 +30,7 @@ BUILT_IN = {
 Loaded = type[Task[Any]] | FunctionTask
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class TaskSource:
     """All that another process needs to build a task."""
 
@@ -57,6 +58,8 @@ class TaskSource:
 
 def find_task(task: object, folder: Path) -> TaskSource:
     """`task` is a built-in name, `module:object`, `file.py:object`, a class or a function."""
+    if isinstance(task, TaskSource):
+        return task
     if not isinstance(task, str):
         return _from_object(task)
     if task in BUILT_IN:
@@ -132,30 +135,38 @@ def _module_file(module: str, folder: Path) -> Path | None:
 def _from_object(task: Any) -> TaskSource:
     label = getattr(task, "__name__", type(task).__name__).strip("<>")
     _as_task(task, label)
-    module = sys.modules.get(getattr(task, "__module__", ""))
+    module, file = _home(task)
+    if not (module and file and getattr(module, label, None) is task):
+        pickled, files = by_value(task)
+        return TaskSource(label, None, pickled, sources.object_digest(task), files)
+    if module.__name__ == sources.module_name(file):
+        return _from_file(file, label)
+    if module.__name__ == "__main__":  # importing a script again would run it again
+        return replace(_from_file(file, label), target=by_value(task)[0])
+    return _from_module(module.__name__, label, Path.cwd())
+
+
+def _home(thing: Any) -> tuple[ModuleType | None, Path | None]:
+    module = sys.modules.get(getattr(thing, "__module__", ""))
     file = Path(getattr(module, "__file__", None) or "").resolve()
-    on_disk = module is not None and file.suffix == ".py" and file.is_file()
-    by_name = on_disk and getattr(module, label, None) is task
-    if module and by_name and module.__name__ not in ("__main__", sources.module_name(file)):
-        return _from_module(module.__name__, label, Path.cwd())
-    # Importing a script again would run it again, so its objects travel by value.
-    found = _from_file(file, label) if on_disk else None
-    try:
-        if module and on_disk:
+    return module, file if file.suffix == ".py" and file.is_file() else None
+
+
+def by_value(thing: Any) -> tuple[bytes, Sources]:
+    """A function or class with its code, and the user's modules that it may import."""
+    module, file = _home(thing)
+    is_users = module and file and not file.is_relative_to(sysconfig.get_path("stdlib"))
+    with ExitStack() as stack:
+        if module and is_users:
             cloudpickle.register_pickle_by_value(module)
-        pickled = cloudpickle.dumps(task)
-    except Exception as error:
-        raise InputError(
-            f"task: {label} cannot be sent to a worker ({error}). Create what it uses inside it."
-        ) from None
-    finally:
-        if module and on_disk:
-            cloudpickle.unregister_pickle_by_value(module)
-    if found and by_name:
-        return TaskSource(label, found.reference, pickled, found.code, found.files)
-    return TaskSource(
-        label, None, pickled, sources.object_digest(task), found.files if found else {}
-    )
+            stack.callback(cloudpickle.unregister_pickle_by_value, module)
+        try:
+            pickled: bytes = cloudpickle.dumps(thing)
+        except Exception as error:
+            raise InputError(
+                f"{thing!r} cannot be sent to a worker ({error}). Create what it uses inside it."
+            ) from None
+    return pickled, _from_file(file, "").files if file and is_users else {}
 
 
 def _as_task(thing: Any, label: str) -> Loaded:

@@ -46,7 +46,7 @@ def reset_torch(cpu: float, gpu: float, halvings: int) -> None:
 
 @cache
 def _keep_freed_memory() -> None:
-    """By default glibc returns each large tensor to the kernel, and faults it in again next step."""
+    """By default glibc hands each large tensor back to the kernel, to fault it in again."""
     if platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)

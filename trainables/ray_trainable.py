@@ -1,12 +1,14 @@
 """The one Ray Trainable, which wraps any task."""
 
 import io
+import os
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import replace
 from typing import Any
 
 from ray import tune
 
+from gensweep.data.cache import CACHE_VARIABLE
 from gensweep.trainables.records import RunOrder
 from gensweep.trainables.run import Run
 
@@ -36,6 +38,10 @@ class TaskTrainable(tune.Trainable):
 
     def setup(self, config: dict[str, Any]) -> None:
         order: RunOrder = config["order"].content
+        if order.cache:
+            os.environ.setdefault(CACHE_VARIABLE, order.cache)
+        if not order.gpu:
+            os.environ["CUDA_VISIBLE_DEVICES"] = ""  # Ray would leave it every card
         self._run = Run(order)
         self._output = ""
 

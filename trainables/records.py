@@ -18,6 +18,8 @@ class RunOrder:
     gpu: float = 0
     halvings: int = 0
     """How often the run has been out of memory."""
+    cache: str | None = None
+    """The folder for renderings, on a node that names none itself."""
     vital: tuple[str, ...] = ()
     """Metrics besides losses that make the run `diverged` if they are not finite."""
     checkpoint_seconds: float | None = None

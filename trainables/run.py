@@ -124,7 +124,7 @@ class Run:
         self._curve.add(self.step, final)
         self._files = dict(task.samples())
         if weights := task.weights():
-            self._files[WEIGHTS_FILE] = _save(dict(weights))
+            self._files[WEIGHTS_FILE] = save(dict(weights))
 
     def _evaluate(self, task: Task[Any], final: bool) -> dict[str, float | Missing]:
         means = {name: total / taken for name, (total, taken) in self._sums.items()}
@@ -140,7 +140,7 @@ class Run:
         if self._task is None or every is None or time.monotonic() - self._saved < every:
             return None
         self._saved = time.monotonic()
-        return _save(
+        return save(
             {
                 "task": self._task.state_dict(),
                 "step": self.step,
@@ -174,7 +174,7 @@ def _seed_globals(seed: int) -> None:
         torch.manual_seed(seed)
 
 
-def _save(state: dict[str, Any]) -> bytes:
+def save(state: dict[str, Any]) -> bytes:
     import torch
 
     file = io.BytesIO()

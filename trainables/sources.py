@@ -80,7 +80,7 @@ def is_reading() -> bool:
     return _reading.get()
 
 
-class _SnapshotImporter(importlib.abc.MetaPathFinder, importlib.abc.SourceLoader):
+class _SnapshotImporter(importlib.abc.MetaPathFinder, importlib.abc.Loader):
     """Serves modules from snapshots, so that workers run the code that the sweep started with."""
 
     def __init__(self) -> None:
@@ -89,32 +89,27 @@ class _SnapshotImporter(importlib.abc.MetaPathFinder, importlib.abc.SourceLoader
     def find_spec(
         self, fullname: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        if fullname in self.sources:
-            is_package = self.sources[fullname].path.endswith("__init__.py")
-            spec = ModuleSpec(
-                fullname, self, origin=self.get_filename(fullname), is_package=is_package
+        if source := self.sources.get(fullname):
+            file = Path(source.path)
+            inside = [str(file.parent)] if file.name == "__init__.py" else None
+            return importlib.util.spec_from_file_location(
+                fullname, file, loader=self, submodule_search_locations=inside
             )
-            spec.has_location = True
-            if is_package:
-                spec.submodule_search_locations = [str(Path(self.get_filename(fullname)).parent)]
-            return spec
-        inside = [s for name, s in self.sources.items() if name.startswith(f"{fullname}.")]
-        return ModuleSpec(fullname, None, is_package=True) if inside else None
+        is_folder = any(name.startswith(f"{fullname}.") for name in self.sources)
+        return ModuleSpec(fullname, None, is_package=True) if is_folder else None
 
     def exec_module(self, module: ModuleType) -> None:
-        token = _reading.set(True)
+        source, token = self.sources[module.__name__], _reading.set(True)
         try:
-            super().exec_module(module)
+            exec(compile(source.text, source.path, "exec"), vars(module))
         except StopReading as stop:
             vars(module)["sweep"] = stop.args[0]
         finally:
             _reading.reset(token)
 
-    def get_filename(self, fullname: str) -> str:
-        return self.sources[fullname].path
-
-    def get_data(self, path: str) -> bytes:
-        return next(s.text for s in self.sources.values() if s.path == path).encode()
+    def get_source(self, fullname: str) -> str:
+        """For tracebacks on a machine that lacks the file."""
+        return self.sources[fullname].text
 
 
 _importer = _SnapshotImporter()

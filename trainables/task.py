@@ -31,7 +31,7 @@ class Task(ABC, Generic[ConfigType]):
     `geometry`, `audit`, `samples` and `weights`.
 
     Every random draw must follow from the seed, and measuring must not change later training. An
-    exception marks the run `failed`; a `train` metric that is not finite marks it `diverged`.
+    exception marks the run `failed`; a loss or objective that is not finite marks it `diverged`.
     `gensweep.trainables.testing.check_task` tests a task against all this.
     """
 

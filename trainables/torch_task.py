@@ -50,9 +50,10 @@ class TorchTask(Task[ConfigType]):
             for optimizer in self.optimizers:
                 self.scaler.unscale_(optimizer)
             torch.nn.utils.clip_grad_norm_(self.model.parameters(), self.clip, foreach=True)
+        lr = self.lr * lr_scale(self.schedule, self.step, self.steps)
         for optimizer in self.optimizers:
             for group in optimizer.param_groups:
-                group["lr"] = self.lr * lr_scale(self.schedule, self.step, self.steps)
+                group["lr"] = lr * group.get("lr_factor", 1.0)
             self.scaler.step(optimizer)
             optimizer.zero_grad()
         self.scaler.update()

@@ -35,13 +35,20 @@ class _Listing:
     images: list[Path]
     objects: list[list[tuple[str, ...]]]  # [scene][object], the words in the order of ATTRIBUTES
     image_stats: list[tuple[int, int]]  # bytes, and the time of the last change
+    whole: str  # a digest of all the split's scenes, used or not
 
 
 def check(folder: Path, train_size: int, eval_size: int) -> str:
-    """Raise InputError for a broken folder; else a digest of its text and its images' sizes."""
+    """Raise InputError if the scenes to be used are broken; else a digest of the whole folder.
+
+    Images count by their sizes: reading them all at every start would take minutes.
+    """
     return digest(
         {
-            name: [listing.objects, [size for size, _ in listing.image_stats]]
+            name: [
+                listing.whole,
+                sorted((f.name, f.stat().st_size) for f in listing.images[0].parent.glob("*.png")),
+            ]
             for name, listing in _list_splits(folder, train_size, eval_size).items()
         }
     )
@@ -109,7 +116,7 @@ def _scene_file(folder: Path, label: str) -> Path:
 def _list_splits(folder: Path, train_size: int, eval_size: int) -> dict[str, _Listing]:
     if not (folder / "scenes").is_dir():
         raise InputError(
-            f"clevr_dir: {folder} has no scenes folder. Name the folder that holds scenes/ and images/."
+            f"clevr_dir: {folder} has no scenes/. Name the folder that holds scenes/ and images/."
         )
     return {
         name: _list_split(folder, label, train_size if name == "train" else eval_size)
@@ -131,7 +138,7 @@ def _list_split(folder: Path, label: str, count: int) -> _Listing:
     scenes = content.get("scenes") if isinstance(content, dict) else None
     if not scenes or not isinstance(scenes, list):
         raise InputError(f'{path} lists no scenes. It should hold {{"scenes": [...]}}.')
-    listing = _Listing([], [], [])
+    listing = _Listing([], [], [], digest(scenes))
     for index, scene in enumerate(scenes[:count]):
         where = f"{path}, scene {index}"
         filename = scene.get("image_filename") if isinstance(scene, dict) else None
@@ -146,7 +153,7 @@ def _list_split(folder: Path, label: str, count: int) -> _Listing:
             stat = listing.images[-1].stat()
         except OSError:
             raise InputError(
-                f"{where}: its image {listing.images[-1]} is missing. Restore it, or drop the scene."
+                f"{where}: its image {listing.images[-1]} is missing. Restore it."
             ) from None
         listing.image_stats.append((stat.st_size, stat.st_mtime_ns))
     return listing
@@ -180,7 +187,8 @@ def _decode(paths: list[Path], image_size: int) -> Iterator[Arrays]:
             try:
                 with Image.open(path) as image:
                     size = (image_size, image_size)
-                    photos.append(image.convert("RGB").resize(size, Image.Resampling.BILINEAR))
+                    resized = image.convert("RGB").resize(size, Image.Resampling.BILINEAR)
+                    photos.append(np.asarray(resized))
             except (OSError, SyntaxError) as error:
                 raise InputError(f"{path} is no readable image ({error}). Copy it again.") from None
         yield {"pixels": np.stack(photos)}

@@ -151,6 +151,8 @@ def _edges(
                     first, second = number, first
                 elif factors[number] > factors[second]:
                     second = number
+            if not first and not own:
+                continue  # only ground after all
             out[row, column, OWNERS] = first | second << 4
             # A third object in one pixel is rare; it takes the first one's colour.
             out[row, column, FIRST_FACTOR] = int(share * (total - factors[second]))

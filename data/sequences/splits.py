@@ -64,6 +64,8 @@ def _scan_split(
         both = None if train_size is None else round(train_size / _TRAIN_SHARE) + 1
         lines = _commands(every, [], both, rng)
         lines = [lines[index] for index in rng.permutation(len(lines))]
+        if train_size is not None:  # a sample may show a primitive nowhere else
+            lines.sort(key=lambda line: len(line.command) > 1)
         cut = min(round(_TRAIN_SHARE * len(lines)), train_size or len(lines))
         return lines[:cut], lines[cut:][:ood_size]
     if split == "length":

@@ -37,6 +37,18 @@ TaskSettings = Annotated[
 PresetOption = Annotated[str, typer.Option(help="The parameters to start from.")]
 SeedOption = Annotated[int, typer.Option(min=0, max=2**32 - 1)]
 FormatOption = Annotated[Format, typer.Option("--format", help="csv and json hold every column.")]
+RetryOption = Annotated[bool, typer.Option("--retry-failed", help="Run failed runs again.")]
+NoReuseOption = Annotated[bool, typer.Option("--no-reuse", help="Take no runs from other sweeps.")]
+RestartOption = Annotated[
+    bool, typer.Option("--restart", help="Set the stored results aside as NAME.1; start afresh.")
+]
+ClusterOption = Annotated[
+    Path | None, typer.Option("--cluster", metavar="FILE", help="The file given to `ray up`.")
+]
+AddressOption = Annotated[
+    str | None, typer.Option("--address", metavar="URL", help="A Ray cluster's Jobs API.")
+]
+FollowOption = Annotated[bool, typer.Option("--follow", help="Show its output until it ends.")]
 
 
 @app.callback(invoke_without_command=True)
@@ -57,16 +69,9 @@ def run(
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Check it and show what would run.")
     ] = False,
-    retry_failed: Annotated[
-        bool, typer.Option("--retry-failed", help="Run failed runs again.")
-    ] = False,
-    no_reuse: Annotated[
-        bool, typer.Option("--no-reuse", help="Take no runs from other sweeps.")
-    ] = False,
-    restart: Annotated[
-        bool,
-        typer.Option("--restart", help="Set the stored results aside as NAME.1, and start afresh."),
-    ] = False,
+    retry_failed: RetryOption = False,
+    no_reuse: NoReuseOption = False,
+    restart: RestartOption = False,
     store: StoreOption = None,
 ) -> None:
     """Start, resume or extend a sweep."""
@@ -86,11 +91,14 @@ def run(
 
 
 @app.command()
-def status(name: NameArgument, store: StoreOption = None) -> None:
+def status(
+    name: NameArgument,
+    store: StoreOption = None,
+    cluster: ClusterOption = None,
+    address: AddressOption = None,
+) -> None:
     """Show whether a sweep is live, and how far it has got."""
-    from gensweep.search.cli import reading
-
-    reading.status(name, store)
+    _read("status", store, cluster, address, name=name)
 
 
 @app.command()
@@ -101,11 +109,24 @@ def results(
     ] = False,
     output_format: FormatOption = "table",
     store: StoreOption = None,
+    cluster: ClusterOption = None,
+    address: AddressOption = None,
 ) -> None:
     """Print a sweep's results."""
-    from gensweep.search.cli import reading
+    _read("results", store, cluster, address, name=name, runs=runs, output_format=output_format)
 
-    reading.results(name, store, runs=runs, output_format=output_format)
+
+def _read(
+    verb: str, store: Path | None, cluster: Path | None, address: str | None, **arguments: object
+) -> None:
+    if cluster or address:
+        from gensweep.search.cli import clusters
+
+        clusters.show(verb, cluster, address, **arguments)
+    else:
+        from gensweep.search.cli import reading
+
+        getattr(reading, verb)(store=store, **arguments)
 
 
 @app.command()
@@ -128,11 +149,16 @@ def ui(
         int | None, typer.Option(min=1, max=65535, help="Default: 5000, if free.")
     ] = None,
     store: StoreOption = None,
+    cluster: ClusterOption = None,
+    address: AddressOption = None,
 ) -> None:
-    """Serve MLflow's UI on the store, on loopback."""
-    from gensweep.search.cli import serving
+    """Serve MLflow's UI on loopback, for the store or for a cluster's."""
+    from gensweep.search.cli import clusters, serving
 
-    serving.serve(store, port)
+    if cluster or address:
+        clusters.ui(cluster, address, store, port)
+    else:
+        serving.serve(store, port)
 
 
 @app.command("list")
@@ -181,3 +207,66 @@ def data(
     from gensweep.search.cli import single
 
     single.write_data(task, preset, settings or [], seed, store, out)
+
+
+@app.command()
+def submit(
+    sweep: SweepArgument,
+    cluster: ClusterOption = None,
+    address: AddressOption = None,
+    settings: SweepSettings = None,
+    follow: FollowOption = False,
+    retry_failed: RetryOption = False,
+    no_reuse: NoReuseOption = False,
+    restart: RestartOption = False,
+    data_in_place: Annotated[
+        bool, typer.Option("--data-in-place", help="Send no data: every node has it at that path.")
+    ] = False,
+) -> None:
+    """Start, resume or extend a sweep on a cluster."""
+    from gensweep.search.cli import clusters
+
+    options = {"reuse": not no_reuse, "retry_failed": retry_failed, "restart": restart}
+    clusters.submit(
+        sweep,
+        settings or [],
+        cluster,
+        address,
+        follow=follow,
+        data_in_place=data_in_place,
+        **options,
+    )
+
+
+@app.command()
+def logs(
+    name: NameArgument,
+    cluster: ClusterOption = None,
+    address: AddressOption = None,
+    follow: FollowOption = False,
+) -> None:
+    """Show the output of a submitted sweep."""
+    from gensweep.search.cli import clusters
+
+    clusters.logs(name, cluster, address, follow=follow)
+
+
+@app.command()
+def stop(name: NameArgument, cluster: ClusterOption = None, address: AddressOption = None) -> None:
+    """Stop a submitted sweep. Submitting it again resumes it."""
+    from gensweep.search.cli import clusters
+
+    clusters.stop(name, cluster, address)
+
+
+@app.command()
+def pull(
+    name: NameArgument,
+    cluster: ClusterOption = None,
+    address: AddressOption = None,
+    store: StoreOption = None,
+) -> None:
+    """Copy a sweep from a cluster into the store and its MLflow."""
+    from gensweep.search.cli import clusters
+
+    clusters.pull([name], cluster, address, store)

@@ -68,3 +68,11 @@ def command(*words: object, store: Path | None) -> str:
     on_path = program.name != "gensweep" or shutil.which("gensweep") == str(program)
     where = ("--store", store) if store else ()
     return shlex.join(map(str, ("gensweep" if on_path else program, *words, *where)))
+
+
+def print_next(steps: Sequence[tuple[Sequence[object], str]], store: Path | None) -> None:
+    """Commands to try, each with its purpose."""
+    lines = [command(*words, store=store) for words, _ in steps]
+    print("\nNext:")
+    for line, (_, purpose) in zip(lines, steps, strict=True):
+        print(f"  {line:<{max(map(len, lines))}}  # {purpose}")

@@ -123,7 +123,7 @@ def status(name: str, store: Path | None) -> None:
     for summary in ledger.ranked(ledger.summaries())[:1]:
         print(f"  best: {ledger.describe(summary.config.key)}: {ledger.scores(summary)}")
     if not live and sweep.state != "done":
-        print("Run the same `gensweep run` command again to carry on.")
+        print("Run or submit it again to carry on.")
 
 
 def state_of(state: str, live: bool) -> str:

@@ -2,14 +2,13 @@
 
 import sys
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 
 import typer
 
 from gensweep.data.cache import store_folder
-from gensweep.search.cli.output import command, number, print_rows, print_table
+from gensweep.search.cli.output import command, number, print_next, print_rows, print_table
 from gensweep.search.cli.reading import print_configs
 from gensweep.search.confirm import confirm_best
 from gensweep.search.ledger import Ledger, show
@@ -24,46 +23,20 @@ from gensweep.search.view import View
 _TABLE_ROWS = 30
 
 
-@contextmanager
-def _saying_how_to_resume(*words: object, store: Path | None) -> Iterator[None]:
-    try:
-        yield
-    except Interrupted as interrupted:
-        print(
-            f"Stopped; finished runs and checkpoints are saved. To resume:\n  {command(*words, store=store)}",
-            file=sys.stderr,
-        )
-        raise typer.Exit(interrupted.exit_code) from None
+def _say_how_to_resume(*words: object, store: Path | None) -> None:
+    print(f"To resume:\n  {command(*words, store=store)}", file=sys.stderr)
 
 
-def run(
-    sweep: str,
-    settings: Sequence[str],
-    store: Path | None,
-    *,
-    reuse: bool,
-    retry_failed: bool,
-    restart: bool,
-) -> None:
+def run(sweep: str, settings: Sequence[str], store: Path | None, **options: bool) -> None:
     plan = load_plan(sweep, settings)
+    name, code = plan.spec.name, run_plan(plan, store_folder(store), **options)
     again = ["run", sweep, *(word for setting in settings for word in ("--set", setting))]
-    again += ["--no-reuse"] * (not reuse or restart)
-    with _saying_how_to_resume(*again, store=store):
-        run_sweep(
-            plan,
-            store_folder(store),
-            View(),
-            reuse=reuse,
-            retry_failed=retry_failed,
-            restart=restart,
-        )
-    name = plan.spec.name
+    again += ["--no-reuse"] * (options["restart"] or not options["reuse"])
+    if code > 1:
+        _say_how_to_resume(*again, store=store)
+        raise typer.Exit(code)
     ledger = read_ledger(name, store)
-    print_configs(ledger, _TABLE_ROWS)
-    if ledger.sweep.note:
-        print(f"\n{ledger.sweep.note}")
-    troubled = _print_problems(ledger)
-    steps = [
+    steps: list[tuple[Sequence[object], str]] = [
         (("results", name, "--format", "csv"), "every parameter and metric"),
         (("ui",), "curves and comparisons in MLflow"),
     ]
@@ -71,12 +44,22 @@ def run(
         steps.insert(0, ((*again, "--retry-failed"), "run the failed runs again"))
     if ledger.ranked(ledger.summaries()):
         steps.append((("confirm", name), "retrain the best on fresh seeds"))
-    lines = [(command(*words, store=store), purpose) for words, purpose in steps]
-    print("\nNext:")
-    for line, purpose in lines:
-        print(f"  {line:<{max(len(line) for line, _ in lines)}}  # {purpose}")
-    if troubled or ledger.sweep.state != "done":
-        raise typer.Exit(1)
+    print_next(steps, store)
+    raise typer.Exit(code)
+
+
+def run_plan(plan: Plan, folder: Path, **options: bool) -> int:
+    """Run a sweep, print its closing table, and return the exit code."""
+    try:
+        run_sweep(plan, folder, View(), **options)
+    except Interrupted as interrupted:
+        print("Stopped. Finished runs and checkpoints are saved.", file=sys.stderr)
+        return interrupted.exit_code
+    ledger = read_ledger(plan.spec.name, folder)
+    print_configs(ledger, _TABLE_ROWS)
+    if ledger.sweep.note:
+        print(f"\n{ledger.sweep.note}")
+    return int(_print_problems(ledger) or ledger.sweep.state != "done")
 
 
 def _print_problems(ledger: Ledger) -> bool:
@@ -98,7 +81,7 @@ def _print_problems(ledger: Ledger) -> bool:
 
 def dry_run(sweep: str, settings: Sequence[str], store: Path | None, *, restart: bool) -> None:
     plan = load_plan(sweep, settings)
-    spec, finished = plan.spec, 0 if restart else _finished_runs(plan, store_folder(store))
+    spec, finished = plan.spec, 0 if restart else finished_runs(plan, store_folder(store))
     configs = len(plan.cells) if plan.sampler == "grid" else spec.configs
     total = (
         f"{configs} configs × {len(spec.seeds)} seeds = {configs * len(spec.seeds)} runs"
@@ -120,7 +103,7 @@ def dry_run(sweep: str, settings: Sequence[str], store: Path | None, *, restart:
         print(f"{len(plan.skipped)} impossible combination(s) will be skipped: {plan.skipped[0]}")
 
 
-def _finished_runs(plan: Plan, folder: Path) -> int:
+def finished_runs(plan: Plan, folder: Path) -> int:
     """Raises InputError where `run` would refuse to extend the stored sweep."""
     if not (folder / DATABASE).exists():
         return 0
@@ -134,8 +117,11 @@ def _finished_runs(plan: Plan, folder: Path) -> int:
 
 
 def confirm(name: str, top: int, seeds: int, store: Path | None, output_format: str) -> None:
-    with _saying_how_to_resume("confirm", name, "--top", top, "--seeds", seeds, store=store):
+    try:
         rows = confirm_best(name, store_folder(store), top, seeds, View())
+    except Interrupted as interrupted:
+        _say_how_to_resume("confirm", name, "--top", top, "--seeds", seeds, store=store)
+        raise typer.Exit(interrupted.exit_code) from None
     if output_format != "table":
         print_rows(rows, output_format)
     else:
@@ -145,7 +131,7 @@ def confirm(name: str, top: int, seeds: int, store: Path | None, output_format: 
                 [
                     str(row["config"]),
                     row["description"],
-                    row["metric"] or "",
+                    row["metric"],
                     number(row["search"]),
                     number(row["mean"]) or f"{seeds - row['n']} failed" * (row["n"] < seeds),
                     f"{number(row['low'])} to {number(row['high'])}" * (row["low"] is not None),

@@ -101,7 +101,7 @@ class Evaluator:
                 some = rng.permutation(len(vectors))[:_DCI_SAMPLES]
                 scores: tuple[float | Missing, ...]
                 try:
-                    scores = dci(vectors[some], labels[some], model=model, seed=seed)
+                    scores = (*dci(vectors[some], labels[some], model=model, seed=seed),)
                 except UndefinedMetricError as error:
                     scores = (Missing(str(error)),) * len(DCI._fields)
                 for name, score in zip(DCI._fields, scores, strict=True):

@@ -21,7 +21,7 @@ AUDIT_METRICS = {
     "data/common_color_share": "share of the training colours that occur on every shape",
     "data/colors_per_scene": "mean number of distinct colours in a training scene",
     "data/objects_per_scene": "mean number of objects in a training scene",
-    "data/held_out_in_train": "colour-shape pairs of `ood` and `test` found in training; 0 is right",
+    "data/held_out_in_train": "held-out colour-shape pairs found in training; 0 is right",
     "data/train_size": "training scenes",
 }
 

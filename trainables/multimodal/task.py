@@ -1,20 +1,18 @@
 """The multimodal task."""
 
 from collections.abc import Iterator, Mapping
-from functools import lru_cache
 from pathlib import Path
 from typing import ClassVar
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch.nn import functional
 
 from gensweep.data.scenes import clevr
 from gensweep.data.scenes.attributes import ATTRIBUTES, SHAPE
 from gensweep.data.scenes.contact_sheet import contact_sheet
 from gensweep.data.scenes.dataset import draw_turns
-from gensweep.data.seeding import stream
+from gensweep.data.seeding import visits
 from gensweep.trainables import devices
 from gensweep.trainables.multimodal import evaluation, memory
 from gensweep.trainables.multimodal.batches import make_batch
@@ -71,7 +69,7 @@ class MultimodalTask(TorchTask[MultimodalConfig]):
 
     def losses(self, rng: np.random.Generator) -> Iterator[torch.Tensor]:
         split, config = self.data.splits["train"], self.config
-        scenes = _visit(self.seed, len(split), self.step * config.batch_size, config.batch_size)
+        scenes = visits(self.seed, len(split), self.step * config.batch_size, config.batch_size)
         turns = draw_turns(rng, config.jitter, len(scenes))
         text = self.text.for_training(split.objects[scenes], config.mask_probability, rng)
         for start in range(0, len(scenes), self.micro_batch):
@@ -126,16 +124,3 @@ class MultimodalTask(TorchTask[MultimodalConfig]):
         clevr.write(data, folder)
         (folder / "contact_sheet.png").write_bytes(contact_sheet(data, _SAMPLE_SCENES))
         return audit_scenes(data)
-
-
-def _visit(seed: int, size: int, first: int, count: int) -> NDArray[np.int64]:
-    """Visits `first` to `first + count` of an endless series of shuffled epochs."""
-    epochs, places = np.divmod(np.arange(first, first + count), size)
-    return np.concatenate(
-        [_epoch(seed, size, int(epoch))[places[epochs == epoch]] for epoch in np.unique(epochs)]
-    )
-
-
-@lru_cache(maxsize=1)
-def _epoch(seed: int, size: int, epoch: int) -> NDArray[np.int64]:
-    return stream(seed, "epoch", epoch).permutation(size)

@@ -16,9 +16,15 @@ _PAPER_PRIMITIVES = 300
 # Where a rival's recipe departs from the LSTM's, by preset.
 _RIVALS: Mapping[str, Mapping[str, Mapping[str, Any]]] = {
     "small": {
-        "syntactic_attention": {"hidden_size": 64, "dropout": 0.5, "batch_size": 32, "steps": 1500},
-        "meta_seq2seq": {"hidden_size": 64, "batch_size": 20, "steps": 1500},
-        "transformer": {"hidden_size": 64, "batch_size": 32, "lr": 2e-3},
+        "syntactic_attention": {
+            "hidden_size": 128,
+            "dropout": 0.5,
+            "batch_size": 16,
+            "lr": 1e-3,
+            "steps": 2000,
+        },
+        "meta_seq2seq": {"hidden_size": 64, "batch_size": 20, "lr": 4e-3, "steps": 1500},
+        "transformer": {"hidden_size": 64, "steps": 1500},
     },
     "paper": {
         "syntactic_attention": {"hidden_size": 200, "dropout": 0.5},
@@ -36,11 +42,13 @@ _RIVALS: Mapping[str, Mapping[str, Mapping[str, Any]]] = {
 
 class Seq2SeqConfig(TaskConfig):
     primitives: int | None = Field(None, ge=1, le=10_000)
-    """Primitives that training shows under modifiers. Unset: 300 for `modifiers` and `multipliers`, else official SCAN."""
+    """Primitives that training shows under modifiers. Unset: 300 for `modifiers` and
+    `multipliers`, else official SCAN."""
     split: Split = "modifiers"
     """What is held out."""
     train_size: int | None = Field(None, ge=10, le=1_000_000)
-    """The most training lines, for the five SCAN splits. Unset: all, or 20,000 with more than 3 primitives."""
+    """The most training lines, for the five SCAN splits. Unset: all, or 20,000 with more than 3
+    primitives."""
     train_file: Path | None = None
     """A file of training pairs, in place of generated data."""
     ood_file: Path | None = None
@@ -50,21 +58,24 @@ class Seq2SeqConfig(TaskConfig):
 
     architecture: Architecture = "lstm_attention"
     """The model. Each of the rivals brings its own recipe for a preset."""
-    hidden_size: int = Field(100, ge=2, le=4096)
+    hidden_size: int = Field(144, ge=2, le=4096)
     """Width of the model."""
     dropout: float = Field(0.1, ge=0, le=0.9)
     """Dropout on embeddings; in the rivals, also between layers."""
 
-    steps: int | None = Field(2000, ge=1, le=100_000_000)
+    steps: int | None = Field(1200, ge=1, le=100_000_000)
     """Updates. Unset: 25 passes over the training lines."""
-    batch_size: int = Field(16, ge=1, le=65_536)
+    batch_size: int = Field(32, ge=1, le=65_536)
     """Lines in an update; for `meta_seq2seq`, queries in an episode."""
-    lr: float = Field(4e-3, gt=0)
+    lr: float = Field(2e-3, gt=0)
     """Adam's peak learning rate."""
+    word_lr_scale: float = Field(40.0, gt=0)
+    """The multiple of `lr` for the input words of `lstm_attention`. A batch holds few of the
+    primitives, so at 1 their embeddings lag."""
     schedule: Literal["constant", "linear", "step"] = "constant"
     """`linear` warms up and falls to zero; `step` drops to a tenth half-way."""
     teacher_forcing: float = Field(0.5, ge=0, le=1)
-    """Share of lines on which the `lstm_attention` decoder is fed the right actions, not its own."""
+    """Share of lines on which `lstm_attention` is fed the right actions, not its own."""
     precision: Literal["auto", "fp32"] = "auto"
     """`auto` is bf16 or scaled fp16 on a GPU. A CPU always uses fp32."""
 
@@ -74,7 +85,13 @@ class Seq2SeqConfig(TaskConfig):
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "tiny": {"hidden_size": 16, "steps": 20, "batch_size": 8},
         "small": {},
-        "paper": {"steps": None, "batch_size": 1, "lr": 1e-3, "schedule": "constant"},
+        "paper": {
+            "hidden_size": 100,
+            "steps": None,
+            "batch_size": 1,
+            "lr": 1e-3,
+            "word_lr_scale": 1.0,
+        },
     }
 
     @classmethod
@@ -92,7 +109,8 @@ class Seq2SeqConfig(TaskConfig):
             if (split := values.get("split", "modifiers")) in PHRASE_SPLITS:
                 unused["train_size"] = f"with split={split}, which trains on every line"
         if (architecture := values.get("architecture", "lstm_attention")) != "lstm_attention":
-            unused["teacher_forcing"] = f"with architecture={architecture}"
+            names = ("teacher_forcing", "word_lr_scale")
+            unused |= dict.fromkeys(names, f"with architecture={architecture}")
         return unused
 
     @model_validator(mode="before")

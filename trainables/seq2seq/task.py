@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from gensweep.data.files import digest
-from gensweep.data.seeding import stream
+from gensweep.data.seeding import stream, visits
 from gensweep.data.sequences.dataset import SequenceData
 from gensweep.data.sequences.files import read_pairs, write_pairs
 from gensweep.data.sequences.grammar import Example
@@ -49,7 +49,7 @@ class Seq2SeqTask(TorchTask[Seq2SeqConfig]):
         "geometry/p_score_modifier_shuffled": "the same with shuffled labels",
         "data/train_size": "training lines",
         "data/ood_size": "`ood` lines",
-        "data/primitives": "words that training shows alone with one action, held-out ones included",
+        "data/primitives": "words that training shows alone with one action, held out or not",
         "data/held_out_in_train": "commands of `ood` and `test` found in training; 0 is right",
         "data/unseen_words": "distinct words and actions of `ood` and `test` that training lacks",
         "data/lines_with_unseen_words": "lines of `ood` and `test` with such a word or action",
@@ -66,11 +66,12 @@ class Seq2SeqTask(TorchTask[Seq2SeqConfig]):
         self.steps, self.geometry_every = config.steps or passes, config.geometry_every
         self.lr, self.schedule = config.lr, config.schedule
         self.model = ARCHITECTURES[config.architecture](config, self.corpus).to(self.device)
-        self.optimizers = [torch.optim.Adam(self.model.parameters(), self.lr, fused=True)]
+        self.optimizers = [torch.optim.Adam(self.model.parameter_groups(), self.lr, fused=True)]
         self.evaluator = Evaluator(self.model, self.corpus)
 
     def losses(self, rng: np.random.Generator) -> Iterator[torch.Tensor]:
-        lines = rng.integers(len(self.corpus.train), size=self.config.batch_size)
+        size = self.config.batch_size
+        lines = visits(self.seed, len(self.corpus.train), self.step * size, size)
         for part in np.array_split(lines, min(len(lines), 2 ** devices.halvings())):
             with devices.autocast(self.device, self.dtype):
                 loss = self.model.loss(self.corpus.train.take(part), rng)

@@ -34,6 +34,10 @@ class SequenceModel(nn.Module, ABC):
     def represent(self, source: Tokens) -> torch.Tensor:
         """The encoder's state for each command: [line, width]."""
 
+    def parameter_groups(self) -> list[dict[str, Any]]:
+        """For the optimiser. A group's `lr_factor` multiplies the learning rate."""
+        return [{"params": list(self.parameters())}]
+
     @property
     def device(self) -> torch.device:
         return next(self.parameters()).device

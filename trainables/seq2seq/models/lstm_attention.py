@@ -7,7 +7,7 @@
 - The embedding and the attended output pass through a linear layer and ReLU into the LSTM.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -44,6 +44,13 @@ class LstmAttention(SequenceModel):
         self.head = nn.Linear(width, len(corpus.actions))
         self.dropout = nn.Dropout(config.dropout)
 
+    def parameter_groups(self) -> list[dict[str, Any]]:
+        words = self.words.weight
+        return [
+            {"params": [weight for weight in self.parameters() if weight is not words]},
+            {"params": [words], "lr_factor": self.config.word_lr_scale},
+        ]
+
     def loss(self, pairs: Pairs, rng: np.random.Generator) -> torch.Tensor:
         pairs = pairs.take(np.argsort(-lengths(pairs.target), kind="stable"))
         encoding = self.encode(pairs.source, self.initial_state(len(pairs)))
@@ -76,7 +83,7 @@ class LstmAttention(SequenceModel):
         words, lstm = self.dropout(self.words(tokens.T)), self.encoder
         if self._fused():
             inputs = functional.linear(words, lstm.weight_ih, lstm.bias_ih + lstm.bias_hh)
-            by_step = lstm_fused.Encode.apply(inputs, lstm.weight_hh, *state)
+            by_step = lstm_fused.encode(inputs, lstm.weight_hh, *state)
         else:
             states = [state := lstm(word, state) for word in words]
             by_step = [torch.stack(part) for part in zip(*states, strict=True)]
@@ -100,8 +107,9 @@ class LstmAttention(SequenceModel):
         embedded = self.dropout(self.actions(action))
         weights = self.attention(torch.cat([embedded, state[0]], dim=1)).softmax(-1)
         context = (weights[:, :, None] * outputs).sum(1)
-        state = self.decoder(self.combine(torch.cat([embedded, context], dim=1)).relu(), state)
-        return state
+        combined = self.combine(torch.cat([embedded, context], dim=1)).relu()
+        hidden, cell = self.decoder(combined, state)
+        return hidden, cell
 
     def _fused(self) -> bool:
         return self.use_kernels and self.device.type == "cpu"
@@ -117,7 +125,7 @@ class LstmAttention(SequenceModel):
         starts = np.concatenate([[0], real.sum(1).cumsum()])
         kept = 1 - self.config.dropout
         draws = rng.random((starts[-1], self.config.hidden_size), np.float32)
-        hiddens = lstm_fused.Decode.apply(
+        hiddens = lstm_fused.decode(
             (shifted(target).T[real], starts, unforced, (draws < kept) / np.float32(kept)),
             encoding.outputs,
             *encoding.state,

@@ -1,5 +1,6 @@
 """`lstm_kernels` as autograd functions."""
 
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ def _array(tensor: torch.Tensor) -> NDArray[np.float32]:
     return tensor.detach().contiguous().numpy()
 
 
-class Encode(torch.autograd.Function):
+class _Encode(torch.autograd.Function):
     """(inputs' share of the gates, recurrent weight, hidden, cell) to all hiddens and cells.
 
     Steps come first in every shape. The first state gets no gradient.
@@ -40,7 +41,7 @@ class Encode(torch.autograd.Function):
         return d_gates, d_gates.flatten(0, 1).T @ before, None, None
 
 
-class Decode(torch.autograd.Function):
+class _Decode(torch.autograd.Function):
     """The hidden state at each packed row; see `lstm_kernels.decode`.
 
     Tensors: encoder outputs, hidden, cell, the action table, then weight and bias of the attention,
@@ -71,3 +72,7 @@ class Decode(torch.autograd.Function):
         for d_result, layer_input in zip(d_results, saved[:3], strict=True):
             d_layers += [d_result.T @ torch.from_numpy(layer_input), d_result.sum(0)]
         return None, d_outputs, d_hidden, d_cell, torch.from_numpy(d_table), *d_layers, None, None
+
+
+encode: Callable[..., Sequence[torch.Tensor]] = _Encode.apply
+decode: Callable[..., torch.Tensor] = _Decode.apply

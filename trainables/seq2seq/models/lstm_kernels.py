@@ -89,7 +89,7 @@ def _copy(target: Floats, source: Floats) -> None:
 
 @kernel
 def encode(gates: Floats, recurrent: Floats, hiddens: Floats, cells: Floats) -> None:
-    """`gates` [step, line, 4 × width] holds the inputs' share. States [step + 1, ...] hold step 0."""
+    """`gates` [step, line, 4 × width] holds the inputs' share; states come with their first."""
     for step in range(len(gates)):
         _add(gates[step].reshape(-1), (hiddens[step] @ recurrent.T).reshape(-1), _ONE)
         _cell_forward(gates[step], cells[step], cells[step + 1], hiddens[step + 1])

@@ -5,6 +5,8 @@
 - 20 support pairs (the bare primitives and other lines) are the memory: commands as keys, actions
   as values. Every step of a query's encoding reads it, and an attention decoder follows.
 - Support pairs count as queries too. Every LSTM has two layers.
+- One table embeds actions and scores them, so that copying from memory is learnt once and not
+  for each of hundreds of actions. The published model has separate ones.
 - In evaluation the memory holds bare primitives with their true meanings.
 """
 
@@ -27,6 +29,7 @@ from gensweep.trainables.seq2seq.vocabulary import END, PAD, Corpus, Pairs, Toke
 _SUPPORT = 20
 _EPISODE_PRIMITIVES = 8
 _LAYERS = 2
+_LOGIT_SCALE = 3.0
 
 
 class _Encoder(nn.Module):
@@ -57,8 +60,6 @@ class MetaSeq2Seq(SequenceModel):
         self.combine = nn.Linear(2 * width, width)
         self.command_encoder = _Encoder(len(corpus.commands), width, config.dropout)
         self.action_encoder = _Encoder(len(corpus.actions), width, config.dropout)
-        self.actions = nn.Embedding(len(corpus.actions), width)
-        self.head = nn.Linear(width, len(corpus.actions))
         self.dropout = nn.Dropout(config.dropout)
 
     def loss(self, pairs: Pairs, rng: np.random.Generator) -> torch.Tensor:
@@ -74,6 +75,9 @@ class MetaSeq2Seq(SequenceModel):
             self.tensor(episode.source == PAD),
         )
         return self.summed_loss(self.head, states, episode.target)
+
+    def head(self, states: torch.Tensor) -> torch.Tensor:
+        return states @ self.action_encoder.words.weight.T * _LOGIT_SCALE / states.shape[-1] ** 0.5
 
     def episode(self, queries: Pairs, rng: np.random.Generator) -> Pairs:
         """The support pairs and then the queries, under this episode's false meanings."""
@@ -133,7 +137,7 @@ class MetaSeq2Seq(SequenceModel):
         encoded: torch.Tensor,
         padding: torch.Tensor,
     ) -> tuple[torch.Tensor, tuple[torch.Tensor, torch.Tensor]]:
-        outputs, state = self.decoder(self.dropout(self.actions(actions)), state)
+        outputs, state = self.decoder(self.dropout(self.action_encoder.words(actions)), state)
         context = attend(outputs * outputs.shape[-1] ** -0.5, encoded, padding) @ encoded
         return torch.tanh(self.combine(torch.cat([outputs, context], dim=2))), state
 

@@ -1,0 +1,108 @@
+"""The commands that reach a cluster."""
+
+import signal
+import sys
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import typer
+
+from gensweep.data.cache import store_folder
+from gensweep.search import tracking
+from gensweep.search.cli import serving
+from gensweep.search.cli.output import print_next
+from gensweep.search.cluster.parcel import pack
+from gensweep.search.cluster.remote import Remote, connect
+from gensweep.search.cluster.tunnel import MLFLOW_PORT, tunnel
+from gensweep.search.store import Store
+from gensweep.search.sweep_files import load_plan
+
+
+def _flags(cluster: Path | None, address: str | None) -> tuple[object, ...]:
+    return ("--cluster", cluster) if cluster else ("--address", address)
+
+
+def submit(
+    sweep: str,
+    settings: Sequence[str],
+    cluster: Path | None,
+    address: str | None,
+    *,
+    follow: bool,
+    data_in_place: bool,
+    **options: bool,
+) -> None:
+    plan = load_plan(sweep, settings)
+    name, parcel, where = (
+        plan.spec.name,
+        pack(plan, data_in_place=data_in_place),
+        _flags(cluster, address),
+    )
+    with connect(cluster, address) as remote:
+        job = remote.submit(name, parcel, **options)
+        print(
+            f"Submitted {name} as the Ray job {job}. It goes on without this machine.", flush=True
+        )
+        status = _relay(remote, name, follow=True) if follow else None
+    steps = [(("pull", name, *where), "copy the results here"), (("ui", *where), "MLflow")]
+    if not follow:
+        steps.insert(0, (("logs", name, "--follow", *where), "watch it"))
+    print_next(steps, None)
+    if status not in (None, "SUCCEEDED"):
+        raise typer.Exit(1)
+
+
+def _relay(remote: Remote, name: str, *, follow: bool) -> str:
+    try:
+        return remote.logs(name, lambda text: print(text, end="", flush=True), follow=follow)
+    except KeyboardInterrupt:
+        print(
+            "\nNo longer following. The sweep goes on; `gensweep stop` stops it.", file=sys.stderr
+        )
+        raise
+
+
+def logs(name: str, cluster: Path | None, address: str | None, *, follow: bool) -> None:
+    with connect(cluster, address) as remote:
+        if _relay(remote, name, follow=follow) != "SUCCEEDED" and follow:
+            raise typer.Exit(1)
+
+
+def stop(name: str, cluster: Path | None, address: str | None) -> None:
+    with connect(cluster, address) as remote:
+        stopped = remote.stop(name)
+    print(f"Stopped {name}. Submit it again to resume." if stopped else f"{name} is not running.")
+
+
+def show(verb: str, cluster: Path | None, address: str | None, **arguments: Any) -> None:
+    """`status` or `results`, as the head prints them."""
+    with connect(cluster, address) as remote:
+        print(remote.ask(verb, **arguments), end="")
+
+
+def pull(
+    names: Sequence[str] | None, cluster: Path | None, address: str | None, store: Path | None
+) -> None:
+    """None pulls every sweep."""
+    folder = store_folder(store)
+    with connect(cluster, address) as remote, Store(folder, create=True) as opened:
+        for name in remote.ask("experiments") if names is None else names:
+            remote.pull(name, opened, print)
+    serving.catch_up(folder, tracking.users_uri())
+
+
+def ui(cluster: Path | None, address: str | None, store: Path | None, port: int | None) -> None:
+    if cluster is None:
+        # The Jobs API carries no other port, so the results come here to be served.
+        pull(None, cluster, address, store)
+        serving.serve(store, port)
+        return
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    with connect(cluster, address) as remote:
+        experiments = remote.ask("experiments")
+    with tunnel(cluster, MLFLOW_PORT, port) as url:
+        serving.print_links(url, {name: found for name, found in experiments.items() if found})
+        print("Press Ctrl-C to stop.", flush=True)
+        threading.Event().wait()

@@ -1,0 +1,34 @@
+"""Run on an AWS head before Ray starts: give its workers the image that it was started from.
+
+cluster.yaml names the image by an SSM alias, which stays current and works in every region. Ray's
+default role for the head may not read SSM, so the head must start workers by the image's own id.
+"""
+
+from pathlib import Path
+
+import boto3
+import yaml
+
+from gensweep.data.files import write_atomically
+
+
+def main() -> None:
+    path = Path.home() / "ray_bootstrap_config.yaml"
+    config = yaml.safe_load(path.read_text())
+    nodes = {name: kind["node_config"] for name, kind in config["available_node_types"].items()}
+    alias = nodes.pop(config["head_node_type"])["ImageId"]
+    found = boto3.client("ec2", config["provider"]["region"]).describe_instances(
+        Filters=[
+            {"Name": "tag:ray-cluster-name", "Values": [config["cluster_name"]]},
+            {"Name": "tag:ray-node-type", "Values": ["head"]},
+            {"Name": "instance-state-name", "Values": ["running"]},
+        ]
+    )
+    for node in nodes.values():
+        if node["ImageId"] == alias:
+            node["ImageId"] = found["Reservations"][0]["Instances"][0]["ImageId"]
+    write_atomically(path, yaml.safe_dump(config).encode())
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,94 @@
+"""All that a sweep needs on a cluster, and nothing else, as one zip file."""
+
+import io
+import pickle
+import sys
+import zipfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from gensweep.data.errors import InputError
+from gensweep.search import spec
+from gensweep.search.cluster.protocol import SWEEP_FILE
+from gensweep.search.identity import path_parameters
+from gensweep.search.plan import Plan
+from gensweep.search.task_plan import TaskPlan
+from gensweep.trainables import sources
+from gensweep.trainables.loading import by_value
+
+MAX_BYTES = 100_000_000  # Ray takes no more than 100 MiB
+
+
+def pack(plan: Plan, *, data_in_place: bool) -> bytes:
+    """With `data_in_place`, data files are not sent: every node has them at the same paths."""
+    homes = {} if data_in_place else _data_homes(plan)
+    files = {
+        str(Path(home, file.relative_to(path))): file
+        for path, home in homes.items()
+        for file in (sorted(Path(path).rglob("*")) if Path(path).is_dir() else [Path(path)])
+        if file.is_file()
+    }
+    sweep = pickle.dumps(
+        {**plan.spec.as_written(), "tasks": [_section(task, homes) for task in plan.tasks.values()]}
+    )
+    if (size := len(sweep) + sum(file.stat().st_size for file in files.values())) > MAX_BYTES:
+        raise InputError(
+            f"The sweep and its data ({', '.join(homes) or 'no files'}) come to {size / 1e6:.0f} MB, "
+            f"and a job takes {MAX_BYTES / 1e6:.0f}. Put the data on every node at the same path, "
+            "and submit with --data-in-place."
+        )
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
+        archive.writestr(SWEEP_FILE, sweep)
+        for name, file in files.items():
+            archive.write(file, name)
+    return buffer.getvalue()
+
+
+def _data_homes(plan: Plan) -> dict[str, str]:
+    """Each data file or folder that the sweep names, and its place in the zip file."""
+    paths = set()
+    for task in plan.tasks.values():
+        written = task.as_written()
+        for name in path_parameters(task.config_class):
+            paths |= {task.fixed.get(name), *written["space"].get(name, {}).get("values", ())}
+    named = sorted(path for path in paths if path)
+    return {path: f"data/{number}/{Path(path).name}" for number, path in enumerate(named)}
+
+
+def _section(task: TaskPlan, homes: Mapping[str, str]) -> dict[str, Any]:
+    section = task.as_written()
+    section["fixed"] = dict(task.fixed)
+    for name in path_parameters(task.config_class):
+        if name in task.fixed:
+            section["fixed"][name] = homes.get(task.fixed[name], task.fixed[name])
+        if name in section["space"]:
+            allowed = section["space"][name]
+            allowed["values"] = [homes.get(value, value) for value in allowed["values"]]
+    function = by_value(task.space.definition) if callable(task.space.definition) else None
+    by_code = function or isinstance(task.source.target, bytes)
+    python = _python() if by_code else None
+    return {"source": task.source, "section": section, "space_function": function, "python": python}
+
+
+def _python() -> str:
+    return f"{sys.version_info.major}.{sys.version_info.minor}"
+
+
+def unpack(folder: Path) -> Plan:
+    """On the head, in the job's working directory."""
+    keys = pickle.loads((folder / SWEEP_FILE).read_bytes())
+    tasks = {}
+    for task in keys["tasks"]:
+        if task["python"] not in (None, _python()):
+            raise InputError(
+                f"The sweep holds functions from Python {task['python']}, and the cluster runs "
+                f"{_python()}. Use the same, or a YAML sweep that names its task as file.py:object."
+            )
+        if task["space_function"]:
+            pickled, files = task["space_function"]
+            sources.serve(files)
+            task["section"]["space"] = pickle.loads(pickled)
+        tasks[task["source"]] = task["section"]
+    return Plan(spec.validate({**keys, "tasks": tasks}), folder)

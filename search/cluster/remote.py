@@ -1,0 +1,144 @@
+"""The sweeps on a cluster, seen from a laptop."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from gensweep.data.errors import GensweepError, InputError, suggest
+from gensweep.search.cluster import protocol, transfer
+from gensweep.search.cluster.jobs_api import ENDED, JobsApi
+from gensweep.search.cluster.tunnel import JOBS_PORT, tunnel
+from gensweep.search.session import driving
+from gensweep.search.store import Store
+
+_HEAD = "python -P -c 'from gensweep.search.cluster.head import main; main()'"
+_SWEEP_KEY = "gensweep_sweep"
+_ANSWER_SECONDS = 300
+_POLL_SECONDS = 0.5
+
+
+@contextmanager
+def connect(cluster: str | Path | None, address: str | None) -> Iterator["Remote"]:
+    if (cluster is None) == (address is None):
+        raise InputError("Name the cluster with either --cluster FILE or --address URL.")
+    if address is not None:
+        yield Remote(JobsApi(address))
+    else:
+        with tunnel(Path(str(cluster)), JOBS_PORT) as url:
+            yield Remote(JobsApi(url))
+
+
+class Remote:
+    def __init__(self, api: JobsApi) -> None:
+        self._api = api
+
+    def submit(self, name: str, parcel: bytes, **options: bool) -> str:
+        """Start or resume a sweep, and return its job once the head has accepted it."""
+        if any(job["status"] not in ENDED for job in self._jobs().get(name, ())):
+            raise GensweepError(
+                f"The sweep {name!r} is already running on the cluster. Stop it first."
+            )
+        runtime_env = {
+            "working_dir": self._api.upload(parcel),
+            "env_vars": {
+                "RAY_JOB_STOP_WAIT_TIME_S": "30"
+            },  # Ray's 3 s would cut the last save short
+        }
+        request = {"verb": "run", "build": protocol.build(), "options": options}
+        job = self._api.start(
+            f"{_HEAD} {protocol.encode(request)}", runtime_env, {_SWEEP_KEY: name}
+        )
+        self._await_answer(job)
+        return job
+
+    def ask(self, verb: str, **arguments: Any) -> Any:
+        request = {"verb": verb, "release": protocol.release(), "arguments": arguments}
+        job = self._api.start(f"{_HEAD} {protocol.encode(request)}", {}, {})
+        self._await_end(job)
+        try:
+            return self._await_answer(job)
+        finally:
+            self._api.delete(job)
+
+    def logs(self, name: str, write: Callable[[str], object], *, follow: bool) -> str:
+        """Pass the latest job's output to `write`, and return the job's status."""
+        job, shown = self._latest(name)["submission_id"], 0
+        while True:
+            status, log = self._api.job(job)["status"], self._api.logs(job)
+            answer, rest = protocol.split_log(log)
+            text = log if answer is None and status in ENDED else rest
+            lines = (line for line in text.splitlines(True) if not line.startswith(protocol.ANSWER))
+            text = "".join(lines)
+            write(text[shown:])
+            shown = len(text)
+            if status in ENDED or not follow:
+                return str(status)
+            time.sleep(4 * _POLL_SECONDS)
+
+    def stop(self, name: str) -> bool:
+        """False if it was not running."""
+        job = self._latest(name)
+        if job["status"] in ENDED:
+            return False
+        self._api.stop(job["submission_id"])
+        self._await_end(job["submission_id"])
+        return True
+
+    def pull(self, name: str, store: Store, note: Callable[[str], object]) -> None:
+        with driving(store, name):
+            while True:
+                here = store.find_sweep(name)
+                pulled = store.tracked(here.uid, transfer.PULLED) if here else None
+                page = self.ask(
+                    "export", name=name, seen={here.uid: pulled[1]} if here and pulled else {}
+                )
+                if moved := transfer.merge(store, page):
+                    note(f"Another sweep here was called {name}; it is now {moved}.")
+                note(f"Pulled {len(page['runs'])} new or changed run(s) of {name}.")
+                if not page["more"]:
+                    return
+
+    def _jobs(self) -> dict[str, list[dict[str, Any]]]:
+        by_sweep: dict[str, list[dict[str, Any]]] = {}
+        for job in sorted(self._api.jobs(), key=lambda job: job.get("start_time") or 0):
+            if job.get("submission_id") and (name := (job.get("metadata") or {}).get(_SWEEP_KEY)):
+                by_sweep.setdefault(name, []).append(job)
+        return by_sweep
+
+    def _latest(self, name: str) -> dict[str, Any]:
+        jobs = self._jobs()
+        if name not in jobs:
+            raise InputError(
+                f"No sweep {name!r} was submitted since Ray last started. {suggest(name, jobs)}"
+            )
+        return jobs[name][-1]
+
+    def _polls(self, job: str) -> Iterator[dict[str, Any]]:
+        deadline = time.monotonic() + _ANSWER_SECONDS
+        while time.monotonic() < deadline:
+            yield self._api.job(job)
+            time.sleep(_POLL_SECONDS)
+        raise GensweepError(f"The head has not answered in {_ANSWER_SECONDS} s. See its job {job}.")
+
+    def _await_end(self, job: str) -> None:
+        next(state for state in self._polls(job) if state["status"] in ENDED)
+
+    def _await_answer(self, job: str) -> Any:
+        for state in self._polls(job):
+            log = self._api.logs(job) if state["status"] != "PENDING" else ""
+            answer = protocol.split_log(log)[0]
+            if answer and "error" in answer:
+                raise (InputError if answer["bad_input"] else GensweepError)(answer["error"])
+            if answer:
+                return answer["result"]
+            if state["status"] in ENDED:
+                if "No module named 'gensweep" in log or "python: " in log:
+                    raise GensweepError(
+                        "The `python` of the cluster's head has no gensweep. Install this version "
+                        "on every node, as the setup_commands of cluster.yaml do."
+                    )
+                raise GensweepError(
+                    f"The job on the head failed:\n{(log or state['message'])[-2000:]}"
+                )

@@ -1,0 +1,30 @@
+"""Ports on loopback."""
+
+import socket
+import subprocess
+import time
+from contextlib import suppress
+
+from gensweep.data.errors import InputError
+
+HOST = "127.0.0.1"
+
+
+def free_port(wanted: int | None, usual: int) -> int:
+    """`wanted` if given, else the usual port, else any."""
+    for port in [wanted] if wanted else [usual, 0]:
+        with socket.socket() as probe, suppress(OSError):
+            probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            probe.bind((HOST, port))
+            return int(probe.getsockname()[1])
+    raise InputError(f"--port: {wanted} is in use. Choose another, or leave it out.")
+
+
+def wait_for_port(port: int, owner: subprocess.Popen[bytes], seconds: float) -> bool:
+    """False if the process that should open it ends first, or takes too long."""
+    deadline = time.monotonic() + seconds
+    while owner.poll() is None and time.monotonic() < deadline:
+        with suppress(OSError), socket.create_connection((HOST, port), timeout=1):
+            return True
+        time.sleep(0.1)
+    return False

@@ -1,0 +1,34 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+# Before anything imports MLflow: the tests' own clients must send no telemetry either.
+os.environ.update(MLFLOW_DISABLE_TELEMETRY="true", DO_NOT_TRACK="true", OMP_NUM_THREADS="1")
+for name in ("MLFLOW_TRACKING_URI", "RAY_ADDRESS", "GENSWEEP_STORE", "GENSWEEP_CACHE_GB"):
+    os.environ.pop(name, None)
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def shared_cache(tmp_path_factory):
+    os.environ["GENSWEEP_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(autouse=True)
+def own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def card_only_if_marked(request, monkeypatch):
+    """Unmarked tests compare results exactly, which only a CPU promises."""
+    import torch
+
+    if not request.node.get_closest_marker("gpu"):
+        monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    elif not torch.cuda.is_available():
+        pytest.skip("needs a CUDA card")

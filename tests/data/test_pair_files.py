@@ -1,0 +1,50 @@
+import unicodedata
+from pathlib import Path
+
+import pytest
+
+from gensweep.data.errors import InputError
+from gensweep.data.sequences.files import read_pairs
+
+EXPECTED = [(("café", "twice"), ("É", "É")), (("jump",), ("f", "(", "x", ",", "y", ")"))]
+SCAN = "IN: café twice OUT: É É\nIN: jump OUT: f ( x , y )\n"
+FORMS = {
+    "scan": SCAN,
+    "scan, loosely": "\n  IN:  café   twice\tOUT:É É \n\n\nIN: jump OUT: f ( x , y )",
+    "decomposed accents": unicodedata.normalize("NFD", SCAN),
+    "tabs": "café twice\tÉ É\njump\tf ( x , y )\n",
+    "cogs": "café twice\tÉ É\tin_distribution\njump\tf ( x , y )\tprimitive\n",
+    "tabs, quoted": '"input"\t"output"\n"café twice"\t"É É"\n"jump"\t"f ( x , y )"\n',
+    "commas": 'café twice,É É\njump,"f ( x , y )"\n',
+    "commas, spaced": 'Command , Actions\n café twice , É É\n,\n"jump" , "f ( x , y )" \n',
+    "columns by name": 'id,target,source\n1,É É,café twice\n2,"f ( x , y )",jump\n',
+    "semicolons": "sep=;\ninput;output\ncafé twice;É É\njump;f ( x , y )\n",
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize(
+    ("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r")]
+)
+def test_every_form_reads_alike(form, encoding, newline):
+    Path("pairs").write_text(FORMS[form], encoding, newline=newline)
+    assert read_pairs(Path("pairs")) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"IN: a OUT: A\n\nIN: b B\n", "pairs, line 3: 'IN: b B' is not of the form"),
+        (b"IN: a OUT: A\nIN: b OUT:\n", "line 2: the actions have 0 words"),
+        (b"a\tA\nb\tB\nc\n", "line 3: 'c' is no pair"),
+        (b"a,A\nb,f ( x , y )\n", "line 2: 3 cells"),
+        (b'a,A\nb,"B\n', "line 2: .*quote"),
+        (b"a,A\ncaf\xe9,B\n", "line 2: not UTF-8"),
+        (b"\n\n", "holds no pairs"),
+        (b"a\t" + b"A " * 1001, "line 1: the actions have 1001 words"),
+    ],
+)
+def test_a_bad_line_is_named(content, message):
+    Path("pairs").write_bytes(content)
+    with pytest.raises(InputError, match=message):
+        read_pairs(Path("pairs"))

@@ -1,0 +1,78 @@
+import csv
+import io
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+from gensweep.search import load_results
+from support import STORE, gensweep, rows, run_here, toy, write_sweep
+
+
+def test_help_imports_nothing_heavy():
+    script = "import sys, gensweep.search.cli.app; print({'torch', 'ray', 'optuna', 'numpy'} & {*sys.modules})"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
+
+
+def test_bad_input_exits_2_with_no_traceback_and_no_store():
+    done = gensweep("run", write_sweep(task=toy("Walk"), space={"widht": [2]}), code=2)
+    assert done.stderr == "Error: space.widht: Walk has no such parameter. Did you mean 'width'?\n"
+    assert "Did you mean 'quickstart'" in gensweep("run", "quikstart", code=2).stderr
+    assert not STORE.exists()
+
+
+def test_dry_run_counts_and_stores_nothing():
+    sweep = write_sweep(task=toy("Walk"), space={"width": [2, 3, 4]}, seeds=3)
+    text = gensweep("run", sweep, "--dry-run").stdout
+    assert "2 configs × 3 seeds = 6 runs" in text
+    assert "1 impossible" in text
+    assert not STORE.exists()
+
+
+def test_results_in_each_format_keep_users_text_as_text():
+    run_here(
+        task=toy("bowl"), space={"x": [-1], "note": ["=1+1", "[bold]b"]}, objective={"loss": "min"}
+    )
+    first = rows("s")[0]
+    assert [first[key] for key in ("task", "x", "note", "status", "n", "loss", "loss_sem")] == [
+        "bowl",
+        -1,
+        "=1+1",
+        "finished",
+        1,
+        4,
+        None,
+    ]
+    assert rows("s", "--runs")[0]["seed"] == 0
+    table = list(csv.DictReader(io.StringIO(gensweep("results", "s", "--format", "csv").stdout)))
+    assert [(row["x"], row["note"]) for row in table] == [("-1", "'=1+1"), ("-1", "[bold]b")]
+    assert "[bold]b" in gensweep("results", "s").stdout
+    assert "Did you mean 's'" in gensweep("status", "ss", code=2).stderr
+    assert load_results("s").configs["loss_sem"].dtype == float
+
+
+def test_list_and_describe():
+    assert {"multimodal", "seq2seq", "quickstart", "fewest-primitives"} <= set(
+        gensweep("list").stdout.split()
+    )
+    described = gensweep("describe", "seq2seq").stdout
+    assert all(word in described for word in ("primitives", "paper", "geometry/surgery_accuracy"))
+
+
+def test_train_keeps_a_tasks_prints_out_of_the_json():
+    done = gensweep("train", toy("moody"), "--set", "mood=fine", "--seed", 4, "--json")
+    assert json.loads(done.stdout)["score"] == 5
+    assert "the mood is fine" in done.stderr
+    assert "missing_piece" in gensweep("train", toy("broken"), code=1).stderr
+
+
+def test_data_writes_the_audit_and_overwrites_nothing():
+    gensweep("data", "seq2seq", "--set", "primitives=5", "--out", "out")
+    assert sorted(path.name for path in Path("out").iterdir()) == [
+        "audit.json",
+        "ood.txt",
+        "test.txt",
+        "train.txt",
+    ]
+    assert json.loads(Path("out/audit.json").read_text())["data/train_size"] == 43
+    assert "not an empty folder" in gensweep("data", "seq2seq", "--out", "out", code=2).stderr
