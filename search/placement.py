@@ -51,7 +51,8 @@ def choose(resources: Resources, memory: int | None, capacity: Capacity) -> Requ
         ]
         raise InputError(
             f"resources: each run asks for {request}, and no node can ever have that "
-            f"(there are: {'; '.join(nodes) or 'none with a CPU'}). Ask for less, or leave `resources` out."
+            f"(there are: {'; '.join(nodes) or 'none with a CPU'}). "
+            "Ask for less, or leave `resources` out."
         )
     return request
 

@@ -42,7 +42,7 @@ def moody(params, seed):
 def cliff(params, seed):
     if params["x"] > 0.5:
         raise ValueError("over the edge")
-    return {"score": params["x"]}
+    return {"score": -params["x"]}
 
 
 def broken(params, seed):
@@ -102,3 +102,30 @@ class Walk(Task[WalkConfig]):
 
     def load_state_dict(self, state):
         self.taken, self.position = state["taken"], state["position"]
+
+
+def crowd(params, seed):
+    """Waits until eight runs are at work together, and reports the card that it was given."""
+    Path(f"present-{params['x']}").touch()
+    deadline = time.monotonic() + 120
+    while len(list(Path().glob("present-*"))) < 8 and time.monotonic() < deadline:
+        time.sleep(0.1)
+    return {
+        "together": time.monotonic() < deadline,
+        "card": int(os.environ["CUDA_VISIBLE_DEVICES"]),
+    }
+
+
+def hungry(params, seed):
+    import ray
+
+    share = ray.get_runtime_context().get_assigned_resources().get("GPU", 0)
+    if share < params["needs"]:
+        import torch
+
+        raise torch.OutOfMemoryError("CUDA out of memory")
+    return {
+        "share": share,
+        "cards": len(os.environ["CUDA_VISIBLE_DEVICES"]),
+        "threads": int(os.environ["OMP_NUM_THREADS"]),
+    }

@@ -81,8 +81,9 @@ class JobsApi:
                 return json.loads(response.read() or "null")
         except urllib.error.HTTPError as error:
             if error.code in (401, 403):
+                problem = "refused your token" if token else "wants a token, and you have none"
                 raise GensweepError(
-                    f"The cluster {'refused your token' if token else 'wants a token, and you have none'}. "
+                    f"The cluster {problem}. "
                     f"Copy the head's ~/.ray/auth_token to {_token_file()}, or set RAY_AUTH_TOKEN."
                 ) from None
             said = error.read().decode(errors="replace").strip().rpartition("\n")[2][:300]
@@ -90,7 +91,8 @@ class JobsApi:
                 f"{self.address} answered {error.code} to /api/{path}: {said}"
             ) from None
         except (OSError, HTTPException, ValueError) as error:
+            reason = getattr(error, "reason", error)
             raise GensweepError(
-                f"Ray's Jobs API at {self.address} cannot be reached ({getattr(error, 'reason', error)}). "
+                f"Ray's Jobs API at {self.address} cannot be reached ({reason}). "
                 "Check that the cluster is up; `ray up` starts it, also after a reboot."
             ) from None

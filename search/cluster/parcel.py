@@ -34,9 +34,9 @@ def pack(plan: Plan, *, data_in_place: bool) -> bytes:
     )
     if (size := len(sweep) + sum(file.stat().st_size for file in files.values())) > MAX_BYTES:
         raise InputError(
-            f"The sweep and its data ({', '.join(homes) or 'no files'}) come to {size / 1e6:.0f} MB, "
-            f"and a job takes {MAX_BYTES / 1e6:.0f}. Put the data on every node at the same path, "
-            "and submit with --data-in-place."
+            f"The sweep and its data ({', '.join(homes) or 'no files'}) come to "
+            f"{size / 1e6:.0f} MB, and a job takes {MAX_BYTES / 1e6:.0f}. Put the data on every "
+            "node at the same path, and submit with --data-in-place."
         )
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:

@@ -126,14 +126,12 @@ class Remote:
         next(state for state in self._polls(job) if state["status"] in ENDED)
 
     def _await_answer(self, job: str) -> Any:
-        for state in self._polls(job):
+        states, answer = self._polls(job), None
+        while answer is None:
+            state = next(states)
             log = self._api.logs(job) if state["status"] != "PENDING" else ""
             answer = protocol.split_log(log)[0]
-            if answer and "error" in answer:
-                raise (InputError if answer["bad_input"] else GensweepError)(answer["error"])
-            if answer:
-                return answer["result"]
-            if state["status"] in ENDED:
+            if answer is None and state["status"] in ENDED:
                 if "No module named 'gensweep" in log or "python: " in log:
                     raise GensweepError(
                         "The `python` of the cluster's head has no gensweep. Install this version "
@@ -142,3 +140,6 @@ class Remote:
                 raise GensweepError(
                     f"The job on the head failed:\n{(log or state['message'])[-2000:]}"
                 )
+        if "error" in answer:
+            raise (InputError if answer["bad_input"] else GensweepError)(answer["error"])
+        return answer["result"]

@@ -48,7 +48,8 @@ def tunnel(cluster: Path, remote_port: int, port: int | None = None) -> Iterator
                 said = log.read().decode(errors="replace").strip().rpartition("\n")[2]
                 reason = said.rpartition("The exception is:")[2].strip()[:300]
                 raise GensweepError(
-                    f"The head of {cluster} cannot be reached ({reason}). Start it with `ray up {cluster}`."
+                    f"The head of {cluster} cannot be reached ({reason}). "
+                    f"Start it with `ray up {cluster}`."
                 )
             yield f"http://{HOST}:{port}"
         finally:

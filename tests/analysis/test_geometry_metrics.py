@@ -54,7 +54,7 @@ def test_dci_of_matrices_known_by_hand():
     assert dci_from_importance(np.ones((5, 3))) == pytest.approx((0, 0), abs=1e-12)
     # Two dimensions for each factor: disentangled, with entropy log 2 of log 4 in each column.
     assert dci_from_importance(np.vstack([np.eye(2)] * 2)) == pytest.approx((1, 0.5))
-    # The mixed row holds two thirds of the importance and scores 0; the dead row counts for nothing.
+    # The mixed row holds two thirds of the importance and scores 0; the dead row has none.
     assert dci_from_importance([[1, 0], [1, 1], [0, 0]])[0] == pytest.approx(1 / 3)
     with pytest.raises(UndefinedMetricError):
         dci_from_importance(np.zeros((3, 3)))

@@ -10,7 +10,8 @@ from support import STORE, gensweep, rows, run_here, toy, write_sweep
 
 
 def test_help_imports_nothing_heavy():
-    script = "import sys, gensweep.search.cli.app; print({'torch', 'ray', 'optuna', 'numpy'} & {*sys.modules})"
+    script = """import sys, gensweep.search.cli.app
+print({"torch", "ray", "optuna", "numpy"} & {*sys.modules})"""
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
 
 

@@ -55,18 +55,19 @@ def test_a_random_search_in_two_starts_is_the_one_in_one():
 
 
 def test_tpe_learns_from_the_means_in_the_store():
-    keys = {"task": toy("bowl"), "space": {"x": Float(-10, 10)}, "seeds": 2, **LOSS}
-    run_here(**keys, sampler="random", configs=20)
-    distances = (run_here(**keys, sampler="tpe", configs=35)[0].configs["x"] - 1).abs()
-    assert distances[20:].median() < distances[:20].median() / 2
+    keys = {"task": toy("bowl"), "space": {"x": Float(-10, 10)}, "seeds": 2}
+    distances = {}
+    for way in ("min", "max"):
+        run_here(**keys, name=way, sampler="random", configs=20)
+        result = run_here(**keys, name=way, sampler="tpe", configs=29, objective={"loss": way})[0]
+        distances[way] = (result.configs["x"][20:] - 1).abs().median()
+    assert distances["min"] < 3.5 < 6.5 < distances["max"]  # by chance it is 5
 
 
 def test_the_sampler_learns_to_avoid_a_region_that_crashes():
-    result, _ = run_here(
-        task=toy("cliff"), space={"x": Float(0, 2)}, configs=50, sampler_seed=1, **SCORE
-    )
-    assert (result.configs["status"][25:] == "failed").mean() < 0.5  # by chance it is 0.75
-    assert 0.45 < result.best["x"] <= 0.5
+    result, _ = run_here(task=toy("cliff"), space={"x": Float(0, 1)}, configs=60, **SCORE)
+    assert (result.configs["status"][20:] == "failed").mean() < 0.25  # by chance it is 0.5
+    assert result.best["x"] < 0.05
 
 
 def test_a_change_that_mixes_results_is_refused_and_restart_keeps_them():

@@ -38,10 +38,10 @@ def test_yaml_a_python_file_and_the_api_are_one_spec():
 import optuna
 from ray import tune
 from gensweep.search import Float, Sweep
-Sweep(name="colours-and-bursts", task="multimodal", fixed={"steps": 3000}, configs=30, seeds=[0, 1, 2],
-      constraints=["id/color_accuracy ≥ 0.7"],
-      space={"colors": (8, 27), "burst_probability": Float(0, 1), "jitter": tune.quniform(0, 0.5, 0.05),
-             "hidden_size": tune.choice([32, 64]),
+Sweep(name="colours-and-bursts", task="multimodal", fixed={"steps": 3000}, configs=30,
+      seeds=[0, 1, 2], constraints=["id/color_accuracy ≥ 0.7"],
+      space={"colors": (8, 27), "burst_probability": Float(0, 1),
+             "jitter": tune.quniform(0, 0.5, 0.05), "hidden_size": tune.choice([32, 64]),
              "lr": optuna.distributions.FloatDistribution(1e-4, 1e-2, log=True)}).run()
 """)
     written = plan(CLEAN).as_written()
@@ -113,7 +113,7 @@ def test_bad_input_names_the_field_and_the_fix(old, new, message):
 
 
 def test_the_api_checks_at_once():
-    with pytest.raises(InputError, match="space.primitives: 0 is refused"):
+    with pytest.raises(InputError, match=r"space\.primitives: 0 is refused"):
         Sweep(name="s", task="seq2seq", space={"primitives": [0]})
 
 
@@ -128,7 +128,7 @@ def test_set():
     assert [(cell.params["steps"], cell.params["hidden_size"]) for cell in both.cells] == [
         (5, 16)
     ] * 3
-    with pytest.raises(InputError, match="fixed.steps=VALUE"):
+    with pytest.raises(InputError, match=r"fixed\.steps=VALUE"):
         plan(CLEAN, "steps=1")
 
 
