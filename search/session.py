@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from filelock import Timeout
@@ -91,6 +91,7 @@ def drive(spec: SweepSpec, tasks: Mapping[str, TaskPlan], queue: RunQueue, view:
     ledger = queue.ledger
     driver = Driver(spec, tasks, queue, view)
     budget = Budget() if queue.confirms else spec.budget
+    before = replace(ledger.sweep, spent=dict(ledger.sweep.spent))
     with _deferring_signals() as signals:
         has_work = not _spent(ledger, budget) and driver.busy
         with Tracker(ledger, view, start=has_work, hurry=lambda: bool(signals.received)) as tracker:
@@ -109,6 +110,8 @@ def drive(spec: SweepSpec, tasks: Mapping[str, TaskPlan], queue: RunQueue, view:
                 # If the disk is full this fails too, and readers see a dead driver.
                 with suppress(GensweepError):
                     driver.abandon()
+                    if queue.confirms:  # it is no part of the search, or of its budget
+                        state, note, ledger.sweep.spent = before.state, before.note, before.spent
                     _set_state(ledger, state, note)
     if queue.reused:
         view.note(f"Reused {queue.reused} run(s) that other sweeps in the store had made.")

@@ -109,7 +109,8 @@ class SweepSpec(TaskSection):
     constraints: list[Constraint] = Field(default_factory=list)
     """Conditions on a config's means, such as `"id/accuracy >= 0.9"`."""
     sampler: Sampler | None = None
-    """Unset: `tpe` if `configs` or a `budget` is given, else `grid`."""
+    """`grid`, `random`, `qmc`, `tpe` or `gp`. Unset: `tpe` given `configs` or a `budget`, else
+    `grid`."""
     sampler_seed: int = Field(0, ge=0, le=MAX_SEED)
     """Seeds the sampler; it has no effect on training."""
     configs: int | None = Field(None, ge=1, le=MAX_CONFIGS, strict=True)

@@ -131,6 +131,12 @@ def span(solid: Solid, origin: Vector, direction: Vector) -> tuple[float, float]
     half = solid[HALF]
     x, y, z = origin[0] - solid[X], origin[1] - solid[Y], origin[2] - half
     dx, dy, dz = direction
+    # Seen from above, most rays pass wide of the solid or lead away from it.
+    reach, aside = 2.01 * half * half, x * dy - y * dx
+    if aside * aside > reach * (dx * dx + dy * dy) or (
+        x * dx + y * dy > 0 and x * x + y * y > reach
+    ):
+        return MISS, -MISS
     if solid[KIND] == SPHERE:
         offset = (x, y, z)
         return _round(dot(direction, direction), dot(offset, direction), dot(offset, offset), half)

@@ -1,6 +1,5 @@
 """The commands that reach a cluster."""
 
-import signal
 import sys
 import threading
 from collections.abc import Sequence
@@ -99,7 +98,7 @@ def ui(cluster: Path | None, address: str | None, store: Path | None, port: int 
         pull(None, cluster, address, store)
         serving.serve(store, port)
         return
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    serving.exit_on_signals()
     with connect(cluster, address) as remote:
         experiments = remote.ask("experiments")
     with tunnel(cluster, MLFLOW_PORT, port) as url:

@@ -27,7 +27,7 @@ def serve(store: Path | None, port: int | None) -> None:
         return
     port = free_port(port, _USUAL_PORT)
     experiments = catch_up(folder, uri)
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    exit_on_signals()
     with mlflow_server(folder, port) as server:
         print_links(f"http://{HOST}:{port}", experiments)
         print("Press Ctrl-C to stop.", flush=True)
@@ -78,3 +78,9 @@ def print_links(server: str, experiments: dict[str, str]) -> None:
     print(f"MLflow is at {server}")
     for name, experiment in experiments.items():
         print(f"  {name}: {tracking.runs_link(server, experiment)}")
+
+
+def exit_on_signals() -> None:
+    """Unwind, so that servers and tunnels are closed, even if the shell had SIGINT ignored."""
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda received, _: sys.exit(128 + received))

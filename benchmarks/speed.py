@@ -1,0 +1,66 @@
+"""Run the speed cases, each in a process and a folder of its own. Keep the machine idle."""
+
+import argparse
+import importlib
+import os
+import resource
+import subprocess
+import sys
+import tempfile
+
+from gensweep.trainables import process
+
+MODEL_CASES = ("seq2seq", "paper_model", "small_model", "rendering", "batches", "disentanglement")
+SWEEP_CASES = ("overhead", "memory")
+LONG_CASES = ("scale", "demo", "diversity")
+
+
+def run_case(name: str, device: str) -> None:
+    if name not in MODEL_CASES:
+        print(f"{name}: {getattr(importlib.import_module('sweep_cases'), name)(device)}")
+        return
+    process.claim(1)
+    cases = importlib.import_module("model_cases")
+    process.reset_torch(1, 0, 0)
+    if device == "cuda" and not cases.torch.cuda.is_available():
+        sys.exit("--device cuda: torch sees no card.")
+    line = getattr(cases, name)(device)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (
+        1e9 if sys.platform == "darwin" else 1e6
+    )
+    line += f"; peak {peak:.2f} GB"
+    if device == "cuda":
+        cuda = cases.torch.cuda
+        line += f" and {cuda.max_memory_allocated() / 1e9:.2f} GB of {cuda.get_device_name()}"
+    print(f"{name}: {line}")
+
+
+def main() -> None:
+    every = (*MODEL_CASES, *SWEEP_CASES, *LONG_CASES)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "cases", nargs="*", help=f"of {', '.join(every)}; the last three only if named"
+    )
+    parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu")
+    parser.add_argument("--here", action="store_true", help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    if unknown := set(options.cases) - set(every):
+        parser.error(f"unknown cases: {', '.join(unknown)}")
+    if options.here:
+        run_case(options.cases[0], options.device)
+        return
+    settings = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith(("GENSWEEP_", "MLFLOW_", "RAY_"))
+    }
+    if options.device == "cpu":
+        settings["CUDA_VISIBLE_DEVICES"] = ""
+    for name in options.cases or (*MODEL_CASES, *SWEEP_CASES):
+        with tempfile.TemporaryDirectory() as folder:
+            command = [sys.executable, __file__, name, "--device", options.device, "--here"]
+            subprocess.run(command, cwd=folder, env=settings, check=True)
+
+
+if __name__ == "__main__":
+    main()

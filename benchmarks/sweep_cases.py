@@ -1,0 +1,93 @@
+"""What a sweep costs beyond its training. Each case returns a line of results."""
+
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from measuring import Usage, watch
+
+from gensweep.search import load_results
+from gensweep.search.helpers import NO_TELEMETRY
+
+GENSWEEP = Path(sys.executable).with_name("gensweep")
+TRIVIAL = """
+def train(params, seed):
+    for step in range(10):
+        yield {"loss": (params["x"] - 0.3) ** 2 + 1 / (1 + step)}
+"""
+SWEEP = "{task: trivial.py:train, space: {x: {min: 0.0, max: 1.0}}, objective: {loss: min}}"
+
+
+def _trivial(runs: int) -> list[object]:
+    Path("trivial.py").write_text(TRIVIAL)
+    Path("trivial.yaml").write_text(SWEEP)
+    return [GENSWEEP, "run", "trivial.yaml", "--set", f"configs={runs}", "--store", f"store{runs}"]
+
+
+def _best_wall(*command: object) -> float:
+    walls = []
+    for _ in range(3):
+        start = time.monotonic()
+        subprocess.run(command, check=True, capture_output=True)
+        walls.append(time.monotonic() - start)
+    return min(walls)
+
+
+def _gb(size: int) -> str:
+    return f"{size / 1e9:.2f} GB"
+
+
+def overhead(device: str) -> str:
+    ours = watch(_trivial(200))
+    # With this file in its home folder Ray does not ask cloud metadata addresses where it is.
+    Path("ray_bootstrap_config.yaml").write_text("provider: {type: local}")
+    private = {**NO_TELEMETRY, "HOME": str(Path.cwd()), "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+    script = Path(__file__).with_name("stock_sweep.py")
+    stock = watch([sys.executable, script, "200"], env=os.environ | private)
+    helped, again = _best_wall(GENSWEEP, "--help"), _best_wall(*_trivial(200))
+    return (
+        f"{ours.cpu:.0f} CPU-s and {_gb(ours.peak)}; baseline {stock.cpu:.0f} CPU-s and "
+        f"{_gb(stock.peak)}; {stock.cpu / ours.cpu:.1f}×. --help {helped:.2f} s; "
+        f"run again {again:.2f} s"
+    )
+
+
+def scale(device: str) -> str:
+    few, many = watch(_trivial(200)), watch(_trivial(2000))
+    results = _best_wall(GENSWEEP, "results", "trivial", "--store", "store2000")
+    return (
+        f"200 runs {few.wall:.0f} s and {_gb(few.driver_peak)} in the driver and its helpers; "
+        f"2,000 runs {many.wall:.0f} s and {_gb(many.driver_peak)}; {many.wall / few.wall:.1f}× "
+        f"and {many.driver_peak / few.driver_peak:.1f}×; `results` {results:.1f} s"
+    )
+
+
+def _in_tasks(name: str, usage: Usage) -> str:
+    runs = load_results(name).runs
+    share = runs["time/cpu_s"].sum() / usage.wall / (os.cpu_count() or 1)
+    return f"{usage.wall:.0f} s; {share:.0%} of all cores inside tasks; {_gb(usage.peak)} in all"
+
+
+def demo(device: str) -> str:
+    return _in_tasks("quickstart", watch([GENSWEEP, "run", "quickstart"]))
+
+
+def diversity(device: str) -> str:
+    return _in_tasks("diversity", watch([GENSWEEP, "run", "diversity"]))
+
+
+def memory(device: str) -> str:
+    script = """import sys, psutil
+from gensweep.trainables.multimodal.task import MultimodalTask as Task
+task = Task(Task.config_class.build(train_size=int(sys.argv[1])), 0)
+task.train(30)
+used = psutil.Process().memory_info()
+print(f"{(used.rss - used.shared) / 1e6:.0f} MB at {int(sys.argv[1]):,} scenes")"""
+    lines = []
+    for size in ("10000", "100000"):
+        for _ in ("renders", "finds the cache full"):
+            line = subprocess.check_output([sys.executable, "-c", script, size], text=True)
+        lines.append(line.strip())
+    return f"{'; '.join(lines)}, apart from mapped files"

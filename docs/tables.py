@@ -1,0 +1,58 @@
+"""Write the docs' parameter tables from the config classes: `python docs/tables.py`."""
+
+import re
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from gensweep.search import spec
+from gensweep.trainables.config import parameter_table
+from gensweep.trainables.multimodal.config import MultimodalConfig
+from gensweep.trainables.seq2seq.config import Seq2SeqConfig
+
+SECTIONS = {
+    "resources": spec.Resources,
+    "budget": spec.Budget,
+    "early_stopping": spec.EarlyStopping,
+}
+
+
+def sweep_keys(model: type[BaseModel] = spec.SweepSpec, prefix: str = "") -> list[list[str]]:
+    rows = [] if prefix else [["key", "default", "meaning"]]
+    for name, info in sorted(
+        model.model_fields.items(), key=lambda item: item[0] not in ("name", "task")
+    ):
+        default = str(info.default) if isinstance(info.default, str | int | float | list) else ""
+        rows.append([prefix + name, default, " ".join(str(info.description).split())])
+        if name in SECTIONS:
+            rows += sweep_keys(SECTIONS[name], f"{name}.")
+    return rows
+
+
+def rivals() -> list[list[str]]:
+    rows = [["architecture", "small", "paper"]]
+    for name in ("syntactic_attention", "meta_seq2seq", "transformer"):
+        recipes = (Seq2SeqConfig.preset_values(p, {"architecture": name}) for p in rows[0][1:])
+        rows.append([name, *(", ".join(f"{k} {v}" for k, v in r.items() if v and k != "word_lr_scale") for r in recipes)])
+    return rows
+
+
+def with_tables(page: str) -> str:
+    tables = {
+        "sweep keys": sweep_keys(),
+        "multimodal": parameter_table(MultimodalConfig),
+        "rivals": rivals(),
+        "seq2seq": parameter_table(Seq2SeqConfig),
+    }
+
+    def fill(match: re.Match[str]) -> str:
+        header, *rows = tables[match[2]]
+        lines = [header, ["---"] * len(header), *([f"`{name}`", *rest] for name, *rest in rows)]
+        return match[1] + "".join(f"| {' | '.join(line)} |\n" for line in lines) + "<!-- end -->"
+
+    return re.sub(r"(<!-- table: (.+?) -->\n).*?<!-- end -->", fill, page, flags=re.DOTALL)
+
+
+if __name__ == "__main__":
+    for path in Path(__file__).parent.glob("*.md"):
+        path.write_text(with_tables(path.read_text()))

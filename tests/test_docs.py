@@ -1,0 +1,56 @@
+import os
+import re
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from gensweep.search.sweep_files import load_plan
+from support import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(language):
+    return [
+        pytest.param(block, id=f"{page.stem}-{place}")
+        for page in PAGES
+        for place, block in enumerate(
+            re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
+        )
+    ]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_tables_are_current_and_links_lead_somewhere(page):
+    text = page.read_text()
+    assert runpy.run_path(str(ROOT / "docs/tables.py"))["with_tables"](text) == text
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
+        linked = page.parent / target if target else page
+        assert linked.exists()
+        if anchor:
+            titles = re.findall(r"^#+ (.+)", linked.read_text(), re.MULTILINE)
+            assert anchor in [
+                re.sub(r"[^\w-]", "", title.lower().replace(" ", "-")) for title in titles
+            ]
+
+
+@pytest.mark.parametrize("block", blocks("yaml"))
+def test_sweep_files_are_valid(block):
+    for name in re.findall(r"_file: ([\w.]+)", block):
+        Path(name).write_text("IN: jump OUT: I_JUMP\n")
+    Path("s.yaml").write_text(block)
+    assert load_plan("s.yaml").tasks
+
+
+@pytest.mark.parametrize("block", blocks("python"))
+def test_programs_run(block):
+    Path("example.py").write_text(block)
+    settings = {**os.environ, "PYTHONPATH": str(ROOT / "examples")}
+    done = subprocess.run(
+        [sys.executable, "example.py"], capture_output=True, text=True, env=settings
+    )
+    assert done.returncode == 0, done.stderr
+    assert ": failed" not in done.stderr
