@@ -33,7 +33,15 @@ def rivals() -> list[list[str]]:
     rows = [["architecture", "small", "paper"]]
     for name in ("syntactic_attention", "meta_seq2seq", "transformer"):
         recipes = (Seq2SeqConfig.preset_values(p, {"architecture": name}) for p in rows[0][1:])
-        rows.append([name, *(", ".join(f"{k} {v}" for k, v in r.items() if v and k != "word_lr_scale") for r in recipes)])
+        rows.append(
+            [
+                name,
+                *(
+                    ", ".join(f"{k} {v}" for k, v in r.items() if v and k != "word_lr_scale")
+                    for r in recipes
+                ),
+            ]
+        )
     return rows
 
 

@@ -61,7 +61,7 @@ class TaskPlan:
 
     def __post_init__(self) -> None:
         self.label = self.source.label
-        self.loaded = self.source.load()
+        self.loaded = self.source.outline()
         self.config_class: type[TaskConfig] = self.loaded.config_class
         self.is_function = isinstance(self.loaded, FunctionTask)
         self.version = f"{getattr(self.loaded, 'version', '1')} {self.source.code}".strip()

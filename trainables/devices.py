@@ -59,7 +59,7 @@ def compute_dtype(device: torch.device, precision: Precision) -> torch.dtype:
 
 
 def _cpu_has_bf16() -> bool:
-    capabilities = torch.cpu.get_capabilities()
+    capabilities = getattr(torch.cpu, "get_capabilities", dict)()  # an older torch gets fp32
     return any(capabilities.get(name) for name in ("avx512_bf16", "amx_bf16"))
 
 

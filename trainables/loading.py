@@ -4,6 +4,7 @@ import importlib
 import importlib.util
 import inspect
 import pickle
+import pkgutil
 import sys
 import sysconfig
 import traceback
@@ -26,6 +27,10 @@ BUILT_IN = {
     "multimodal": "gensweep.trainables.multimodal.task:MultimodalTask",
     "seq2seq": "gensweep.trainables.seq2seq.task:Seq2SeqTask",
 }
+_OUTLINES: dict[str | bytes, str] = {
+    BUILT_IN["multimodal"]: "gensweep.trainables.multimodal.outline:MultimodalOutline",
+    BUILT_IN["seq2seq"]: "gensweep.trainables.seq2seq.outline:Seq2SeqOutline",
+}
 
 Loaded = type[Task[Any]] | FunctionTask
 
@@ -43,6 +48,13 @@ class TaskSource:
     code: str = ""
     """A digest of a user's code; empty for built-in tasks."""
     files: Sources = field(default_factory=dict)
+
+    def outline(self) -> Loaded:
+        """The task, or a base of it that has all its class attributes and imports sooner."""
+        if self.target not in _OUTLINES:
+            return self.load()
+        outline: Loaded = pkgutil.resolve_name(_OUTLINES[self.target])
+        return outline
 
     def load(self) -> Loaded:
         sources.serve(self.files)

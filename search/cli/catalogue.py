@@ -15,7 +15,9 @@ from gensweep.trainables.run import TIME_METRICS
 
 
 def list_all(store: Path | None) -> None:
-    tasks = ((name, inspect.getdoc(find_task(name, Path.cwd()).load()) or "") for name in BUILT_IN)
+    tasks = (
+        (name, inspect.getdoc(find_task(name, Path.cwd()).outline()) or "") for name in BUILT_IN
+    )
     print_table(["task", ""], tasks, wrap_last=True)
     print()
     sweeps = ((name, read_keys(path)["description"]) for name, path in bundled_sweeps().items())
@@ -29,7 +31,7 @@ def list_all(store: Path | None) -> None:
 
 def describe(task: str) -> None:
     source = find_task(task, Path.cwd())
-    loaded = source.load()
+    loaded = source.outline()
     if isinstance(loaded, FunctionTask):
         print(f"{source.label}: {inspect.getdoc(loaded.function) or ''}".rstrip(": "))
         print("A plain function: it takes any parameters, and declares no presets or metrics.")

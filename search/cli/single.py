@@ -83,14 +83,15 @@ def write_data(
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise InputError(f"--out: {out} is not an empty folder. Name a new one, or empty it.")
     plan, config = _prepare(task, preset, settings, store)
-    if isinstance(plan.loaded, FunctionTask):
+    loaded = plan.source.load()
+    if isinstance(loaded, FunctionTask):
         raise InputError(f"task: {plan.label} is a plain function, which has no data to write.")
     try:
         out.mkdir(parents=True, exist_ok=True)
         # Written beside, so that an interrupted export never looks like a dataset.
         with tempfile.TemporaryDirectory(prefix=".partial", dir=out) as staging:
             settled = plan.config_class.model_validate(config.params)
-            audit = plan.loaded.write_data(settled, seed, Path(staging))
+            audit = loaded.write_data(settled, seed, Path(staging))
             values = {n: None if isinstance(v, Missing) else v for n, v in audit.items()}
             about = {"task": plan.label, "seed": seed, "params": config.params}
             Path(staging, "audit.json").write_text(json.dumps({**values, **about}, indent=2))

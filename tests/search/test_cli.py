@@ -15,6 +15,14 @@ print({"torch", "ray", "optuna", "numpy"} & {*sys.modules})"""
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
 
 
+def test_a_finished_sweep_is_checked_without_torch_or_ray():
+    script = """import sys
+from gensweep.search.cli.running import load_plan
+load_plan("quickstart")
+print({"torch", "numba", "ray", "mlflow", "pandas", "sklearn"} & {*sys.modules})"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
+
+
 def test_bad_input_exits_2_with_no_traceback_and_no_store():
     done = gensweep("run", write_sweep(task=toy("Walk"), space={"widht": [2]}), code=2)
     assert done.stderr == "Error: space.widht: Walk has no such parameter. Did you mean 'width'?\n"

@@ -14,29 +14,14 @@ from gensweep.data.scenes.attributes import ABSENT, ATTRIBUTES, SHAPE, SPHERE
 from gensweep.data.scenes.dataset import SceneData, Scenes
 from gensweep.trainables.multimodal.batches import Batch, make_batch
 from gensweep.trainables.multimodal.model import SceneTransformer
+from gensweep.trainables.multimodal.outline import CONTROLS, GEOMETRY_ATTRIBUTES
 from gensweep.trainables.multimodal.text import MaskedText, SceneText
 from gensweep.trainables.task import Metrics, Missing, or_missing
 
-SPLITS = ("train", "id", "ood", "test")
 _MASK_PROBABILITY = 0.3
-_GEOMETRY_ATTRIBUTES = ("shape", "color")
 _GEOMETRY_SCENES = 1024  # half from `id`, half from `ood`
 _P_SCORE_REPEATS = 5
 _DCI_SAMPLES = 2000
-_CONTROLS = {"": "", "_shuffled": ", with shuffled labels"}
-
-ACCURACY_METRICS = {
-    f"{split}/{name}accuracy{suffix}": f"{lead}{about} accuracy on `{split}` cubes and cylinders"
-    for split in SPLITS
-    for name, about in [("", "shape"), *((f"{name}_", name) for name in ATTRIBUTES)]
-    for suffix, lead in (("", ""), ("_se", "standard error, over scenes, of "))
-}
-GEOMETRY_METRICS = {
-    f"geometry/{name}_{attribute}{control}": f"{about} of {attribute} vectors{note}"
-    for attribute in _GEOMETRY_ATTRIBUTES
-    for name, about in [("p_score", "p-score"), *((part, f"DCI {part}") for part in DCI._fields)]
-    for control, note in _CONTROLS.items()
-}
 
 
 @dataclass(frozen=True)
@@ -85,9 +70,9 @@ class Evaluator:
 
     def geometry(self, model: ImportanceModel, rng: np.random.Generator) -> Metrics:
         metrics: dict[str, float | Missing] = {}
-        for attribute in _GEOMETRY_ATTRIBUTES:
+        for attribute in GEOMETRY_ATTRIBUTES:
             vectors, factors = self.vectors(attribute)
-            for control in _CONTROLS:
+            for control in CONTROLS:
                 labels = rng.permutation(factors) if control else factors
                 seed = int(rng.integers(2**31))
                 metrics[f"geometry/p_score_{attribute}{control}"] = or_missing(

@@ -1,8 +1,5 @@
 """An estimate of the memory that training takes, from the sizes of its tensors."""
 
-import torch
-
-from gensweep.trainables import devices
 from gensweep.trainables.multimodal.config import MultimodalConfig
 
 _CPU_BYTES = 80_000_000  # larger micro-batches only fall out of the processor's caches
@@ -12,14 +9,10 @@ def training_bytes(config: MultimodalConfig) -> int:
     return _weight_bytes(config) + config.batch_size * _scene_bytes(config)
 
 
-def micro_batch_size(config: MultimodalConfig, device: torch.device) -> int:
-    """How many scenes to take through the model at once. Their gradients add up to the batch's."""
-    room = (
-        devices.memory_allowance(device) - _weight_bytes(config)
-        if device.type == "cuda"
-        else _CPU_BYTES
-    )
-    return max(1, min(config.batch_size, room // _scene_bytes(config)) >> devices.halvings())
+def scenes_that_fit(config: MultimodalConfig, card_bytes: int | None) -> int:
+    """How many scenes of a batch to take through the model at once; None stands for a CPU."""
+    room = _CPU_BYTES if card_bytes is None else card_bytes - _weight_bytes(config)
+    return min(config.batch_size, room // _scene_bytes(config))
 
 
 def _weight_bytes(config: MultimodalConfig) -> int:

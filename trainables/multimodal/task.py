@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import ClassVar
 
 import numpy as np
 import torch
@@ -18,7 +17,8 @@ from gensweep.trainables.multimodal import evaluation, memory
 from gensweep.trainables.multimodal.batches import make_batch
 from gensweep.trainables.multimodal.config import MultimodalConfig
 from gensweep.trainables.multimodal.model import SceneTransformer
-from gensweep.trainables.multimodal.scenes import AUDIT_METRICS, audit_scenes, load_scenes
+from gensweep.trainables.multimodal.outline import SPLITS, MultimodalOutline
+from gensweep.trainables.multimodal.scenes import audit_scenes, load_scenes
 from gensweep.trainables.multimodal.text import SceneText
 from gensweep.trainables.optimizers import Muon
 from gensweep.trainables.task import Metrics, Missing
@@ -28,17 +28,7 @@ _CURVE_SCENES = 1500
 _SAMPLE_SCENES = 6
 
 
-class MultimodalTask(TorchTask[MultimodalConfig]):
-    """A masked-language transformer on CLEVR-like scenes (del Rio et al. 2025)."""
-
-    config_class = MultimodalConfig
-    version = "1"
-    metrics: ClassVar[Mapping[str, str]] = {
-        "train/loss": "cross-entropy on the chosen tokens",
-        **evaluation.ACCURACY_METRICS,
-        **evaluation.GEOMETRY_METRICS,
-        **AUDIT_METRICS,
-    }
+class MultimodalTask(TorchTask[MultimodalConfig], MultimodalOutline):
     model: SceneTransformer
 
     def __init__(self, config: MultimodalConfig, seed: int) -> None:
@@ -50,7 +40,8 @@ class MultimodalTask(TorchTask[MultimodalConfig]):
         self.text = SceneText(self.data.value_names, slots, config.text_layout == "sentence")
         self.model = SceneTransformer(config, self.text).to(self.device)
         self.optimizers = self._make_optimizers()
-        self.micro_batch = memory.micro_batch_size(config, self.device)
+        room = devices.memory_allowance(self.device) if self.device.type == "cuda" else None
+        self.micro_batch = max(1, memory.scenes_that_fit(config, room) >> devices.halvings())
         self.evaluator = evaluation.Evaluator(
             self.model, self.text, self.data, self.device, self.micro_batch
         )
@@ -59,7 +50,7 @@ class MultimodalTask(TorchTask[MultimodalConfig]):
         if self.config.optimizer == "adam":
             return [torch.optim.Adam(self.model.parameters(), self.lr, fused=True)]
         matrices = [weight for weight in self.model.layers.parameters() if weight.ndim == 2]
-        matrices += [w for w in self.model.parameters() if w.ndim == 4]
+        matrices += [weight for weight in self.model.image.parameters() if weight.ndim == 4]
         others = [w for w in self.model.parameters() if not any(w is m for m in matrices)]
         dtype = torch.bfloat16 if self.dtype == torch.bfloat16 else torch.float32
         return [
@@ -83,7 +74,7 @@ class MultimodalTask(TorchTask[MultimodalConfig]):
     def evaluate(self, final: bool) -> Metrics:
         metrics: dict[str, float | Missing] = {}
         scenes = self.config.eval_size if final else _CURVE_SCENES
-        for split in evaluation.SPLITS if final else ("id", "ood"):
+        for split in SPLITS if final else ("id", "ood"):
             for attribute in ATTRIBUTES if final else ("shape", "color"):
                 with self.measuring(f"{split} {attribute} masks") as rng:
                     metrics |= self.evaluator.accuracy(split, attribute, scenes, rng)
@@ -107,16 +98,6 @@ class MultimodalTask(TorchTask[MultimodalConfig]):
                 words = self.evaluator.predict(split, self.text.hide(objects, hidden))
                 predictions[name] = [self.text.words[word] for word in words]
         return {"samples.png": contact_sheet(self.data, _SAMPLE_SCENES, predictions)}
-
-    @classmethod
-    def check_data(cls, config: MultimodalConfig) -> str | None:
-        if config.clevr_dir is None:
-            return None
-        return clevr.check(config.clevr_dir, config.train_size, config.eval_size)
-
-    @classmethod
-    def gpu_memory(cls, config: MultimodalConfig) -> int:
-        return memory.training_bytes(config)
 
     @classmethod
     def write_data(cls, config: MultimodalConfig, seed: int, folder: Path) -> Metrics:

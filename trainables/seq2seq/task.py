@@ -3,22 +3,20 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import ClassVar
 
 import numpy as np
 import torch
 
-from gensweep.data.files import digest
 from gensweep.data.seeding import stream, visits
 from gensweep.data.sequences.dataset import SequenceData
-from gensweep.data.sequences.files import read_pairs, write_pairs
+from gensweep.data.sequences.files import write_pairs
 from gensweep.data.sequences.grammar import Example
-from gensweep.data.sequences.splits import generate
 from gensweep.trainables import devices
 from gensweep.trainables.seq2seq.config import Seq2SeqConfig
 from gensweep.trainables.seq2seq.evaluation import Evaluator
 from gensweep.trainables.seq2seq.models import ARCHITECTURES
 from gensweep.trainables.seq2seq.models.base import SequenceModel
+from gensweep.trainables.seq2seq.outline import SPLITS, Seq2SeqOutline, load_lines
 from gensweep.trainables.seq2seq.vocabulary import Corpus
 from gensweep.trainables.task import Metrics, Missing
 from gensweep.trainables.torch_task import TorchTask
@@ -27,33 +25,9 @@ _PASSES = 25
 _ID_LINES = 4000
 _CURVE_LINES = 256
 _SAMPLE_LINES = 24
-_SPLITS = {"id": "training lines", "ood": "`ood`", "test": "`test`"}
 
 
-class Seq2SeqTask(TorchTask[Seq2SeqConfig]):
-    """An LSTM with attention, or a rival, on SCAN-like commands (Kagitha 2020)."""
-
-    config_class = Seq2SeqConfig
-    version = "1"
-    metrics: ClassVar[Mapping[str, str]] = {
-        "train/loss": "cross-entropy summed over a line",
-        **{f"{name}/accuracy": f"exact match on {about}" for name, about in _SPLITS.items()},
-        **{
-            f"{name}/syntax_accuracy": f"match on {about}, counting all primitive actions as one"
-            for name, about in _SPLITS.items()
-        },
-        "ood/compound_same_accuracy": "exact match on commands like `jump left left`",
-        "ood/compound_mixed_accuracy": "exact match on commands like `jump left right`",
-        "geometry/surgery_accuracy": "exact match after instance substitution surgery",
-        "geometry/p_score_modifier": "p-score of modifiers in the encoder's state",
-        "geometry/p_score_modifier_shuffled": "the same with shuffled labels",
-        "data/train_size": "training lines",
-        "data/ood_size": "`ood` lines",
-        "data/primitives": "words that training shows alone with one action, held out or not",
-        "data/held_out_in_train": "commands of `ood` and `test` found in training; 0 is right",
-        "data/unseen_words": "distinct words and actions of `ood` and `test` that training lacks",
-        "data/lines_with_unseen_words": "lines of `ood` and `test` with such a word or action",
-    }
+class Seq2SeqTask(TorchTask[Seq2SeqConfig], Seq2SeqOutline):
     model: SequenceModel
     clip = 5.0
 
@@ -61,7 +35,7 @@ class Seq2SeqTask(TorchTask[Seq2SeqConfig]):
         # These matrices are too small for bf16 to pay on a CPU.
         on_cpu = devices.default_device().type == "cpu"
         super().__init__(config, seed, "fp32" if on_cpu else config.precision)
-        self.corpus = Corpus(_load(config, seed))
+        self.corpus = Corpus(load_lines(config, seed))
         passes = math.ceil(_PASSES * len(self.corpus.train) / config.batch_size)
         self.steps, self.geometry_every = config.steps or passes, config.geometry_every
         self.lr, self.schedule = config.lr, config.schedule
@@ -79,7 +53,7 @@ class Seq2SeqTask(TorchTask[Seq2SeqConfig]):
 
     def evaluate(self, final: bool) -> Metrics:
         metrics: dict[str, float | Missing] = {}
-        for split in _SPLITS if final else ("id", "ood"):
+        for split in SPLITS if final else ("id", "ood"):
             limit = (_ID_LINES if split == "id" else None) if final else _CURVE_LINES
             with self.measuring(split):
                 metrics |= self.evaluator.accuracy(split, self._lines(split, limit))
@@ -99,7 +73,7 @@ class Seq2SeqTask(TorchTask[Seq2SeqConfig]):
     def samples(self) -> Mapping[str, bytes]:
         text = []
         with self.measuring("samples"):
-            for split in _SPLITS:
+            for split in SPLITS:
                 lines = self._lines(split, _SAMPLE_LINES)
                 answers = self.evaluator.answers(lines) if lines else []
                 for line, answer in zip(lines, answers, strict=True):
@@ -120,28 +94,11 @@ class Seq2SeqTask(TorchTask[Seq2SeqConfig]):
         return [lines[i] for i in stream(self.seed, "scored lines").permutation(len(lines))[:limit]]
 
     @classmethod
-    def check_data(cls, config: Seq2SeqConfig) -> str | None:
-        return None if config.train_file is None else digest(_load(config, 0).splits)
-
-    @classmethod
-    def gpu_memory(cls, config: Seq2SeqConfig) -> int:
-        weights = 100 * config.hidden_size**2 + 4 * config.hidden_size * (config.primitives or 1000)
-        activations = max(config.batch_size, 512) * 60 * 30 * config.hidden_size
-        return 18 * weights + 4 * activations
-
-    @classmethod
     def write_data(cls, config: Seq2SeqConfig, seed: int, folder: Path) -> Metrics:
-        data = _load(config, seed)
+        data = load_lines(config, seed)
         for name, lines in data.splits.items():
             write_pairs(folder / f"{name}.txt", lines)
         return _audit(data)
-
-
-def _load(config: Seq2SeqConfig, seed: int) -> SequenceData:
-    if config.train_file is None:
-        return generate(config.split, config.primitives, config.train_size, seed)
-    files = {"train": config.train_file, "ood": config.ood_file, "test": config.test_file}
-    return SequenceData({name: read_pairs(path) for name, path in files.items() if path})
 
 
 def _audit(data: SequenceData) -> Metrics:

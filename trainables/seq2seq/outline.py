@@ -1,0 +1,56 @@
+"""What a sweep must know of the seq2seq task, without the seconds it takes to import torch."""
+
+from collections.abc import Mapping
+from typing import ClassVar
+
+from gensweep.data.files import digest
+from gensweep.data.sequences.dataset import SequenceData
+from gensweep.data.sequences.files import read_pairs
+from gensweep.data.sequences.splits import generate
+from gensweep.trainables.seq2seq.config import Seq2SeqConfig
+from gensweep.trainables.task import Task
+
+SPLITS = {"id": "training lines", "ood": "`ood`", "test": "`test`"}
+
+
+class Seq2SeqOutline(Task[Seq2SeqConfig]):
+    """An LSTM with attention, or a rival, on SCAN-like commands (Kagitha 2020)."""
+
+    config_class = Seq2SeqConfig
+    version = "1"
+    metrics: ClassVar[Mapping[str, str]] = {
+        "train/loss": "cross-entropy summed over a line",
+        **{f"{name}/accuracy": f"exact match on {about}" for name, about in SPLITS.items()},
+        **{
+            f"{name}/syntax_accuracy": f"match on {about}, counting all primitive actions as one"
+            for name, about in SPLITS.items()
+        },
+        "ood/compound_same_accuracy": "exact match on commands like `jump left left`",
+        "ood/compound_mixed_accuracy": "exact match on commands like `jump left right`",
+        "geometry/surgery_accuracy": "exact match after instance substitution surgery",
+        "geometry/p_score_modifier": "p-score of modifiers in the encoder's state",
+        "geometry/p_score_modifier_shuffled": "the same with shuffled labels",
+        "data/train_size": "training lines",
+        "data/ood_size": "`ood` lines",
+        "data/primitives": "words that training shows alone with one action, held out or not",
+        "data/held_out_in_train": "commands of `ood` and `test` found in training; 0 is right",
+        "data/unseen_words": "distinct words and actions of `ood` and `test` that training lacks",
+        "data/lines_with_unseen_words": "lines of `ood` and `test` with such a word or action",
+    }
+
+    @classmethod
+    def check_data(cls, config: Seq2SeqConfig) -> str | None:
+        return None if config.train_file is None else digest(load_lines(config, 0).splits)
+
+    @classmethod
+    def gpu_memory(cls, config: Seq2SeqConfig) -> int:
+        weights = 100 * config.hidden_size**2 + 4 * config.hidden_size * (config.primitives or 1000)
+        activations = max(config.batch_size, 512) * 60 * 30 * config.hidden_size
+        return 18 * weights + 4 * activations
+
+
+def load_lines(config: Seq2SeqConfig, seed: int) -> SequenceData:
+    if config.train_file is None:
+        return generate(config.split, config.primitives, config.train_size, seed)
+    files = {"train": config.train_file, "ood": config.ood_file, "test": config.test_file}
+    return SequenceData({name: read_pairs(path) for name, path in files.items() if path})
