@@ -27,7 +27,7 @@ lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	cd .links && ../$(BIN)/lint-imports --config ../pyproject.toml --no-cache
+	cd .links && ../$(BIN)/lint-imports ../pyproject.toml --no-cache
 
 bench: install
 	$(BIN)/python benchmarks/speed.py --device $(DEVICE)

@@ -4,6 +4,7 @@ It runs apart from the driver so that MLflow's settings, delays and outages neve
 the user's program, and so that it can mark runs as killed after the driver is gone.
 """
 
+import signal
 import sys
 import threading
 from contextlib import suppress
@@ -75,6 +76,7 @@ def _warn(uri: str | None, error: Exception) -> None:
 
 
 def main() -> None:
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # it must outlive the driver, to close its runs
     folder, names = Path(sys.argv[1]), sys.argv[2:]
     driver_gone = after_any(wait_for_parent)
     with Store(folder, create=True) as store:

@@ -155,7 +155,7 @@ def _from_tune(given: Any) -> Range:
     if isinstance(given, sample.Categorical):
         return Choice(given.categories)
     if isinstance(given, sample.Float | sample.Integer):
-        sampler: Any = given.get_sampler()
+        sampler: Any = given.sampler
         step = None
         if isinstance(sampler, sample.Quantized):
             sampler, step = sampler.sampler, sampler.q

@@ -104,8 +104,11 @@ def drive(spec: SweepSpec, tasks: Mapping[str, TaskPlan], queue: RunQueue, view:
                         _loop(driver, ledger, budget, signals, tracker, view)
                 state, note = _ending(driver, queue, budget, signals)
             except GensweepError as error:
-                note = str(error)
-                raise
+                # `ray job stop` and batch schedulers signal every process, so Ray may go first.
+                if not signals.received:
+                    note = str(error)
+                    raise
+                state = "interrupted"
             finally:
                 # If the disk is full this fails too, and readers see a dead driver.
                 with suppress(GensweepError):

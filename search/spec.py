@@ -113,7 +113,7 @@ class SweepSpec(TaskSection):
     `grid`."""
     sampler_seed: int = Field(0, ge=0, le=MAX_SEED)
     """Seeds the sampler; it has no effect on training."""
-    configs: int | None = Field(None, ge=1, le=MAX_CONFIGS, strict=True)
+    configs: int | None = Field(None, ge=1, le=MAX_CONFIGS)
     """How many configs to train, over all tasks. A grid needs none."""
     seeds: list[Annotated[int, Field(ge=0, le=MAX_SEED, strict=True)]] = Field([0], min_length=1)
     """The seeds that every config trains on: a list, or a count n for 0 to n − 1."""
@@ -147,6 +147,7 @@ class SweepSpec(TaskSection):
     @field_validator("seeds", mode="before")
     @classmethod
     def _count_seeds(cls, seeds: Any) -> Any:
+        seeds = int(seeds) if isinstance(seeds, str) and seeds.strip().isdecimal() else seeds
         count = len(seeds) if isinstance(seeds, Sized) else plain(seeds)
         if (
             isinstance(seeds, str | Mapping)

@@ -75,12 +75,13 @@ def _scan_rows(path: Path, lines: list[tuple[int, str]]) -> Iterator[_Row]:
 
 
 def _table_rows(path: Path, text: str) -> list[_Row]:
-    if hint := re.match(r"sep=(.)\n", text):  # as Excel writes it
-        rows = _split(path, text[hint.end() - 1 :], hint[1])
-    else:
-        rows = _split(path, text, _delimiter(text))
+    hint = re.match(r"sep=(.)\n", text)  # as Excel writes it
+    delimiter = hint[1] if hint else _delimiter(text)
+    rows = _split(path, text[hint.end() - 1 :] if hint else text, delimiter)
     if not rows:
         return []
+    while not any(cells[0].strip() for _, cells in rows):  # a sheet that starts in column B
+        rows = [(number, cells[1:]) for number, cells in rows]
     source, target, width = 0, 1, len(rows[0][1])
     names = [re.sub(r"[\s_]+", " ", cell).strip().lower().removesuffix("s") for cell in rows[0][1]]
     sources = [column for column, name in enumerate(names) if name in _INPUT_HEADERS]
@@ -94,7 +95,7 @@ def _table_rows(path: Path, text: str) -> list[_Row]:
                 f"{path}, line {number}: {' '.join(cells)[:60]!r} is no pair. Give a command and "
                 "its actions, separated by a tab or a comma, or as `IN: ... OUT: ...`."
             )
-        if "\t" not in text and any(cell.strip() for cell in cells[width:]):
+        if delimiter != "\t" and any(cell.strip() for cell in cells[width:]):
             raise InputError(
                 f"{path}, line {number}: {len(cells)} cells, where the first line has {width}. "
                 "Put quotes around a cell that holds the separator."

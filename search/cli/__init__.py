@@ -1,14 +1,22 @@
 """The `gensweep` command."""
 
+import io
 import os
 import sys
 
 from gensweep.data.errors import GensweepError, InputError
 
 
+def prepare_output() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Lines at once, for logs and pipes; and an ASCII terminal gets `?` for ±, not a crash.
+        sys.stdout.reconfigure(line_buffering=True, errors="replace")
+
+
 def main() -> None:
     from gensweep.search.cli.app import app
 
+    prepare_output()
     try:
         app(prog_name="gensweep")
     except GensweepError as error:

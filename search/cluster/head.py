@@ -9,6 +9,7 @@ from typing import Any
 
 from gensweep.data.errors import GensweepError, InputError
 from gensweep.search import tracking
+from gensweep.search.cli import prepare_output
 from gensweep.search.cluster import protocol, transfer
 from gensweep.search.store import DATABASE, Store
 
@@ -58,7 +59,7 @@ def _read(verb: str, arguments: dict[str, Any], folder: Path) -> Any:
 
 
 def main() -> None:
-    sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
+    prepare_output()
     request = protocol.decode(sys.argv[1])
     folder = Path(os.environ.get("GENSWEEP_STORE") or "~/gensweep-store").expanduser()
     try:

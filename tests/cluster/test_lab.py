@@ -15,11 +15,11 @@ HEAD, WORKERS = "10.77.0.10", {"worker1": "10.77.0.11", "worker2": "10.77.0.12"}
 CLUSTER = "--cluster cluster.yaml"
 SWEEP = """
 resources: {cpu: 1, gpu: 0.5}
-checkpoint_seconds: 1
+checkpoint_seconds: 2
 preset: tiny
 tasks:
-  multimodal: {fixed: {steps: 2500}}
-  seq2seq: {fixed: {steps: 2500, train_file: train.tsv, ood_file: ood.tsv}}
+  multimodal: {fixed: {steps: 1500}}
+  seq2seq: {fixed: {train_file: train.tsv, ood_file: ood.tsv}}
 """
 LOSSES = """import sys, mlflow
 runs = mlflow.MlflowClient("http://127.0.0.1:5001").search_runs(sys.argv[1:])
@@ -63,24 +63,21 @@ def test_a_sweep_outlives_a_worker_and_comes_home(cluster):
     lab.write("train.tsv", "a\tA\nb\tB\na twice\tA A\n")
     lab.write("ood.tsv", "b twice\tB B\n")
     assert "Submitted both" in lab.on("launcher", f"gensweep submit both.yaml {CLUSTER}")
-    assert "already running" in lab.on("launcher", f"gensweep submit both.yaml {CLUSTER}", code=1)
 
-    # Each worker holds one run. Once a run has a checkpoint on the head, pull its machine's plug.
-    wait_until(
-        lambda: list((lab.home("head") / "gensweep-store").glob("runs/*/checkpoint.pt")), 300
-    )
-    wait_until(lambda: all(run.step for run in runs_on_head(lab, "both")))
-    running = {run.key for run in runs_on_head(lab, "both") if run.status == "running"}
-    victim = next(
-        name for name in WORKERS if "ray::TaskTrainable.train" in lab.on(name, "ps -e -o args")
-    )
+    # Once the multimodal run has a checkpoint on the head, pull its machine's plug.
+    def saved():
+        files = lab.home("head") / "gensweep-store/runs"
+        runs = (run for run in runs_on_head(lab, "both") if run.steps == 1500)
+        return [run for run in runs if (files / run.uid / "checkpoint.pt").exists()]
+
+    (doomed,) = wait_until(saved, 300)
+    victim = next(name for name in WORKERS if (lab.home(name) / ".cache/gensweep").exists())
     lab.do("kill", victim)
     log = lab.on("launcher", f"gensweep logs both --follow {CLUSTER}")
     assert "lost its worker" in log
     assert re.search(r"resumed from step [1-9]", log)
-    assert all(
-        run.environment["host"] != victim for run in runs_on_head(lab, "both") if run.key in running
-    )
+    (resumed,) = (run for run in runs_on_head(lab, "both") if run.uid == doomed.uid)
+    assert resumed.environment["host"] in WORKERS.keys() - {victim}
 
     there = json.loads(lab.on("launcher", f"gensweep results both --format json {CLUSTER}"))
     assert [(row["task"], row["status"]) for row in there] == [
@@ -127,16 +124,17 @@ from gensweep.search import Sweep
 def train(params, seed):
     time.sleep(params["nap"])
     return {"y": 1 / params["nap"]}
-if __name__ == "__main__":
-    Sweep(name="mine", task=train, space={"nap": [600]}).submit(cluster="cluster.yaml")
+Sweep(name="mine", task=train, space={"nap": [600]}).submit(cluster="cluster.yaml")
 """,
     )
     lab.on("launcher", "python mine.py")
     wait_until(lambda: runs_on_head(lab, "mine"))
+    assert "already running" in lab.on("launcher", f"gensweep submit mine.py {CLUSTER}", code=1)
     assert "Stopped mine" in lab.on("launcher", f"gensweep stop mine {CLUSTER}")
     assert "mine: interrupted" in lab.on("launcher", f"gensweep status mine {CLUSTER}")
-    lab.write("mine.yaml", {"task": "mine.py:train", "space": {"nap": [0, 0.5]}})
-    log = lab.on("launcher", f"gensweep submit mine.yaml --follow {CLUSTER}", code=1)
+    log = lab.on(
+        "launcher", f"gensweep submit mine.py --set 'space.nap=[0,0.5]' --follow {CLUSTER}", code=1
+    )
     assert "ZeroDivisionError" in log
     assert sorted(run.status for run in runs_on_head(lab, "mine")) == [
         "failed",

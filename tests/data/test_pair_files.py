@@ -18,6 +18,7 @@ FORMS = {
     "commas": 'café twice,É É\njump,"f ( x , y )"\n',
     "commas, spaced": 'Command , Actions\n café twice , É É\n,\n"jump" , "f ( x , y )" \n',
     "columns by name": 'id,target,source\n1,É É,café twice\n2,"f ( x , y )",jump\n',
+    "from column B": ',café twice,É É\n,jump,"f ( x , y )"\n',
     "semicolons": "sep=;\ninput;output\ncafé twice;É É\njump;f ( x , y )\n",
 }
 

@@ -84,13 +84,12 @@ class Evaluator:
                     seed=seed,
                 )
                 some = rng.permutation(len(vectors))[:_DCI_SAMPLES]
-                scores: tuple[float | Missing, ...]
+                scores: dict[str, float | Missing]
                 try:
-                    scores = (*dci(vectors[some], labels[some], model=model, seed=seed),)
+                    scores = dci(vectors[some], labels[some], model=model, seed=seed)._asdict()
                 except UndefinedMetricError as error:
-                    scores = (Missing(str(error)),) * len(DCI._fields)
-                for name, score in zip(DCI._fields, scores, strict=True):
-                    metrics[f"geometry/{name}_{attribute}{control}"] = score
+                    scores = dict.fromkeys(DCI._fields, Missing(str(error)))
+                metrics |= {f"geometry/{n}_{attribute}{control}": v for n, v in scores.items()}
         return metrics
 
     def _at_chosen(

@@ -10,6 +10,8 @@
 - In evaluation the memory holds bare primitives with their true meanings.
 """
 
+import math
+
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -77,7 +79,9 @@ class MetaSeq2Seq(SequenceModel):
         return self.summed_loss(self.head, states, episode.target)
 
     def head(self, states: torch.Tensor) -> torch.Tensor:
-        return states @ self.action_encoder.words.weight.T * _LOGIT_SCALE / states.shape[-1] ** 0.5
+        return (
+            states @ self.action_encoder.words.weight.T * _LOGIT_SCALE / math.sqrt(states.shape[-1])
+        )
 
     def episode(self, queries: Pairs, rng: np.random.Generator) -> Pairs:
         """The support pairs and then the queries, under this episode's false meanings."""
