@@ -16,16 +16,17 @@ from pathlib import Path
 
 import psutil
 
-from gensweep.search import load_results
+from gensweep.search import InputError, load_results
 from gensweep.search.cli.serving import mlflow_server
 from gensweep.search.helpers import NO_TELEMETRY
 from gensweep.search.ports import free_port
+from gensweep.search.store import Store
 
-SEEDS = 2
+SEEDS, STEPS = 2, 800
 SWEEP = """
 task: seq2seq
 preset: tiny
-fixed: {{steps: 800}}
+fixed: {{steps: {steps}}}
 space: {{primitives: {{min: 3, max: {last}}}}}
 seeds: {seeds}
 checkpoint_seconds: 0.5
@@ -52,33 +53,37 @@ def training_workers(driver: subprocess.Popen[bytes]) -> list[psutil.Process]:
     return found
 
 
-def disturb(folder: Path, port: int, kills: int, rng: random.Random) -> Counter[str]:
-    """Run the sweep to its end under fire, with the server down between two of the kills."""
+def steps_done(folder: Path) -> int:
+    with suppress(InputError), Store(folder / "disturbed") as store:
+        return sum(run.step for run in store.runs(store.sweep("chaos").uid))
+    return 0
+
+
+def disturb(folder: Path, port: int, kills: int, steps: int, rng: random.Random) -> Counter[str]:
+    """Run the sweep to its end under fire, with the server down between two of the kills.
+
+    Moments are drawn as shares of the work, so that they fall alike on fast and slow machines.
+    """
     uri, made = f"http://127.0.0.1:{port}", Counter[str]()
     with ExitStack() as server:
         server.enter_context(mlflow_server(folder / "server", port))
         driver = start(folder, "disturbed", uri)
-        for kill in range(kills):
-            victim = rng.choice(["driver", "driver", "worker", "worker", "starting driver"])
-            while (
-                victim != "starting driver"
-                and driver.poll() is None
-                and not training_workers(driver)
-            ):
-                time.sleep(0.1)
-            time.sleep(rng.uniform(0, 6))
-            while (
-                victim == "worker"
-                and driver.poll() is None
-                and not (workers := training_workers(driver))
-            ):
-                time.sleep(0.1)
+        for kill, moment in enumerate(sorted(rng.uniform(0, 0.6 * steps) for _ in range(kills))):
+            victim, which = rng.choice(["driver", "worker", "starting driver"]), rng.random()
+            if victim == "starting driver" and steps_done(folder) >= moment - steps / kills:
+                time.sleep(3 * which)
+            else:
+                while driver.poll() is None and not (
+                    steps_done(folder) >= moment and (workers := training_workers(driver))
+                ):
+                    time.sleep(0.1)
             if driver.poll() is not None:
                 break
             made[victim.split()[-1]] += 1
             if victim == "worker":
                 with suppress(psutil.NoSuchProcess):
-                    workers[int(rng.random() * len(workers))].kill()
+                    workers[int(which * len(workers))].kill()
+                time.sleep(0.3)
             else:
                 driver.kill()
                 driver.wait()
@@ -130,10 +135,13 @@ def main() -> None:
     os.environ.update(NO_TELEMETRY)
     with tempfile.TemporaryDirectory() as name:
         folder, port = Path(name), free_port(None, usual=0)
-        (folder / "chaos.yaml").write_text(SWEEP.format(last=options.configs + 2, seeds=SEEDS))
+        (folder / "chaos.yaml").write_text(
+            SWEEP.format(last=options.configs + 2, seeds=SEEDS, steps=STEPS)
+        )
         if start(folder, "calm", "").wait():
             sys.exit((folder / "log").read_text())
-        made = disturb(folder, port, options.kills, random.Random(options.seed))
+        steps = options.configs * SEEDS * STEPS
+        made = disturb(folder, port, options.kills, steps, random.Random(options.seed))
         found = problems(folder, port, options.configs)
         resumes = (folder / "log").read_text().count("resumed from step")
     if made.total() < options.kills:
