@@ -1,6 +1,7 @@
 """Retraining the best configs on seeds that the search never saw."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from itertools import count, islice
 from pathlib import Path
 from typing import Any
@@ -50,6 +51,8 @@ def confirm_best(
         tasks = tasks or {label: _stored_task(ledger, label) for label in labels}
         for summary in chosen:
             _check_unchanged(tasks[summary.config.task], summary)
+            if summary.config.stopped_at is not None:  # it lagged only at its very last point
+                ledger.save_config(replace(summary.config, stopped_at=None))
         used = {run.seed for run in ledger.all_runs() if not run.confirms} | {*ledger.seeds}
         fresh = list(islice((seed for seed in count(_FIRST_FRESH_SEED) if seed not in used), seeds))
         for run in ledger.all_runs():

@@ -86,7 +86,8 @@ class _DriverSearcher(Searcher):
         self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False
     ) -> None:
         # Tune keeps every trial's config to the end; it need not keep the checkpoint in it.
-        _driver.orders.pop(trial_id).content = None
+        if parcel := _driver.orders.pop(trial_id, None):
+            parcel.content = None
 
 
 class _LossReporter(tune.Callback):

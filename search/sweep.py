@@ -1,6 +1,7 @@
 """The Python API."""
 
 import sys
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +14,7 @@ from gensweep.search.confirm import confirm_best
 from gensweep.search.plan import Plan
 from gensweep.search.results import SweepResult, read_ledger
 from gensweep.search.session import run_sweep
+from gensweep.search.space import SpaceFunction
 from gensweep.search.view import View
 from gensweep.trainables import sources
 
@@ -30,16 +32,47 @@ class Sweep:
     function `train(params, seed)`. Raises InputError for a bad key or value.
     """
 
-    def __init__(self, **keys: Any) -> None:
-        self._keys = keys
-        self._spec = spec.validate(keys)
+    def __init__(
+        self,
+        *,
+        name: str,
+        task: object = None,
+        tasks: Mapping[Any, Mapping[str, Any]] | None = None,
+        preset: str | None = None,
+        fixed: Mapping[str, Any] | None = None,
+        space: Mapping[str, Any] | SpaceFunction | None = None,
+        objective: Mapping[str, str] | None = None,
+        constraints: Sequence[str] | None = None,
+        sampler: spec.Sampler | None = None,
+        configs: int | None = None,
+        seeds: int | Sequence[int] | None = None,
+        **other_keys: Any,
+    ) -> None:
+        self._keys = {
+            "name": name,
+            "task": task,
+            "tasks": tasks,
+            "preset": preset,
+            "fixed": fixed,
+            "space": space,
+            "objective": objective,
+            "constraints": constraints,
+            "sampler": sampler,
+            "configs": configs,
+            "seeds": seeds,
+            **other_keys,
+        }
+        self._spec = spec.validate(self._keys)
         self._folder = Path.cwd()
         if not sources.is_reading():
             self._plan()
 
     def _plan(self) -> Plan:
         # Made anew each time, since a task's file or its data may have been edited.
-        return Plan(self._spec, self._folder)
+        try:
+            return Plan(self._spec, self._folder)
+        finally:
+            sources.stop_serving()
 
     def run(
         self,

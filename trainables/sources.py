@@ -126,6 +126,12 @@ def serve(sources: Sources) -> None:
     _importer.sources.update(sources)
 
 
+def stop_serving() -> None:
+    """In a user's own process, so that their later imports and reloads read their files again."""
+    if _importer in sys.meta_path:
+        sys.meta_path.remove(_importer)
+
+
 def code_digest(sources: Sources) -> str:
     """Comments, layout, and the sweep that a file also describes, do not count."""
     return digest(sorted(ast.unparse(_WithoutSweeps().visit(_parse(s))) for s in sources.values()))
