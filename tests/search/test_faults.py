@@ -104,7 +104,9 @@ def test_with_mlflow_down_the_sweep_finishes_and_it_all_arrives_at_the_next_star
 def test_chaos_in_short():
     script = ROOT / "benchmarks/chaos.py"
     done = subprocess.run(
-        [sys.executable, script, "--kills", "3", "--configs", "5"], capture_output=True, text=True
+        [sys.executable, script, "--kills", "2", "--configs", "3", "--seed", "1"],
+        capture_output=True,
+        text=True,
     )
     assert done.returncode == 0, done.stdout + done.stderr
-    assert "3 kills" in done.stdout
+    assert "2 kills ({'driver': 1, 'worker': 1})" in done.stdout

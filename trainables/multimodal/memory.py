@@ -2,7 +2,7 @@
 
 from gensweep.trainables.multimodal.config import MultimodalConfig
 
-_CPU_BYTES = 80_000_000  # larger micro-batches only fall out of the processor's caches
+_CPU_BYTES = 90_000_000  # larger micro-batches only fall out of the processor's caches
 
 
 def training_bytes(config: MultimodalConfig) -> int:

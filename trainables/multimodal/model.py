@@ -16,6 +16,7 @@ from gensweep.trainables.multimodal.config import MultimodalConfig
 from gensweep.trainables.multimodal.embeddings import ImageEmbedding, TextEmbedding
 from gensweep.trainables.multimodal.text import PAD, SceneText
 
+_BF16_LANES = 32
 _IGNORED = -1e4  # added to the attention scores of padding; it fits in fp16
 
 
@@ -57,7 +58,9 @@ def _attend(
         return functional.scaled_dot_product_attention(query, key, value, bias, drop)
     # On a CPU the fused kernel has no dropout, and is slower on sequences this short.
     scores = (query * query.shape[-1] ** -0.5) @ key.mT + bias
-    return dropout(scores.float().softmax(-1).to(value.dtype), drop) @ value
+    if key.shape[-2] < _BF16_LANES:  # a bf16 softmax does not vectorise over shorter rows
+        scores = scores.float()
+    return dropout(scores.softmax(-1).to(value.dtype), drop) @ value
 
 
 class SceneTransformer(nn.Module):
