@@ -153,7 +153,8 @@ def _from_object(task: Any) -> TaskSource:
         return TaskSource(label, None, pickled, sources.object_digest(task), files)
     if module.__name__ == sources.module_name(file):
         return _from_file(file, label)
-    if module.__name__ == "__main__":  # importing a script again would run it again
+    # Importing a script again would run it again, and a module loaded by path has no usable name.
+    if module.__name__ == "__main__" or _module_file(module.__name__, Path.cwd()) != file:
         return replace(_from_file(file, label), target=by_value(task)[0])
     return _from_module(module.__name__, label, Path.cwd())
 
