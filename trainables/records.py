@@ -7,6 +7,7 @@ from gensweep.trainables.loading import TaskSource
 
 CHECKPOINT_FILE = "checkpoint.pt"
 WEIGHTS_FILE = "weights.pt"
+REPRESENTATIONS_FILE = "representations.csv"
 
 
 @dataclass(frozen=True)

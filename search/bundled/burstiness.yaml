@@ -1,5 +1,6 @@
 description: Does limiting the colours in a training scene help? (del Rio et al. 2025)
 task: multimodal
+preset: crowded
 seeds: 3
 space:
   colors: [8, 27, 64, 125, 216]

@@ -100,6 +100,14 @@ class MultimodalConfig(TaskConfig):
             "batch_size": 16,
         },
         "small": {},
+        # `small` with scenes large enough for a limit on their colours to matter.
+        "crowded": {
+            "min_objects": 3,
+            "max_objects": 5,
+            "small_radius": 0.85,
+            "large_radius": 1.15,
+            "min_visible": 0.015,
+        },
         "paper": {
             "burst_colors": 3,
             "train_size": 75_000,

@@ -10,18 +10,29 @@ from numpy.typing import NDArray
 
 from gensweep.analysis import DCI, UndefinedMetricError, dci, p_score
 from gensweep.analysis.disentanglement import ImportanceModel
-from gensweep.data.scenes.attributes import ABSENT, ATTRIBUTES, SHAPE, SPHERE
+from gensweep.data.scenes.attributes import (
+    ABSENT,
+    ATTRIBUTES,
+    COLOR,
+    CUBE,
+    CYLINDER,
+    SHAPE,
+    SHAPES,
+    SPHERE,
+)
 from gensweep.data.scenes.dataset import SceneData, Scenes
 from gensweep.trainables.multimodal.batches import Batch, make_batch
 from gensweep.trainables.multimodal.model import SceneTransformer
 from gensweep.trainables.multimodal.outline import CONTROLS, GEOMETRY_ATTRIBUTES
 from gensweep.trainables.multimodal.text import MaskedText, SceneText
+from gensweep.trainables.representations import Representation
 from gensweep.trainables.task import Metrics, Missing, or_missing
 
 _MASK_PROBABILITY = 0.3
 _GEOMETRY_SCENES = 1024  # half from `id`, half from `ood`
 _P_SCORE_REPEATS = 5
 _DCI_SAMPLES = 2000
+_PICTURED_COLORS = 8
 
 
 @dataclass(frozen=True)
@@ -91,6 +102,25 @@ class Evaluator:
                     scores = dict.fromkeys(DCI._fields, Missing(str(error)))
                 metrics |= {f"geometry/{n}_{attribute}{control}": v for n, v in scores.items()}
         return metrics
+
+    def representations(self) -> list[Representation]:
+        """Shape vectors of cubes and cylinders, in colours that `ood` gives to one of the two."""
+        vectors, factors = self.vectors("shape")
+        ood = self.data.splits["ood"].present_objects()
+        held_out = {(c, s) for c, s in ood[:, [COLOR, SHAPE]].tolist() if s != SPHERE}
+        pairs = []
+        for color in sorted({color for color, _ in held_out}):
+            members = {
+                shape: vectors[(factors[:, COLOR] == color) & (factors[:, SHAPE] == shape)]
+                for shape in (CUBE, CYLINDER)
+            }
+            if all(len(group) for group in members.values()):
+                name = self.data.color_names[color]
+                pairs += [
+                    Representation(name, SHAPES[shape], (color, shape) in held_out, group.mean(0))
+                    for shape, group in members.items()
+                ]
+        return pairs[: 2 * _PICTURED_COLORS]
 
     def _at_chosen(
         self, compute: Callable[[Batch], torch.Tensor], split: Scenes, text: MaskedText

@@ -21,6 +21,7 @@ from gensweep.trainables.multimodal.outline import SPLITS, MultimodalOutline
 from gensweep.trainables.multimodal.scenes import audit_scenes, load_scenes
 from gensweep.trainables.multimodal.text import SceneText
 from gensweep.trainables.optimizers import Muon
+from gensweep.trainables.representations import as_sample
 from gensweep.trainables.task import Metrics, Missing
 from gensweep.trainables.torch_task import TorchTask
 
@@ -97,7 +98,8 @@ class MultimodalTask(TorchTask[MultimodalConfig], MultimodalOutline):
                 hidden[:, :, SHAPE] = True
                 words = self.evaluator.predict(split, self.text.hide(objects, hidden))
                 predictions[name] = [self.text.words[word] for word in words]
-        return {"samples.png": contact_sheet(self.data, _SAMPLE_SCENES, predictions)}
+            vectors = as_sample(self.evaluator.representations())
+        return {"samples.png": contact_sheet(self.data, _SAMPLE_SCENES, predictions), **vectors}
 
     @classmethod
     def write_data(cls, config: MultimodalConfig, seed: int, folder: Path) -> Metrics:

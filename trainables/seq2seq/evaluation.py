@@ -6,9 +6,11 @@ from statistics import fmean
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from gensweep.analysis import p_score
 from gensweep.data.sequences.grammar import DIRECTIONS, MODIFIERS, Example, Words, example
+from gensweep.trainables.representations import Representation
 from gensweep.trainables.seq2seq.models.base import SequenceModel
 from gensweep.trainables.seq2seq.models.lstm_attention import Encoding, LstmAttention
 from gensweep.trainables.seq2seq.vocabulary import END, UNKNOWN, Corpus, Tokens
@@ -110,11 +112,8 @@ class Evaluator:
         if not data.familiar:
             return dict.fromkeys(names, _NEEDS_GRAMMAR)
         verbs = data.familiar[:_CONTEXTS] + data.novel
-        source = self.corpus.commands.encode([(v, *m) for v in verbs for m in MODIFIERS])
         factors = np.array([(m, v) for v in range(len(verbs)) for m in range(len(MODIFIERS))])
-        states = [
-            self.model.represent(source).float().cpu().numpy() for _ in range(_INITIAL_STATES)
-        ]
+        states = self._states([(verb, *modifier) for verb in verbs for modifier in MODIFIERS])
 
         def mean_score(shuffled: bool) -> float:
             return fmean(
@@ -123,6 +122,23 @@ class Evaluator:
             )
 
         return {name: or_missing(mean_score, name.endswith("shuffled")) for name in names}
+
+    def representations(self) -> list[Representation]:
+        """The encoder's state for `left` and `right` after familiar and novel primitives."""
+        data = self.corpus.data
+        commands = [(v, way) for v in data.familiar[:_CONTEXTS] + data.novel for way in DIRECTIONS]
+        if not commands:
+            return []
+        return [
+            Representation(verb, way, verb in data.novel, vector)
+            for (verb, way), vector in zip(commands, self._states(commands).mean(0), strict=True)
+        ]
+
+    def _states(self, commands: Sequence[Words]) -> NDArray[np.float32]:
+        """[initial state, command, dimension]"""
+        source = self.corpus.commands.encode(commands)
+        states = [self.model.represent(source) for _ in range(_INITIAL_STATES)]
+        return torch.stack(states).float().cpu().numpy()
 
     def answers(self, lines: Sequence[Example]) -> list[Words]:
         output = self._plainly([line.command for line in lines], self.corpus.longest_target)

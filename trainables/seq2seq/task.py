@@ -12,6 +12,7 @@ from gensweep.data.sequences.dataset import SequenceData
 from gensweep.data.sequences.files import write_pairs
 from gensweep.data.sequences.grammar import Example
 from gensweep.trainables import devices
+from gensweep.trainables.representations import as_sample
 from gensweep.trainables.seq2seq.config import Seq2SeqConfig
 from gensweep.trainables.seq2seq.evaluation import Evaluator
 from gensweep.trainables.seq2seq.models import ARCHITECTURES
@@ -83,7 +84,8 @@ class Seq2SeqTask(TorchTask[Seq2SeqConfig], Seq2SeqOutline):
                         f"    expected  {' '.join(line.actions)}",
                         f"    predicted {' '.join(answer)}",
                     ]
-        return {"samples.txt": "\n".join(text).encode() + b"\n"}
+            vectors = as_sample(self.evaluator.representations())
+        return {"samples.txt": "\n".join(text).encode() + b"\n", **vectors}
 
     def _lines(self, split: str, limit: int | None) -> Sequence[Example]:
         lines = self.corpus.data.splits.get("train" if split == "id" else split, [])
