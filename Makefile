@@ -13,6 +13,7 @@ install: .venv/installed
 
 demo: install
 	$(BIN)/gensweep run quickstart
+	$(BIN)/gensweep report quickstart
 
 test: install
 	$(BIN)/python -m pytest

@@ -84,7 +84,7 @@ def _check_unchanged(task: TaskPlan, summary: Summary) -> None:
 
 
 def _rows(ledger: Ledger, summary: Summary, seeds: list[int]) -> list[dict[str, Any]]:
-    from scipy import stats  # slow to import
+    from gensweep.analysis.intervals import mean_interval  # scipy is slow to import
 
     config = summary.config
     runs = [run for seed in seeds if (run := ledger.runs[config.key].get(seed))]
@@ -99,8 +99,9 @@ def _rows(ledger: Ledger, summary: Summary, seeds: list[int]) -> list[dict[str, 
     rows = []
     goals = [name for name in dict.fromkeys(ledger.goals) if name not in config.params]
     for metric in goals + tests:
-        mean, sem = fresh.get(metric, (None, None))
-        reach = None if sem is None else float(stats.t.ppf(0.975, len(seeds) - 1)) * sem
+        mean = low = high = None
+        if metric in fresh:
+            mean, low, high, *_ = mean_interval([run.metrics[metric] for run in finished])
         rows.append(
             {
                 "config": config.number,
@@ -108,8 +109,8 @@ def _rows(ledger: Ledger, summary: Summary, seeds: list[int]) -> list[dict[str, 
                 "metric": metric,
                 "search": summary.value(metric) if metric in goals else None,
                 "mean": mean,
-                "low": None if mean is None or reach is None else mean - reach,
-                "high": None if mean is None or reach is None else mean + reach,
+                "low": low,
+                "high": high,
                 "n": len(finished),
                 "status": "finished" if whole else "failed",
             }

@@ -21,10 +21,9 @@ def path_parameters(config_class: type[TaskConfig]) -> list[str]:
 
 def config_key(task: str, version: str, config: TaskConfig, data: str | None) -> str:
     """Values at their defaults are left out, so a task can gain a parameter and keep its runs."""
-    paths = set(path_parameters(type(config)))
-    return digest(
-        [task, version, data, config.model_dump(mode="json", exclude_defaults=True, exclude=paths)]
-    )
+    left_out = {*path_parameters(type(config)), *config.implied()}
+    values = config.model_dump(mode="json", exclude_defaults=True, exclude=left_out)
+    return digest([task, version, data, values])
 
 
 class DataDigests:

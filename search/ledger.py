@@ -5,8 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal
+from typing import Literal
 
+from gensweep.analysis.text import show
 from gensweep.search.records import FAILURES, ConfigRecord, RunRecord, SweepRecord
 from gensweep.search.spec import Constraint, parse_constraint
 from gensweep.search.store import Store
@@ -197,10 +198,6 @@ class Ledger:
 
     def describe_run(self, run: RunRecord) -> str:
         return f"{self.describe(run.key)} seed={run.seed}"
-
-
-def show(value: Any) -> str:
-    return f"{value:.4g}" if isinstance(value, float) else str(value)
 
 
 def duration(seconds: float) -> str:

@@ -64,12 +64,9 @@ def follow(store: Store, name: str, driver_gone: threading.Event) -> None:
 
 
 def _warn(uri: str | None, error: Exception) -> None:
-    reason = str(error).replace(uri or "\0", "it").strip().partition("\n")[0]
-    unreachable = "ConnectionError" in reason or "Max retries" in reason
     with suppress(OSError):  # the driver may be dead
         print(
-            f"Warning: MLflow at {tracking.server_name(uri)} "
-            f"{'cannot be reached' if unreachable else f'gave an error ({reason[:200]})'}. "
+            f"Warning: {tracking.explain_failure(uri, error)}. "
             "Results are safe in the store, and are sent when it is back or at the next start.",
             flush=True,
         )

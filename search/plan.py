@@ -6,11 +6,12 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from gensweep.data.errors import InputError, suggest
+from gensweep.data.errors import InputError
 from gensweep.search import space as spaces
+from gensweep.search.assertions import check_assertions
 from gensweep.search.space import NotFiniteError, Point
 from gensweep.search.spec import MAX_CONFIGS, SweepSpec
-from gensweep.search.task_plan import Candidate, ImpossibleError, TaskPlan
+from gensweep.search.task_plan import Candidate, ImpossibleError, TaskPlan, naming
 from gensweep.trainables.loading import find_task
 
 DEFAULT_OBJECTIVE = "ood/accuracy"
@@ -34,6 +35,7 @@ class Plan:
         has_default = all(DEFAULT_OBJECTIVE in names for names in known)
         self.objective = spec.objective or ({DEFAULT_OBJECTIVE: "max"} if has_default else {})
         self._check_goals(examples)
+        check_assertions(spec, self.tasks)
         self.skipped: list[str] = []
         self.cells = self._list_cells() if self.sampler == "grid" else []
 
@@ -44,10 +46,9 @@ class Plan:
         goals = [("objective", name) for name in self.objective]
         for key, name in goals + [("constraints", rule.name) for rule in spec.constraints]:
             for label, task in self.tasks.items():
-                known, value = task.known_names(), examples[label].params.get(name, 0)
-                if known is not None and name not in known:
-                    raise InputError(f"{key}: {label} has no {name!r}. {suggest(name, known)}")
-                if not isinstance(value, int | float):
+                with naming(f"{key}: "):
+                    task.check_name(name)
+                if not isinstance(value := examples[label].params.get(name, 0), int | float):
                     raise InputError(f"{key}: {name} is {value!r}, not a number. Name a metric.")
         if spec.early_stopping:
             name = next(iter(self.objective), "time/")

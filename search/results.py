@@ -19,11 +19,15 @@ Row = dict[str, Any]
 _RESERVED = {"config", "task", "status", "n", "seed", "feasible", "pareto", "reused_from", "error"}
 
 
+def parameter_column(name: str) -> str:
+    return f"param/{name}" if name in _RESERVED else name
+
+
 def _row(config: ConfigRecord, own: Row, metrics: Row) -> Row:
     """A user's name that another column already has gets `param/` or `metric/` in front."""
     row: Row = {"config": config.number, "task": config.task}
     names = [*(name for name in config.varied if name in config.params), *config.params]
-    row |= {f"param/{n}" if n in _RESERVED else n: config.params[n] for n in names}
+    row |= {parameter_column(name): config.params[name] for name in names}
     taken = {*row, *_RESERVED}
     return row | own | {f"metric/{n}" if n in taken else n: value for n, value in metrics.items()}
 
@@ -64,13 +68,12 @@ def _means(summary: Summary) -> Row:
 
 
 def run_rows(ledger: Ledger) -> list[Row]:
-    rows = []
-    for run in ledger.own_runs():
-        own = {"status": run.status, "seed": run.seed, "reused_from": run.reused_from}
-        rows.append(
-            _row(ledger.configs[run.key], own | {"error": ledger.problem(run)}, run.metrics)
-        )
-    return _filled(rows)
+    return _filled([run_row(ledger, run) for run in ledger.own_runs()])
+
+
+def run_row(ledger: Ledger, run: RunRecord) -> Row:
+    own = {"status": run.status, "seed": run.seed, "reused_from": run.reused_from}
+    return _row(ledger.configs[run.key], own | {"error": ledger.problem(run)}, run.metrics)
 
 
 class SweepResult:
@@ -118,6 +121,13 @@ class SweepResult:
                 f"Config {config}, seed {seed} has no weights. Only a finished Task keeps any."
             )
         return load(path.read_bytes())
+
+    def report(self, out: str | Path | None = None) -> Path:
+        """As `gensweep report`, on what the store holds now. Returns the path of the page."""
+        from gensweep.search.reporting import report  # matplotlib is slow to import
+
+        ledger = self._ledger
+        return report([ledger.sweep.name], ledger.store.folder, Path(out) if out else None)
 
     def _run(self, config: int, seed: int) -> RunRecord:
         for run in self._ledger.all_runs():

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
+from gensweep.analysis.claims import Claim, Published
 from gensweep.data.errors import InputError
 from gensweep.search.ranges import plain
 from gensweep.trainables.config import DEFAULT_PRESET, explain
@@ -127,6 +128,12 @@ class SweepSpec(TaskSection):
     """How often a run saves its state to the store."""
     retries: int = Field(3, ge=0, le=100)
     """How often a run may lose its worker, with no checkpoint in between, before it fails."""
+    baseline: dict[str, Any] = Field(default_factory=dict)
+    """Values of the config that the report compares the others with. Unset: the first config."""
+    claims: list[Claim] = Field(default_factory=list, max_length=200)
+    """Statements for the report to answer."""
+    published: Published | None = None
+    """A `source` and its `values`, for the report to show beside the measured ones."""
 
     @field_validator("name", mode="before")
     @classmethod

@@ -43,7 +43,7 @@ class Candidate:
 
 
 @contextmanager
-def _naming(where: str) -> Iterator[None]:
+def naming(where: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
@@ -71,8 +71,8 @@ class TaskPlan:
             raise InputError(f"{self.prefix}preset: {self.section.preset!r} is unknown. {hint}")
         self.fixed = {}
         for name, value in self.section.fixed.items():
-            with _naming(f"{self.prefix}fixed.{name}: "):
-                self.fixed[name] = self._check_value(name, plain(value))
+            with naming(f"{self.prefix}fixed.{name}: "):
+                self.fixed[name] = self.check_value(name, plain(value))
         self.space = self._make_space(self.section.space)
 
     def _make_space(self, given: Any) -> Space:
@@ -84,7 +84,7 @@ class TaskPlan:
             )
         ranges: dict[str, Range] = {}
         for name, value in given.items():
-            with _naming(f"{self.prefix}space.{name}: "):
+            with naming(f"{self.prefix}space.{name}: "):
                 if name in self.fixed:
                     raise InputError("it is also under `fixed`. Remove one of the two.")
                 kinds = self._types(name)
@@ -92,11 +92,11 @@ class TaskPlan:
                     value, None if self.is_function else float not in kinds and int in kinds
                 )
                 if isinstance(allowed, Choice):
-                    checked = [self._check_value(name, value) for value in allowed.values]
+                    checked = [self.check_value(name, value) for value in allowed.values]
                     allowed = Choice(checked, when=allowed.when)
                 else:
-                    self._check_value(name, allowed.min)
-                    self._check_value(name, allowed.max)
+                    self.check_value(name, allowed.min)
+                    self.check_value(name, allowed.max)
                 _check_conditions(allowed, ranges)
                 ranges[str(name)] = allowed
         return Space(ranges)
@@ -109,7 +109,7 @@ class TaskPlan:
             raise InputError(f"{self.label} has no such parameter. {suggest(name, fields)}")
         return typing.get_args(fields[name].annotation) or (fields[name].annotation,)
 
-    def _check_value(self, name: str, value: Any) -> Any:
+    def check_value(self, name: str, value: Any) -> Any:
         """One value against its own field; rules between fields come in `candidate`."""
         kinds = self._types(name)
         if self.is_function:
@@ -189,6 +189,10 @@ class TaskPlan:
         """What an objective can name; None if the task does not say which metrics it has."""
         metrics = getattr(self.loaded, "metrics", None)
         return [*metrics, *TIME_METRICS, *self.config_class.model_fields] if metrics else None
+
+    def check_name(self, name: str) -> None:
+        if (known := self.known_names()) is not None and name not in known:
+            raise InputError(f"{self.label} has no {name!r}. {suggest(name, known)}")
 
     def as_written(self) -> dict[str, Any]:
         definition = self.space.definition

@@ -2,12 +2,15 @@
 
 import os
 import subprocess
-from collections.abc import Callable
+import sys
+import tempfile
+from collections.abc import Callable, Container, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Self
 from urllib.parse import quote, urlsplit
 
+from gensweep.data.files import write_atomically
 from gensweep.search.helpers import start_helper
 from gensweep.search.ledger import Ledger
 from gensweep.search.store import Store
@@ -62,17 +65,65 @@ def runs_link(server: str, experiment: str) -> str:
     return f"{server.rstrip('/')}/#/experiments/{experiment}/runs?workflowType=machine_learning"
 
 
+def explain_failure(uri: str | None, error: Exception) -> str:
+    reason = str(error).replace(uri or "\0", "it").strip().partition("\n")[0]
+    unreachable = "ConnectionError" in reason or "Max retries" in reason
+    what = "cannot be reached" if unreachable else f"gave an error ({reason[:200]})"
+    return f"MLflow at {server_name(uri)} {what}"
+
+
 def start_writer(folder: Path, names: list[str], uri: str | None) -> subprocess.Popen[bytes]:
     """It follows the store until its standard input closes, catches up, and ends."""
+    return _start_client("gensweep.search.mlflow_writer", uri, folder, *names)
+
+
+def _start_client(module: str, uri: str | None, *arguments: object) -> subprocess.Popen[bytes]:
+    """A helper that talks to MLflow. What it prints are warnings for the user."""
     return start_helper(
-        "gensweep.search.mlflow_writer",
-        folder,
-        *names,
+        module,
+        *arguments,
         settings={**_CLIENT_SETTINGS, "MLFLOW_TRACKING_URI": uri or ""},
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
     )
+
+
+def catch_up(folder: Path, uri: str | None, only: Container[str] | None = None) -> dict[str, str]:
+    """Bring MLflow up to date, and return each sweep's experiment id, the newest sweep last."""
+    with Store(folder, create=folder.is_dir() and not any(folder.iterdir())) as store:
+        sweeps = [sweep for sweep in store.sweeps() if only is None or sweep.name in only]
+        sweeps.sort(key=lambda sweep: sweep.created)
+        behind = [
+            sweep.name
+            for sweep in sweeps
+            if not experiment_of(store, sweep.uid, uri, current=True)
+            and not store.is_live(sweep.name)
+        ]
+        if behind:
+            print(f"Bringing MLflow up to date with {', '.join(behind)}.", file=sys.stderr)
+            _wait_for(start_writer(folder, behind, uri))
+        found = {sweep.name: experiment_of(store, sweep.uid, uri) for sweep in sweeps}
+    return {name: experiment for name, experiment in found.items() if experiment}
+
+
+def log_report(folder: Path, names: Sequence[str], files: Mapping[str, bytes]) -> None:
+    """It replaces the last report of the same sweeps. A fault is a warning, not an error."""
+    experiments = catch_up(folder, users_uri(), names)
+    if len(experiments) < len(names):
+        print(
+            "Warning: MLflow lacks the sweep as yet, so the report is not in it.", file=sys.stderr
+        )
+    if experiments:
+        with tempfile.TemporaryDirectory() as staging:
+            for name, content in files.items():
+                write_atomically(Path(staging, name), content)
+            arguments = (folder, staging, ", ".join(names), *experiments.values())
+            _wait_for(_start_client("gensweep.search.mlflow_report", users_uri(), *arguments))
+
+
+def _wait_for(client: subprocess.Popen[bytes]) -> None:
+    sys.stderr.write(client.communicate()[0].decode(errors="replace"))
 
 
 class Tracker:

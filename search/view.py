@@ -10,7 +10,8 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from gensweep.search.ledger import Summary, duration, show
+from gensweep.analysis.text import show
+from gensweep.search.ledger import Summary, duration
 from gensweep.search.records import RunRecord
 from gensweep.search.scheduler import RunQueue
 

@@ -55,6 +55,10 @@ class TaskConfig(BaseModel):
         except ValidationError as error:
             raise InputError(explain(error, cls)) from None
 
+    def implied(self) -> set[str]:
+        """Parameters that are set to just what unset would mean. Both ways are then one config."""
+        return set()
+
     def parameters(self) -> dict[str, Any]:
         """Every parameter that has an effect, as JSON values. Validating them gives `self` back."""
         values = self.model_dump(mode="json")
@@ -77,8 +81,8 @@ def explain(error: ValidationError, model: type[BaseModel]) -> str:
         field = ".".join(str(part) for part in problem["loc"])
         message = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
         if problem["type"] == "extra_forbidden":
-            known = model.model_fields if len(problem["loc"]) == 1 else ()
-            hint = suggest(field, known) if known else "Remove it."
+            known = _names_at(model, problem["loc"][:-1])
+            hint = suggest(problem["loc"][-1], known) if known else "Remove it."
             lines.append(f"{field}: there is no such name. {hint}")
         elif problem["type"] == "missing":
             lines.append(f"{field}: it is required. Give it a value.")
@@ -87,6 +91,18 @@ def explain(error: ValidationError, model: type[BaseModel]) -> str:
         else:
             lines.append(message)
     return "\n".join(lines)
+
+
+def _names_at(model: type[BaseModel], path: tuple[int | str, ...]) -> list[str]:
+    """The fields of the model that lies at `path` in `model`, through lists and mappings."""
+    for part in path:
+        if info := model.model_fields.get(str(part)):
+            kinds = (info.annotation, *get_args(info.annotation))
+            models = [k for k in kinds if isinstance(k, type) and issubclass(k, BaseModel)]
+            if not models:
+                return []
+            model = models[0]
+    return list(model.model_fields)
 
 
 def parameter_table(config_class: type[TaskConfig]) -> list[list[str]]:

@@ -1,6 +1,5 @@
 """The sample file from which the report draws a model's representations."""
 
-import csv
 import io
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -8,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from gensweep.analysis.text import write_csv
 from gensweep.trainables.records import REPRESENTATIONS_FILE
 
 
@@ -25,5 +25,5 @@ def as_sample(representations: Iterable[Representation]) -> dict[str, bytes]:
     if not rows:
         return {}
     header = ["context", "value", "held_out", *(f"v{k}" for k in range(len(rows[0]) - 3))]
-    csv.writer(text := io.StringIO(), lineterminator="\n").writerows([header, *rows])
+    write_csv([header, *rows], text := io.StringIO())
     return {REPRESENTATIONS_FILE: text.getvalue().encode()}

@@ -4,3 +4,33 @@ seeds: 3
 space:
   architecture: [lstm_attention, syntactic_attention, meta_seq2seq, transformer]
   primitives: [3, 300]
+claims:
+  - says: Syntactic attention beats the LSTM at 3 primitives
+    difference: ood/accuracy
+    of: {architecture: syntactic_attention}
+    minus: {architecture: lstm_attention}
+    where: {primitives: 3}
+    above: 0
+  - says: Meta seq2seq beats the LSTM at 3 primitives
+    difference: ood/accuracy
+    of: {architecture: meta_seq2seq}
+    minus: {architecture: lstm_attention}
+    where: {primitives: 3}
+    above: 0
+  - says: Syntactic attention fails on compounds
+    mean: ood/compound_same_accuracy
+    where: {architecture: syntactic_attention}
+    below: 0.05
+    published: 0.0
+  - says: Meta seq2seq fails on compounds
+    mean: ood/compound_same_accuracy
+    where: {architecture: meta_seq2seq}
+    below: 0.05
+    published: 0.0
+  - says: The LSTM at 300 primitives does not
+    mean: ood/compound_same_accuracy
+    where: {architecture: lstm_attention, primitives: 300}
+    above: 0.05
+    published: 1.0
+published:
+  source: Kagitha 2020, Section 4

@@ -130,6 +130,21 @@ def _read(
 
 
 @app.command()
+def report(
+    names: Annotated[list[str], typer.Argument(metavar="NAME...", help="Sweeps in the store.")],
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Default: reports/NAME in the store.")
+    ] = None,
+    store: StoreOption = None,
+) -> None:
+    """Write a page of effects, mechanisms and claims, and print its path."""
+    from gensweep.data.cache import store_folder
+    from gensweep.search import reporting
+
+    print(reporting.report(names, store_folder(store), out))
+
+
+@app.command()
 def confirm(
     name: NameArgument,
     top: Annotated[int, typer.Option(min=1, help="How many configs of each task.")] = 1,

@@ -89,7 +89,7 @@ def pull(
     with connect(cluster, address) as remote, Store(folder, create=True) as opened:
         for name in remote.ask("experiments") if names is None else names:
             remote.pull(name, opened, print)
-    serving.catch_up(folder, tracking.users_uri())
+    tracking.catch_up(folder, tracking.users_uri())
 
 
 def ui(cluster: Path | None, address: str | None, store: Path | None, port: int | None) -> None:

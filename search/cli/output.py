@@ -1,6 +1,5 @@
 """Tables, CSV and JSON on standard output. Users' text is never read as markup or as a formula."""
 
-import csv
 import json
 import re
 import shlex
@@ -14,6 +13,8 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
+
+from gensweep.analysis.text import write_csv
 
 _UNLIMITED = 10_000
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -40,25 +41,7 @@ def print_rows(rows: Sequence[Mapping[str, Any]], output_format: str) -> None:
     if output_format == "json":
         print("[\n" + ",\n".join(json.dumps(row) for row in rows) + "\n]")
     elif rows:
-        writer = csv.writer(sys.stdout, lineterminator="\n")
-        writer.writerow(map(_csv_cell, rows[0]))
-        writer.writerows(map(_csv_cell, row.values()) for row in rows)
-
-
-def _csv_cell(value: Any) -> Any:
-    if isinstance(value, list | dict):
-        return json.dumps(value)
-    is_formula = isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
-    return f"'{value}" if is_formula else value
-
-
-def number(value: float | None, error: float | None = None) -> str:
-    if value is None:
-        return ""
-    if error is None and value == round(value) and 1 < abs(value) < 1e9:
-        return str(round(value))
-    style = ".3f" if value == 0 or 1e-3 <= abs(value) < 100 else ".4g"
-    return f"{value:{style}}" + ("" if error is None else f" ± {error:{style}}")
+        write_csv([rows[0], *(row.values() for row in rows)], sys.stdout)
 
 
 def command(*words: object, store: Path | None) -> str:

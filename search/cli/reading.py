@@ -4,9 +4,10 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
+from gensweep.analysis.text import number, show
 from gensweep.data.cache import store_folder
-from gensweep.search.cli.output import number, print_rows, print_table
-from gensweep.search.ledger import Ledger, Summary, duration, show
+from gensweep.search.cli.output import print_rows, print_table
+from gensweep.search.ledger import Ledger, Summary, duration
 from gensweep.search.results import config_rows, read_ledger, run_rows
 from gensweep.search.store import Store
 

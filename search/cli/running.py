@@ -7,11 +7,12 @@ from pathlib import Path
 
 import typer
 
+from gensweep.analysis.text import number, show
 from gensweep.data.cache import store_folder
-from gensweep.search.cli.output import command, number, print_next, print_rows, print_table
+from gensweep.search.cli.output import command, print_next, print_rows, print_table
 from gensweep.search.cli.reading import print_configs
 from gensweep.search.confirm import confirm_best
-from gensweep.search.ledger import Ledger, show
+from gensweep.search.ledger import Ledger
 from gensweep.search.plan import Plan
 from gensweep.search.reconcile import compare
 from gensweep.search.results import read_ledger
@@ -37,6 +38,7 @@ def run(sweep: str, settings: Sequence[str], store: Path | None, **options: bool
         raise typer.Exit(code)
     ledger = read_ledger(name, store)
     steps: list[tuple[Sequence[object], str]] = [
+        (("report", name), "effects, mechanisms and claims, with figures"),
         (("results", name, "--format", "csv"), "every parameter and metric"),
         (("ui",), "curves and comparisons in MLflow"),
     ]

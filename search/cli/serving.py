@@ -12,7 +12,6 @@ from gensweep.data.errors import GensweepError
 from gensweep.search import tracking
 from gensweep.search.helpers import start_helper
 from gensweep.search.ports import HOST, free_port, wait_for_port
-from gensweep.search.store import Store
 
 _USUAL_PORT = 5000
 _LOG = "logs/ui.log"
@@ -23,10 +22,10 @@ def serve(store: Path | None, port: int | None) -> None:
     folder, uri = store_folder(store), tracking.users_uri()
     if uri and uri.startswith(("http://", "https://")):
         print("MLFLOW_TRACKING_URI names a server, so there is none to start.")
-        print_links(tracking.server_name(uri), catch_up(folder, uri))
+        print_links(tracking.server_name(uri), tracking.catch_up(folder, uri))
         return
     port = free_port(port, _USUAL_PORT)
-    experiments = catch_up(folder, uri)
+    experiments = tracking.catch_up(folder, uri)
     exit_on_signals()
     with mlflow_server(folder, port) as server:
         print_links(f"http://{HOST}:{port}", experiments)
@@ -54,24 +53,6 @@ def mlflow_server(folder: Path, port: int) -> Iterator[subprocess.Popen[bytes]]:
         if not wait_for_port(port, server, _START_SECONDS):
             raise GensweepError(f"MLflow's server did not start. Its log is {log}.")
         yield server
-
-
-def catch_up(folder: Path, uri: str | None) -> dict[str, str]:
-    """Bring MLflow up to date, and return each sweep's experiment id, the newest sweep last."""
-    with Store(folder, create=folder.is_dir() and not any(folder.iterdir())) as store:
-        sweeps = sorted(store.sweeps(), key=lambda sweep: sweep.created)
-        behind = [
-            sweep.name
-            for sweep in sweeps
-            if not tracking.experiment_of(store, sweep.uid, uri, current=True)
-            and not store.is_live(sweep.name)
-        ]
-        if behind:
-            print(f"Bringing MLflow up to date with {', '.join(behind)}.", file=sys.stderr)
-            warnings, _ = tracking.start_writer(folder, behind, uri).communicate()
-            sys.stderr.write(warnings.decode(errors="replace"))
-        found = {sweep.name: tracking.experiment_of(store, sweep.uid, uri) for sweep in sweeps}
-    return {name: experiment for name, experiment in found.items() if experiment}
 
 
 def print_links(server: str, experiments: dict[str, str]) -> None:

@@ -11,9 +11,10 @@ from pathlib import Path
 
 import typer
 
+from gensweep.analysis.text import number
 from gensweep.data.cache import CACHE_VARIABLE, cache_folder
 from gensweep.data.errors import GensweepError, InputError
-from gensweep.search.cli.output import number, print_table
+from gensweep.search.cli.output import print_table
 from gensweep.search.spec import TaskSection
 from gensweep.search.sweep_files import parse_setting
 from gensweep.search.task_plan import Candidate, TaskPlan

@@ -73,7 +73,7 @@ def test_both_tasks_from_the_command_to_mlflows_ui():
         history = client.get_metric_history(child.info.run_id, "ood/accuracy")
         assert sorted(point.step for point in history) == list(range(2, 21, 2))
         files = {Path(file.path).stem for file in client.list_artifacts(child.info.run_id)}
-        assert files == {"config", "samples"}
+        assert files == {"config", "samples", "representations"}
 
     # MLflow is only a view: without its database, `ui` builds it again.
     (STORE / "mlflow.db").unlink()

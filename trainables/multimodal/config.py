@@ -189,10 +189,18 @@ class MultimodalConfig(TaskConfig):
             )
         return self
 
+    def implied(self) -> set[str]:
+        usual = {"exclusive_colors": self._usually_barred, "feedforward_size": 2 * self.hidden_size}
+        return {name for name, value in usual.items() if getattr(self, name) == value}
+
     @property
     def barred_colors(self) -> int:
+        return self.exclusive_colors or self._usually_barred
+
+    @property
+    def _usually_barred(self) -> int:
         """The paper's rule: 4 of 8, and 8 of any palette that has room for them."""
-        return self.exclusive_colors or min(8, self.colors // 2)
+        return min(8, self.colors // 2)
 
     @property
     def inner_size(self) -> int:

@@ -1,0 +1,109 @@
+"""What a sweep file can assert about its results, and the figures that others have published."""
+
+import math
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+Kind = Literal["mean", "difference", "trend", "correlation"]
+Verdict = Literal["supported", "contradicted", "inconclusive"]
+
+# For each kind, the keys that it needs and the keys that it may have.
+_KEYS: dict[Kind, tuple[set[str], set[str]]] = {
+    "mean": (set(), set()),
+    "difference": ({"of", "minus"}, set()),
+    "trend": ({"along"}, set()),
+    "correlation": ({"against"}, {"method", "holding"}),
+}
+
+
+class _Strict(BaseModel):
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True
+    )
+
+
+class Claim(_Strict):
+    says: str = ""
+    """The claim in words."""
+    mean: str | None = None
+    """A metric, whose mean is claimed."""
+    difference: str | None = None
+    """A metric, claimed to differ between `of` and `minus`."""
+    of: dict[str, Any] | None = None
+    """The parameters' values on one side of a difference."""
+    minus: dict[str, Any] | None = None
+    """Their values on the other side."""
+    trend: str | None = None
+    """A metric, claimed to rise or fall `along` a parameter."""
+    along: str | None = None
+    """The numeric parameter of a trend."""
+    correlation: str | None = None
+    """A metric, claimed to go with `against`."""
+    against: str | None = None
+    """The other metric of a correlation, or a numeric parameter."""
+    method: Literal["pearson", "spearman"] | None = None
+    """A correlation's coefficient. Unset: `pearson`."""
+    holding: str | None = None
+    """A parameter to hold fixed in a correlation."""
+    where: dict[str, Any] = Field(default_factory=dict)
+    """Only configs with these values count."""
+    task: str | None = None
+    """In a sweep of several tasks, the one that is meant. Unset: each of them."""
+    above: float | None = None
+    """The quantity is claimed to be above this."""
+    below: float | None = None
+    """It is claimed to be below this. Give both bounds to claim that an effect is small."""
+    published: float | str | None = None
+    """The published figure, to show beside the measured one."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        given = {name for name, value in self if value is not None}
+        if len(given & _KEYS.keys()) != 1:
+            raise ValueError(f"give exactly one of {', '.join(_KEYS)}, with a metric's name")
+        needed, allowed = _KEYS[self.kind]
+        if lacking := needed - given:
+            raise ValueError(f"a {self.kind} needs {' and '.join(sorted(lacking))}")
+        of_some_kind = {key for groups in _KEYS.values() for keys in groups for key in keys}
+        if stray := (given & of_some_kind) - needed - allowed:
+            raise ValueError(f"a {self.kind} takes no {' or '.join(sorted(stray))}")
+        of, minus = self.of or {}, self.minus or {}
+        if self.kind == "difference" and (of == minus or of.keys() != minus.keys()):
+            raise ValueError("give `of` and `minus` the same parameters, with other values")
+        if self.above is None and self.below is None:
+            raise ValueError("give it `above` or `below`, as in `above: 0`")
+        if self._bounds[0] >= self._bounds[1]:
+            raise ValueError("make `above` less than `below`")
+        return self
+
+    @property
+    def kind(self) -> Kind:
+        return next(kind for kind in _KEYS if getattr(self, kind) is not None)
+
+    @property
+    def metric(self) -> str:
+        return str(getattr(self, self.kind))
+
+    @property
+    def _bounds(self) -> tuple[float, float]:
+        return (
+            -math.inf if self.above is None else self.above,
+            math.inf if self.below is None else self.below,
+        )
+
+    def verdict(self, low: float, high: float) -> Verdict:
+        """Does an interval lie wholly inside the claimed range, wholly outside, or neither?"""
+        above, below = self._bounds
+        if above < low and high < below:
+            return "supported"
+        return "contradicted" if high <= above or low >= below else "inconclusive"
+
+
+class Published(_Strict):
+    source: str
+    """The citation."""
+    values: list[dict[str, Any]] = Field(default_factory=list)
+    """A mapping for each published config, of its parameters and its metrics."""
+    task: str | None = None
+    """In a sweep of several tasks, the one that is meant. Unset: each of them."""

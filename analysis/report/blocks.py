@@ -1,0 +1,102 @@
+"""The parts that a report is made of, and each as files."""
+
+import io
+import math
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from gensweep.analysis.report import style
+from gensweep.analysis.text import number, write_csv
+
+_LATEX = {
+    **{character: f"\\{character}" for character in "&%$#_{}"},
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "−": "$-$",
+    "[": "{[}",  # at the start of a row, it would be read as an option of the `\\` before
+    "*": "{*}",
+}
+
+
+@dataclass(frozen=True)
+class Picture:
+    name: str
+    caption: str
+    figure: Figure
+
+    def files(self) -> dict[str, bytes]:
+        return {kind: style.render(self.figure, kind) for kind in ("png", "pdf")}
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    caption: str
+    data: pd.DataFrame
+    """A value in each cell, for the CSV file."""
+    shown: pd.DataFrame
+    """The same as text, for the page and for LaTeX."""
+
+    def files(self) -> dict[str, bytes]:
+        cells = self.data.astype(object).where(self.data.notna(), None)
+        write_csv([cells.columns, *cells.to_numpy()], text := io.StringIO())
+        return {"csv": text.getvalue().encode(), "tex": self._latex().encode()}
+
+    def _latex(self) -> str:
+        def line(cells: Any) -> str:
+            texts = (" ".join(str(cell).split()).translate(str.maketrans(_LATEX)) for cell in cells)
+            return " & ".join(texts) + r" \\"
+
+        widths = [max(map(len, column), default=0) for _, column in self.shown.items()]
+        layout = "".join(r"p{0.24\linewidth}" if width > 30 else "l" for width in widths)
+        return "\n".join(
+            [
+                r"% Needs \usepackage{booktabs}",
+                rf"\begin{{tabular}}{{{layout}}}",
+                r"\toprule",
+                line(self.shown.columns),
+                r"\midrule",
+                *map(line, self.shown.to_numpy()),
+                r"\bottomrule",
+                "\\end{tabular}\n",
+            ]
+        )
+
+
+Block = Picture | Table | str
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    blocks: list[Block] = field(default_factory=list)
+
+
+def figure_text(value: float, decimals: int | None = None) -> str:
+    if math.isnan(value):
+        return ""
+    text = number(round(value, 12)) if decimals is None else f"{value:z.{decimals}f}"
+    return re.sub("^-", "−", text)
+
+
+def interval_text(found: Any, decimals: int | None = None) -> str:
+    """`0.50 [0.41, 0.59]`, or as much of it as there is. `found` has an Estimate's fields."""
+    estimate, low, high = (
+        figure_text(v, decimals) for v in (found.estimate, found.low, found.high)
+    )
+    return f"{estimate} [{low}, {high}]" if low else estimate or "n/a"
+
+
+def interval_column(found: pd.DataFrame, decimals: int | None = None) -> "pd.Series[str]":
+    """Where all estimates are of ordinary size, a column has three decimals throughout."""
+    if decimals is None and 0.01 <= found["estimate"].abs().max() < 100:
+        decimals = 3
+    return pd.Series([interval_text(row, decimals) for row in found.itertuples()], found.index, str)

@@ -1,0 +1,80 @@
+"""Figures of what goes with generalization."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
+
+from gensweep.analysis.report import style
+from gensweep.analysis.report.style import COLORS
+from gensweep.analysis.runs import Runs
+from gensweep.analysis.statistics import paired_tables
+
+_LABELS = ["context", "value", "held_out"]
+
+
+def scatter(runs: Runs, metric: str, against: Sequence[str], titles: Sequence[str]) -> Figure:
+    figure, panels = style.panels(len(against), width=3.1, height=2.6)
+    legend = {}
+    for axes, name, title in zip(panels, against, titles, strict=True):
+        x, y = paired_tables(runs, metric, name)
+        legend["run"] = axes.scatter(x, y, 9, COLORS[5], linewidths=0)
+        legend["config's mean"] = axes.scatter(x.mean(axis=1), y.mean(axis=1), 24, COLORS[0], "s")
+        style.label_metric(axes, metric, y.to_numpy())
+        axes.set(xlabel=style.wrapped(name), title=title)
+        axes.xaxis.set_major_locator(MaxNLocator(4))
+    style.add_legend(figure, legend)
+    return figure
+
+
+def arrows(representations: Mapping[str, pd.DataFrame]) -> Figure:
+    """For each model, an arrow in each context from the factor's first value to its second."""
+    figure, panels = style.panels(len(representations), width=3.9, height=3.6)
+    for axes, (title, table) in zip(panels, representations.items(), strict=True):
+        cosine = _draw_arrows(axes, table)
+        axes.set_title(f"{style.wrapped(title)}\nmean cosine between arrows {cosine:.2f}")
+    first, second = next(iter(representations.values()))["value"].iloc[:2]
+    ends = {"color": "black", "ls": ""}
+    style.add_legend(
+        figure,
+        {
+            f"{first} → {second}": Line2D([], [], color=COLORS[0]),
+            "one end is held out": Line2D([], [], color=COLORS[1], ls="--"),
+            "seen in training": Line2D([], [], marker="o", **ends),
+            "held out": Line2D([], [], marker="o", mfc="white", **ends),
+        },
+    )
+    return figure
+
+
+def _draw_arrows(axes: Axes, table: pd.DataFrame) -> float:
+    """Returns the mean cosine between the arrows, before projection."""
+    vectors = table.drop(columns=_LABELS).to_numpy(np.float64)
+    centred = vectors - vectors.mean(0)
+    _, spread, directions = np.linalg.svd(centred, full_matrices=False)
+    points, held_out = centred @ directions[:2].T, table["held_out"].to_numpy(bool)
+    for start in range(0, len(table), 2):
+        novel = bool(held_out[start : start + 2].any())
+        look = {"arrowstyle": "-|>", "color": COLORS[novel], "ls": "--" if novel else "-"}
+        axes.annotate("", tuple(points[start + 1]), tuple(points[start]), arrowprops=look)
+    axes.scatter(*points.T, 14, np.where(held_out, "white", "black"), edgecolors="black", zorder=3)
+    shares = spread**2 / ((spread**2).sum() or 1)
+    axes.set_xlabel(f"first principal component ({shares[0]:.0%})")
+    axes.set_ylabel(f"second ({shares[1]:.0%})")
+    axes.set_aspect("equal", adjustable="datalim")
+    steps = vectors[1::2] - vectors[::2]
+    steps /= np.linalg.norm(steps, axis=1, keepdims=True).clip(1e-12)
+    return float((steps @ steps.T)[np.triu_indices(len(steps), 1)].mean())
+
+
+def is_drawable(table: pd.DataFrame) -> bool:
+    """Two or more contexts of two rows each, with finite vectors of two or more dimensions."""
+    if list(table.columns[:3]) != _LABELS or len(table.columns) < 5 or len(table) < 4:
+        return False
+    vectors = table.drop(columns=_LABELS).apply(pd.to_numeric, errors="coerce")
+    paired = table["context"].iloc[::2].tolist() == table["context"].iloc[1::2].tolist()
+    return paired and bool(np.isfinite(vectors).all(axis=None))

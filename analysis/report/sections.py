@@ -1,0 +1,272 @@
+"""What the report says about one task of a sweep, section by section."""
+
+from collections.abc import Iterator
+from itertools import combinations, islice
+
+import numpy as np
+import pandas as pd
+
+from gensweep.analysis import statistics
+from gensweep.analysis.factors import UndefinedMetricError
+from gensweep.analysis.importance import importance
+from gensweep.analysis.report import effect_figures, mechanism_figures, search_figures
+from gensweep.analysis.report.blocks import (
+    Block,
+    Picture,
+    Section,
+    Table,
+    figure_text,
+    interval_column,
+    interval_text,
+)
+from gensweep.analysis.report.style import COLORS
+from gensweep.analysis.report.subject import Subject
+from gensweep.analysis.runs import describe
+from gensweep.analysis.text import show
+from gensweep.analysis.verdicts import check_claims
+
+_MOST_PAIRS = 6
+_MOST_DIFFERENCES = 40
+_MOST_MECHANISMS = 12
+_FEW_SEEDS = 3
+
+
+def sections(subject: Subject) -> list[Section]:
+    if subject.runs.configs.empty or not subject.metrics:
+        return [Section("Results", ["No config has a result yet."])]
+    parts = {
+        "Summary": _summary,
+        "Claims": _claims,
+        "Effects": _effects,
+        "The search": _search,
+        "Learning curves": _curves,
+        "Mechanism": _mechanism,
+    }
+    found = (Section(title, list(part(subject))) for title, part in parts.items())
+    return [section for section in found if section.blocks]
+
+
+def _name(subject: Subject, config: int) -> str:
+    return describe(subject.runs.values(config)) or f"config {config}"
+
+
+def _means(subject: Subject, metric: str) -> "pd.Series[float]":
+    return subject.runs.by_seed(metric).mean(axis=1)
+
+
+def _differences(subject: Subject) -> tuple[int, pd.DataFrame] | None:
+    """The baseline config, and the others less it."""
+    runs = subject.runs
+    known = subject.baseline.keys() <= {*runs.table}
+    baseline = statistics.find_baseline(runs, subject.baseline) if known else None
+    if baseline is None or len(runs.configs) < 2:
+        return None
+    arguments = (runs.table, runs.parameters, subject.main_metric, runs.values(baseline))
+    return baseline, statistics.paired_differences(*arguments)
+
+
+def _summary(subject: Subject) -> Iterator[Block]:
+    metric = subject.main_metric
+    found = statistics.row_intervals(subject.runs.by_seed(metric)).dropna(subset="estimate")
+    texts = interval_column(found)
+    low, high = int(found["estimate"].idxmin()), int(found["estimate"].idxmax())
+    yield (
+        f"{metric} is {texts[low]}."
+        if low == high
+        else f"{metric} runs from {texts[low]} at {_name(subject, low)} to {texts[high]} at "
+        f"{_name(subject, high)}."
+    )
+    if (compared := _differences(subject)) and compared[1]["low"].notna().any():
+        baseline, rest = compared
+        higher, lower = int((rest["low"] > 0).sum()), int((rest["high"] < 0).sum())
+        yield (
+            f"Of {len(rest)} other config(s), {higher} score higher than the baseline "
+            f"({_name(subject, baseline)}), {lower} lower, and {len(rest) - higher - lower} "
+            "cannot be told from it."
+        )
+    if found["n"].max() < 2:
+        yield "One seed is too few to tell an effect from chance, so means have no intervals."
+    elif found["n"].min() < _FEW_SEEDS:
+        yield (
+            f"With fewer than {_FEW_SEEDS} seeds a config, only large effects can be told from "
+            "chance. Raise `seeds` and run the sweep again: only the new runs are trained."
+        )
+    if subject.search.adaptive:
+        yield (
+            "This search was adaptive, so its configs are not a balanced experiment: they crowd "
+            "where early scores were good, and parameters move together. The best score flatters "
+            "its config. Use `gensweep confirm` for a figure to report, and a grid for an effect."
+        )
+
+
+def _claims(subject: Subject) -> Iterator[Block]:
+    if not subject.claims:
+        return
+    found = check_claims(subject.runs.table, subject.runs.parameters, subject.claims)
+    measured = interval_column(found, 3) + found["reason"].map(lambda why: why and f" ({why})")
+    published = found["published"].map(lambda value: "" if pd.isna(value) else show(value))
+    shown = found[["claim", "test"]].assign(
+        published=published, measured=measured, verdict=found["verdict"]
+    )
+    caption = (
+        "A claim is supported if the whole 95% interval lies in the claimed range, and "
+        "contradicted if none of it does." + _citation(subject)
+    )
+    yield Table("claims", caption, found, shown.loc[:, (shown != "").any()])
+
+
+def _citation(subject: Subject) -> str:
+    if not subject.published:
+        return ""
+    return f" Published: {subject.published.source}. Measured: preset {subject.preset}."
+
+
+def _effects(subject: Subject) -> Iterator[Block]:
+    runs, metric = subject.runs, subject.main_metric
+    for name in subject.varied:
+        caption = (
+            f"Against {name}. Dots are seeds, marks their means, and bars 95% intervals, cut at "
+            "the ends of an accuracy's range." + _citation(subject)
+        )
+        yield Picture(f"effect-{name}", caption, effect_figures.effect(subject, name))
+    yield _config_table(subject)
+    if compared := _differences(subject):
+        baseline, found = compared
+        caption = (
+            f"{metric} less that of the baseline ({_name(subject, baseline)}), paired by seed, "
+            "with 95% intervals. They are not corrected for the number of comparisons."
+        )
+        if len(found) <= _MOST_DIFFERENCES:
+            names = [_name(subject, config) for config in found.index]
+            yield Picture("differences", caption, effect_figures.differences(found, names, metric))
+        shown = runs.configs.loc[found.index].map(show)
+        shown = _beside(shown, {"difference": interval_column(found), "seeds": found["n"]})
+        yield Table("differences", caption, found.reset_index(), shown)
+    elif len(runs.configs) > 1:
+        yield f"The baseline ({describe(subject.baseline)}) has no finished run to compare with."
+    for across, up in islice(combinations(subject.varied, 2), _MOST_PAIRS):
+        caption = f"Mean {metric} of the configs in each cell. A blank cell has none."
+        yield Picture(
+            f"heat-{across}-{up}", caption, effect_figures.heat_map(runs, across, up, metric)
+        )
+
+
+def _beside(labels: pd.DataFrame, columns: dict[str, pd.Series]) -> pd.DataFrame:
+    """Side by side as text, even where a parameter has the name of a column."""
+    return pd.concat([labels, pd.DataFrame(columns, labels.index).fillna("").astype(str)], axis=1)
+
+
+def _config_table(subject: Subject) -> Table:
+    runs, data, columns = subject.runs, [], {}
+    for metric in subject.metrics:
+        found = statistics.row_intervals(runs.by_seed(metric))
+        published = subject.published_values(metric)
+        data.append(runs.labelled(found.assign(metric=metric, published=published)))
+        columns[metric] = interval_column(found)
+        if len(published):
+            columns[f"published {metric}"] = published.map(figure_text)
+    shown = _beside(runs.configs.map(show), columns | {"seeds": found["n"]})
+    caption = "Means with 95% intervals over seeds." + _citation(subject)
+    return Table("configs", caption, pd.concat(data).reset_index(), shown)
+
+
+def _search(subject: Subject) -> Iterator[Block]:
+    search, runs = subject.search, subject.runs
+    if not search.objective or not all(map(runs.has, search.objective)):
+        return
+    scores = pd.DataFrame({name: _means(subject, name) for name in search.objective})
+    if len(search.objective) > 1:
+        pairs = list(islice(combinations(search.objective, 2), _MOST_PAIRS))
+        caption = "The Pareto front: feasible configs that no other beats on every objective."
+        yield Picture("pareto", caption, search_figures.pareto(scores, search, pairs))
+    if not search.adaptive:
+        return
+    caption = "Each config's mean, and the best up to it."
+    yield Picture("progress", caption, search_figures.progress(scores, search))
+    if not subject.varied:
+        return
+    metric, configs = subject.main_metric, runs.configs[subject.varied]
+    score = _means(subject, metric)
+    figure = search_figures.parallel_coordinates(configs, score, metric)
+    yield Picture("parallel-coordinates", "A line for each config.", figure)
+    try:
+        shares, explained = importance(configs, score)
+    except UndefinedMetricError as error:
+        yield f"The parameters' importance is not estimated: {error}."
+        return
+    caption = (
+        f"Permutation importance in a random forest, whose R² on unseen configs is {explained:.2f}."
+        + " That is too low to trust the ranking." * (explained < 0.3)
+    )
+    yield Picture("importance", caption, search_figures.importance_bars(shares, metric))
+    table = pd.DataFrame({"parameter": shares.index, "importance": shares.to_numpy()})
+    yield Table(
+        "importance", caption, table, table.assign(importance=table["importance"].map(figure_text))
+    )
+
+
+def _curves(subject: Subject) -> Iterator[Block]:
+    ranked = _means(subject, subject.main_metric).dropna().sort_values().index
+    picks = sorted(
+        {ranked[k] for k in np.linspace(0, len(ranked) - 1, len(COLORS)).round().astype(int)}
+    )
+    curves = {_name(subject, config): subject.curves(config) for config in picks}
+    metrics = [
+        name
+        for name in dict.fromkeys(("train/loss", *subject.metrics))
+        if any(
+            name in curve and curve[name].groupby(curve["seed"]).count().max() > 1
+            for curve in curves.values()
+        )
+    ]
+    if metrics:
+        caption = "Thin lines are seeds, and thick ones their means."
+        if len(picks) < len(ranked):
+            caption += (
+                f" These are {len(picks)} of {len(ranked)} configs, evenly from lowest to highest."
+            )
+        yield Picture("curves", caption, effect_figures.learning_curves(curves, metrics))
+
+
+def _mechanism(subject: Subject) -> Iterator[Block]:
+    runs, metric = subject.runs, subject.main_metric
+    against = [
+        name
+        for name in runs.table
+        if (name == "data/nmi" or str(name).startswith("geometry/"))
+        and not name.endswith("_shuffled")
+        and name != metric
+        and runs.has(name)
+    ][:_MOST_MECHANISMS]
+    if against and len(runs.table) > 1:
+        found = {
+            n: statistics.correlations(runs.table, runs.parameters, metric, n) for n in against
+        }
+        titles = [f"Pearson r {interval_text(rows.iloc[0], 2)}" for rows in found.values()]
+        caption = f"{metric} against what may explain it. Coefficients are of the configs' means."
+        yield Picture(
+            "mechanism", caption, mechanism_figures.scatter(runs, metric, against, titles)
+        )
+        shown = pd.DataFrame({name: interval_column(rows, 2) for name, rows in found.items()}).T
+        caption = (
+            f"Correlations with {metric}; the 95% intervals resample configs. A parameter can "
+            "move both sides at once, so the later columns take it out: by holding it fixed, or by "
+            "comparing only the seeds of one config. None of them shows a cause. Where there is no "
+            "interval, there are too few configs or seeds to tell, or nothing varies."
+        )
+        data = pd.concat(found, names=["against"]).reset_index()
+        yield Table("correlations", caption, data, shown.rename_axis("against").reset_index())
+    yield from _representations(subject)
+
+
+def _representations(subject: Subject) -> Iterator[Block]:
+    means = _means(subject, subject.main_metric)
+    ends = dict.fromkeys((int(means.idxmin()), int(means.idxmax())))
+    tables = {_name(subject, config): subject.representations(config) for config in ends}
+    if drawable := {name: t for name, t in tables.items() if mechanism_figures.is_drawable(t)}:
+        caption = (
+            f"Representations of the first seed of the configs with the lowest and the highest "
+            f"{subject.main_metric}. Each arrow makes the same change in another context. In a "
+            "model that treats the factor alike everywhere, the arrows are parallel."
+        )
+        yield Picture("representations", caption, mechanism_figures.arrows(drawable))

@@ -1,0 +1,133 @@
+"""The look that all figures share."""
+
+import io
+import textwrap
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import matplotlib
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, MaxNLocator
+
+from gensweep.analysis.intervals import Floats
+from gensweep.analysis.runs import is_number, levels
+from gensweep.analysis.text import show
+
+# Okabe and Ito's colours, which people with any common colour blindness can tell apart. Yellow is
+# left out: it is faint on white.
+COLORS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+MARKERS = "os^vPX*"
+GREY = "#8c8c8c"
+COLOR_MAP = "cividis"
+
+_LABEL_WIDTH = 48
+_MOST_TICKS = 10
+_TICK_GAP = 0.075
+_LOG_RATIO = 8
+_SETTINGS: dict[Any, Any] = {
+    "text.parse_math": False,  # a `$` in a user's name stays a dollar
+    "text.usetex": False,
+    "axes.formatter.use_mathtext": False,
+    "axes.formatter.useoffset": False,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.titlesize": 9,
+    "font.size": 9,
+    "legend.frameon": False,
+    "pdf.fonttype": 42,  # publishers refuse Type 3
+}
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    with matplotlib.rc_context(_SETTINGS), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        yield
+
+
+def panels(count: int, *, width: float = 3.6, height: float = 3.0) -> tuple[Figure, list[Axes]]:
+    """Up to three in a row. Without pyplot, so no window opens and no state is kept."""
+    columns = min(count, 3)
+    rows = -(-count // columns)
+    figure = Figure((max(columns * width, 5), rows * height), layout="constrained")
+    return figure, [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
+
+
+def add_legend(figure: Figure, entries: dict[str, Any]) -> None:
+    """Below the panels, which keep their height."""
+    if entries:
+        labels = [short(label) for label in entries]
+        fitting = int(figure.get_figwidth() / (0.75 + 0.07 * max(map(len, labels))))
+        columns = max(1, min(len(labels), fitting))
+        figure.set_figheight(figure.get_figheight() + 0.2 * -(-len(labels) // columns))
+        figure.legend(list(entries.values()), labels, loc="outside lower center", ncols=columns)
+
+
+def short(text: str, width: int = _LABEL_WIDTH) -> str:
+    """The middle goes, since paths and names often differ only at their ends."""
+    text = " ".join(text.split())
+    return text if len(text) <= width else f"{text[: width // 2 - 1]}…{text[-width // 2 :]}"
+
+
+def wrapped(text: str, width: int = 40) -> str:
+    return textwrap.fill(short(text, 3 * width), width)
+
+
+def label_metric(axes: Axes, metric: str, values: Floats) -> tuple[float, float]:
+    """Name the y axis, and return the range that the metric can have."""
+    axes.set_ylabel(wrapped(metric))
+    known = values[~np.isnan(values)]
+    if metric.endswith("accuracy") and ((known >= 0) & (known <= 1)).all():
+        axes.set_ylim(-0.04, 1.04)
+        return 0, 1
+    return -np.inf, np.inf
+
+
+def render(figure: Figure, kind: str) -> bytes:
+    with styled():
+        undated = {"CreationDate": None} if kind == "pdf" else None
+        figure.savefig(
+            file := io.BytesIO(), format=kind, dpi=200, metadata=undated, bbox_inches="tight"
+        )
+    return file.getvalue()
+
+
+class Scale:
+    """Places a parameter's values from 0 to 1: by logarithm if they spread wide, else evenly."""
+
+    def __init__(self, values: "pd.Series[Any]") -> None:
+        self.levels = levels(values)
+        self.numeric = len(self.levels) > 1 and all(map(is_number, self.levels))
+        self.log = self.numeric and 0 < _LOG_RATIO * self.levels[0] <= self.levels[-1]
+
+    def place(self, values: Any) -> Floats:
+        if not self.numeric:
+            index = {level: place + 0.5 for place, level in enumerate(self.levels)}
+            return np.array([index[value] for value in values]) / len(index)
+        points = np.array([self.levels[0], self.levels[-1], *values], np.float64)
+        low, high, *placed = np.log(points) if self.log else points
+        places: Floats = (np.array(placed) - low) / (high - low)
+        return places
+
+    def ticks(self) -> tuple[list[float], list[str]]:
+        values, (low, *_, high) = self.levels, self.levels * 2
+        if self.numeric and len(values) > _MOST_TICKS:
+            locator = LogLocator(subs=(1, 2, 5)) if self.log else MaxNLocator(5)
+            values = [float(v) for v in locator.tick_values(low, high) if low <= v <= high]
+        kept: dict[float, str] = {}
+        for place, value in zip(self.place(values), values, strict=True):
+            if not kept or place - max(kept) >= _TICK_GAP:
+                kept[place] = short(show(value), 24)
+        return list(kept), list(kept.values())
+
+    def label(self, axes: Axes, name: str) -> None:
+        places, labels = self.ticks()
+        crowded = len(labels) * max(map(len, labels), default=0) > 36
+        axes.set_xticks(places, labels, **{"rotation": 30, "ha": "right"} if crowded else {})
+        axes.set_xlim((-0.08, 1.08) if self.numeric else (0, 1))
+        axes.set_xlabel(wrapped(name + " (log scale)" * self.log))

@@ -1,0 +1,65 @@
+"""What the report is told about one task of a sweep."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+from gensweep.analysis.claims import Claim, Published
+from gensweep.analysis.runs import Runs, is_number, same
+
+
+def _nothing(config: int) -> pd.DataFrame:
+    return pd.DataFrame()
+
+
+@dataclass(frozen=True)
+class Search:
+    """What the sweep made of its objectives."""
+
+    objective: Mapping[str, str] = field(default_factory=dict)
+    adaptive: bool = False
+    ranked: Sequence[int] = ()
+    """The configs that finished every seed and meet the constraints, the best first."""
+    front: Sequence[int] = ()
+
+
+@dataclass(frozen=True)
+class Subject:
+    title: str
+    runs: Runs
+    metrics: Sequence[str]
+    """Those to plot. The last is the one that is compared and explained."""
+    description: str = ""
+    preset: str = ""
+    facts: Mapping[str, str] = field(default_factory=dict)
+    warnings: Sequence[str] = ()
+    baseline: Mapping[str, Any] = field(default_factory=dict)
+    claims: Sequence[Claim] = ()
+    published: Published | None = None
+    search: Search = field(default_factory=Search)
+    curves: Callable[[int], pd.DataFrame] = _nothing
+    """For a config: `seed`, `step` and metrics."""
+    representations: Callable[[int], pd.DataFrame] = _nothing
+    """For a config: `context`, `value`, `held_out`, and a vector's columns."""
+
+    @property
+    def main_metric(self) -> str:
+        return self.metrics[-1]
+
+    @property
+    def varied(self) -> list[str]:
+        """The parameters that have taken more than one value so far."""
+        return [name for name in self.runs.parameters if self.runs.configs[name].nunique() > 1]
+
+    def published_values(self, metric: str) -> "pd.Series[float]":
+        """By config, the published figure whose parameters it has, varied or fixed."""
+        rows = self.published.values if self.published else []
+        found = {}
+        for _, run in self.runs.table.drop_duplicates("config").iterrows():
+            for row in rows:
+                parameters = (name for name in row if name not in self.metrics and "/" not in name)
+                if is_number(row.get(metric)) and all(same(run.get(n), row[n]) for n in parameters):
+                    found[run["config"]] = row[metric]
+        return pd.Series(found, dtype=float)

@@ -1,0 +1,116 @@
+"""The input that the statistics share: a table of runs, grouped into configs."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from gensweep.analysis.text import show
+
+UNSET = "unset"
+_UNUSABLE = ("failed", "diverged", "stopped")
+
+
+@dataclass(frozen=True)
+class Runs:
+    table: pd.DataFrame
+    """The finished runs. `config` and `seed` tell them apart."""
+    configs: pd.DataFrame
+    """The varied parameters of each config, by its number."""
+
+    @classmethod
+    def of(cls, runs: pd.DataFrame, parameters: Sequence[str]) -> Self:
+        """A config with a failed or stopped seed is left out whole: the rest would flatter it."""
+        names = [parameters] if isinstance(parameters, str) else list(parameters)
+        for name in (*names, "seed"):
+            require_column(runs, name)
+        table = runs.reset_index(drop=True)
+        for name in names:
+            if not pd.api.types.is_numeric_dtype(table[name]) or table[name].isna().any():
+                table[name] = pd.Series([_level(value) for value in table[name]], dtype=object)
+        groups = table.groupby(names or np.zeros(len(table)), sort=False).ngroup() + 1
+        if table.assign(config=groups).duplicated(["config", "seed"]).any():
+            raise ValueError(
+                f"Some runs have the same seed and the same values of {names}. Give every "
+                "parameter that varies, and the runs of one task."
+            )
+        if "config" not in table or (groups.groupby(table["config"]).nunique() > 1).any():
+            table["config"] = groups
+        if "status" in table:
+            unusable = table["config"][table["status"].isin(_UNUSABLE)]
+            table = table[(table["status"] == "finished") & ~table["config"].isin(unusable)]
+        configs = table.drop_duplicates("config").set_index("config")[names].sort_index()
+        return cls(table, configs)
+
+    @property
+    def parameters(self) -> list[str]:
+        return list(self.configs.columns)
+
+    def has(self, name: str) -> bool:
+        return name in self.table and bool(_numbers(self.table[name]).notna().any())
+
+    def by_seed(self, name: str) -> pd.DataFrame:
+        """A metric, or a numeric parameter, as [config, seed]; NaN where there is no value."""
+        require_column(self.table, name)
+        index = pd.MultiIndex.from_frame(self.table[["config", "seed"]])
+        return _numbers(self.table[name]).set_axis(index).unstack()
+
+    def where(self, values: Mapping[str, Any]) -> Self:
+        """The configs that have these values, of varied or fixed parameters."""
+        table = self.table
+        for name, wanted in values.items():
+            require_column(table, name)
+            table = table.loc[[same(value, wanted) for value in table[name]]]
+        return type(self)(table, self.configs[self.configs.index.isin(table["config"])])
+
+    def peers(self, *free: str) -> "pd.Series[int]":
+        """A number for each config, shared by those that differ in nothing but `free`."""
+        others = [name for name in self.parameters if name not in free]
+        return self.configs.groupby(others or np.zeros(len(self.configs)), sort=False).ngroup()
+
+    def values(self, config: int, *, without: Sequence[str] = ()) -> dict[str, Any]:
+        return {n: self.configs.at[config, n] for n in self.parameters if n not in without}
+
+    def labelled(self, statistics: pd.DataFrame) -> pd.DataFrame:
+        """Statistics by config, behind the parameters. One with a column's name gets `param/`."""
+        clashes = {name: f"param/{name}" for name in self.parameters if name in statistics}
+        return self.configs.rename(columns=clashes).join(statistics, how="inner")
+
+
+def require_column(table: pd.DataFrame, name: str) -> None:
+    if name not in table:
+        raise ValueError(f"The runs have no column {name!r}. They have {list(table.columns)}.")
+
+
+def is_number(value: object) -> bool:
+    return isinstance(value, int | float | np.number) and not isinstance(value, bool)
+
+
+def same(value: Any, wanted: Any) -> bool:
+    value, wanted = _level(value), _level(wanted)
+    both_numbers = is_number(value) and is_number(wanted)
+    return math.isclose(value, wanted) if both_numbers else bool(value == wanted)
+
+
+def levels(values: "pd.Series[Any]") -> list[Any]:
+    """The distinct values: numbers in rising order, then the others as they come."""
+    distinct = list(dict.fromkeys(values))
+    return sorted(filter(is_number, distinct)) + [v for v in distinct if not is_number(v)]
+
+
+def describe(values: Mapping[str, Any]) -> str:
+    return " ".join(f"{name}={show(value)}" for name, value in values.items())
+
+
+def _level(value: Any) -> Any:
+    if isinstance(value, list | tuple | dict):
+        return str(value)
+    return UNSET if pd.isna(value) else value
+
+
+def _numbers(column: "pd.Series[Any]") -> "pd.Series[float]":
+    numbers = pd.to_numeric(column, errors="coerce").astype(float)
+    return numbers.where(np.isfinite(numbers))

@@ -1,0 +1,149 @@
+"""Effects, differences and correlations, on a DataFrame with a row for each run.
+
+Every function takes the runs of one task, with a `seed` column, and the names of the parameters
+that vary. If there is a `status` column, only finished runs count, and a config with a failed or
+stopped seed is left out. Results have the columns `estimate`, `low` and `high` (a 95% interval),
+`n`, and `reason`, which says why a value is NaN.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from gensweep.analysis.intervals import (
+    Estimate,
+    Floats,
+    Method,
+    correlation_interval,
+    mean_interval,
+    undefined,
+    within_interval,
+)
+from gensweep.analysis.runs import Runs, describe, is_number, levels
+
+_TREND_LEVELS = 3
+
+
+def effects(runs: pd.DataFrame, parameters: Sequence[str], metric: str) -> pd.DataFrame:
+    """Each config's mean of `metric`, with Student's interval over its `n` seeds."""
+    grouped = Runs.of(runs, parameters)
+    return grouped.labelled(row_intervals(grouped.by_seed(metric)))
+
+
+def paired_differences(
+    runs: pd.DataFrame,
+    parameters: Sequence[str],
+    metric: str,
+    baseline: Mapping[str, Any] | None = None,
+) -> pd.DataFrame:
+    """Each other config less the baseline, seed by seed: the first config with those values."""
+    grouped = Runs.of(runs, parameters)
+    config = find_baseline(grouped, baseline or {})
+    if config is None:
+        raise ValueError(f"baseline: no finished config has {baseline}. Name one that has runs.")
+    table = grouped.by_seed(metric)
+    return grouped.labelled(row_intervals((table - table.loc[config]).drop(config)))
+
+
+def correlations(
+    runs: pd.DataFrame, parameters: Sequence[str], metric: str, against: str
+) -> pd.DataFrame:
+    """How `metric` goes with another metric, with intervals that resample the `n` configs.
+
+    The rows are Pearson's and Spearman's coefficients of the configs' means; Pearson's with each
+    parameter held fixed; and Pearson's within configs, where only the seed differs.
+    """
+    grouped = Runs.of(runs, parameters)
+    rows = {
+        "Pearson": correlation(grouped, metric, against),
+        "Spearman": correlation(grouped, metric, against, "spearman"),
+        **{
+            f"{name} held fixed": correlation(grouped, metric, against, holding=name)
+            for name in grouped.parameters
+            if grouped.configs[name].nunique() > 1
+        },
+        "within configs": _within_configs(grouped, metric, against),
+    }
+    return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="coefficient"))
+
+
+def row_intervals(by_seed: pd.DataFrame) -> pd.DataFrame:
+    rows = [mean_interval(row) for row in by_seed.to_numpy()]
+    return pd.DataFrame(rows, by_seed.index, list(Estimate._fields))
+
+
+def find_baseline(runs: Runs, values: Mapping[str, Any]) -> int | None:
+    matching = runs.where(values).configs.index
+    return int(matching[0]) if len(matching) else None
+
+
+def mean(runs: Runs, metric: str) -> Estimate:
+    """Over configs, and then over the seeds that all of them have."""
+    return mean_interval(runs.by_seed(metric).dropna(how="all").mean(skipna=False))
+
+
+def difference(
+    runs: Runs, metric: str, of: Mapping[str, Any], minus: Mapping[str, Any]
+) -> Estimate:
+    """Paired by seed and by the other parameters, and averaged over the latter."""
+    peers, table, sides = runs.peers(*of), runs.by_seed(metric), []
+    for values in (of, minus):
+        configs = runs.where(values).configs.index
+        if configs.empty:
+            return undefined(f"no finished run has {describe(values)}")
+        sides.append(table.loc[configs].groupby(peers).mean())
+    differences = (sides[0] - sides[1]).dropna(how="all")
+    if differences.empty:
+        return undefined(f"no two runs differ in nothing but {', '.join(of)}")
+    return mean_interval(differences.mean(skipna=False))
+
+
+def trend(runs: Runs, metric: str, along: str) -> Estimate:
+    """The rise from the lowest value to the highest, of a line fitted on their ranks.
+
+    Each seed has its own line, averaged over the other parameters.
+    """
+    table, rises = runs.by_seed(metric).dropna(how="all"), []
+    for _, group in table.groupby(runs.peers(along)):
+        values = runs.table.drop_duplicates("config").set_index("config")[along][group.index]
+        values = values[[is_number(value) for value in values]].sort_values()
+        if values.nunique() >= _TREND_LEVELS:
+            place = np.linspace(-0.5, 0.5, len(values))
+            rises.append(place @ group.loc[values.index].to_numpy() / (place @ place))
+    if not rises:
+        return undefined(f"no {_TREND_LEVELS} finished configs differ in nothing but {along}")
+    return mean_interval(np.mean(rises, axis=0))
+
+
+def correlation(
+    runs: Runs, metric: str, against: str, method: Method = "pearson", holding: str | None = None
+) -> Estimate:
+    x, y = paired_tables(runs, metric, against)
+    held = None
+    if holding in runs.parameters:
+        held = _held_columns(runs.configs.loc[x.index, holding])
+    return correlation_interval(x.mean(axis=1).to_numpy(), y.mean(axis=1).to_numpy(), method, held)
+
+
+def paired_tables(runs: Runs, metric: str, against: str) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """`against` and `metric` as [config, seed], of the runs that have both."""
+    x, y = runs.by_seed(against), runs.by_seed(metric)
+    both = x.notna() & y.notna()
+    return x[both].dropna(how="all"), y[both].dropna(how="all")
+
+
+def _held_columns(values: "pd.Series[Any]") -> Floats:
+    """A column for each value where configs share values; else a line on the values' ranks."""
+    distinct = levels(values)
+    codes = values.map({level: code for code, level in enumerate(distinct)}).to_numpy(np.int64)
+    if 2 * len(distinct) <= len(values) or not all(map(is_number, distinct)):
+        return np.eye(len(distinct))[codes]
+    return stats.rankdata(codes)[:, None]
+
+
+def _within_configs(runs: Runs, metric: str, against: str) -> Estimate:
+    x, y = (table.dropna(axis=1) for table in paired_tables(runs, metric, against))
+    return within_interval(x.to_numpy(), y.to_numpy())

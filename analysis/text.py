@@ -1,0 +1,33 @@
+"""Values as text, for people and for spreadsheets."""
+
+import csv
+import json
+from collections.abc import Iterable
+from typing import Any, TextIO
+
+
+def show(value: Any) -> str:
+    if not isinstance(value, float):
+        return str(value)
+    return str(int(value)) if value.is_integer() and abs(value) < 1e9 else f"{value:.4g}"
+
+
+def number(value: float | None, error: float | None = None) -> str:
+    if value is None:
+        return ""
+    if error is None and value == round(value) and 1 < abs(value) < 1e9:
+        return str(round(value))
+    style = ".3f" if value == 0 or 1e-3 <= abs(value) < 100 else ".4g"
+    return f"{value:{style}}" + ("" if error is None else f" ± {error:{style}}")
+
+
+def write_csv(rows: Iterable[Iterable[Any]], file: TextIO) -> None:
+    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
+    csv.writer(file, lineterminator="\n").writerows(map(_csv_cell, row) for row in rows)
+
+
+def _csv_cell(value: Any) -> Any:
+    if isinstance(value, list | dict):
+        return json.dumps(value)
+    is_formula = isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
+    return f"'{value}" if is_formula else value

@@ -1,0 +1,60 @@
+"""Answering claims from runs."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+from gensweep.analysis import statistics
+from gensweep.analysis.claims import Claim
+from gensweep.analysis.intervals import Estimate, undefined
+from gensweep.analysis.runs import Runs, describe
+
+_COLUMNS = ["claim", "test", "published", *Estimate._fields, "verdict"]
+
+
+def check_claims(
+    runs: pd.DataFrame, parameters: Sequence[str], claims: Iterable[Mapping[str, Any] | Claim]
+) -> pd.DataFrame:
+    """A row for each claim, written as in a sweep file, with its estimate and its `verdict`.
+
+    It is `supported` if the 95% interval lies inside the claimed range, `contradicted` if it lies
+    outside, and else `inconclusive`.
+    """
+    grouped, rows = Runs.of(runs, parameters), []
+    for claim in map(Claim.model_validate, claims):
+        found, test = _measure(grouped, claim), _spell(claim)
+        verdict = claim.verdict(found.low, found.high)
+        rows.append([claim.says or test, test, claim.published, *found, verdict])
+    return pd.DataFrame(rows, columns=_COLUMNS)
+
+
+def _measure(runs: Runs, claim: Claim) -> Estimate:
+    for name in (claim.metric, claim.against, claim.along, *claim.where, *(claim.of or ())):
+        if name is not None and (name not in runs.table or runs.table[name].isna().all()):
+            return undefined(f"no finished run has {name}")
+    runs = runs.where(claim.where)
+    if runs.configs.empty:
+        return undefined(f"no finished run has {describe(claim.where)}")
+    if claim.of and claim.minus:
+        return statistics.difference(runs, claim.metric, claim.of, claim.minus)
+    if claim.along:
+        return statistics.trend(runs, claim.metric, claim.along)
+    if claim.against:
+        method = claim.method or "pearson"
+        return statistics.correlation(runs, claim.metric, claim.against, method, claim.holding)
+    return statistics.mean(runs, claim.metric)
+
+
+def _spell(claim: Claim) -> str:
+    quantity = f"mean {claim.metric}"
+    if claim.of and claim.minus:
+        quantity = f"{claim.metric} at {describe(claim.of)} less at {describe(claim.minus)}"
+    elif claim.along:
+        quantity = f"rise of {claim.metric} along {claim.along}"
+    elif claim.against:
+        quantity = f"{(claim.method or 'pearson').title()} r of {claim.metric} and {claim.against}"
+        quantity += f", {claim.holding} held fixed" * bool(claim.holding)
+    bounds = {"above": claim.above, "below": claim.below}
+    claimed = " and ".join(f"{word} {at:g}" for word, at in bounds.items() if at is not None)
+    return quantity + f", where {describe(claim.where)}" * bool(claim.where) + f": {claimed}"
