@@ -11,9 +11,8 @@ from scipy import stats
 Floats = NDArray[np.float64]
 Method = Literal["pearson", "spearman"]
 
-_TAILS = (0.025, 0.975)
-_RESAMPLES = 2000
-_CHUNK = 200
+_UPPER = 0.975
+_MOST_RESAMPLES = 100
 _FLAT = 1e-9  # a spread this small, relative to the values, is rounding
 
 
@@ -40,70 +39,63 @@ def mean_interval(by_seed: ArrayLike) -> Estimate:
     mean, n = float(values.mean()), len(values)
     if n < 2:
         return undefined("one seed is too few to tell", n, mean)
-    reach = float(stats.t.ppf(_TAILS[1], n - 1) * values.std(ddof=1) / math.sqrt(n))
+    reach = float(stats.t.ppf(_UPPER, n - 1) * values.std(ddof=1) / math.sqrt(n))
     return Estimate(mean, mean - reach, mean + reach, n)
 
 
 def correlation_interval(x: Floats, y: Floats, method: Method, held: Floats | None) -> Estimate:
     """One x and y for each config. `held` is [config, column]: what to regress out of both."""
-    n = len(x)
+    n, both = len(x), np.column_stack([x, y])
     design = np.column_stack([np.ones(n), *([] if held is None else held.T)])
     freedom = n - int(np.linalg.matrix_rank(design)) if n else 0
-    if freedom < 2:
-        return undefined("too few configs", n)
 
-    def coefficient(picks: NDArray[np.int64]) -> Floats:
-        pair = np.stack([x[picks], y[picks]], axis=-1)  # [resample, config, 2]
-        if method == "spearman":
-            pair = stats.rankdata(pair, axis=1)
-        columns = design[picks]
-        return _cosine(pair - columns @ (np.linalg.pinv(columns, rtol=_FLAT) @ pair), pair)
+    def coefficient(kept: NDArray[np.bool_]) -> float:
+        pair = stats.rankdata(both[kept], axis=0) if method == "spearman" else both[kept]
+        return _cosine(pair - design[kept] @ np.linalg.lstsq(design[kept], pair)[0], pair)
 
-    # Ranks agree perfectly by chance, so their interval starts half a step short of that.
-    most = 1 - 6 / (n**3 - n) if method == "spearman" else 1.0
-    return _resample(coefficient, n, freedom, most)
+    return _jackknife(coefficient, n, freedom, ranks=method == "spearman")
 
 
 def within_interval(x: Floats, y: Floats) -> Estimate:
     """Pearson's r of two [config, seed] tables, each less its configs' and its seeds' means."""
-    n, seeds = x.shape
-    freedom = max(n - 1, 0) * max(seeds - 1, 0)
-    if freedom < 2:
-        return undefined("too few seeds or configs", n)
-    both = np.stack([x, y], axis=-1)
+    (n, seeds), both = x.shape, np.stack([x, y], axis=-1)
 
-    def coefficient(picks: NDArray[np.int64]) -> Floats:
-        pair = both[picks]  # [resample, config, seed, 2]
-        rest = pair - pair.mean(1, keepdims=True)
-        rest -= rest.mean(2, keepdims=True)
-        return _cosine(rest.reshape(len(picks), -1, 2), pair.reshape(len(picks), -1, 2))
+    def coefficient(kept: NDArray[np.bool_]) -> float:
+        rest = both[kept] - both[kept].mean(0)
+        rest -= rest.mean(1, keepdims=True)
+        return _cosine(rest.reshape(-1, 2), both[kept].reshape(-1, 2))
 
-    return _resample(coefficient, n, freedom, 1.0)
+    return _jackknife(coefficient, n, max(n - 1, 0) * max(seeds - 1, 0), ranks=False)
 
 
-def _cosine(residuals: Floats, values: Floats) -> Floats:
-    """Of the two columns of each [sample, 2] table; NaN where one of them does not vary."""
-    lengths = np.linalg.norm(residuals, axis=1)
-    lengths[lengths <= _FLAT * np.linalg.norm(values, axis=1)] = np.nan
-    cosines: Floats = np.clip(residuals.prod(2).sum(1) / lengths.prod(1), -1, 1)
-    return cosines
+def _cosine(residuals: Floats, values: Floats) -> float:
+    """Of the two columns; NaN if one of them does not vary."""
+    lengths = np.linalg.norm(residuals, axis=0)
+    if (lengths <= _FLAT * np.linalg.norm(values, axis=0)).any():
+        return math.nan
+    return float(np.clip(residuals.prod(1).sum() / lengths.prod(), -1, 1))
 
 
-def _resample(
-    coefficient: Callable[[NDArray[np.int64]], Floats], n: int, freedom: int, most: float
+def _jackknife(
+    coefficient: Callable[[NDArray[np.bool_]], float], n: int, freedom: int, *, ranks: bool
 ) -> Estimate:
-    """A bootstrap over configs, never narrower than Fisher's interval.
+    """Leave out one config at a time, and take Student's interval on Fisher's scale.
 
-    With few configs a bootstrap alone is too sure, and Fisher's alone assumes normal data.
+    A sweep may have only five configs, and with so few a bootstrap misses 95% by far more.
     """
-    r = float(coefficient(np.arange(n)[None])[0])
+    if freedom < 2:
+        return undefined("too few configs or seeds", n)
+    r = coefficient(np.ones(n, np.bool_))
     if math.isnan(r):
         return undefined("one of the two does not vary", n)
-    if freedom < 3:
+    groups = min(n, _MOST_RESAMPLES)
+    others = np.array([coefficient(np.arange(n) % groups != group) for group in range(groups)])
+    if freedom < 3 or np.isnan(others).any():
         return undefined("too few configs to tell", n, r)
-    rng = np.random.default_rng(0)
-    draws = [coefficient(rng.integers(n, size=(_CHUNK, n))) for _ in range(_RESAMPLES // _CHUNK)]
-    low, high = np.nanquantile(np.concatenate(draws), _TAILS)
-    limit = most - _FLAT
-    z = np.arctanh(np.clip(r, -limit, limit)) + stats.norm.ppf(_TAILS) / math.sqrt(freedom - 2)
-    return Estimate(r, float(min(low, np.tanh(z[0]), r)), float(max(high, np.tanh(z[1]), r)), n)
+    # Ranks can agree perfectly by chance, in every resample too. So they count as half a step
+    # short of that, and their interval is never narrower than Fisher's own.
+    limit = 1 - (6 / (n**3 - n) if ranks else _FLAT)
+    least = stats.norm.ppf(_UPPER) / math.sqrt(freedom - 2) if ranks else 0.0
+    z = np.arctanh(np.clip([r, *others], -limit, limit))
+    reach = max(least, stats.t.ppf(_UPPER, groups - 1) * math.sqrt((groups - 1) * z[1:].var()))
+    return Estimate(r, min(r, math.tanh(z[0] - reach)), max(r, math.tanh(z[0] + reach)), n)

@@ -8,8 +8,6 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from gensweep.analysis.text import show
-
 UNSET = "unset"
 _UNUSABLE = ("failed", "diverged", "stopped")
 
@@ -99,10 +97,6 @@ def levels(values: "pd.Series[Any]") -> list[Any]:
     """The distinct values: numbers in rising order, then the others as they come."""
     distinct = list(dict.fromkeys(values))
     return sorted(filter(is_number, distinct)) + [v for v in distinct if not is_number(v)]
-
-
-def describe(values: Mapping[str, Any]) -> str:
-    return " ".join(f"{name}={show(value)}" for name, value in values.items())
 
 
 def _level(value: Any) -> Any:

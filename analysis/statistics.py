@@ -22,7 +22,8 @@ from gensweep.analysis.intervals import (
     undefined,
     within_interval,
 )
-from gensweep.analysis.runs import Runs, describe, is_number, levels
+from gensweep.analysis.runs import Runs, is_number, levels
+from gensweep.analysis.text import describe
 
 _TREND_LEVELS = 3
 

@@ -2,7 +2,7 @@
 
 import csv
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, TextIO
 
 
@@ -10,6 +10,10 @@ def show(value: Any) -> str:
     if not isinstance(value, float):
         return str(value)
     return str(int(value)) if value.is_integer() and abs(value) < 1e9 else f"{value:.4g}"
+
+
+def describe(values: Mapping[str, Any]) -> str:
+    return " ".join(f"{name}={show(value)}" for name, value in values.items())
 
 
 def number(value: float | None, error: float | None = None) -> str:

@@ -8,7 +8,8 @@ import pandas as pd
 from gensweep.analysis import statistics
 from gensweep.analysis.claims import Claim
 from gensweep.analysis.intervals import Estimate, undefined
-from gensweep.analysis.runs import Runs, describe
+from gensweep.analysis.runs import Runs
+from gensweep.analysis.text import describe
 
 _COLUMNS = ["claim", "test", "published", *Estimate._fields, "verdict"]
 

@@ -40,7 +40,7 @@ class Usage:
 def watch(command: Sequence[Any], **options: Any) -> Usage:
     def busy() -> float:
         times = psutil.cpu_times()
-        return times.user + times.system - time.process_time()
+        return times.user + times.nice + times.system - time.process_time()  # Ray nices workers
 
     start, before, peak, driver_peak = time.monotonic(), busy(), 0, 0
     process = subprocess.Popen(
@@ -48,12 +48,14 @@ def watch(command: Sequence[Any], **options: Any) -> Usage:
     )
     root = psutil.Process(process.pid)
     while process.poll() is None:
+        spent = time.process_time()
         with suppress(psutil.Error):
             sizes = {p: p.memory_full_info().pss for p in (root, *root.children(recursive=True))}
             peak = max(peak, sum(sizes.values()))
             driver_peak = max(driver_peak, sum(sizes.get(p, 0) for p in (root, *root.children())))
         with suppress(subprocess.TimeoutExpired):
-            process.wait(1)
+            # Reading the memory maps is slow, and must not take more than 1% of a core.
+            process.wait(max(1, 100 * (time.process_time() - spent)))
     if process.returncode:
         raise SystemExit(f"{command} exited with {process.returncode}")
     return Usage(time.monotonic() - start, busy() - before, peak, driver_peak)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from gensweep.analysis.claims import Claim
 from gensweep.search import spec
 from gensweep.trainables.config import parameter_table
 from gensweep.trainables.multimodal.config import MultimodalConfig
@@ -29,6 +30,10 @@ def sweep_keys(model: type[BaseModel] = spec.SweepSpec, prefix: str = "") -> lis
     return rows
 
 
+def claim_keys() -> list[list[str]]:
+    return [["key", "meaning"], *([name, meaning] for name, _, meaning in sweep_keys(Claim)[1:])]
+
+
 def rivals() -> list[list[str]]:
     rows = [["architecture", "small", "paper"]]
     for name in ("syntactic_attention", "meta_seq2seq", "transformer"):
@@ -48,6 +53,7 @@ def rivals() -> list[list[str]]:
 def with_tables(page: str) -> str:
     tables = {
         "sweep keys": sweep_keys(),
+        "claim keys": claim_keys(),
         "multimodal": parameter_table(MultimodalConfig),
         "rivals": rivals(),
         "seq2seq": parameter_table(Seq2SeqConfig),

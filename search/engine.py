@@ -26,7 +26,7 @@ from ray.tune.search import Searcher
 
 from gensweep.search.messages import Capacity, Lost, Ready, Report, Wanted
 from gensweep.search.ray_cluster import measure_capacity
-from gensweep.trainables.ray_trainable import Parcel, TaskTrainable
+from gensweep.trainables.ray_trainable import Envelope, TaskTrainable
 
 _CAPACITY_SECONDS = 5.0
 _OBJECT_STORE_BYTES = 300_000_000  # only checkpoints pass through it
@@ -38,7 +38,7 @@ class _Driver:
     def __init__(self, connection: Connection, scratch: str) -> None:
         self._connection, self._scratch = connection, scratch
         self._answers: queue.SimpleQueue[Any] = queue.SimpleQueue()
-        self.orders: dict[str, Parcel] = {}
+        self.orders: dict[str, Envelope] = {}
         threading.Thread(target=self._listen, daemon=True).start()
 
     def ask(self, message: object) -> Any:
@@ -79,15 +79,15 @@ class _DriverSearcher(Searcher):
         order = _driver.ask(Wanted(trial_id, capacity))
         if order is None:
             return None
-        _driver.orders[trial_id] = parcel = Parcel(order)
-        return {"order": parcel, "cpu": order.cpu, "gpu": order.gpu}
+        _driver.orders[trial_id] = envelope = Envelope(order)
+        return {"order": envelope, "cpu": order.cpu, "gpu": order.gpu}
 
     def on_trial_complete(
         self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False
     ) -> None:
         # Tune keeps every trial's config to the end; it need not keep the checkpoint in it.
-        if parcel := _driver.orders.pop(trial_id, None):
-            parcel.content = None
+        if envelope := _driver.orders.pop(trial_id, None):
+            envelope.content = None
 
 
 class _LossReporter(tune.Callback):

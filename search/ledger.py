@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-from gensweep.analysis.text import show
+from gensweep.analysis.text import describe, show
 from gensweep.search.records import FAILURES, ConfigRecord, RunRecord, SweepRecord
 from gensweep.search.spec import Constraint, parse_constraint
 from gensweep.search.store import Store
@@ -188,9 +188,9 @@ class Ledger:
     def describe(self, key: str) -> str:
         """A config's name for people: its task if there are several, and what was varied."""
         config = self.configs[key]
-        words = [f"{n}={show(config.params[n])}" for n in config.varied if n in config.params]
-        with_task = len(self.sweep.spec["tasks"]) > 1 or not words
-        return " ".join([config.task] * with_task + words)
+        varied = describe({n: config.params[n] for n in config.varied if n in config.params})
+        with_task = len(self.sweep.spec["tasks"]) > 1 or not varied
+        return f"{config.task} {varied}".rstrip() if with_task else varied
 
     def scores(self, summary: Summary) -> str:
         names = (name for name in self.objective if name in summary.metrics)

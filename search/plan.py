@@ -10,7 +10,7 @@ from gensweep.data.errors import InputError
 from gensweep.search import space as spaces
 from gensweep.search.assertions import check_assertions
 from gensweep.search.space import NotFiniteError, Point
-from gensweep.search.spec import MAX_CONFIGS, SweepSpec
+from gensweep.search.spec import MAX_CONFIGS, MAX_RUNS, SweepSpec
 from gensweep.search.task_plan import Candidate, ImpossibleError, TaskPlan, naming
 from gensweep.trainables.loading import find_task
 
@@ -38,6 +38,13 @@ class Plan:
         check_assertions(spec, self.tasks)
         self.skipped: list[str] = []
         self.cells = self._list_cells() if self.sampler == "grid" else []
+        self.planned_configs = len(self.cells) if self.sampler == "grid" else spec.configs
+        self.planned_runs = self.planned_configs and self.planned_configs * len(spec.seeds)
+        if (self.planned_runs or 0) > MAX_RUNS:
+            raise InputError(
+                f"seeds: {len(spec.seeds)} seeds of {self.planned_configs:,} configs are more than "
+                f"{MAX_RUNS:,} runs. Use fewer seeds or configs."
+            )
 
     def _check_goals(self, examples: Mapping[str, Candidate]) -> None:
         spec = self.spec
@@ -93,5 +100,5 @@ class Plan:
             for label, task in self.tasks.items()
         }
         settled = {"objective": self.objective, "sampler": self.sampler}
-        planned = len(self.cells) if self.sampler == "grid" else self.spec.configs
-        return {**self.spec.as_written(), **settled, "planned_configs": planned, "tasks": tasks}
+        planned = {"planned_configs": self.planned_configs, "tasks": tasks}
+        return {**self.spec.as_written(), **settled, **planned}

@@ -11,10 +11,12 @@ import pandas as pd
 from gensweep.analysis.claims import Claim, Published
 from gensweep.analysis.report.page import compose, save
 from gensweep.analysis.report.subject import Search, Subject
-from gensweep.analysis.runs import Runs, describe
+from gensweep.analysis.runs import Runs
+from gensweep.analysis.text import describe
 from gensweep.data.errors import GensweepError, InputError
 from gensweep.search import tracking
 from gensweep.search.ledger import Ledger, Summary
+from gensweep.search.records import FAILURES
 from gensweep.search.results import parameter_column, run_row
 from gensweep.search.store import Store
 from gensweep.trainables.records import REPRESENTATIONS_FILE
@@ -51,9 +53,7 @@ def report(names: Sequence[str], folder: Path, out: Path | None) -> Path:
 def _subject(ledger: Ledger, task: str) -> Subject:
     spec, store = ledger.sweep.spec, ledger.store
     summaries = [s for s in ledger.summaries() if s.config.task == task and not s.config.dropped]
-    usable = {
-        s.config.number: s for s in summaries if s.status not in ("failed", "diverged", "stopped")
-    }
+    usable = {s.config.number: s for s in summaries if s.status not in (*FAILURES, "stopped")}
     rows = [run_row(ledger, run) for summary in usable.values() for run in summary.finished]
     varied = list(dict.fromkeys(parameter_column(n) for s in summaries for n in s.config.varied))
     table = pd.DataFrame(rows)
@@ -127,9 +127,7 @@ def _warnings(ledger: Ledger, summaries: Sequence[Summary]) -> list[str]:
         )
     if counts["stopped"]:
         warnings.append(f"{counts['stopped']} config(s) were stopped early, and are left out.")
-    failed = [
-        summary.config.key for summary in summaries if summary.status in ("failed", "diverged")
-    ]
+    failed = [summary.config.key for summary in summaries if summary.status in FAILURES]
     for key in failed[:_MOST_PROBLEMS]:
         problem = next(filter(None, map(ledger.problem, ledger.runs[key].values())))
         warnings.append(f"{ledger.describe(key)} is left out, since a run failed: {problem[:300]}")

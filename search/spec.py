@@ -12,7 +12,7 @@ from gensweep.data.errors import InputError
 from gensweep.search.ranges import plain
 from gensweep.trainables.config import DEFAULT_PRESET, explain
 
-MAX_CONFIGS = 100_000
+MAX_CONFIGS = MAX_RUNS = 100_000
 MAX_SEEDS = 1000
 MAX_SEED = 2**32 - 1
 Direction = Literal["max", "min"]

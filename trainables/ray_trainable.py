@@ -16,17 +16,17 @@ _OUTPUT_FILE = "output.txt"
 _OUTPUT_CHARACTERS = 100_000
 
 
-class Parcel:
+class Envelope:
     """Carries an object through Tune, which otherwise copies, prints and keeps all it is given."""
 
     def __init__(self, content: Any) -> None:
         self.content = content
 
-    def __deepcopy__(self, memo: object) -> "Parcel":
+    def __deepcopy__(self, memo: object) -> "Envelope":
         return self
 
     def __repr__(self) -> str:
-        return "parcel"
+        return "envelope"
 
 
 class TaskTrainable(tune.Trainable):
@@ -56,4 +56,4 @@ class TaskTrainable(tune.Trainable):
         if progress.outcome and self._output:
             files = {**progress.outcome.files, _OUTPUT_FILE: self._output.encode(errors="replace")}
             progress = replace(progress, outcome=replace(progress.outcome, files=files))
-        return {"progress": Parcel(progress)}
+        return {"progress": Envelope(progress)}

@@ -27,7 +27,7 @@ _LATEX = {
 
 
 @dataclass(frozen=True)
-class Picture:
+class FigureBlock:
     name: str
     caption: str
     figure: Figure
@@ -37,7 +37,7 @@ class Picture:
 
 
 @dataclass(frozen=True)
-class Table:
+class TableBlock:
     name: str
     caption: str
     data: pd.DataFrame
@@ -71,7 +71,7 @@ class Table:
         )
 
 
-Block = Picture | Table | str
+Block = FigureBlock | TableBlock | str
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ class Section:
     blocks: list[Block] = field(default_factory=list)
 
 
-def figure_text(value: float, decimals: int | None = None) -> str:
+def number_text(value: float, decimals: int | None = None) -> str:
     if math.isnan(value):
         return ""
     text = number(round(value, 12)) if decimals is None else f"{value:z.{decimals}f}"
@@ -90,7 +90,7 @@ def figure_text(value: float, decimals: int | None = None) -> str:
 def interval_text(found: Any, decimals: int | None = None) -> str:
     """`0.50 [0.41, 0.59]`, or as much of it as there is. `found` has an Estimate's fields."""
     estimate, low, high = (
-        figure_text(v, decimals) for v in (found.estimate, found.low, found.high)
+        number_text(v, decimals) for v in (found.estimate, found.low, found.high)
     )
     return f"{estimate} [{low}, {high}]" if low else estimate or "n/a"
 

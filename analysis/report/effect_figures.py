@@ -12,9 +12,9 @@ from matplotlib.lines import Line2D
 from gensweep.analysis.report import style
 from gensweep.analysis.report.style import COLORS, GREY, MARKERS, Scale
 from gensweep.analysis.report.subject import Subject
-from gensweep.analysis.runs import Runs, describe, levels
+from gensweep.analysis.runs import Runs, levels
 from gensweep.analysis.statistics import row_intervals
-from gensweep.analysis.text import number, show
+from gensweep.analysis.text import describe, number, show
 
 HEAT_LEVELS = 10
 _BINS = 4

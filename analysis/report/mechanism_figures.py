@@ -23,7 +23,7 @@ def scatter(runs: Runs, metric: str, against: Sequence[str], titles: Sequence[st
     for axes, name, title in zip(panels, against, titles, strict=True):
         x, y = paired_tables(runs, metric, name)
         legend["run"] = axes.scatter(x, y, 9, COLORS[5], linewidths=0)
-        legend["config's mean"] = axes.scatter(x.mean(axis=1), y.mean(axis=1), 24, COLORS[0], "s")
+        legend["config's mean"] = axes.scatter(x.mean(axis=1), y.mean(axis=1), 24, COLORS[0], marker="s")
         style.label_metric(axes, metric, y.to_numpy())
         axes.set(xlabel=style.wrapped(name), title=title)
         axes.xaxis.set_major_locator(MaxNLocator(4))

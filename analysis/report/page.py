@@ -12,7 +12,7 @@ import pandas as pd
 
 from gensweep.analysis.claims import Claim
 from gensweep.analysis.report import style
-from gensweep.analysis.report.blocks import Block, Table
+from gensweep.analysis.report.blocks import Block, TableBlock
 from gensweep.analysis.report.sections import sections
 from gensweep.analysis.report.subject import Subject
 from gensweep.analysis.runs import Runs, require_column
@@ -74,14 +74,14 @@ def _place(block: Block, subject: Subject, files: dict[str, bytes]) -> dict[str,
     """Add a block's files to `files`, and return what the page needs to show it."""
     if isinstance(block, str):
         return {"text": block}
-    own, folder = block.files(), "tables" if isinstance(block, Table) else "figures"
+    own, folder = block.files(), "tables" if isinstance(block, TableBlock) else "figures"
     words = re.findall(r"[a-z0-9_]+", f"{subject.title} {block.name}".lower())
     stem = f"{folder}/{'-'.join(words)[:120]}"
     while any(f"{stem}.{kind}" in files for kind in own):
         stem += "_"
     files |= {f"{stem}.{kind}": content for kind, content in own.items()}
     shared = {"caption": block.caption, "links": {kind: f"{stem}.{kind}" for kind in own}}
-    if isinstance(block, Table):
+    if isinstance(block, TableBlock):
         rows = block.shown.to_numpy().tolist()
         more = max(0, len(rows) - _MOST_ROWS)
         return shared | {"header": list(block.shown), "rows": rows[:_MOST_ROWS], "more": more}

@@ -67,7 +67,7 @@ def pareto(scores: pd.DataFrame, search: Search, pairs: Sequence[tuple[str, str]
     for axes, (x, y) in zip(panels, pairs, strict=True):
         legend["other configs"] = axes.scatter(scores[x][~front], scores[y][~front], 14, GREY)
         legend["Pareto front"] = axes.scatter(
-            scores[x][front], scores[y][front], 26, COLORS[1], "s"
+            scores[x][front], scores[y][front], 26, COLORS[1], marker="s"
         )
         axes.set_xlabel(style.wrapped(f"{x} ({search.objective[x]})"))
         axes.set_ylabel(style.wrapped(f"{y} ({search.objective[y]})"))

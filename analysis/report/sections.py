@@ -12,17 +12,16 @@ from gensweep.analysis.importance import importance
 from gensweep.analysis.report import effect_figures, mechanism_figures, search_figures
 from gensweep.analysis.report.blocks import (
     Block,
-    Picture,
+    FigureBlock,
     Section,
-    Table,
-    figure_text,
+    TableBlock,
     interval_column,
     interval_text,
+    number_text,
 )
 from gensweep.analysis.report.style import COLORS
 from gensweep.analysis.report.subject import Subject
-from gensweep.analysis.runs import describe
-from gensweep.analysis.text import show
+from gensweep.analysis.text import describe, show
 from gensweep.analysis.verdicts import check_claims
 
 _MOST_PAIRS = 6
@@ -112,7 +111,7 @@ def _claims(subject: Subject) -> Iterator[Block]:
         "A claim is supported if the whole 95% interval lies in the claimed range, and "
         "contradicted if none of it does." + _citation(subject)
     )
-    yield Table("claims", caption, found, shown.loc[:, (shown != "").any()])
+    yield TableBlock("claims", caption, found, shown.loc[:, (shown != "").any()])
 
 
 def _citation(subject: Subject) -> str:
@@ -128,7 +127,7 @@ def _effects(subject: Subject) -> Iterator[Block]:
             f"Against {name}. Dots are seeds, marks their means, and bars 95% intervals, cut at "
             "the ends of an accuracy's range." + _citation(subject)
         )
-        yield Picture(f"effect-{name}", caption, effect_figures.effect(subject, name))
+        yield FigureBlock(f"effect-{name}", caption, effect_figures.effect(subject, name))
     yield _config_table(subject)
     if compared := _differences(subject):
         baseline, found = compared
@@ -138,15 +137,17 @@ def _effects(subject: Subject) -> Iterator[Block]:
         )
         if len(found) <= _MOST_DIFFERENCES:
             names = [_name(subject, config) for config in found.index]
-            yield Picture("differences", caption, effect_figures.differences(found, names, metric))
+            yield FigureBlock(
+                "differences", caption, effect_figures.differences(found, names, metric)
+            )
         shown = runs.configs.loc[found.index].map(show)
         shown = _beside(shown, {"difference": interval_column(found), "seeds": found["n"]})
-        yield Table("differences", caption, found.reset_index(), shown)
+        yield TableBlock("differences", caption, found.reset_index(), shown)
     elif len(runs.configs) > 1:
         yield f"The baseline ({describe(subject.baseline)}) has no finished run to compare with."
     for across, up in islice(combinations(subject.varied, 2), _MOST_PAIRS):
         caption = f"Mean {metric} of the configs in each cell. A blank cell has none."
-        yield Picture(
+        yield FigureBlock(
             f"heat-{across}-{up}", caption, effect_figures.heat_map(runs, across, up, metric)
         )
 
@@ -156,7 +157,7 @@ def _beside(labels: pd.DataFrame, columns: dict[str, pd.Series]) -> pd.DataFrame
     return pd.concat([labels, pd.DataFrame(columns, labels.index).fillna("").astype(str)], axis=1)
 
 
-def _config_table(subject: Subject) -> Table:
+def _config_table(subject: Subject) -> TableBlock:
     runs, data, columns = subject.runs, [], {}
     for metric in subject.metrics:
         found = statistics.row_intervals(runs.by_seed(metric))
@@ -164,10 +165,10 @@ def _config_table(subject: Subject) -> Table:
         data.append(runs.labelled(found.assign(metric=metric, published=published)))
         columns[metric] = interval_column(found)
         if len(published):
-            columns[f"published {metric}"] = published.map(figure_text)
+            columns[f"published {metric}"] = published.map(number_text)
     shown = _beside(runs.configs.map(show), columns | {"seeds": found["n"]})
     caption = "Means with 95% intervals over seeds." + _citation(subject)
-    return Table("configs", caption, pd.concat(data).reset_index(), shown)
+    return TableBlock("configs", caption, pd.concat(data).reset_index(), shown)
 
 
 def _search(subject: Subject) -> Iterator[Block]:
@@ -178,17 +179,17 @@ def _search(subject: Subject) -> Iterator[Block]:
     if len(search.objective) > 1:
         pairs = list(islice(combinations(search.objective, 2), _MOST_PAIRS))
         caption = "The Pareto front: feasible configs that no other beats on every objective."
-        yield Picture("pareto", caption, search_figures.pareto(scores, search, pairs))
+        yield FigureBlock("pareto", caption, search_figures.pareto(scores, search, pairs))
     if not search.adaptive:
         return
     caption = "Each config's mean, and the best up to it."
-    yield Picture("progress", caption, search_figures.progress(scores, search))
+    yield FigureBlock("progress", caption, search_figures.progress(scores, search))
     if not subject.varied:
         return
     metric, configs = subject.main_metric, runs.configs[subject.varied]
     score = _means(subject, metric)
     figure = search_figures.parallel_coordinates(configs, score, metric)
-    yield Picture("parallel-coordinates", "A line for each config.", figure)
+    yield FigureBlock("parallel-coordinates", "A line for each config.", figure)
     try:
         shares, explained = importance(configs, score)
     except UndefinedMetricError as error:
@@ -198,10 +199,10 @@ def _search(subject: Subject) -> Iterator[Block]:
         f"Permutation importance in a random forest, whose R² on unseen configs is {explained:.2f}."
         + " That is too low to trust the ranking." * (explained < 0.3)
     )
-    yield Picture("importance", caption, search_figures.importance_bars(shares, metric))
+    yield FigureBlock("importance", caption, search_figures.importance_bars(shares, metric))
     table = pd.DataFrame({"parameter": shares.index, "importance": shares.to_numpy()})
-    yield Table(
-        "importance", caption, table, table.assign(importance=table["importance"].map(figure_text))
+    yield TableBlock(
+        "importance", caption, table, table.assign(importance=table["importance"].map(number_text))
     )
 
 
@@ -225,7 +226,7 @@ def _curves(subject: Subject) -> Iterator[Block]:
             caption += (
                 f" These are {len(picks)} of {len(ranked)} configs, evenly from lowest to highest."
             )
-        yield Picture("curves", caption, effect_figures.learning_curves(curves, metrics))
+        yield FigureBlock("curves", caption, effect_figures.learning_curves(curves, metrics))
 
 
 def _mechanism(subject: Subject) -> Iterator[Block]:
@@ -244,7 +245,7 @@ def _mechanism(subject: Subject) -> Iterator[Block]:
         }
         titles = [f"Pearson r {interval_text(rows.iloc[0], 2)}" for rows in found.values()]
         caption = f"{metric} against what may explain it. Coefficients are of the configs' means."
-        yield Picture(
+        yield FigureBlock(
             "mechanism", caption, mechanism_figures.scatter(runs, metric, against, titles)
         )
         shown = pd.DataFrame({name: interval_column(rows, 2) for name, rows in found.items()}).T
@@ -255,7 +256,7 @@ def _mechanism(subject: Subject) -> Iterator[Block]:
             "interval, there are too few configs or seeds to tell, or nothing varies."
         )
         data = pd.concat(found, names=["against"]).reset_index()
-        yield Table("correlations", caption, data, shown.rename_axis("against").reset_index())
+        yield TableBlock("correlations", caption, data, shown.rename_axis("against").reset_index())
     yield from _representations(subject)
 
 
@@ -269,4 +270,4 @@ def _representations(subject: Subject) -> Iterator[Block]:
             f"{subject.main_metric}. Each arrow makes the same change in another context. In a "
             "model that treats the factor alike everywhere, the arrows are parallel."
         )
-        yield Picture("representations", caption, mechanism_figures.arrows(drawable))
+        yield FigureBlock("representations", caption, mechanism_figures.arrows(drawable))

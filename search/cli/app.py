@@ -75,19 +75,12 @@ def run(
     store: StoreOption = None,
 ) -> None:
     """Start, resume or extend a sweep."""
-    from gensweep.search.cli import running
+    from gensweep.search.cli import previewing, running
 
-    if dry_run:
-        running.dry_run(sweep, settings or [], store, restart=restart)
-    else:
-        running.run(
-            sweep,
-            settings or [],
-            store,
-            reuse=not no_reuse,
-            retry_failed=retry_failed,
-            restart=restart,
-        )
+    act = previewing.dry_run if dry_run else running.run
+    act(
+        sweep, settings or [], store, reuse=not no_reuse, retry_failed=retry_failed, restart=restart
+    )
 
 
 @app.command()

@@ -7,17 +7,15 @@ from pathlib import Path
 
 import typer
 
-from gensweep.analysis.text import number, show
+from gensweep.analysis.text import number
 from gensweep.data.cache import store_folder
 from gensweep.search.cli.output import command, print_next, print_rows, print_table
 from gensweep.search.cli.reading import print_configs
 from gensweep.search.confirm import confirm_best
 from gensweep.search.ledger import Ledger
 from gensweep.search.plan import Plan
-from gensweep.search.reconcile import compare
 from gensweep.search.results import read_ledger
 from gensweep.search.session import Interrupted, run_sweep
-from gensweep.search.store import DATABASE, Store
 from gensweep.search.sweep_files import load_plan
 from gensweep.search.view import View
 
@@ -79,43 +77,6 @@ def _print_problems(ledger: Ledger) -> bool:
             file=sys.stderr,
         )
     return bool(runs)
-
-
-def dry_run(sweep: str, settings: Sequence[str], store: Path | None, *, restart: bool) -> None:
-    plan = load_plan(sweep, settings)
-    spec, finished = plan.spec, 0 if restart else finished_runs(plan, store_folder(store))
-    configs = len(plan.cells) if plan.sampler == "grid" else spec.configs
-    total = (
-        f"{configs} configs × {len(spec.seeds)} seeds = {configs * len(spec.seeds)} runs"
-        if configs
-        else "until its budget is spent"
-    )
-    print(f"{spec.name}: {plan.sampler}, {total}; {finished} already finished.")
-    goals = [
-        *(f"{way} {name}" for name, way in plan.objective.items()),
-        *map(str, spec.constraints),
-    ]
-    print(f"Objective: {', '.join(goals) or 'none'}")
-    for label, task in plan.tasks.items():
-        fixed = "".join(f", {name}={show(value)}" for name, value in task.fixed.items())
-        print(f"{label}: preset {task.section.preset}{fixed}")
-        for name, allowed in task.ranges().items():
-            print(f"  {name}: {allowed}")
-    if plan.skipped:
-        print(f"{len(plan.skipped)} impossible combination(s) will be skipped: {plan.skipped[0]}")
-
-
-def finished_runs(plan: Plan, folder: Path) -> int:
-    """Raises InputError where `run` would refuse to extend the stored sweep."""
-    if not (folder / DATABASE).exists():
-        return 0
-    with Store(folder) as store:
-        if not store.find_sweep(plan.spec.name):
-            return 0
-        ledger = Ledger.read(store, plan.spec.name)
-    kept = compare(plan, ledger).kept
-    runs = (run for run in ledger.all_runs() if run.key in kept and run.seed in plan.spec.seeds)
-    return sum(run.status == "finished" for run in runs)
 
 
 def confirm(name: str, top: int, seeds: int, store: Path | None, output_format: str) -> None:

@@ -29,13 +29,12 @@ def _check_version(theirs: str, ours: str) -> None:
 def _run(request: dict[str, Any], folder: Path) -> int:
     from gensweep.search.cli import running
     from gensweep.search.cluster.parcel import unpack
+    from gensweep.search.preview import preview
 
     _check_version(request["build"], protocol.build())
     plan = unpack(Path.cwd())
-    if not request["options"]["restart"]:
-        running.finished_runs(
-            plan, folder
-        )  # refuses what the run would, while the user still waits
+    # This refuses what the run would, while the user still waits.
+    preview(plan, folder, **request["options"])
     _answer(result=None)
     return running.run_plan(plan, folder, **request["options"])
 

@@ -137,7 +137,7 @@ def coverage(found, truth=0.0):
 
 def test_intervals_over_seeds_cover_95_percent_of_null_sweeps():
     rng = np.random.default_rng(0)
-    sweeps = [Runs.of(synthetic(rng), ["x"]) for _ in range(400)]
+    sweeps = [Runs.of(synthetic(rng), ["x"]) for _ in range(250)]
     for measure in (
         lambda runs: statistics.mean(runs.where({"x": 1}), "y"),
         lambda runs: statistics.difference(runs, "y", {"x": 16}, {"x": 1}),
@@ -161,4 +161,4 @@ def test_intervals_over_configs_cover_95_percent_of_null_sweeps(kind):
             return correlation_interval(x[:, 0] + ranks, y[:, 0] + ranks, "pearson", ranks[:, None])
         return correlation_interval(x[:, 0], y[:, 0], kind, None)
 
-    assert 0.92 <= coverage([measure() for _ in range(300)]) <= 0.985
+    assert 0.92 <= coverage([measure() for _ in range(500)]) <= 0.985

@@ -35,7 +35,23 @@ def test_dry_run_counts_and_stores_nothing():
     text = gensweep("run", sweep, "--dry-run").stdout
     assert "2 configs × 3 seeds = 6 runs" in text
     assert "1 impossible" in text
+    assert "width (int): 2, 3, 4" in text
+    assert "no comparable runs" in text
     assert not STORE.exists()
+
+
+def test_dry_run_tells_new_runs_from_reused_ones_and_estimates_their_time():
+    run_here(name="other", task=toy("Walk"), space={"width": [2, 4]}, seeds=2)
+    run_here(task=toy("Walk"), space={"width": [6]})
+    sweep = write_sweep(task=toy("Walk"), space={"width": [2, 6, 8]}, seeds=3)
+    text = gensweep("run", sweep, "--dry-run").stdout
+    assert "Runs: 6 new, 2 reused, 1 finished" in text
+    assert "Time: about" in text
+    assert "8 new, 0 reused" in gensweep("run", sweep, "--dry-run", "--no-reuse").stdout
+    unlike = ("--set", "name=longer", "--set", "fixed.steps=400")
+    assert "no comparable runs" in gensweep("run", sweep, "--dry-run", *unlike).stdout
+    too_many = ("--set", "space.width={min: 2, max: 400}", "--set", "seeds=1000")
+    assert "more than 100,000 runs" in gensweep("run", sweep, *too_many, code=2).stderr
 
 
 def test_results_in_each_format_keep_users_text_as_text():

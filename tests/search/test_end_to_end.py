@@ -171,6 +171,18 @@ def test_every_kind_of_bad_run_is_marked_and_only_those_are_retried():
     assert len(mlflow_runs()) == 10
 
 
+def test_a_longer_search_repeats_nothing_and_avoids_the_region_that_crashes():
+    keys = {"space": {"x": {"min": 0.0, "max": 1.0}}, "objective": {"score": "max"}}
+    sweep = write_sweep(task=toy("cliff"), **keys, configs=12)
+    gensweep("run", sweep, code=1)
+    first = rows("s")
+    gensweep("run", sweep, "--set", "configs=32", code=1)
+    configs = rows("s")
+    assert configs[:12] == first
+    assert len({row["x"] for row in configs}) == len(mlflow_runs()) == 32
+    assert sum(row["status"] == "failed" for row in configs[12:]) <= 5  # by chance, half would
+
+
 def test_a_sweep_that_cannot_work_says_so_once():
     done = gensweep("run", write_sweep(task=toy("broken"), space={"x": list(range(40))}), code=1)
     assert done.stderr.count("Traceback") == 1

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from gensweep.search import Float, InputError, Int, load_results
-from support import TOYS, run_here, toy
+from support import TOYS, plan_of, run_here, toy
 
 LOSS = {"objective": {"loss": "min"}}
 SCORE = {"objective": {"score": "max"}}
@@ -100,6 +100,12 @@ def test_reuse_follows_code_and_data_content():
     with pytest.raises(InputError, match="its code was edited"):
         run_here(**keys, name="new data")
     assert run_here(**keys, name="new code")[0].best["ood/accuracy"] < 0
+
+
+def test_a_parameter_set_to_what_unset_means_is_the_same_config():
+    space = {"exclusive_colors": [None, 3, 4]}
+    cells = plan_of(task="multimodal", fixed={"colors": 8}, space=space).cells
+    assert [cell.params["exclusive_colors"] for cell in cells] == [None, 3]
 
 
 def test_a_sweep_with_nothing_finished_takes_a_mended_task():
