@@ -17,6 +17,7 @@ from gensweep.trainables.multimodal.embeddings import ImageEmbedding, TextEmbedd
 from gensweep.trainables.multimodal.text import PAD, SceneText
 
 _BF16_LANES = 32
+_ROW_MULTIPLE = 32
 _IGNORED = -1e4  # added to the attention scores of padding; it fits in fp16
 
 
@@ -82,11 +83,16 @@ class SceneTransformer(nn.Module):
 
     def forward(self, batch: Batch) -> torch.Tensor:
         """Logits [prediction, word]."""
-        logits: torch.Tensor = self.head(self.represent(batch))
-        return logits
+        logits: torch.Tensor = self.head(self._padded_vectors(batch))
+        return logits[: len(batch.chosen)]
 
     def represent(self, batch: Batch) -> torch.Tensor:
         """The final LayerNorm's output at the chosen positions: [prediction, width]."""
+        return self._padded_vectors(batch)[: len(batch.chosen)]
+
+    def _padded_vectors(self, batch: Batch) -> torch.Tensor:
+        # A CPU compiles and keeps kernels for every size of matrix, so let there be few sizes.
+        chosen = functional.pad(batch.chosen, (0, -len(batch.chosen) % _ROW_MULTIPLE))
         image = self.image(batch.pictures)
         x = torch.cat([image, self.text(batch.tokens).to(image.dtype)], dim=1)
         first_word = image.shape[1]
@@ -95,5 +101,5 @@ class SceneTransformer(nn.Module):
         *early, last = self.layers
         for layer in early:
             x = layer(x, bias)
-        vectors: torch.Tensor = self.norm(last(x, bias, first_word, batch.chosen))
+        vectors: torch.Tensor = self.norm(last(x, bias, first_word, chosen))
         return vectors
