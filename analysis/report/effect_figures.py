@@ -56,8 +56,8 @@ def effect(subject: Subject, along: str) -> Figure:
             if len(known := published.reindex(x.index).dropna()):
                 _draw_published(axes, x[known.index], known, COLORS[place], joined)
     if subject.published and any(len(subject.published_values(m)) for m in subject.metrics):
-        look = {"color": GREY, "marker": "D", "mfc": "white", "ls": ":"}
-        legend[f"published: {subject.published.source.partition(',')[0]}"] = Line2D([], [], **look)
+        sample = Line2D([], [], color=GREY, marker="D", mfc="white", ls=":")
+        legend[f"published: {subject.published.source.partition(',')[0]}"] = sample
         legend |= (
             {f"ours: preset {subject.preset}": Line2D([], [], ls="")} if len(series) > 1 else {}
         )
@@ -105,12 +105,12 @@ def heat_map(runs: Runs, across: str, up: str, metric: str) -> Figure:
     grid = grid.reindex(index=range(len(rows)), columns=range(len(columns)))
     figure, (axes,) = style.panels(1, width=2.4 + 0.7 * len(columns), height=1.5 + 0.4 * len(rows))
     image = axes.imshow(grid, style.COLOR_MAP, origin="lower", aspect="auto")
+    middle = np.mean(image.get_clim())
     for (row, column), value in np.ndenumerate(grid.to_numpy()):
         if not np.isnan(value):
-            ink = "black" if image.norm(value) > 0.55 else "white"
+            ink = "black" if value > middle else "white"
             axes.text(column, row, number(value), ha="center", va="center", color=ink, size=8)
-    turned: dict[str, Any] = {"rotation": 30, "ha": "right"} if max(map(len, columns)) > 8 else {}
-    axes.set_xticks(range(len(columns)), columns, **turned)
+    style.set_xticks(axes, range(len(columns)), columns)
     axes.set_yticks(range(len(rows)), rows)
     axes.set(xlabel=style.wrapped(across), ylabel=style.wrapped(up, 24))
     figure.colorbar(image, label=style.wrapped(metric, 24))

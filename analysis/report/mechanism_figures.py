@@ -23,7 +23,9 @@ def scatter(runs: Runs, metric: str, against: Sequence[str], titles: Sequence[st
     for axes, name, title in zip(panels, against, titles, strict=True):
         x, y = paired_tables(runs, metric, name)
         legend["run"] = axes.scatter(x, y, 9, COLORS[5], linewidths=0)
-        legend["config's mean"] = axes.scatter(x.mean(axis=1), y.mean(axis=1), 24, COLORS[0], marker="s")
+        legend["config's mean"] = axes.scatter(
+            x.mean(axis=1), y.mean(axis=1), 24, COLORS[0], marker="s"
+        )
         style.label_metric(axes, metric, y.to_numpy())
         axes.set(xlabel=style.wrapped(name), title=title)
         axes.xaxis.set_major_locator(MaxNLocator(4))
@@ -38,14 +40,13 @@ def arrows(representations: Mapping[str, pd.DataFrame]) -> Figure:
         cosine = _draw_arrows(axes, table)
         axes.set_title(f"{style.wrapped(title)}\nmean cosine between arrows {cosine:.2f}")
     first, second = next(iter(representations.values()))["value"].iloc[:2]
-    ends = {"color": "black", "ls": ""}
     style.add_legend(
         figure,
         {
             f"{first} → {second}": Line2D([], [], color=COLORS[0]),
             "one end is held out": Line2D([], [], color=COLORS[1], ls="--"),
-            "seen in training": Line2D([], [], marker="o", **ends),
-            "held out": Line2D([], [], marker="o", mfc="white", **ends),
+            "seen in training": Line2D([], [], color="black", ls="", marker="o"),
+            "held out": Line2D([], [], color="black", ls="", marker="o", mfc="white"),
         },
     )
     return figure
@@ -61,7 +62,8 @@ def _draw_arrows(axes: Axes, table: pd.DataFrame) -> float:
         novel = bool(held_out[start : start + 2].any())
         look = {"arrowstyle": "-|>", "color": COLORS[novel], "ls": "--" if novel else "-"}
         axes.annotate("", tuple(points[start + 1]), tuple(points[start]), arrowprops=look)
-    axes.scatter(*points.T, 14, np.where(held_out, "white", "black"), edgecolors="black", zorder=3)
+    fills = np.where(held_out, "white", "black")
+    axes.scatter(points[:, 0], points[:, 1], 14, fills, edgecolors="black", zorder=3)
     shares = spread**2 / ((spread**2).sum() or 1)
     axes.set_xlabel(f"first principal component ({shares[0]:.0%})")
     axes.set_ylabel(f"second ({shares[1]:.0%})")

@@ -33,7 +33,7 @@ def progress(scores: pd.DataFrame, search: Search) -> Figure:
 
 def parallel_coordinates(configs: pd.DataFrame, score: "pd.Series[float]", name: str) -> Figure:
     score = score.dropna().sort_values()
-    columns = [configs.loc[score.index, parameter] for parameter in configs] + [score]
+    columns = [column for _, column in configs.loc[score.index].items()] + [score]
     scales = [Scale(column) for column in columns]
     heights = np.array([s.place(column) for s, column in zip(scales, columns, strict=True)]).T
     figure, (axes,) = style.panels(1, width=1.5 + 1.4 * len(columns), height=3.4)

@@ -53,6 +53,12 @@ def _means(subject: Subject, metric: str) -> "pd.Series[float]":
     return subject.runs.by_seed(metric).mean(axis=1)
 
 
+def _extremes(subject: Subject) -> tuple[int, int]:
+    """The configs with the lowest and the highest main metric."""
+    ranked = _means(subject, subject.main_metric).dropna().sort_values().index
+    return ranked[0], ranked[-1]
+
+
 def _differences(subject: Subject) -> tuple[int, pd.DataFrame] | None:
     """The baseline config, and the others less it."""
     runs = subject.runs
@@ -68,7 +74,7 @@ def _summary(subject: Subject) -> Iterator[Block]:
     metric = subject.main_metric
     found = statistics.row_intervals(subject.runs.by_seed(metric)).dropna(subset="estimate")
     texts = interval_column(found)
-    low, high = int(found["estimate"].idxmin()), int(found["estimate"].idxmax())
+    low, high = _extremes(subject)
     yield (
         f"{metric} is {texts[low]}."
         if low == high
@@ -233,8 +239,8 @@ def _mechanism(subject: Subject) -> Iterator[Block]:
     runs, metric = subject.runs, subject.main_metric
     against = [
         name
-        for name in runs.table
-        if (name == "data/nmi" or str(name).startswith("geometry/"))
+        for name in map(str, runs.table)
+        if (name == "data/nmi" or name.startswith("geometry/"))
         and not name.endswith("_shuffled")
         and name != metric
         and runs.has(name)
@@ -261,8 +267,7 @@ def _mechanism(subject: Subject) -> Iterator[Block]:
 
 
 def _representations(subject: Subject) -> Iterator[Block]:
-    means = _means(subject, subject.main_metric)
-    ends = dict.fromkeys((int(means.idxmin()), int(means.idxmax())))
+    ends = _extremes(subject)
     tables = {_name(subject, config): subject.representations(config) for config in ends}
     if drawable := {name: t for name, t in tables.items() if mechanism_figures.is_drawable(t)}:
         caption = (

@@ -3,7 +3,7 @@
 import io
 import textwrap
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -88,6 +88,12 @@ def label_metric(axes: Axes, metric: str, values: Floats) -> tuple[float, float]
     return -np.inf, np.inf
 
 
+def set_xticks(axes: Axes, places: Sequence[float], labels: Sequence[str]) -> None:
+    """Slanted, where they might touch."""
+    slanted = len(labels) * max(map(len, labels), default=0) > 36
+    axes.set_xticks(places, labels, rotation=30 * slanted, ha="right" if slanted else "center")
+
+
 def render(figure: Figure, kind: str) -> bytes:
     with styled():
         undated = {"CreationDate": None} if kind == "pdf" else None
@@ -108,7 +114,7 @@ class Scale:
     def place(self, values: Any) -> Floats:
         if not self.numeric:
             index = {level: place + 0.5 for place, level in enumerate(self.levels)}
-            return np.array([index[value] for value in values]) / len(index)
+            return np.array([index[value] / len(index) for value in values])
         points = np.array([self.levels[0], self.levels[-1], *values], np.float64)
         low, high, *placed = np.log(points) if self.log else points
         places: Floats = (np.array(placed) - low) / (high - low)
@@ -127,7 +133,6 @@ class Scale:
 
     def label(self, axes: Axes, name: str) -> None:
         places, labels = self.ticks()
-        crowded = len(labels) * max(map(len, labels), default=0) > 36
-        axes.set_xticks(places, labels, **{"rotation": 30, "ha": "right"} if crowded else {})
+        set_xticks(axes, places, labels)
         axes.set_xlim((-0.08, 1.08) if self.numeric else (0, 1))
         axes.set_xlabel(wrapped(name + " (log scale)" * self.log))
