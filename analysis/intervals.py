@@ -96,6 +96,7 @@ def _jackknife(
     # short of that, and their interval is never narrower than Fisher's own.
     limit = 1 - (6 / (n**3 - n) if ranks else _FLAT)
     least = stats.norm.ppf(_UPPER) / math.sqrt(freedom - 2) if ranks else 0.0
-    z = np.arctanh(np.clip([r, *others], -limit, limit))
-    reach = max(least, stats.t.ppf(_UPPER, groups - 1) * math.sqrt((groups - 1) * z[1:].var()))
-    return Estimate(r, min(r, math.tanh(z[0] - reach)), max(r, math.tanh(z[0] + reach)), n)
+    inside = min(max(r, -limit), limit)
+    error = math.sqrt((groups - 1) * others.var()) / (1 - inside**2)  # on Fisher's scale
+    z, reach = math.atanh(inside), max(least, stats.t.ppf(_UPPER, groups - 1) * error)
+    return Estimate(r, min(r, math.tanh(z - reach)), max(r, math.tanh(z + reach)), n)

@@ -50,7 +50,7 @@ def _measure(runs: Runs, claim: Claim) -> Estimate:
 def _spell(claim: Claim) -> str:
     quantity = f"mean {claim.metric}"
     if claim.of and claim.minus:
-        quantity = f"{claim.metric} at {describe(claim.of)} less at {describe(claim.minus)}"
+        quantity = f"{claim.metric}, ({describe(claim.of)}) minus ({describe(claim.minus)})"
     elif claim.along:
         quantity = f"rise of {claim.metric} along {claim.along}"
     elif claim.against:

@@ -1,6 +1,7 @@
 """Figures of what goes with generalization."""
 
 from collections.abc import Mapping, Sequence
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,10 @@ from gensweep.analysis.runs import Runs
 from gensweep.analysis.statistics import paired_tables
 
 _LABELS = ["context", "value", "held_out"]
+_ARROWS: dict[bool, tuple[str, str, Literal["-", "--"]]] = {
+    False: ("", COLORS[0], "-"),
+    True: (", held out", COLORS[1], "--"),
+}
 
 
 def scatter(runs: Runs, metric: str, against: Sequence[str], titles: Sequence[str]) -> Figure:
@@ -39,16 +44,15 @@ def arrows(representations: Mapping[str, pd.DataFrame]) -> Figure:
     for axes, (title, table) in zip(panels, representations.items(), strict=True):
         cosine = _draw_arrows(axes, table)
         axes.set_title(f"{style.wrapped(title)}\nmean cosine between arrows {cosine:.2f}")
-    first, second = next(iter(representations.values()))["value"].iloc[:2]
-    style.add_legend(
-        figure,
-        {
-            f"{first} → {second}": Line2D([], [], color=COLORS[0]),
-            "one end is held out": Line2D([], [], color=COLORS[1], ls="--"),
-            "seen in training": Line2D([], [], color="black", ls="", marker="o"),
-            "held out": Line2D([], [], color="black", ls="", marker="o", mfc="white"),
-        },
-    )
+    first, second = table["value"].iloc[:2]
+    legend = {
+        f"{first} → {second}{note}": Line2D([], [], color=color, ls=line)
+        for novel, (note, color, line) in _ARROWS.items()
+        if (table.groupby("context")["held_out"].any() == novel).any()
+    }
+    for name, fill in (("seen in training", "black"), ("held out", "white")):
+        legend[name] = Line2D([], [], color="black", ls="", marker="o", mfc=fill)
+    style.add_legend(figure, legend)
     return figure
 
 
@@ -59,8 +63,8 @@ def _draw_arrows(axes: Axes, table: pd.DataFrame) -> float:
     _, spread, directions = np.linalg.svd(centred, full_matrices=False)
     points, held_out = centred @ directions[:2].T, table["held_out"].to_numpy(bool)
     for start in range(0, len(table), 2):
-        novel = bool(held_out[start : start + 2].any())
-        look = {"arrowstyle": "-|>", "color": COLORS[novel], "ls": "--" if novel else "-"}
+        _, color, line = _ARROWS[bool(held_out[start : start + 2].any())]
+        look = {"arrowstyle": "-|>", "color": color, "ls": line}
         axes.annotate("", tuple(points[start + 1]), tuple(points[start]), arrowprops=look)
     fills = np.where(held_out, "white", "black")
     axes.scatter(points[:, 0], points[:, 1], 14, fills, edgecolors="black", zorder=3)

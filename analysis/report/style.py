@@ -37,6 +37,8 @@ _SETTINGS: dict[Any, Any] = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.titlesize": 9,
+    "figure.constrained_layout.hspace": 0.08,
+    "figure.constrained_layout.wspace": 0.06,
     "font.size": 9,
     "legend.frameon": False,
     "pdf.fonttype": 42,  # publishers refuse Type 3

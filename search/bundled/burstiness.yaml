@@ -33,7 +33,7 @@ claims:
     above: 0
     published: 0.69
 published:
-  source: del Rio et al. 2025, Table 5
+  source: del Rio et al. 2025, Tables 1 and 5
   values:
     - {colors: 8, burst_probability: 0, id/accuracy: 0.996, ood/accuracy: 0.006}
     - {colors: 8, burst_probability: 0.5, id/accuracy: 0.996, ood/accuracy: 0.009}

@@ -43,7 +43,7 @@ claims:
     along: colors
     below: 0
 published:
-  source: del Rio et al. 2025, Table 4
+  source: del Rio et al. 2025, Tables 1 and 4
   values:
     - {colors: 8, id/accuracy: 0.996, ood/accuracy: 0.006}
     - {colors: 27, id/accuracy: 0.969, ood/accuracy: 0.015}

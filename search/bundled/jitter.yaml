@@ -25,7 +25,7 @@ claims:
     above: 0
     published: 0.73
 published:
-  source: del Rio et al. 2025, Table 6
+  source: del Rio et al. 2025, Tables 1 and 6
   values:
     - {colors: 8, jitter: 0, id/accuracy: 0.996, ood/accuracy: 0.006}
     - {colors: 8, jitter: 0.05, id/accuracy: 0.996, ood/accuracy: 0.004}
