@@ -1,3 +1,4 @@
+import math
 import os
 import pickle
 import subprocess
@@ -34,11 +35,11 @@ def find(task="mine.py:train"):
 
 
 def outcome(task, **params):
-    return Run(RunOrder(find(task), params, 0)).advance().outcome
+    return Run(RunOrder(find(task), params, 0, report_seconds=math.inf)).advance().outcome
 
 
 def test_a_task_travels_with_its_helpers_to_where_its_files_are_not(files):
-    order = pickle.dumps(RunOrder(find(), {"x": 2}, 0))
+    order = pickle.dumps(RunOrder(find(), {"x": 2}, 0, report_seconds=math.inf))
     Path("mine.py").unlink()
     Path("parts/scale.py").unlink()
     script = """import pickle, sys
