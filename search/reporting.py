@@ -121,10 +121,7 @@ def _facts(ledger: Ledger, task: str, runs: Runs, section: dict[str, Any]) -> di
 def _warnings(ledger: Ledger, summaries: Sequence[Summary]) -> list[str]:
     counts, warnings = Counter(summary.status for summary in summaries), []
     if ledger.sweep.state != "done" or counts["incomplete"]:
-        warnings.append(
-            f"The sweep has not finished: {counts['incomplete']} config(s) still lack seeds. "
-            "Only finished runs count here."
-        )
+        warnings.append("The sweep has not finished. Only finished runs count here.")
     if counts["stopped"]:
         warnings.append(f"{counts['stopped']} config(s) were stopped early, and are left out.")
     failed = [summary.config.key for summary in summaries if summary.status in FAILURES]

@@ -16,7 +16,7 @@ from gensweep.analysis.runs import Runs, levels
 from gensweep.analysis.statistics import row_intervals
 from gensweep.analysis.text import describe, number, show
 
-HEAT_LEVELS = 10
+_MOST_CELLS = 10
 _BINS = 4
 
 
@@ -120,7 +120,10 @@ def heat_map(runs: Runs, across: str, up: str, metric: str) -> Figure:
 def _cells(values: "pd.Series[Any]") -> tuple["pd.Series[int]", list[str]]:
     """Each config's cell, and the cells' names. Many values share a few cells, by rank."""
     distinct = levels(values)
-    count = len(distinct) if len(distinct) <= HEAT_LEVELS else _BINS
+    repeated = 2 * len(distinct) <= len(values)
+    count = (
+        len(distinct) if repeated and len(distinct) <= _MOST_CELLS else min(len(distinct), _BINS)
+    )
     parts = [[distinct[k] for k in part] for part in np.array_split(range(len(distinct)), count)]
     ends = [dict.fromkeys(style.short(show(v), 20) for v in (p[0], p[-1])) for p in parts]
     cell = {level: place for place, part in enumerate(parts) for level in part}

@@ -19,7 +19,7 @@ from gensweep.analysis.report.blocks import (
     interval_text,
     number_text,
 )
-from gensweep.analysis.report.style import COLORS
+from gensweep.analysis.report.style import COLORS, LABEL_WIDTH
 from gensweep.analysis.report.subject import Subject
 from gensweep.analysis.text import describe, show
 from gensweep.analysis.verdicts import check_claims
@@ -47,6 +47,12 @@ def sections(subject: Subject) -> list[Section]:
 
 def _name(subject: Subject, config: int) -> str:
     return describe(subject.runs.values(config)) or f"config {config}"
+
+
+def _label(subject: Subject, config: int) -> str:
+    """For a figure. Where the name is too long, the tables say what the number stands for."""
+    name = _name(subject, config)
+    return name if len(name) <= LABEL_WIDTH else f"config {config}"
 
 
 def _means(subject: Subject, metric: str) -> "pd.Series[float]":
@@ -142,7 +148,7 @@ def _effects(subject: Subject) -> Iterator[Block]:
             "with 95% intervals. They are not corrected for the number of comparisons."
         )
         if len(found) <= _MOST_DIFFERENCES:
-            names = [_name(subject, config) for config in found.index]
+            names = [_label(subject, config) for config in found.index]
             yield FigureBlock(
                 "differences", caption, effect_figures.differences(found, names, metric)
             )
@@ -159,8 +165,9 @@ def _effects(subject: Subject) -> Iterator[Block]:
 
 
 def _beside(labels: pd.DataFrame, columns: dict[str, pd.Series]) -> pd.DataFrame:
-    """Side by side as text, even where a parameter has the name of a column."""
-    return pd.concat([labels, pd.DataFrame(columns, labels.index).fillna("").astype(str)], axis=1)
+    """As text, behind the config's number, even where a parameter has the name of a column."""
+    parts = [labels.index.to_frame(), labels, pd.DataFrame(columns, labels.index).fillna("")]
+    return pd.concat(parts, axis=1).astype(str)
 
 
 def _config_table(subject: Subject) -> TableBlock:
@@ -217,7 +224,7 @@ def _curves(subject: Subject) -> Iterator[Block]:
     picks = sorted(
         {ranked[k] for k in np.linspace(0, len(ranked) - 1, len(COLORS)).round().astype(int)}
     )
-    curves = {_name(subject, config): subject.curves(config) for config in picks}
+    curves = {_label(subject, config): subject.curves(config) for config in picks}
     metrics = [
         name
         for name in dict.fromkeys(("train/loss", *subject.metrics))

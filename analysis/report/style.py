@@ -24,10 +24,10 @@ COLORS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#00
 MARKERS = "os^vPX*"
 GREY = "#8c8c8c"
 COLOR_MAP = "cividis"
+LABEL_WIDTH = 48
 
-_LABEL_WIDTH = 48
 _MOST_TICKS = 10
-_TICK_GAP = 0.075
+_CHARACTER = 0.03  # of the length of an axis
 _LOG_RATIO = 8
 _SETTINGS: dict[Any, Any] = {
     "text.parse_math": False,  # a `$` in a user's name stays a dollar
@@ -70,7 +70,7 @@ def add_legend(figure: Figure, entries: dict[str, Any]) -> None:
         figure.legend(list(entries.values()), labels, loc="outside lower center", ncols=columns)
 
 
-def short(text: str, width: int = _LABEL_WIDTH) -> str:
+def short(text: str, width: int = LABEL_WIDTH) -> str:
     """The middle goes, since paths and names often differ only at their ends."""
     text = " ".join(text.split())
     return text if len(text) <= width else f"{text[: width // 2 - 1]}…{text[-width // 2 :]}"
@@ -106,12 +106,16 @@ def render(figure: Figure, kind: str) -> bytes:
 
 
 class Scale:
-    """Places a parameter's values from 0 to 1: by logarithm if they spread wide, else evenly."""
+    """Places a parameter's values from 0 to 1: by logarithm, if that spreads them better."""
 
     def __init__(self, values: "pd.Series[Any]") -> None:
         self.levels = levels(values)
         self.numeric = len(self.levels) > 1 and all(map(is_number, self.levels))
-        self.log = self.numeric and 0 < _LOG_RATIO * self.levels[0] <= self.levels[-1]
+        self.log = False
+        if self.numeric and 0 < _LOG_RATIO * self.levels[0] <= self.levels[-1]:
+            numbers, ranks = np.array(self.levels, np.float64), np.arange(len(self.levels))
+            linear, logarithmic = np.corrcoef([ranks, numbers, np.log(numbers)])[0, 1:]
+            self.log = bool(logarithmic > linear + 1e-9)
 
     def place(self, values: Any) -> Floats:
         if not self.numeric:
@@ -124,13 +128,17 @@ class Scale:
 
     def ticks(self) -> tuple[list[float], list[str]]:
         values, (low, *_, high) = self.levels, self.levels * 2
-        if self.numeric and len(values) > _MOST_TICKS:
+        unround = self.numeric and any(float(f"{value:.3g}") != value for value in values)
+        if self.numeric and len(values) > (2 if unround else _MOST_TICKS):
             locator = LogLocator(subs=(1, 2, 5)) if self.log else MaxNLocator(5)
             values = [float(v) for v in locator.tick_values(low, high) if low <= v <= high]
         kept: dict[float, str] = {}
+        free = -np.inf
         for place, value in zip(self.place(values), values, strict=True):
-            if not kept or place - max(kept) >= _TICK_GAP:
-                kept[place] = short(show(value), 24)
+            text = short(show(value), 24)
+            reach = _CHARACTER * (len(text) + 1) / 2 if self.numeric else _CHARACTER
+            if place - reach >= free:
+                kept[place], free = text, place + reach
         return list(kept), list(kept.values())
 
     def label(self, axes: Axes, name: str) -> None:
