@@ -22,7 +22,7 @@ class Runs:
     @classmethod
     def of(cls, runs: pd.DataFrame, parameters: Sequence[str]) -> Self:
         """A config with a failed or stopped seed is left out whole: the rest would flatter it."""
-        names = [parameters] if isinstance(parameters, str) else list(parameters)
+        names = as_names(parameters)
         for name in (*names, "seed"):
             require_column(runs, name)
         table = runs.reset_index(drop=True)
@@ -47,6 +47,11 @@ class Runs:
     def parameters(self) -> list[str]:
         return list(self.configs.columns)
 
+    @property
+    def varied(self) -> list[str]:
+        """The parameters that have taken more than one value so far."""
+        return [name for name in self.parameters if self.configs[name].nunique() > 1]
+
     def has(self, name: str) -> bool:
         return name in self.table and bool(_numbers(self.table[name]).notna().any())
 
@@ -55,6 +60,9 @@ class Runs:
         require_column(self.table, name)
         index = pd.MultiIndex.from_frame(self.table[["config", "seed"]])
         return _numbers(self.table[name]).set_axis(index).unstack()
+
+    def means(self, name: str) -> "pd.Series[float]":
+        return self.by_seed(name).mean(axis=1)
 
     def where(self, values: Mapping[str, Any]) -> Self:
         """The configs that have these values, of varied or fixed parameters."""
@@ -76,6 +84,11 @@ class Runs:
         """Statistics by config, behind the parameters. One with a column's name gets `param/`."""
         clashes = {name: f"param/{name}" for name in self.parameters if name in statistics}
         return self.configs.rename(columns=clashes).join(statistics, how="inner")
+
+
+def as_names(given: Sequence[str]) -> list[str]:
+    """A lone name is a Sequence[str] too, but not of names."""
+    return [given] if isinstance(given, str) else list(given)
 
 
 def require_column(table: pd.DataFrame, name: str) -> None:

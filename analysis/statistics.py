@@ -1,12 +1,6 @@
-"""Effects, differences and correlations, on a DataFrame with a row for each run.
+"""Means, differences, trends and correlations of grouped runs, with 95% intervals."""
 
-Every function takes the runs of one task, with a `seed` column, and the names of the parameters
-that vary. If there is a `status` column, only finished runs count, and a config with a failed or
-stopped seed is left out. Results have the columns `estimate`, `low` and `high` (a 95% interval),
-`n`, and `reason`, which says why a value is NaN.
-"""
-
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -28,45 +22,27 @@ from gensweep.analysis.text import describe
 _TREND_LEVELS = 3
 
 
-def effects(runs: pd.DataFrame, parameters: Sequence[str], metric: str) -> pd.DataFrame:
-    """Each config's mean of `metric`, with Student's interval over its `n` seeds."""
-    grouped = Runs.of(runs, parameters)
-    return grouped.labelled(row_intervals(grouped.by_seed(metric)))
+def config_means(runs: Runs, metric: str) -> pd.DataFrame:
+    """An Estimate's fields for each config."""
+    return row_intervals(runs.by_seed(metric))
 
 
-def paired_differences(
-    runs: pd.DataFrame,
-    parameters: Sequence[str],
-    metric: str,
-    baseline: Mapping[str, Any] | None = None,
-) -> pd.DataFrame:
-    """Each other config less the baseline, seed by seed: the first config with those values."""
-    grouped = Runs.of(runs, parameters)
-    config = find_baseline(grouped, baseline or {})
-    if config is None:
-        raise ValueError(f"baseline: no finished config has {baseline}. Name one that has runs.")
-    table = grouped.by_seed(metric)
-    return grouped.labelled(row_intervals((table - table.loc[config]).drop(config)))
+def less_baseline(runs: Runs, metric: str, baseline: int) -> pd.DataFrame:
+    """An Estimate's fields for each other config, paired by seed."""
+    table = runs.by_seed(metric)
+    return row_intervals((table - table.loc[baseline]).drop(baseline))
 
 
-def correlations(
-    runs: pd.DataFrame, parameters: Sequence[str], metric: str, against: str
-) -> pd.DataFrame:
-    """How `metric` goes with another metric, with intervals that resample the `n` configs.
-
-    The rows are Pearson's and Spearman's coefficients of the configs' means; Pearson's with each
-    parameter held fixed; and Pearson's within configs, where only the seed differs.
-    """
-    grouped = Runs.of(runs, parameters)
+def coefficients(runs: Runs, metric: str, against: str) -> pd.DataFrame:
+    """An Estimate's fields for each way of correlating the two."""
     rows = {
-        "Pearson": correlation(grouped, metric, against),
-        "Spearman": correlation(grouped, metric, against, "spearman"),
+        "Pearson": correlation(runs, metric, against),
+        "Spearman": correlation(runs, metric, against, "spearman"),
         **{
-            f"{name} held fixed": correlation(grouped, metric, against, holding=name)
-            for name in grouped.parameters
-            if grouped.configs[name].nunique() > 1
+            f"{name} held fixed": correlation(runs, metric, against, holding=name)
+            for name in runs.varied
         },
-        "within configs": _within_configs(grouped, metric, against),
+        "within configs": _within_configs(runs, metric, against),
     }
     return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="coefficient"))
 

@@ -1,7 +1,6 @@
 """Answering claims from runs."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable
 
 import pandas as pd
 
@@ -14,17 +13,10 @@ from gensweep.analysis.text import describe
 _COLUMNS = ["claim", "test", "published", *Estimate._fields, "verdict"]
 
 
-def check_claims(
-    runs: pd.DataFrame, parameters: Sequence[str], claims: Iterable[Mapping[str, Any] | Claim]
-) -> pd.DataFrame:
-    """A row for each claim, written as in a sweep file, with its estimate and its `verdict`.
-
-    It is `supported` if the 95% interval lies inside the claimed range, `contradicted` if it lies
-    outside, and else `inconclusive`.
-    """
-    grouped, rows = Runs.of(runs, parameters), []
-    for claim in map(Claim.model_validate, claims):
-        found, test = _measure(grouped, claim), _spell(claim)
+def answer_claims(runs: Runs, claims: Iterable[Claim]) -> pd.DataFrame:
+    rows = []
+    for claim in claims:
+        found, test = _measure(runs, claim), _spell(claim)
         verdict = claim.verdict(found.low, found.high)
         rows.append([claim.says or test, test, claim.published, *found, verdict])
     return pd.DataFrame(rows, columns=_COLUMNS)

@@ -20,20 +20,6 @@ _MOST_CELLS = 10
 _BINS = 4
 
 
-def plot_effect(
-    runs: pd.DataFrame, parameters: Sequence[str], metrics: Sequence[str], along: str | None = None
-) -> Figure:
-    """Each of `metrics` against the parameter `along` (unset: the first), as in the report."""
-    subject = Subject(
-        "", Runs.of(runs, parameters), [metrics] if isinstance(metrics, str) else metrics
-    )
-    known = subject.runs.parameters
-    if not known or (along is not None and along not in known):
-        raise ValueError(f"along: {along!r} is none of the parameters {known}. Name one of them.")
-    with style.styled():
-        return effect(subject, along or known[0])
-
-
 def effect(subject: Subject, along: str) -> Figure:
     runs, scale = subject.runs, Scale(subject.runs.configs[along])
     peers = runs.peers(along)
@@ -99,7 +85,7 @@ def differences(found: pd.DataFrame, names: Sequence[str], metric: str) -> Figur
 
 
 def heat_map(runs: Runs, across: str, up: str, metric: str) -> Figure:
-    means = runs.by_seed(metric).mean(axis=1)
+    means = runs.means(metric)
     (x, columns), (y, rows) = (_cells(runs.configs[name]) for name in (across, up))
     grid = means.groupby([y, x]).mean().unstack()
     grid = grid.reindex(index=range(len(rows)), columns=range(len(columns)))

@@ -2,45 +2,21 @@
 
 import base64
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from importlib import metadata, resources
 from pathlib import Path
 from typing import Any
 
 import jinja2
-import pandas as pd
 
-from gensweep.analysis.claims import Claim
 from gensweep.analysis.report import style
 from gensweep.analysis.report.blocks import Block, TableBlock
 from gensweep.analysis.report.sections import sections
 from gensweep.analysis.report.subject import Subject
-from gensweep.analysis.runs import Runs, require_column
 
 PAGE = "report.html"
 _MOST_ROWS = 60
 _PIXELS_PER_INCH = 105
-
-
-def write_report(
-    runs: pd.DataFrame,
-    parameters: Sequence[str],
-    metrics: Sequence[str],
-    out: str | Path,
-    *,
-    title: str = "runs",
-    claims: Iterable[Mapping[str, Any]] = (),
-) -> Path:
-    """Write the report of a table of runs into the folder `out`, and return the page's path.
-
-    All `metrics` are plotted; the last is the one that is compared and explained.
-    """
-    grouped, names = Runs.of(runs, parameters), [metrics] if isinstance(metrics, str) else metrics
-    for name in names:
-        require_column(runs, name)
-    checked = [Claim.model_validate(claim) for claim in claims]
-    subject = Subject(title, grouped, list(filter(grouped.has, names)), claims=checked)
-    return save(compose([subject], title), Path(out))
 
 
 def compose(subjects: Sequence[Subject], title: str) -> dict[str, bytes]:

@@ -22,7 +22,7 @@ from gensweep.analysis.report.blocks import (
 from gensweep.analysis.report.style import COLORS, LABEL_WIDTH
 from gensweep.analysis.report.subject import Subject
 from gensweep.analysis.text import describe, show
-from gensweep.analysis.verdicts import check_claims
+from gensweep.analysis.verdicts import answer_claims
 
 _MOST_PAIRS = 6
 _MOST_DIFFERENCES = 40
@@ -55,39 +55,18 @@ def _label(subject: Subject, config: int) -> str:
     return name if len(name) <= LABEL_WIDTH else f"config {config}"
 
 
-def _means(subject: Subject, metric: str) -> "pd.Series[float]":
-    return subject.runs.by_seed(metric).mean(axis=1)
-
-
-def _extremes(subject: Subject) -> tuple[int, int]:
-    """The configs with the lowest and the highest main metric."""
-    ranked = _means(subject, subject.main_metric).dropna().sort_values().index
-    return ranked[0], ranked[-1]
-
-
-def _differences(subject: Subject) -> tuple[int, pd.DataFrame] | None:
-    """The baseline config, and the others less it."""
-    runs = subject.runs
-    known = subject.baseline.keys() <= {*runs.table}
-    baseline = statistics.find_baseline(runs, subject.baseline) if known else None
-    if baseline is None or len(runs.configs) < 2:
-        return None
-    arguments = (runs.table, runs.parameters, subject.main_metric, runs.values(baseline))
-    return baseline, statistics.paired_differences(*arguments)
-
-
 def _summary(subject: Subject) -> Iterator[Block]:
     metric = subject.main_metric
-    found = statistics.row_intervals(subject.runs.by_seed(metric)).dropna(subset="estimate")
+    found = statistics.config_means(subject.runs, metric).dropna(subset="estimate")
     texts = interval_column(found)
-    low, high = _extremes(subject)
+    low, high = subject.ranked[0], subject.ranked[-1]
     yield (
         f"{metric} is {texts[low]}."
         if low == high
         else f"{metric} runs from {texts[low]} at {_name(subject, low)} to {texts[high]} at "
         f"{_name(subject, high)}."
     )
-    if (compared := _differences(subject)) and compared[1]["low"].notna().any():
+    if (compared := subject.differences) and compared[1]["low"].notna().any():
         baseline, rest = compared
         higher, lower = int((rest["low"] > 0).sum()), int((rest["high"] < 0).sum())
         yield (
@@ -113,7 +92,7 @@ def _summary(subject: Subject) -> Iterator[Block]:
 def _claims(subject: Subject) -> Iterator[Block]:
     if not subject.claims:
         return
-    found = check_claims(subject.runs.table, subject.runs.parameters, subject.claims)
+    found = answer_claims(subject.runs, subject.claims)
     measured = interval_column(found, 3) + found["reason"].map(lambda why: why and f" ({why})")
     published = found["published"].map(lambda value: "" if pd.isna(value) else show(value))
     shown = found[["claim", "test"]].assign(
@@ -134,14 +113,14 @@ def _citation(subject: Subject) -> str:
 
 def _effects(subject: Subject) -> Iterator[Block]:
     runs, metric = subject.runs, subject.main_metric
-    for name in subject.varied:
+    for name in runs.varied:
         caption = (
             f"Against {name}. Dots are seeds, marks their means, and bars 95% intervals, cut at "
             "the ends of an accuracy's range." + _citation(subject)
         )
         yield FigureBlock(f"effect-{name}", caption, effect_figures.effect(subject, name))
     yield _config_table(subject)
-    if compared := _differences(subject):
+    if compared := subject.differences:
         baseline, found = compared
         caption = (
             f"{metric} less that of the baseline ({_name(subject, baseline)}), paired by seed, "
@@ -154,10 +133,10 @@ def _effects(subject: Subject) -> Iterator[Block]:
             )
         shown = runs.configs.loc[found.index].map(show)
         shown = _beside(shown, {"difference": interval_column(found), "seeds": found["n"]})
-        yield TableBlock("differences", caption, found.reset_index(), shown)
+        yield TableBlock("differences", caption, runs.labelled(found).reset_index(), shown)
     elif len(runs.configs) > 1:
         yield f"The baseline ({describe(subject.baseline)}) has no finished run to compare with."
-    for across, up in islice(combinations(subject.varied, 2), _MOST_PAIRS):
+    for across, up in islice(combinations(runs.varied, 2), _MOST_PAIRS):
         caption = f"Mean {metric} of the configs in each cell. A blank cell has none."
         yield FigureBlock(
             f"heat-{across}-{up}", caption, effect_figures.heat_map(runs, across, up, metric)
@@ -173,7 +152,7 @@ def _beside(labels: pd.DataFrame, columns: dict[str, pd.Series]) -> pd.DataFrame
 def _config_table(subject: Subject) -> TableBlock:
     runs, data, columns = subject.runs, [], {}
     for metric in subject.metrics:
-        found = statistics.row_intervals(runs.by_seed(metric))
+        found = statistics.config_means(runs, metric)
         published = subject.published_values(metric)
         data.append(runs.labelled(found.assign(metric=metric, published=published)))
         columns[metric] = interval_column(found)
@@ -188,7 +167,7 @@ def _search(subject: Subject) -> Iterator[Block]:
     search, runs = subject.search, subject.runs
     if not search.objective or not all(map(runs.has, search.objective)):
         return
-    scores = pd.DataFrame({name: _means(subject, name) for name in search.objective})
+    scores = pd.DataFrame({name: runs.means(name) for name in search.objective})
     if len(search.objective) > 1:
         pairs = list(islice(combinations(search.objective, 2), _MOST_PAIRS))
         caption = "The Pareto front: feasible configs that no other beats on every objective."
@@ -197,10 +176,10 @@ def _search(subject: Subject) -> Iterator[Block]:
         return
     caption = "Each config's mean, and the best up to it."
     yield FigureBlock("progress", caption, search_figures.progress(scores, search))
-    if not subject.varied:
+    if not runs.varied:
         return
-    metric, configs = subject.main_metric, runs.configs[subject.varied]
-    score = _means(subject, metric)
+    metric, configs = subject.main_metric, runs.configs[runs.varied]
+    score = runs.means(metric)
     figure = search_figures.parallel_coordinates(configs, score, metric)
     yield FigureBlock("parallel-coordinates", "A line for each config.", figure)
     try:
@@ -220,7 +199,7 @@ def _search(subject: Subject) -> Iterator[Block]:
 
 
 def _curves(subject: Subject) -> Iterator[Block]:
-    ranked = _means(subject, subject.main_metric).dropna().sort_values().index
+    ranked = subject.ranked
     picks = sorted(
         {ranked[k] for k in np.linspace(0, len(ranked) - 1, len(COLORS)).round().astype(int)}
     )
@@ -253,9 +232,7 @@ def _mechanism(subject: Subject) -> Iterator[Block]:
         and runs.has(name)
     ][:_MOST_MECHANISMS]
     if against and len(runs.table) > 1:
-        found = {
-            n: statistics.correlations(runs.table, runs.parameters, metric, n) for n in against
-        }
+        found = {name: statistics.coefficients(runs, metric, name) for name in against}
         titles = [f"Pearson r {interval_text(rows.iloc[0], 2)}" for rows in found.values()]
         caption = f"{metric} against what may explain it. Coefficients are of the configs' means."
         yield FigureBlock(
@@ -274,7 +251,7 @@ def _mechanism(subject: Subject) -> Iterator[Block]:
 
 
 def _representations(subject: Subject) -> Iterator[Block]:
-    ends = _extremes(subject)
+    ends = subject.ranked[0], subject.ranked[-1]
     tables = {_name(subject, config): subject.representations(config) for config in ends}
     if drawable := {name: t for name, t in tables.items() if mechanism_figures.is_drawable(t)}:
         caption = (

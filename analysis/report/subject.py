@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import pandas as pd
 
+from gensweep.analysis import statistics
 from gensweep.analysis.claims import Claim, Published
 from gensweep.analysis.runs import Runs, is_number, same
 
@@ -48,10 +50,19 @@ class Subject:
     def main_metric(self) -> str:
         return self.metrics[-1]
 
-    @property
-    def varied(self) -> list[str]:
-        """The parameters that have taken more than one value so far."""
-        return [name for name in self.runs.parameters if self.runs.configs[name].nunique() > 1]
+    @cached_property
+    def ranked(self) -> list[int]:
+        """The configs that have the main metric, from its lowest mean to its highest."""
+        return list(self.runs.means(self.main_metric).dropna().sort_values().index)
+
+    @cached_property
+    def differences(self) -> tuple[int, pd.DataFrame] | None:
+        """The baseline config, and the others less it."""
+        known = self.baseline.keys() <= {*self.runs.table}
+        baseline = statistics.find_baseline(self.runs, self.baseline) if known else None
+        if baseline is None or len(self.runs.configs) < 2:
+            return None
+        return baseline, statistics.less_baseline(self.runs, self.main_metric, baseline)
 
     def published_values(self, metric: str) -> "pd.Series[float]":
         """By config, the published figure whose parameters it has, varied or fixed."""
