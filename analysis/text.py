@@ -25,6 +25,14 @@ def number(value: float | None, error: float | None = None) -> str:
     return f"{value:{style}}" + ("" if error is None else f" ± {error:{style}}")
 
 
+def duration(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    return (
+        f"{hours}h{minutes:02d}m" if hours else f"{minutes}m{rest:02d}s" if minutes else f"{rest}s"
+    )
+
+
 def write_csv(rows: Iterable[Iterable[Any]], file: TextIO) -> None:
     """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
     csv.writer(file, lineterminator="\n").writerows(map(_csv_cell, row) for row in rows)

@@ -19,3 +19,8 @@ def suggest(name: object, known: Iterable[str]) -> str:
     if close:
         return f"Did you mean {close[0]!r}?"
     return f"Choose from: {', '.join(names)}." if names else "There are none."
+
+
+def last_line(text: str) -> str:
+    """Of a traceback or a log: the line that says what went wrong."""
+    return "".join(text.strip().splitlines()[-1:])

@@ -7,8 +7,8 @@ from pydantic import BaseModel
 
 from gensweep.analysis.claims import Claim
 from gensweep.search import spec
-from gensweep.trainables.config import parameter_table
 from gensweep.trainables.multimodal.config import MultimodalConfig
+from gensweep.trainables.parameter_table import parameter_table
 from gensweep.trainables.seq2seq.config import Seq2SeqConfig
 
 SECTIONS = {

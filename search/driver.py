@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from gensweep.search import placement
 from gensweep.search.engine_link import EngineLink, cache_for_workers
 from gensweep.search.ledger import Ledger
-from gensweep.search.messages import Capacity, Lost, Message, Ready, Report, Wanted
+from gensweep.search.messages import Advanced, Capacity, Lost, Message, Ready, Wanted
 from gensweep.search.placement import Request
 from gensweep.search.records import RunRecord
 from gensweep.search.scheduler import RunId, RunQueue
@@ -99,8 +99,8 @@ class Driver:
             self._capacity = message.capacity
         if isinstance(message, Wanted):
             return self._next_order(message.trial)
-        if isinstance(message, Report):
-            return self._take_report(message.trial, message.progress)
+        if isinstance(message, Advanced):
+            return self._take_progress(message.trial, message.progress)
         if isinstance(message, Lost) and message.trial in self._flights:
             self._lose(self._flights.pop(message.trial), message.error)
         return None
@@ -151,7 +151,7 @@ class Driver:
             checkpoint=checkpoint.read_bytes() if checkpoint.exists() else None,
         )
 
-    def _take_report(self, trial: str, progress: Progress) -> bool:
+    def _take_progress(self, trial: str, progress: Progress) -> bool:
         flight = self._flights[trial]
         run, store = flight.run, self._store
         run.step, run.steps = progress.step, progress.steps

@@ -3,7 +3,7 @@
 Ray changes signal handlers, environment variables and logging, and prints a lot. In a process of
 its own it touches none of the user's, and it cleans up when the driver's pipe closes.
 
-It asks the driver for each run (`Searcher`) and passes on each report (`stop`). The driver decides
+It asks the driver for each run (`Searcher`) and passes on its progress (`stop`). The driver decides
 everything; Tune places runs on CPUs and GPU shares, and keeps workers warm.
 """
 
@@ -24,7 +24,7 @@ import ray
 from ray import tune
 from ray.tune.search import Searcher
 
-from gensweep.search.messages import Capacity, Lost, Ready, Report, Wanted
+from gensweep.search.messages import Advanced, Capacity, Lost, Ready, Wanted
 from gensweep.search.ray_cluster import measure_capacity
 from gensweep.trainables.ray_trainable import Envelope, TaskTrainable
 
@@ -95,9 +95,9 @@ class _LossReporter(tune.Callback):
         _driver.ask(Lost(trial.trial_id, trial.get_error() or "The worker was lost."))
 
 
-def _report(trial_id: str, result: Any) -> bool:
+def _pass_on(trial_id: str, result: Any) -> bool:
     """Tune's `stop` condition: hand the progress over, and stop the trial if the driver says so."""
-    return bool(_driver.ask(Report(trial_id, result.pop("progress").content)))
+    return bool(_driver.ask(Advanced(trial_id, result.pop("progress").content)))
 
 
 def _connect(scratch: str) -> None:
@@ -133,7 +133,7 @@ def main() -> None:
             run_config=tune.RunConfig(
                 name="tune",
                 storage_path=scratch,
-                stop=_report,
+                stop=_pass_on,
                 callbacks=[_LossReporter()],
                 verbose=0,
                 checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Self
 
 from gensweep.data.cache import cache_folder
-from gensweep.data.errors import GensweepError
+from gensweep.data.errors import GensweepError, last_line
 from gensweep.search.helpers import start_helper
 from gensweep.search.messages import Message
 
@@ -72,11 +72,9 @@ class EngineLink:
                 self._connection.recv() if self._connection.poll(timeout) else None
             )
         except (EOFError, OSError):
-            last = [line for line in self._log.read_text(errors="replace").splitlines() if line][
-                -1:
-            ]
+            last = last_line(self._log.read_text(errors="replace"))
             raise GensweepError(
-                f"Ray stopped. {''.join(last)[:300]}\nIts log is {self._log}. Finished runs are "
+                f"Ray stopped. {last[:300]}\nIts log is {self._log}. Finished runs are "
                 "safe; run the same command to carry on."
             ) from None
         return message

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Literal
 
 from gensweep.analysis.text import describe, show
+from gensweep.data.errors import last_line
 from gensweep.search.records import FAILURES, ConfigRecord, RunRecord, SweepRecord
 from gensweep.search.spec import Constraint, parse_constraint
 from gensweep.search.store import Store
@@ -32,6 +33,12 @@ def shared_metrics(runs: Sequence[RunRecord]) -> dict[str, tuple[float, float | 
         for name in (runs[0].metrics if runs else ())
         if all(name in run.metrics for run in runs)
     }
+
+
+def telling_metrics(runs: Iterable[RunRecord]) -> list[str]:
+    """What to show where no metric was asked for. A glance at `test/` would spoil the test."""
+    names = dict.fromkeys(name for run in runs for name in run.metrics)
+    return [name for name in names if not name.startswith(("time/", "test/"))]
 
 
 @dataclass(frozen=True)
@@ -148,7 +155,7 @@ class Ledger:
     def problem(self, run: RunRecord) -> str | None:
         """One line on why a run that has ended gives its config no score."""
         if run.status in FAILURES:
-            return (run.error or run.status).strip().splitlines()[-1]
+            return last_line(run.error or run.status)
         for name in self.lacking(run) if run.status == "finished" else ():
             reason = run.missing.get(name) or f"the task reported {', '.join(run.metrics)}"
             return f"no value for {name}: {reason}"
@@ -198,11 +205,3 @@ class Ledger:
 
     def describe_run(self, run: RunRecord) -> str:
         return f"{self.describe(run.key)} seed={run.seed}"
-
-
-def duration(seconds: float) -> str:
-    minutes, rest = divmod(round(seconds), 60)
-    hours, minutes = divmod(minutes, 60)
-    return (
-        f"{hours}h{minutes:02d}m" if hours else f"{minutes}m{rest:02d}s" if minutes else f"{rest}s"
-    )

@@ -37,7 +37,7 @@ class Wanted:
 
 
 @dataclass(frozen=True)
-class Report:
+class Advanced:
     """Answered with whether the trial is to stop."""
 
     trial: str
@@ -52,4 +52,4 @@ class Lost:
     error: str
 
 
-Message = Ready | Wanted | Report | Lost
+Message = Ready | Wanted | Advanced | Lost

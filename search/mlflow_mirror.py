@@ -13,7 +13,7 @@ from pathlib import Path
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, Run, RunTag, ViewType
 
-from gensweep.search import tracking
+from gensweep.search import mlflow_location
 from gensweep.search.ledger import Ledger
 from gensweep.search.mlflow_entries import Entry, config_entry, run_entry, safe_name
 from gensweep.search.store import Store
@@ -70,7 +70,7 @@ class Mirror:
                 client.rename_experiment(holder.experiment_id, renamed)  # it was set aside
             else:
                 name = f"{name}-{sweep.uid[:6]}"
-        own = (self._store.folder / tracking.ARTIFACTS / sweep.uid).as_uri()
+        own = (self._store.folder / mlflow_location.ARTIFACTS / sweep.uid).as_uri()
         tags = {_SWEEP_TAG: sweep.uid, "mlflow.note.content": sweep.spec["description"]}
         return str(client.create_experiment(name, None if self._uri else own, tags))
 
@@ -111,7 +111,7 @@ class Mirror:
             self._due.discard(key)
         # While a sweep is live it never counts as fully written: its runs still need closing.
         tracked = (self._experiment, 0 if live else ledger.revision)
-        server = tracking.server_name(self._uri)
+        server = mlflow_location.server_name(self._uri)
         if self._store.tracked(ledger.sweep.uid, server) != tracked:
             self._store.save_tracked(ledger.sweep.uid, server, *tracked)
 

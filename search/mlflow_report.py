@@ -5,16 +5,16 @@ from pathlib import Path
 
 from mlflow import MlflowClient
 
-from gensweep.search import tracking
+from gensweep.search import mlflow_location
 
 _REPORT_TAG = "gensweep.report"
 
 
 def main() -> None:
     folder, staging, title, *experiments = sys.argv[1:]
-    uri = tracking.users_uri()
+    uri = mlflow_location.users_uri()
     try:
-        client = MlflowClient(uri or tracking.own_uri(Path(folder)))
+        client = MlflowClient(uri or mlflow_location.own_uri(Path(folder)))
         for experiment in experiments:
             earlier = client.search_runs([experiment], "tags.kind = 'report'")
             tags = {"kind": "report", _REPORT_TAG: title}
@@ -25,4 +25,6 @@ def main() -> None:
                 if outdated.data.tags.get(_REPORT_TAG) == title:
                     client.delete_run(outdated.info.run_id)
     except Exception as error:
-        print(f"Warning: {tracking.explain_failure(uri, error)}, so the report is not in it.")
+        print(
+            f"Warning: {mlflow_location.explain_failure(uri, error)}, so the report is not in it."
+        )

@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from gensweep.search import tracking
+from gensweep.search import mlflow_location
 from gensweep.search.helpers import after_any, wait_for_parent
 from gensweep.search.mlflow_writer import ensure_database
 from gensweep.search.store import Store
@@ -24,8 +24,11 @@ def main() -> None:
     server = subprocess.Popen(
         [
             *(sys.executable, "-P", "-m", "mlflow", "server"),
-            *("--backend-store-uri", tracking.users_uri() or tracking.own_uri(folder)),
-            *("--default-artifact-root", (folder / tracking.ARTIFACTS).as_uri()),
+            *(
+                "--backend-store-uri",
+                mlflow_location.users_uri() or mlflow_location.own_uri(folder),
+            ),
+            *("--default-artifact-root", (folder / mlflow_location.ARTIFACTS).as_uri()),
             *("--host", "127.0.0.1", "--port", port, "--workers", "1", "--no-serve-artifacts"),
         ],
         env={**os.environ, **_LEAN},

@@ -13,7 +13,7 @@ from pathlib import Path
 from filelock import FileLock
 from mlflow import MlflowClient
 
-from gensweep.search import tracking
+from gensweep.search import mlflow_location
 from gensweep.search.helpers import after_any, wait_for_parent
 from gensweep.search.mlflow_mirror import Mirror
 from gensweep.search.store import Store
@@ -24,23 +24,23 @@ _RETRY_SECONDS = 3.0
 
 def ensure_database(folder: Path) -> None:
     """Create the store's own MLflow database whole or not at all, and only once."""
-    with FileLock(folder / "locks" / tracking.DATABASE):
-        if (folder / tracking.DATABASE).exists():
+    with FileLock(folder / "locks" / mlflow_location.DATABASE):
+        if (folder / mlflow_location.DATABASE).exists():
             return
-        partial = f".{tracking.DATABASE}.partial"
+        partial = f".{mlflow_location.DATABASE}.partial"
         for leftover in folder.glob(f"{partial}*"):
             leftover.unlink()
         from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
 
-        artifacts = (folder / tracking.ARTIFACTS).as_uri()
-        SqlAlchemyStore(tracking.own_uri(folder, partial), artifacts).engine.dispose()
+        artifacts = (folder / mlflow_location.ARTIFACTS).as_uri()
+        SqlAlchemyStore(mlflow_location.own_uri(folder, partial), artifacts).engine.dispose()
         with Store(folder) as store:
-            store.forget_tracked(tracking.server_name(None))
-        (folder / partial).replace(folder / tracking.DATABASE)
+            store.forget_tracked(mlflow_location.server_name(None))
+        (folder / partial).replace(folder / mlflow_location.DATABASE)
 
 
 def follow(store: Store, name: str, driver_gone: threading.Event) -> None:
-    uri, mirror, warned = tracking.users_uri(), None, False
+    uri, mirror, warned = mlflow_location.users_uri(), None, False
     while True:
         last = driver_gone.is_set()
         pause = _PAUSE_SECONDS
@@ -49,7 +49,7 @@ def follow(store: Store, name: str, driver_gone: threading.Event) -> None:
                 if not uri:
                     ensure_database(store.folder)
                 mirror = Mirror(
-                    MlflowClient(uri or tracking.own_uri(store.folder)), store, name, uri
+                    MlflowClient(uri or mlflow_location.own_uri(store.folder)), store, name, uri
                 )
             mirror.sync(driver_gone)
         except Exception as error:
@@ -66,7 +66,7 @@ def follow(store: Store, name: str, driver_gone: threading.Event) -> None:
 def _warn(uri: str | None, error: Exception) -> None:
     with suppress(OSError):  # the driver may be dead
         print(
-            f"Warning: {tracking.explain_failure(uri, error)}. "
+            f"Warning: {mlflow_location.explain_failure(uri, error)}. "
             "Results are safe in the store, and are sent when it is back or at the next start.",
             flush=True,
         )

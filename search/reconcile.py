@@ -1,6 +1,7 @@
 """Bringing a stored sweep in line with the spec that it is run with now."""
 
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from gensweep.data.errors import InputError
@@ -9,7 +10,7 @@ from gensweep.search.ledger import Ledger
 from gensweep.search.plan import Plan
 from gensweep.search.ranges import Range
 from gensweep.search.records import FAILURES, ConfigRecord, SweepRecord
-from gensweep.search.store import Store
+from gensweep.search.store import DATABASE, Store
 from gensweep.search.task_plan import Candidate, ImpossibleError, TaskPlan
 
 _UNSET = "(unset)"
@@ -48,6 +49,14 @@ def compare(plan: Plan, ledger: Ledger) -> Comparison:
             "--restart to set the old results aside under a numbered name."
         )
     return comparison
+
+
+def check_extendable(plan: Plan, folder: Path) -> None:
+    """Raise what `open_sweep` would, without changing the store."""
+    if (folder / DATABASE).exists():
+        with Store(folder) as store:
+            if sweep := store.find_sweep(plan.spec.name):
+                compare(plan, Ledger(store, sweep))
 
 
 def _replay(task: TaskPlan, config: ConfigRecord) -> tuple[Candidate | None, list[str]]:

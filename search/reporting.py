@@ -15,7 +15,7 @@ from gensweep.analysis.runs import Runs
 from gensweep.analysis.text import describe
 from gensweep.data.errors import GensweepError, InputError
 from gensweep.search import tracking
-from gensweep.search.ledger import Ledger, Summary
+from gensweep.search.ledger import Ledger, Summary, telling_metrics
 from gensweep.search.records import FAILURES
 from gensweep.search.results import parameter_column, run_row
 from gensweep.search.store import Store
@@ -28,11 +28,11 @@ _MOST_PROBLEMS = 5
 
 def report(names: Sequence[str], folder: Path, out: Path | None) -> Path:
     """Write one report of the sweeps, log it to each one's experiment, and return its page."""
+    if out is not None and out.exists() and not out.is_dir():
+        raise InputError(f"out: {out} is a file. Name a folder.")
     names = list(dict.fromkeys(names))
     with Store(folder) as store:
         ledgers = [Ledger.read(store, name) for name in names]
-        if out is not None and out.exists() and not out.is_dir():
-            raise InputError(f"out: {out} is a file. Name a folder.")
         subjects = [
             _subject(ledger, task) for ledger in ledgers for task in ledger.sweep.spec["tasks"]
         ]
@@ -100,10 +100,11 @@ def _subject(ledger: Ledger, task: str) -> Subject:
 
 def _metrics(ledger: Ledger, runs: Runs, summaries: Sequence[Summary]) -> list[str]:
     """The accuracies and the goals, the first objective last; failing those, whatever there is."""
-    reported = dict.fromkeys(name for s in summaries for run in s.finished for name in run.metrics)
+    finished = [run for summary in summaries for run in summary.finished]
+    reported = {name for run in finished for name in run.metrics}
     wanted = [*ledger.objective, *reversed(_ACCURACIES), *ledger.goals]
     chosen = [name for name in dict.fromkeys(wanted) if name in reported and runs.has(name)]
-    others = [n for n in reported if not n.startswith(("time/", "test/")) and runs.has(n)]
+    others = list(filter(runs.has, telling_metrics(finished)))
     return (chosen or others)[:_MOST_METRICS][::-1]
 
 

@@ -10,7 +10,7 @@ from gensweep.search.ledger import Ledger, Summary
 from gensweep.search.records import ConfigRecord, RunRecord
 from gensweep.search.store import Store
 from gensweep.trainables.records import WEIGHTS_FILE
-from gensweep.trainables.run import load
+from gensweep.trainables.tensor_files import load
 
 if TYPE_CHECKING:
     import pandas as pd

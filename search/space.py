@@ -127,10 +127,13 @@ def _draw(allowed: Range, rng: np.random.Generator) -> Any:
     return float(rng.uniform(allowed.min, allowed.max))
 
 
+def alternatives(wanted: Any) -> Sequence[Any]:
+    """The values that one entry of `when` accepts."""
+    return wanted if isinstance(wanted, list | tuple) else [wanted]
+
+
 def _meets(values: Mapping[str, Any], name: str, wanted: Any) -> bool:
-    return name in values and values[name] in (
-        wanted if isinstance(wanted, list | tuple) else [wanted]
-    )
+    return name in values and values[name] in alternatives(wanted)
 
 
 class _Walk(FixedTrial):

@@ -10,7 +10,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 from gensweep.analysis.claims import Claim, Published
 from gensweep.data.errors import InputError
 from gensweep.search.ranges import plain
-from gensweep.trainables.config import DEFAULT_PRESET, explain
+from gensweep.trainables.config import DEFAULT_PRESET
+from gensweep.trainables.refusals import explain
 
 MAX_CONFIGS = MAX_RUNS = 100_000
 MAX_SEEDS = 1000

@@ -22,18 +22,18 @@ class MedianRule:
 
     def observe(self, run: RunRecord, points: Iterable[Sequence[Any]]) -> int | None:
         """Take note of new points; return the step at which their config should stop, if any."""
-        task, verdict = self._ledger.configs[run.key].task, None
+        task, stop_at = self._ledger.configs[run.key].task, None
         for step, _, metrics in points:
             if self._metric in metrics:
                 at_step = self._costs[task, step]
                 at_step.setdefault(run.key, {})[run.seed] = self._sign * metrics[self._metric]
                 if (
-                    verdict is None
+                    stop_at is None
                     and step >= self._settings.min_steps
                     and self._lags(run.key, at_step)
                 ):
-                    verdict = step
-        return verdict
+                    stop_at = step
+        return stop_at
 
     def _lags(self, key: str, at_step: dict[str, dict[int, float]]) -> bool:
         own = at_step[key]

@@ -21,6 +21,7 @@ from gensweep.search.spec import TaskSection
 from gensweep.trainables.config import TaskConfig
 from gensweep.trainables.function_task import FunctionTask
 from gensweep.trainables.loading import TaskSource, locate
+from gensweep.trainables.refusals import check_preset, reason
 from gensweep.trainables.run import TIME_METRICS
 
 _PROBES = 300  # random points tried, to see that some of a space is possible
@@ -65,10 +66,8 @@ class TaskPlan:
         self.config_class: type[TaskConfig] = self.loaded.config_class
         self.is_function = isinstance(self.loaded, FunctionTask)
         self.version = f"{getattr(self.loaded, 'version', '1')} {self.source.code}".strip()
-        presets = self.config_class.presets
-        if self.section.preset not in presets:
-            hint = suggest(self.section.preset, presets)
-            raise InputError(f"{self.prefix}preset: {self.section.preset!r} is unknown. {hint}")
+        with naming(self.prefix):
+            check_preset(self.section.preset, self.config_class.presets)
         self.fixed = {}
         for name, value in self.section.fixed.items():
             with naming(f"{self.prefix}fixed.{name}: "):
@@ -124,8 +123,7 @@ class TaskPlan:
         try:
             checked = adapter.validate_python(value)
         except ValidationError as error:
-            reason = error.errors()[0]["msg"].replace("Input should", "it should")
-            raise InputError(f"{value!r} is refused: {reason}.") from None
+            raise InputError(f"{value!r} is refused: {reason(error.errors()[0])}.") from None
         return (
             str(locate(checked, self.folder))
             if isinstance(checked, Path)
@@ -207,6 +205,6 @@ def _check_conditions(allowed: Range, earlier: Mapping[str, Range]) -> None:
             raise InputError(
                 f"when names {other!r}, which is not above it in the space. Move it up."
             )
-        for value in wanted if isinstance(wanted, list | tuple) else [wanted]:
+        for value in spaces.alternatives(wanted):
             if not spaces.contains(earlier[other], value):
                 raise InputError(f"when asks for {other}={value!r}, which the space never has.")

@@ -1,4 +1,4 @@
-"""The driver's end of the MLflow writer, and where MLflow is."""
+"""Starting the helpers that write to MLflow, and waiting for them."""
 
 import os
 import subprocess
@@ -8,16 +8,14 @@ from collections.abc import Callable, Container, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Self
-from urllib.parse import quote, urlsplit
 
 from gensweep.data.files import write_atomically
 from gensweep.search.helpers import start_helper
 from gensweep.search.ledger import Ledger
+from gensweep.search.mlflow_location import experiment_of, users_uri
 from gensweep.search.store import Store
 from gensweep.search.view import View
 
-DATABASE = "mlflow.db"
-ARTIFACTS = "mlflow-artifacts"
 _HURRIED_SECONDS = 6.0
 
 # By default the client retries for minutes. The writer has a retry loop of its own.
@@ -30,49 +28,7 @@ _CLIENT_SETTINGS = {
 }
 
 
-def own_uri(folder: Path, name: str = DATABASE) -> str:
-    return f"sqlite:///{quote(str(folder / name), safe='/ ')}"
-
-
-def server_name(uri: str | None) -> str:
-    """Names a server in the store and in messages, without its password."""
-    if not uri:
-        return DATABASE
-    parts = urlsplit(uri)
-    return (
-        parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
-        if "@" in parts.netloc
-        else uri
-    )
-
-
-def users_uri() -> str | None:
-    return os.environ.get("MLFLOW_TRACKING_URI") or None
-
-
-def experiment_of(
-    store: Store, sweep: str, uri: str | None, *, current: bool = False
-) -> str | None:
-    """The sweep's experiment id; with `current`, only if the server has all that the store has."""
-    tracked = store.tracked(sweep, server_name(uri))
-    if tracked is None or not (uri or (store.folder / DATABASE).exists()):
-        return None
-    return tracked[0] if not current or tracked[1] == store.revision(sweep) else None
-
-
-def runs_link(server: str, experiment: str) -> str:
-    """Without the query, MLflow opens on its GenAI view."""
-    return f"{server.rstrip('/')}/#/experiments/{experiment}/runs?workflowType=machine_learning"
-
-
-def explain_failure(uri: str | None, error: Exception) -> str:
-    reason = str(error).replace(uri or "\0", "it").strip().partition("\n")[0]
-    unreachable = "ConnectionError" in reason or "Max retries" in reason
-    what = "cannot be reached" if unreachable else f"gave an error ({reason[:200]})"
-    return f"MLflow at {server_name(uri)} {what}"
-
-
-def start_writer(folder: Path, names: list[str], uri: str | None) -> subprocess.Popen[bytes]:
+def _start_writer(folder: Path, names: list[str], uri: str | None) -> subprocess.Popen[bytes]:
     """It follows the store until its standard input closes, catches up, and ends."""
     return _start_client("gensweep.search.mlflow_writer", uri, folder, *names)
 
@@ -102,7 +58,7 @@ def catch_up(folder: Path, uri: str | None, only: Container[str] | None = None) 
         ]
         if behind:
             print(f"Bringing MLflow up to date with {', '.join(behind)}.", file=sys.stderr)
-            _wait_for(start_writer(folder, behind, uri))
+            _wait_for(_start_writer(folder, behind, uri))
         found = {sweep.name: experiment_of(store, sweep.uid, uri) for sweep in sweeps}
     return {name: experiment for name, experiment in found.items() if experiment}
 
@@ -136,7 +92,7 @@ class Tracker:
         self._writer = self._start() if start else None
 
     def _start(self) -> subprocess.Popen[bytes]:
-        writer = start_writer(self._ledger.store.folder, [self._ledger.sweep.name], users_uri())
+        writer = _start_writer(self._ledger.store.folder, [self._ledger.sweep.name], users_uri())
         assert writer.stdout
         os.set_blocking(writer.stdout.fileno(), False)
         return writer

@@ -10,8 +10,8 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from gensweep.analysis.text import show
-from gensweep.search.ledger import Summary, duration
+from gensweep.analysis.text import duration, show
+from gensweep.search.ledger import Summary, telling_metrics
 from gensweep.search.records import RunRecord
 from gensweep.search.scheduler import RunQueue
 
@@ -69,7 +69,9 @@ class View:
             return
         else:
             names = [
-                name for name in ledger.objective or list(run.metrics)[2:4] if name in run.metrics
+                name
+                for name in ledger.objective or telling_metrics([run])[:2]
+                if name in run.metrics
             ]
             result = ", ".join(f"{name} {show(run.metrics[name])}" for name in names)
         parts = (f"{ledger.describe_run(run)}: {run.status}", result, progress.time_left())

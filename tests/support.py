@@ -10,7 +10,7 @@ import psutil
 
 from gensweep.search import spec
 from gensweep.search.driver import Driver
-from gensweep.search.messages import Capacity, NodeKind, Ready, Report, Wanted
+from gensweep.search.messages import Advanced, Capacity, NodeKind, Ready, Wanted
 from gensweep.search.plan import Plan
 from gensweep.search.reconcile import open_sweep
 from gensweep.search.results import load_results
@@ -115,6 +115,6 @@ def run_here(*, reuse=True, retry_failed=False, restart=False, **keys):
         while driver.busy:
             orders.append(driver.handle(Wanted("trial", None)))
             run = Run(orders[-1])
-            while not driver.handle(Report("trial", run.advance())):
+            while not driver.handle(Advanced("trial", run.advance())):
                 pass
     return load_results(plan.spec.name), orders

@@ -5,7 +5,7 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from gensweep.trainables.records import Point
+from gensweep.trainables.records import CurvePoint
 from gensweep.trainables.task import Missing
 
 
@@ -16,7 +16,7 @@ class DivergedError(ArithmeticError):
 @dataclass
 class Curve:
     vital: tuple[str, ...]
-    points: list[Point] = field(default_factory=list)
+    points: list[CurvePoint] = field(default_factory=list)
     latest: dict[str, float] = field(default_factory=dict)
     missing: dict[str, str] = field(default_factory=dict)
 
@@ -30,7 +30,7 @@ class Curve:
             else:
                 self.latest[name] = value
                 self.missing.pop(name, None)
-        self.points.append(Point(step, time.time(), numbers))
+        self.points.append(CurvePoint(step, time.time(), numbers))
 
     def check(self, step: int, metrics: object) -> dict[str, float | Missing]:
         """Metrics as floats. Raises DivergedError if a loss or a vital one is not finite."""

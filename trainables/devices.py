@@ -2,13 +2,14 @@
 
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
-Precision = Literal["auto", "fp32"]
+from gensweep.trainables.config import Precision
+
 CONTEXT_BYTES = 600_000_000
 
 

@@ -19,6 +19,7 @@ import cloudpickle
 from gensweep.data.errors import InputError, suggest
 from gensweep.data.files import digest
 from gensweep.trainables import sources
+from gensweep.trainables.code_digests import code_digest, object_digest
 from gensweep.trainables.function_task import FunctionTask
 from gensweep.trainables.sources import Sources
 from gensweep.trainables.task import Task
@@ -109,7 +110,7 @@ def import_user_module(name: str, files: Sources) -> ModuleType:
 def _from_file(path: Path, name: str) -> TaskSource:
     module = sources.module_name(path)
     files = sources.snapshot(module, path, path.parent)
-    code = digest([name, sources.code_digest(files)])
+    code = digest([name, code_digest(files)])
     return TaskSource(name, f"{path}:{name}", f"{module}:{name}", code, files)
 
 
@@ -126,9 +127,9 @@ def _from_module(module: str, name: str, folder: Path) -> TaskSource:
     root = path.parents[module.count(".") + (path.name == "__init__.py")]
     if root.is_relative_to(sysconfig.get_path("purelib")):
         own = {module: sources.Source(str(path), path.read_text(encoding="utf-8"))}
-        return TaskSource(name, target, target, digest([name, sources.code_digest(own)]))
+        return TaskSource(name, target, target, digest([name, code_digest(own)]))
     files = sources.snapshot(module, path, root)
-    return TaskSource(name, target, target, digest([name, sources.code_digest(files)]), files)
+    return TaskSource(name, target, target, digest([name, code_digest(files)]), files)
 
 
 def _module_file(module: str, folder: Path) -> Path | None:
@@ -150,7 +151,7 @@ def _from_object(task: Any) -> TaskSource:
     module, file = _home(task)
     if not (module and file and getattr(module, label, None) is task):
         pickled, files = by_value(task)
-        return TaskSource(label, None, pickled, sources.object_digest(task), files)
+        return TaskSource(label, None, pickled, object_digest(task), files)
     if module.__name__ == sources.module_name(file):
         return _from_file(file, label)
     # Importing a script again would run it again, and a module loaded by path has no usable name.

@@ -2,11 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import Any, Literal
+from typing import Any
 
 import torch
 
-Schedule = Literal["constant", "linear", "step"]
+from gensweep.trainables.config import Schedule
 
 _WARM_UP = 0.05
 _MOMENTUM = 0.95

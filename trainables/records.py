@@ -29,9 +29,7 @@ class RunOrder:
     checkpoint: bytes | None = field(default=None, repr=False)
 
 
-class Point(NamedTuple):
-    """One point of a run's curves."""
-
+class CurvePoint(NamedTuple):
     step: int
     time: float
     metrics: dict[str, float]
@@ -51,7 +49,7 @@ class Outcome:
 class Progress:
     step: int
     steps: int | None
-    points: list[Point]
+    points: list[CurvePoint]
     """Those since the last Progress. The first one after a resume repeats all before it."""
     checkpoint: bytes | None = field(default=None, repr=False)
     outcome: Outcome | None = None

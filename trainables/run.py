@@ -1,6 +1,5 @@
 """One run, from an order to an outcome. `gensweep train` and Ray's workers both use it."""
 
-import io
 import random
 import sys
 import time
@@ -14,8 +13,9 @@ from gensweep.data.errors import InputError
 from gensweep.trainables import process
 from gensweep.trainables.curve import Curve, DivergedError
 from gensweep.trainables.function_task import FunctionTask
-from gensweep.trainables.records import WEIGHTS_FILE, Outcome, Point, Progress, RunOrder
+from gensweep.trainables.records import WEIGHTS_FILE, CurvePoint, Outcome, Progress, RunOrder
 from gensweep.trainables.task import Missing, Task
+from gensweep.trainables.tensor_files import load, save
 
 TIME_METRICS = {
     "time/cpu_s": "processor seconds, over all threads",
@@ -162,7 +162,7 @@ class Run:
         task.load_state_dict(saved["task"])
         self.step, self._sums, self._earlier = saved["step"], saved["sums"], saved["seconds"]
         self._resumed_at = self.step
-        points = [Point(*point) for point in saved["points"]]
+        points = [CurvePoint(*point) for point in saved["points"]]
         self._curve = Curve(self.order.vital, points, saved["latest"], saved["missing"])
 
 
@@ -172,19 +172,3 @@ def _seed_globals(seed: int) -> None:
     np.random.seed(seed)
     if torch := sys.modules.get("torch"):
         torch.manual_seed(seed)
-
-
-def save(state: dict[str, Any]) -> bytes:
-    import torch
-
-    file = io.BytesIO()
-    torch.save(state, file)
-    return file.getvalue()
-
-
-def load(saved: bytes) -> dict[str, Any]:
-    """Tensors and plain values only: loading never runs code."""
-    import torch
-
-    state: dict[str, Any] = torch.load(io.BytesIO(saved), map_location="cpu", weights_only=True)
-    return state

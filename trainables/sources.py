@@ -1,17 +1,15 @@
-"""Users' Python files: a snapshot of them, importing from it, and a digest of what they do."""
+"""Users' Python files: a snapshot of them, and importing from it."""
 
 import ast
 import importlib.abc
 import importlib.util
-import inspect
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
 from importlib.machinery import ModuleSpec
 from pathlib import Path
-from types import CodeType, ModuleType
-from typing import Any
+from types import ModuleType
 
 from gensweep.data.errors import InputError
 from gensweep.data.files import digest, read_text
@@ -41,7 +39,7 @@ def snapshot(name: str, path: Path, root: Path) -> dict[str, Source]:
             continue
         found[name] = Source(str(path), read_text(path))
         package = name if path.name == "__init__.py" else name.rpartition(".")[0]
-        for imported in (name, *_imports(_parse(found[name]), package)):
+        for imported in (name, *_imports(parse(found[name]), package)):
             parts = imported.split(".")
             if parts[0] in sys.stdlib_module_names or parts[0] == "gensweep":
                 continue
@@ -52,7 +50,7 @@ def snapshot(name: str, path: Path, root: Path) -> dict[str, Source]:
     return found
 
 
-def _parse(source: Source) -> ast.Module:
+def parse(source: Source) -> ast.Module:
     try:
         return ast.parse(source.text, source.path)
     except SyntaxError as error:
@@ -130,62 +128,3 @@ def stop_serving() -> None:
     """In a user's own process, so that their later imports and reloads read their files again."""
     if _importer in sys.meta_path:
         sys.meta_path.remove(_importer)
-
-
-def code_digest(sources: Sources) -> str:
-    """Comments, layout, and the sweep that a file also describes, do not count."""
-    return digest(sorted(ast.unparse(_WithoutSweeps().visit(_parse(s))) for s in sources.values()))
-
-
-class _WithoutSweeps(ast.NodeTransformer):
-    def visit_Call(self, node: ast.Call) -> ast.AST:
-        is_sweep = ast.unparse(node.func).rpartition(".")[2] == "Sweep"
-        return ast.Constant(None) if is_sweep else self.generic_visit(node)
-
-    def visit_If(self, node: ast.If) -> ast.AST:
-        is_guard = ast.unparse(node.test) == "__name__ == '__main__'"
-        return ast.Pass() if is_guard else self.generic_visit(node)
-
-
-def object_digest(thing: Any) -> str:
-    """For a task with no file of its own: its code, and the functions and values that it uses."""
-    return digest(list(_describe(thing, getattr(thing, "__module__", None), set())))
-
-
-def _describe(thing: Any, module: str | None, seen: set[int]) -> Iterator[str]:
-    if id(thing) in seen:
-        return
-    if isinstance(thing, str | bytes | int | float | Path | None):
-        yield repr(thing)
-        return
-    seen.add(id(thing))
-    parts: list[Any] = []
-    if isinstance(thing, Mapping):
-        parts = [part for pair in thing.items() for part in pair]
-    elif isinstance(thing, list | tuple):
-        parts = list(thing)
-    elif hasattr(thing, "tobytes") and not inspect.isclass(thing):
-        yield digest(thing.tobytes())
-    elif isinstance(thing, CodeType):
-        parts = [thing.co_code, *thing.co_names, *thing.co_consts]
-    elif hasattr(thing, "func") and hasattr(thing, "keywords"):  # a functools.partial
-        parts = [thing.func, thing.args, thing.keywords]
-        module = getattr(thing.func, "__module__", None)
-    elif getattr(thing, "__module__", None) != module:
-        pass
-    elif inspect.isfunction(thing):
-        cells = [cell.cell_contents for cell in thing.__closure__ or ()]
-        used = [thing.__globals__.get(name) for name in _names(thing.__code__)]
-        parts = [thing.__code__, thing.__defaults__, thing.__kwdefaults__, *cells, *used]
-    elif inspect.isclass(thing):
-        members = [getattr(m, "__func__", m) for n, m in vars(thing).items() if n[:5] != "_abc_"]
-        parts = [*thing.__bases__, *members]
-    for part in parts:
-        yield from _describe(part, module, seen)
-
-
-def _names(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _names(constant)

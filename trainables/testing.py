@@ -4,8 +4,8 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from gensweep.trainables.run import load, save
 from gensweep.trainables.task import Metrics, Missing, Task
+from gensweep.trainables.tensor_files import load, save
 
 
 def check_task(

@@ -10,7 +10,8 @@ import torch
 
 from gensweep.data.seeding import stream
 from gensweep.trainables import devices
-from gensweep.trainables.optimizers import Schedule, lr_scale
+from gensweep.trainables.config import Precision, Schedule
+from gensweep.trainables.optimizers import lr_scale
 from gensweep.trainables.task import ConfigType, Metrics, Task
 
 
@@ -23,7 +24,7 @@ class TorchTask(Task[ConfigType]):
     schedule: Schedule
     clip: float | None = None
 
-    def __init__(self, config: ConfigType, seed: int, precision: devices.Precision) -> None:
+    def __init__(self, config: ConfigType, seed: int, precision: Precision) -> None:
         super().__init__(config, seed)
         self.step = 0
         self.device = devices.default_device()

@@ -13,6 +13,10 @@ def prepare_output() -> None:
         sys.stdout.reconfigure(line_buffering=True, errors="replace")
 
 
+def exit_code(error: GensweepError) -> int:
+    return 2 if isinstance(error, InputError) else 1
+
+
 def main() -> None:
     from gensweep.search.cli.app import app
 
@@ -21,6 +25,6 @@ def main() -> None:
         app(prog_name="gensweep")
     except GensweepError as error:
         print(f"Error: {error}", file=sys.stderr)
-        sys.exit(2 if isinstance(error, InputError) else 1)
+        sys.exit(exit_code(error))
     except BrokenPipeError:  # as in `gensweep results NAME | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -8,9 +8,9 @@ from gensweep.search.cli.output import print_table
 from gensweep.search.cli.reading import state_of
 from gensweep.search.store import DATABASE, Store
 from gensweep.search.sweep_files import bundled_sweeps, read_keys
-from gensweep.trainables.config import parameter_table
 from gensweep.trainables.function_task import FunctionTask
 from gensweep.trainables.loading import BUILT_IN, find_task
+from gensweep.trainables.parameter_table import parameter_table
 from gensweep.trainables.run import TIME_METRICS
 
 

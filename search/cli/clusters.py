@@ -9,7 +9,7 @@ from typing import Any
 import typer
 
 from gensweep.data.cache import store_folder
-from gensweep.search import tracking
+from gensweep.search import mlflow_location, tracking
 from gensweep.search.cli import serving
 from gensweep.search.cli.output import print_next
 from gensweep.search.cluster.parcel import pack
@@ -89,7 +89,7 @@ def pull(
     with connect(cluster, address) as remote, Store(folder, create=True) as opened:
         for name in remote.ask("experiments") if names is None else names:
             remote.pull(name, opened, print)
-    tracking.catch_up(folder, tracking.users_uri())
+    tracking.catch_up(folder, mlflow_location.users_uri())
 
 
 def ui(cluster: Path | None, address: str | None, store: Path | None, port: int | None) -> None:

@@ -4,9 +4,8 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from gensweep.analysis.text import describe
+from gensweep.analysis.text import describe, duration
 from gensweep.data.cache import store_folder
-from gensweep.search.ledger import duration
 from gensweep.search.plan import Plan
 from gensweep.search.preview import Preview, preview
 from gensweep.search.ranges import Choice, Range

@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from gensweep.analysis.text import number, show
+from gensweep.analysis.text import duration, number, show
 from gensweep.data.cache import store_folder
 from gensweep.search.cli.output import print_rows, print_table
-from gensweep.search.ledger import Ledger, Summary, duration
+from gensweep.search.ledger import Ledger, Summary, telling_metrics
 from gensweep.search.results import config_rows, read_ledger, run_rows
 from gensweep.search.store import Store
 
@@ -28,10 +28,10 @@ def results(name: str, store: Path | None, *, runs: bool, output_format: str) ->
 def _columns(ledger: Ledger, task: str) -> tuple[list[str], list[str]]:
     """The parameters and the metrics worth a column."""
     configs = [config for config in ledger.configs.values() if config.task == task]
-    runs = (run for config in configs for run in ledger.runs[config.key].values())
-    known = list(dict.fromkeys(name for run in runs for name in run.metrics))
+    runs = [run for config in configs for run in ledger.runs[config.key].values()]
+    known = {name for run in runs for name in run.metrics}
     usual = [name for name in _HEADLINES if name in known]
-    others = [name for name in known if not name.startswith(("time/", "test/"))][:_OTHER_METRICS]
+    others = telling_metrics(runs)[:_OTHER_METRICS]
     goals = [name for name in ledger.goals if name in known]
     varied = dict.fromkeys(name for config in configs for name in config.varied)
     return list(varied), list(dict.fromkeys([*goals, *(usual or others)]))
@@ -61,14 +61,14 @@ def print_configs(ledger: Ledger, most: int | None = None) -> None:
                     *(show(summary.config.params.get(name, "")) for name in varied),
                     *(number(*summary.metrics.get(name, (None, None))) for name in metrics),
                     str(len(summary.finished)),
-                    _verdict(ledger, summary, front),
+                    _standing(ledger, summary, front),
                 ]
                 for summary in shown
             ),
         )
 
 
-def _verdict(ledger: Ledger, summary: Summary, front: Sequence[Summary]) -> str:
+def _standing(ledger: Ledger, summary: Summary, front: Sequence[Summary]) -> str:
     if any(summary is other for other in front):
         return "on the front" if len(ledger.objective) > 1 else "best"
     return (

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from gensweep.data.cache import store_folder
 from gensweep.data.errors import GensweepError
-from gensweep.search import tracking
+from gensweep.search import mlflow_location, tracking
 from gensweep.search.helpers import start_helper
 from gensweep.search.ports import HOST, free_port, wait_for_port
 
@@ -19,10 +19,10 @@ _START_SECONDS = 120
 
 
 def serve(store: Path | None, port: int | None) -> None:
-    folder, uri = store_folder(store), tracking.users_uri()
+    folder, uri = store_folder(store), mlflow_location.users_uri()
     if uri and uri.startswith(("http://", "https://")):
         print("MLFLOW_TRACKING_URI names a server, so there is none to start.")
-        print_links(tracking.server_name(uri), tracking.catch_up(folder, uri))
+        print_links(mlflow_location.server_name(uri), tracking.catch_up(folder, uri))
         return
     port = free_port(port, _USUAL_PORT)
     experiments = tracking.catch_up(folder, uri)
@@ -58,7 +58,7 @@ def mlflow_server(folder: Path, port: int) -> Iterator[subprocess.Popen[bytes]]:
 def print_links(server: str, experiments: dict[str, str]) -> None:
     print(f"MLflow is at {server}")
     for name, experiment in experiments.items():
-        print(f"  {name}: {tracking.runs_link(server, experiment)}")
+        print(f"  {name}: {mlflow_location.runs_link(server, experiment)}")
 
 
 def exit_on_signals() -> None:

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from gensweep.data.errors import GensweepError, InputError
-from gensweep.search import tracking
-from gensweep.search.cli import prepare_output
+from gensweep.search import mlflow_location
+from gensweep.search.cli import exit_code, prepare_output
 from gensweep.search.cluster import protocol, transfer
 from gensweep.search.store import DATABASE, Store
 
@@ -29,12 +29,12 @@ def _check_version(theirs: str, ours: str) -> None:
 def _run(request: dict[str, Any], folder: Path) -> int:
     from gensweep.search.cli import running
     from gensweep.search.cluster.parcel import unpack
-    from gensweep.search.preview import preview
+    from gensweep.search.reconcile import check_extendable
 
     _check_version(request["build"], protocol.build())
     plan = unpack(Path.cwd())
-    # This refuses what the run would, while the user still waits.
-    preview(plan, folder, **request["options"])
+    if not request["options"]["restart"]:
+        check_extendable(plan, folder)  # now, while the user still waits
     _answer(result=None)
     return running.run_plan(plan, folder, **request["options"])
 
@@ -52,7 +52,7 @@ def _read(verb: str, arguments: dict[str, Any], folder: Path) -> Any:
         if verb == "export":
             return transfer.export(store, **arguments)
         return {
-            s.name: tracking.experiment_of(store, s.uid, tracking.users_uri())
+            s.name: mlflow_location.experiment_of(store, s.uid, mlflow_location.users_uri())
             for s in store.sweeps()
         }
 
@@ -69,4 +69,4 @@ def main() -> None:
     except GensweepError as error:
         _answer(error=str(error), bad_input=isinstance(error, InputError))
         print(f"Error: {error}")
-        sys.exit(2 if isinstance(error, InputError) else 1)
+        sys.exit(exit_code(error))

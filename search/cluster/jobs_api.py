@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from gensweep.data.errors import GensweepError, InputError
+from gensweep.data.errors import GensweepError, InputError, last_line
 from gensweep.data.files import digest
 
 ENDED = ("SUCCEEDED", "FAILED", "STOPPED")
@@ -86,7 +86,7 @@ class JobsApi:
                     f"The cluster {problem}. "
                     f"Copy the head's ~/.ray/auth_token to {_token_file()}, or set RAY_AUTH_TOKEN."
                 ) from None
-            said = error.read().decode(errors="replace").strip().rpartition("\n")[2][:300]
+            said = last_line(error.read().decode(errors="replace"))[:300]
             raise GensweepError(
                 f"{self.address} answered {error.code} to /api/{path}: {said}"
             ) from None

@@ -42,9 +42,8 @@ class Remote:
             )
         runtime_env = {
             "working_dir": self._api.upload(parcel),
-            "env_vars": {
-                "RAY_JOB_STOP_WAIT_TIME_S": "30"
-            },  # Ray's 3 s would cut the last save short
+            # Ray's own 3 s would cut the last save short.
+            "env_vars": {"RAY_JOB_STOP_WAIT_TIME_S": "30"},
         }
         request = {"verb": "run", "build": protocol.build(), "options": options}
         job = self._api.start(

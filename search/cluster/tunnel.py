@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from gensweep.data.errors import GensweepError, InputError
+from gensweep.data.errors import GensweepError, InputError, last_line
 from gensweep.search.helpers import NO_TELEMETRY
 from gensweep.search.ports import HOST, free_port, wait_for_port
 
@@ -45,7 +45,7 @@ def tunnel(cluster: Path, remote_port: int, port: int | None = None) -> Iterator
         try:
             if not wait_for_port(port, process, seconds=60):
                 log.seek(0)
-                said = log.read().decode(errors="replace").strip().rpartition("\n")[2]
+                said = last_line(log.read().decode(errors="replace"))
                 reason = said.rpartition("The exception is:")[2].strip()[:300]
                 raise GensweepError(
                     f"The head of {cluster} cannot be reached ({reason}). "

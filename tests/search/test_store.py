@@ -4,8 +4,9 @@ import sys
 
 import pytest
 
+from gensweep.data.files import digest
 from gensweep.search import GensweepError, InputError, load_results
-from support import ROOT, STORE, gensweep, run_here, toy, write_sweep
+from support import ROOT, STORE, gensweep, plan_of, run_here, toy, write_sweep
 
 KEYS = {"task": toy("bowl"), "space": {"x": [0, 1]}}
 
@@ -35,6 +36,26 @@ def test_format_1_still_opens_and_its_runs_still_count():
         "space": {"primitives": [3]},
     }
     assert [order.seed for order in run_here(**keys, seeds=3)[1]] == [2]
+
+
+@pytest.mark.parametrize(
+    ("task", "preset", "key", "values"),
+    [
+        ("multimodal", "small", "1d6a73a2c82da59ce525", "77fb5da15df4132fc173"),
+        ("multimodal", "crowded", "943e844908bc5d873180", "520a0c7dc5e625175f99"),
+        ("multimodal", "paper", "c2ec05dde52b201746ee", "3a1dbfcd4e5213c2333e"),
+        ("seq2seq", "small", "6ed078b406d46175b47b", "d9da8175c29b87f11fc9"),
+        ("seq2seq", "paper", "6651dc206d154da156f3", "cdafb01f776422357e04"),
+    ],
+)
+def test_a_preset_keeps_the_key_that_stored_runs_have(task, preset, key, values):
+    """A key leaves defaults out, so a changed one would pass old runs off as new ones.
+
+    After adding a parameter, update `values` alone. After changing a default, raise the task's
+    version.
+    """
+    (config,) = plan_of(task=task, preset=preset).cells
+    assert (config.key, digest(config.params)) == (key, values)
 
 
 def test_a_kill_in_the_middle_of_a_write_loses_only_that_write():

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Literal, Self
 from pydantic import Field, model_validator
 
 from gensweep.data.scenes.attributes import MAX_OBJECTS
-from gensweep.trainables.config import TaskConfig
+from gensweep.trainables.config import Precision, Schedule, TaskConfig
 
 _GENERATOR_ONLY = (
     "colors",
@@ -79,9 +79,9 @@ class MultimodalConfig(TaskConfig):
     """Peak learning rate."""
     optimizer: Literal["muon", "adam"] = "muon"
     """`muon` trains the layers' matrices with Muon, and the rest with Adam."""
-    schedule: Literal["constant", "linear", "step"] = "linear"
+    schedule: Schedule = "linear"
     """`linear` warms up and falls to zero; `step` drops to a tenth half-way."""
-    precision: Literal["auto", "fp32"] = "auto"
+    precision: Precision = "auto"
     """`auto` is bf16 where the hardware has it; else scaled fp16 on a GPU and fp32 on a CPU."""
 
     geometry_every: int | None = Field(None, ge=1)

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Literal, Self
 from pydantic import Field, model_validator
 
 from gensweep.data.sequences.splits import DEFAULT_TRAIN_SIZE, PHRASE_SPLITS, Split
-from gensweep.trainables.config import TaskConfig
+from gensweep.trainables.config import Precision, Schedule, TaskConfig
 
 Architecture = Literal["lstm_attention", "syntactic_attention", "meta_seq2seq", "transformer"]
 TRANSFORMER_HEADS = 4
@@ -72,11 +72,11 @@ class Seq2SeqConfig(TaskConfig):
     word_lr_scale: float = Field(40.0, gt=0)
     """The multiple of `lr` for the input words of `lstm_attention`. A batch holds few of the
     primitives, so at 1 their embeddings lag."""
-    schedule: Literal["constant", "linear", "step"] = "constant"
+    schedule: Schedule = "constant"
     """`linear` warms up and falls to zero; `step` drops to a tenth half-way."""
     teacher_forcing: float = Field(0.5, ge=0, le=1)
     """Share of lines on which `lstm_attention` is fed the right actions, not its own."""
-    precision: Literal["auto", "fp32"] = "auto"
+    precision: Precision = "auto"
     """`auto` is bf16 or scaled fp16 on a GPU. A CPU always uses fp32."""
 
     geometry_every: int | None = Field(None, ge=1)

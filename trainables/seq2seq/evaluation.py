@@ -9,7 +9,14 @@ import torch
 from numpy.typing import NDArray
 
 from gensweep.analysis import p_score
-from gensweep.data.sequences.grammar import DIRECTIONS, MODIFIERS, Example, Words, example
+from gensweep.data.sequences.grammar import (
+    CONJUNCTIONS,
+    DIRECTIONS,
+    MODIFIERS,
+    Example,
+    Words,
+    example,
+)
 from gensweep.trainables.representations import Representation
 from gensweep.trainables.seq2seq.models.base import SequenceModel
 from gensweep.trainables.seq2seq.models.lstm_attention import Encoding, LstmAttention
@@ -82,7 +89,7 @@ class Evaluator:
         lines = [
             line
             for line in data.splits.get("ood", ())
-            if line.command[0] in data.novel and not {"and", "after"} & {*line.command}
+            if line.command[0] in data.novel and not {*CONJUNCTIONS} & {*line.command}
         ]
         if not lines:
             return Missing("ood has no single phrase with a held-out primitive")

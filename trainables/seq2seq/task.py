@@ -78,9 +78,9 @@ class Seq2SeqTask(TorchTask[Seq2SeqConfig], Seq2SeqOutline):
                 lines = self._lines(split, _SAMPLE_LINES)
                 answers = self.evaluator.answers(lines) if lines else []
                 for line, answer in zip(lines, answers, strict=True):
-                    verdict = "right" if answer == line.actions else "WRONG"
+                    mark = "right" if answer == line.actions else "WRONG"
                     text += [
-                        f"[{split}, {verdict}] {' '.join(line.command)}",
+                        f"[{split}, {mark}] {' '.join(line.command)}",
                         f"    expected  {' '.join(line.actions)}",
                         f"    predicted {' '.join(answer)}",
                     ]

@@ -1,0 +1,70 @@
+"""A digest of what a user's code does, which tells whether their stored runs still count."""
+
+import ast
+import inspect
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from types import CodeType
+from typing import Any
+
+from gensweep.data.files import digest
+from gensweep.trainables.sources import Sources, parse
+
+
+def code_digest(sources: Sources) -> str:
+    """Comments, layout, and the sweep that a file also describes, do not count."""
+    return digest(sorted(ast.unparse(_WithoutSweeps().visit(parse(s))) for s in sources.values()))
+
+
+class _WithoutSweeps(ast.NodeTransformer):
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        is_sweep = ast.unparse(node.func).rpartition(".")[2] == "Sweep"
+        return ast.Constant(None) if is_sweep else self.generic_visit(node)
+
+    def visit_If(self, node: ast.If) -> ast.AST:
+        is_guard = ast.unparse(node.test) == "__name__ == '__main__'"
+        return ast.Pass() if is_guard else self.generic_visit(node)
+
+
+def object_digest(thing: Any) -> str:
+    """For a task with no file of its own: its code, and the functions and values that it uses."""
+    return digest(list(_describe(thing, getattr(thing, "__module__", None), set())))
+
+
+def _describe(thing: Any, module: str | None, seen: set[int]) -> Iterator[str]:
+    if id(thing) in seen:
+        return
+    if isinstance(thing, str | bytes | int | float | Path | None):
+        yield repr(thing)
+        return
+    seen.add(id(thing))
+    parts: list[Any] = []
+    if isinstance(thing, Mapping):
+        parts = [part for pair in thing.items() for part in pair]
+    elif isinstance(thing, list | tuple):
+        parts = list(thing)
+    elif hasattr(thing, "tobytes") and not inspect.isclass(thing):
+        yield digest(thing.tobytes())
+    elif isinstance(thing, CodeType):
+        parts = [thing.co_code, *thing.co_names, *thing.co_consts]
+    elif hasattr(thing, "func") and hasattr(thing, "keywords"):  # a functools.partial
+        parts = [thing.func, thing.args, thing.keywords]
+        module = getattr(thing.func, "__module__", None)
+    elif getattr(thing, "__module__", None) != module:
+        pass
+    elif inspect.isfunction(thing):
+        cells = [cell.cell_contents for cell in thing.__closure__ or ()]
+        used = [thing.__globals__.get(name) for name in _names(thing.__code__)]
+        parts = [thing.__code__, thing.__defaults__, thing.__kwdefaults__, *cells, *used]
+    elif inspect.isclass(thing):
+        members = [getattr(m, "__func__", m) for n, m in vars(thing).items() if n[:5] != "_abc_"]
+        parts = [*thing.__bases__, *members]
+    for part in parts:
+        yield from _describe(part, module, seen)
+
+
+def _names(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _names(constant)
