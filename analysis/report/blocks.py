@@ -9,21 +9,8 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
-from gensweep.analysis.report import style
+from gensweep.analysis.report import latex, style
 from gensweep.analysis.text import number, write_csv
-
-_LATEX = {
-    **{character: f"\\{character}" for character in "&%$#_{}"},
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "−": "$-$",
-    "[": "{[}",  # at the start of a row, it would be read as an option of the `\\` before
-    "*": "{*}",
-}
 
 
 @dataclass(frozen=True)
@@ -48,27 +35,7 @@ class TableBlock:
     def files(self) -> dict[str, bytes]:
         cells = self.data.astype(object).where(self.data.notna(), None)
         write_csv([cells.columns, *cells.to_numpy()], text := io.StringIO())
-        return {"csv": text.getvalue().encode(), "tex": self._latex().encode()}
-
-    def _latex(self) -> str:
-        def line(cells: Any) -> str:
-            texts = (" ".join(str(cell).split()).translate(str.maketrans(_LATEX)) for cell in cells)
-            return " & ".join(texts) + r" \\"
-
-        widths = [max(map(len, column), default=0) for _, column in self.shown.items()]
-        layout = "".join(r"p{0.24\linewidth}" if width > 30 else "l" for width in widths)
-        return "\n".join(
-            [
-                r"% Needs \usepackage{booktabs}",
-                rf"\begin{{tabular}}{{{layout}}}",
-                r"\toprule",
-                line(self.shown.columns),
-                r"\midrule",
-                *map(line, self.shown.to_numpy()),
-                r"\bottomrule",
-                "\\end{tabular}\n",
-            ]
-        )
+        return {"csv": text.getvalue().encode(), "tex": latex.tabular(self.shown).encode()}
 
 
 Block = FigureBlock | TableBlock | str

@@ -97,7 +97,7 @@ def test_built_in_tasks_get_mechanisms_and_representations():
 
 def test_users_text_stays_text():
     runs = pd.DataFrame({HOSTILE: [HOSTILE, "_b"], "seed": 0, "$y": [1.0, 2.0]})
-    claim = {"says": HOSTILE, "mean": "$y", "above": 0}
+    claim = {"says": f"λ ≥ {HOSTILE}", "mean": "$y", "above": 0}
     page = write_report(runs, [HOSTILE], ["$y"], "a/out", title=HOSTILE, claims=[claim])
     assert "<script>" not in page.read_text()
     assert [path.name for path in Path().glob("*")] + [p.name for p in Path("a").glob("*")] == [
@@ -108,6 +108,7 @@ def test_users_text_stays_text():
     assert pd.read_csv(csv)[f"'{HOSTILE}"][0] == f"'{HOSTILE}"
     escaped = r"=\textless{}script\textgreater{}\$\textbackslash{}alpha\_\{ \& ../../x"
     assert escaped in latex.read_text()
+    assert r"$\lambda$ $\geq$ " + escaped in next(page.parent.glob("*/*-claims.tex")).read_text()
 
 
 def test_the_effect_figure_shows_every_seed():

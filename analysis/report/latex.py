@@ -1,0 +1,66 @@
+"""A table of text as LaTeX that fits the page that it is put on."""
+
+import unicodedata
+from collections.abc import Iterable
+
+import pandas as pd
+
+_WRAPPED_FROM = 40  # characters
+_GREEK = (
+    "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau "
+    "upsilon phi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega"
+)
+
+
+def _greek_letter(name: str) -> str:
+    case = "SMALL" if name.islower() else "CAPITAL"
+    return unicodedata.lookup(f"GREEK {case} LETTER {name.lower().replace('lambda', 'lamda')}")
+
+
+_ESCAPES = str.maketrans(
+    {
+        **{character: f"\\{character}" for character in "&%$#_{}"},
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        "[": "{[}",  # at the start of a row, it would be read as an option of the `\\` before
+        "*": "{*}",
+        # pdfLaTeX stops at each of these.
+        "−": "$-$",
+        "≥": r"$\geq$",
+        "≤": r"$\leq$",
+        "≠": r"$\neq$",
+        "≈": r"$\approx$",
+        **{_greek_letter(name): f"$\\{name}$" for name in _GREEK.split()},
+    }
+)
+
+
+def tabular(table: pd.DataFrame) -> str:
+    lines = [
+        r"% Needs \usepackage{booktabs}. With graphicx too, a wide table shrinks to fit the line.",
+        r"{\providecommand{\resizebox}[3]{#3}%",
+        r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+        rf"\begin{{tabular}}{{{'l' * len(table.columns)}}}",
+        r"\toprule",
+        _row(table.columns),
+        r"\midrule",
+        *map(_row, table.to_numpy()),
+        r"\bottomrule",
+        r"\end{tabular}}}",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def _row(cells: Iterable[object]) -> str:
+    return " & ".join(_cell(" ".join(str(cell).split())) for cell in cells) + r" \\"
+
+
+def _cell(text: str) -> str:
+    escaped = text.translate(_ESCAPES)
+    if len(text) < _WRAPPED_FROM:
+        return escaped
+    return rf"\parbox[t]{{18em}}{{\raggedright {escaped}\strut}}"
