@@ -70,22 +70,21 @@ def _summary(subject: Subject) -> Iterator[Block]:
         baseline, rest = compared
         higher, lower = int((rest["low"] > 0).sum()), int((rest["high"] < 0).sum())
         yield (
-            f"Of {len(rest)} other config(s), {higher} score higher than the baseline "
-            f"({_name(subject, baseline)}), {lower} lower, and {len(rest) - higher - lower} "
-            "cannot be told from it."
+            f"Configs against the baseline ({_name(subject, baseline)}): {higher} higher, "
+            f"{lower} lower, and {len(rest) - higher - lower} that cannot be told from it."
         )
     if found["n"].max() < 2:
         yield "One seed is too few to tell an effect from chance, so means have no intervals."
     elif found["n"].min() < _FEW_SEEDS:
         yield (
             f"With fewer than {_FEW_SEEDS} seeds a config, only large effects can be told from "
-            "chance. Raise `seeds` and run the sweep again: only the new runs are trained."
+            "chance. Add seeds and run the sweep again: only the new runs are trained."
         )
     if subject.search.adaptive:
         yield (
             "This search was adaptive, so its configs are not a balanced experiment: they crowd "
             "where early scores were good, and parameters move together. The best score flatters "
-            "its config. Use `gensweep confirm` for a figure to report, and a grid for an effect."
+            "its config. Use “gensweep confirm” for a figure to report, and a grid for an effect."
         )
 
 
