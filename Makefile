@@ -16,13 +16,13 @@ demo: install
 	$(BIN)/gensweep report quickstart
 
 test: install
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal
 
 test-cluster: install
-	$(BIN)/python -m pytest -m cluster tests/cluster/test_lab.py
+	$(BIN)/python -m pytest -m cluster tests/search/cluster/test_lab.py
 
 test-aws: install
-	$(BIN)/python -m pytest -m cluster tests/cluster/test_moto.py
+	$(BIN)/python -m pytest -m cluster tests/search/cluster/test_moto.py
 
 lint: install
 	$(BIN)/ruff check .

@@ -18,12 +18,16 @@ _KEYS: dict[Kind, tuple[set[str], set[str]]] = {
 
 
 class _Strict(BaseModel):
+    """Refuses unknown keys, and numbers that are not finite."""
+
     model_config = ConfigDict(
         frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True
     )
 
 
 class Claim(_Strict):
+    """A statement about a sweep's results, which the report answers."""
+
     says: str = ""
     """The claim in words."""
     mean: str | None = None
@@ -45,7 +49,7 @@ class Claim(_Strict):
     method: Literal["pearson", "spearman"] | None = None
     """A correlation's coefficient. Unset: `pearson`."""
     holding: str | None = None
-    """A parameter to hold fixed in a correlation."""
+    """A parameter or a metric to hold fixed in a correlation."""
     where: dict[str, Any] = Field(default_factory=dict)
     """Only configs with these values count."""
     task: str | None = None
@@ -101,6 +105,8 @@ class Claim(_Strict):
 
 
 class Published(_Strict):
+    """Figures from a paper, to show beside the measured ones."""
+
     source: str
     """The citation."""
     values: list[dict[str, Any]] = Field(default_factory=list)

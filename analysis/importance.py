@@ -14,6 +14,8 @@ _FEWEST_CONFIGS = 8
 
 
 class Importance(NamedTuple):
+    """How much each parameter matters, and how far that can be trusted."""
+
     shares: "pd.Series[float]"
     """By parameter; they sum to 1."""
     explained: float
@@ -31,6 +33,7 @@ def importance(configs: pd.DataFrame, score: "pd.Series[float]") -> Importance:
             for _, column in configs.loc[score.index].items()
         ]
     )
+    score = score / score.abs().max()  # the forest squares it
     forest = RandomForestRegressor(100, oob_score=True, random_state=0).fit(ranks, score)
     losses = permutation_importance(forest, ranks, score, random_state=0).importances_mean.clip(0)
     return Importance(pd.Series(losses / (losses.sum() or 1), configs.columns), forest.oob_score_)

@@ -1,19 +1,24 @@
 """Estimates with 95% intervals, on arrays."""
 
 import math
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Mapping
 from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy import stats
+from scipy import special, stats
 
 Floats = NDArray[np.float64]
 Method = Literal["pearson", "spearman"]
+Bounds = tuple[float, float]  # the least and the greatest value that a metric can take
 
 _UPPER = 0.975
 _MOST_RESAMPLES = 100
 _FLAT = 1e-9  # a spread this small, relative to the values, is rounding
+_ACCURACY = re.compile(r"(^|[/_ .-])(acc|accuracy)(@?\d+)?$", re.IGNORECASE)
+_IMAGINED_WEIGHT = 0.5  # of a seed that was not seen; Jeffreys' prior gives each outcome as much
+_FEWEST_FOR_ARMS = 3
 
 
 class Estimate(NamedTuple):
@@ -30,23 +35,102 @@ def undefined(reason: str, n: int = 0, estimate: float = math.nan) -> Estimate:
     return Estimate(estimate, math.nan, math.nan, n, reason)
 
 
-def mean_interval(by_seed: ArrayLike) -> Estimate:
-    """Student's interval for the mean of one value from each seed. NaNs are left out."""
+def metric_range(
+    name: str, values: ArrayLike, declared: Mapping[str, Bounds | None]
+) -> Bounds | None:
+    """As declared; else, for an accuracy, 0 to 1 or 0 to 100, whichever holds its `values`."""
+    if name in declared:
+        return declared[name]
+    seen = np.asarray(values, np.float64)
+    if not _ACCURACY.search(name) or (seen < 0).any():
+        return None
+    return next(((0.0, top) for top in (1.0, 100.0) if not (seen > top).any()), None)
+
+
+def mean_interval(by_seed: ArrayLike, bounds: Bounds | None = None) -> Estimate:
+    """For the mean of one value from each seed. NaNs are left out.
+
+    Without `bounds` it is Student's interval. With them it stays inside them, and allows for the
+    seed that fails outright, or succeeds, where those seen so far have not.
+    """
     values = np.asarray(by_seed, np.float64)
     values = values[~np.isnan(values)]
-    if not len(values):
+    if bounds is None or len(values) < 2:
+        return _students(values)
+    if refusal := _outside(values, bounds, values):
+        return refusal
+    return _bounded(values, [bounds[0]], [bounds[1]])
+
+
+def difference_interval(first: ArrayLike, second: ArrayLike, bounds: Bounds | None) -> Estimate:
+    """For the mean of `first - second`, paired by seed. `bounds` are those of each side."""
+    sides = np.array([first, second], np.float64)
+    sides = sides[:, ~np.isnan(sides).any(axis=0)]
+    differences = sides[0] - sides[1]
+    if bounds is None or len(differences) < 2:
+        return _students(differences, size=np.abs(sides).max(initial=0))
+    if refusal := _outside(sides, bounds, differences):
+        return refusal
+    (least, most), (first_mean, second_mean) = bounds, sides.mean(axis=1)
+    if len(differences) < _FEWEST_FOR_ARMS:  # too few to rule out that both sides turn at once
+        return _bounded(differences, [least - most], [most - least])
+    lows, highs = [least - second_mean, first_mean - most], [most - second_mean, first_mean - least]
+    return _bounded(differences, lows, highs)
+
+
+def _students(values: Floats, size: float = 0.0) -> Estimate:
+    """`size` is that of the numbers that `values` are differences of, and so of their rounding."""
+    if not (n := len(values)):
         return undefined("no finished run has a value")
-    mean, n = float(values.mean()), len(values)
+    scale = max(size, float(np.abs(values).max())) or 1.0
+    scale = math.ldexp(0.5, math.frexp(scale)[1])  # exact, and keeps squares from overflowing
+    scaled = values / scale
+    mean = float(scaled.mean()) * scale
     if n < 2:
         return undefined("one seed is too few to tell", n, mean)
-    reach = float(stats.t.ppf(_UPPER, n - 1) * values.std(ddof=1) / math.sqrt(n))
+    if np.ptp(scaled) <= 1e-14:
+        return undefined("every seed gave the same value, so their spread is unknown", n, mean)
+    reach = float(special.stdtrit(n - 1, _UPPER) * scaled.std(ddof=1)) / math.sqrt(n) * scale
     return Estimate(mean, mean - reach, mean + reach, n)
+
+
+def _outside(seen: Floats, bounds: Bounds, values: Floats) -> Estimate | None:
+    slack = _FLAT * (bounds[1] - bounds[0])
+    if ((seen < bounds[0] - slack) | (seen > bounds[1] + slack)).any():
+        reason = f"a value lies outside the declared range, {bounds[0]:g} to {bounds[1]:g}"
+        return undefined(reason, len(values), float(values.mean()))
+    return None
+
+
+def _bounded(values: Floats, lows: list[float], highs: list[float]) -> Estimate:
+    """Each end is a quantile of a Bayesian bootstrap, with imagined seeds at `lows` or `highs`."""
+    mean = float(values.mean())
+    low, high = _quantile(values, lows, 1 - _UPPER), _quantile(values, highs, _UPPER)
+    return Estimate(mean, min(low, mean), max(high, mean), len(values))
+
+
+def _quantile(values: Floats, imagined: list[float], level: float) -> float:
+    """Of a mean with Dirichlet weights, by the Beta distribution that has its mean and variance.
+
+    That is exact if there are only two distinct values.
+    """
+    points = np.concatenate([values, imagined])
+    weights = np.concatenate([np.ones(len(values)), np.full(len(imagined), _IMAGINED_WEIGHT)])
+    least, width = float(points.min()), float(np.ptp(points))
+    if width <= _FLAT * abs(least):
+        return least
+    places = (points - least) / width
+    mean = np.average(places, weights=weights)
+    variance = np.average((places - mean) ** 2, weights=weights) / (weights.sum() + 1)
+    total = mean * (1 - mean) / variance - 1
+    return least + width * float(special.betaincinv(mean * total, (1 - mean) * total, level))
 
 
 def correlation_interval(x: Floats, y: Floats, method: Method, held: Floats | None) -> Estimate:
     """One x and y for each config. `held` is [config, column]: what to regress out of both."""
     n, both = len(x), np.column_stack([x, y])
-    design = np.column_stack([np.ones(n), *([] if held is None else held.T)])
+    columns = [] if held is None or not n else [_standardised(column) for column in held.T]
+    design = np.column_stack([np.ones(n), *columns])
     freedom = n - int(np.linalg.matrix_rank(design)) if n else 0
 
     def coefficient(kept: NDArray[np.bool_]) -> float:
@@ -54,6 +138,13 @@ def correlation_interval(x: Floats, y: Floats, method: Method, held: Floats | No
         return _cosine(pair - design[kept] @ np.linalg.lstsq(design[kept], pair)[0], pair)
 
     return _jackknife(coefficient, n, freedom, ranks=method == "spearman")
+
+
+def _standardised(column: Floats) -> Floats:
+    """Or least squares would drop a column that is tiny beside the constant, or dwarfs it."""
+    scaled = column / (np.abs(column).max() or 1)
+    spread = np.ptp(scaled)
+    return (scaled - scaled.mean()) / spread if spread > _FLAT else np.zeros_like(scaled)
 
 
 def within_interval(x: Floats, y: Floats) -> Estimate:
@@ -70,6 +161,8 @@ def within_interval(x: Floats, y: Floats) -> Estimate:
 
 def _cosine(residuals: Floats, values: Floats) -> float:
     """Of the two columns; NaN if one of them does not vary."""
+    sizes = np.abs(values).max(axis=0, initial=1e-300)  # so that no square overflows
+    residuals, values = residuals / sizes, values / sizes
     lengths = np.linalg.norm(residuals, axis=0)
     if (lengths <= _FLAT * np.linalg.norm(values, axis=0)).any():
         return math.nan

@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+
+from gensweep.analysis.intervals import Bounds, metric_range
 
 UNSET = "unset"
 _UNUSABLE = ("failed", "diverged", "stopped")
@@ -14,13 +16,22 @@ _UNUSABLE = ("failed", "diverged", "stopped")
 
 @dataclass(frozen=True)
 class Runs:
+    """The finished runs of one task, and their configs."""
+
     table: pd.DataFrame
     """The finished runs. `config` and `seed` tell them apart."""
     configs: pd.DataFrame
     """The varied parameters of each config, by its number."""
+    ranges: Mapping[str, Bounds | None] = field(default_factory=dict)
+    """By metric: those that were declared, and those of accuracies."""
 
     @classmethod
-    def of(cls, runs: pd.DataFrame, parameters: Sequence[str]) -> Self:
+    def of(
+        cls,
+        runs: pd.DataFrame,
+        parameters: Sequence[str],
+        declared: Mapping[str, Bounds | None] | None = None,
+    ) -> Self:
         """A config with a failed or stopped seed is left out whole: the rest would flatter it."""
         names = as_names(parameters)
         for name in (*names, "seed"):
@@ -41,7 +52,12 @@ class Runs:
             unusable = table["config"][table["status"].isin(_UNUSABLE)]
             table = table[(table["status"] == "finished") & ~table["config"].isin(unusable)]
         configs = table.drop_duplicates("config").set_index("config")[names].sort_index()
-        return cls(table, configs)
+        ranges = {
+            name: metric_range(name, _numbers(table[name]), declared or {})
+            for name in table
+            if isinstance(name, str)
+        }
+        return cls(table, configs, ranges)
 
     @property
     def parameters(self) -> list[str]:
@@ -70,7 +86,8 @@ class Runs:
         for name, wanted in values.items():
             require_column(table, name)
             table = table.loc[[same(value, wanted) for value in table[name]]]
-        return type(self)(table, self.configs[self.configs.index.isin(table["config"])])
+        configs = self.configs[self.configs.index.isin(table["config"])]
+        return replace(self, table=table, configs=configs)
 
     def peers(self, *free: str) -> "pd.Series[int]":
         """A number for each config, shared by those that differ in nothing but `free`."""

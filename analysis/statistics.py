@@ -8,10 +8,12 @@ import pandas as pd
 from scipy import stats
 
 from gensweep.analysis.intervals import (
+    Bounds,
     Estimate,
     Floats,
     Method,
     correlation_interval,
+    difference_interval,
     mean_interval,
     undefined,
     within_interval,
@@ -24,13 +26,15 @@ _TREND_LEVELS = 3
 
 def config_means(runs: Runs, metric: str) -> pd.DataFrame:
     """An Estimate's fields for each config."""
-    return row_intervals(runs.by_seed(metric))
+    return row_intervals(runs.by_seed(metric), runs.ranges[metric])
 
 
 def less_baseline(runs: Runs, metric: str, baseline: int) -> pd.DataFrame:
     """An Estimate's fields for each other config, paired by seed."""
     table = runs.by_seed(metric)
-    return row_intervals((table - table.loc[baseline]).drop(baseline))
+    others, base = table.drop(baseline), table.loc[baseline].to_numpy()
+    rows = [difference_interval(row, base, runs.ranges[metric]) for row in others.to_numpy()]
+    return pd.DataFrame(rows, others.index, list(Estimate._fields))
 
 
 def coefficients(runs: Runs, metric: str, against: str) -> pd.DataFrame:
@@ -47,8 +51,8 @@ def coefficients(runs: Runs, metric: str, against: str) -> pd.DataFrame:
     return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="coefficient"))
 
 
-def row_intervals(by_seed: pd.DataFrame) -> pd.DataFrame:
-    rows = [mean_interval(row) for row in by_seed.to_numpy()]
+def row_intervals(by_seed: pd.DataFrame, bounds: Bounds | None) -> pd.DataFrame:
+    rows = [mean_interval(row, bounds) for row in by_seed.to_numpy()]
     return pd.DataFrame(rows, by_seed.index, list(Estimate._fields))
 
 
@@ -59,7 +63,8 @@ def find_baseline(runs: Runs, values: Mapping[str, Any]) -> int | None:
 
 def mean(runs: Runs, metric: str) -> Estimate:
     """Over configs, and then over the seeds that all of them have."""
-    return mean_interval(runs.by_seed(metric).dropna(how="all").mean(skipna=False))
+    by_seed = runs.by_seed(metric).dropna(how="all").mean(skipna=False)
+    return mean_interval(by_seed, runs.ranges[metric])
 
 
 def difference(
@@ -72,10 +77,11 @@ def difference(
         if configs.empty:
             return undefined(f"no finished run has {describe(values)}")
         sides.append(table.loc[configs].groupby(peers).mean())
-    differences = (sides[0] - sides[1]).dropna(how="all")
-    if differences.empty:
+    paired = (sides[0] - sides[1]).dropna(how="all").index
+    if paired.empty:
         return undefined(f"no two runs differ in nothing but {', '.join(of)}")
-    return mean_interval(differences.mean(skipna=False))
+    first, second = (side.loc[paired].mean(skipna=False) for side in sides)
+    return difference_interval(first, second, runs.ranges[metric])
 
 
 def trend(runs: Runs, metric: str, along: str) -> Estimate:
@@ -83,16 +89,21 @@ def trend(runs: Runs, metric: str, along: str) -> Estimate:
 
     Each seed has its own line, averaged over the other parameters.
     """
-    table, rises = runs.by_seed(metric).dropna(how="all"), []
+    table, halves, sizes = runs.by_seed(metric).dropna(how="all"), [], []
     for _, group in table.groupby(runs.peers(along)):
         values = runs.table.drop_duplicates("config").set_index("config")[along][group.index]
         values = values[[is_number(value) for value in values]].sort_values()
         if values.nunique() >= _TREND_LEVELS:
             place = np.linspace(-0.5, 0.5, len(values))
-            rises.append(place @ group.loc[values.index].to_numpy() / (place @ place))
-    if not rises:
+            # A line's rise is a weighted sum over the upper half, less one over the lower half.
+            weights = np.array([place, -place]).clip(min=0) / (place @ place)
+            halves.append(weights @ group.loc[values.index].to_numpy())
+            sizes.append(weights[0].sum())
+    if not halves:
         return undefined(f"no {_TREND_LEVELS} finished configs differ in nothing but {along}")
-    return mean_interval(np.mean(rises, axis=0))
+    upper, lower = np.mean(halves, axis=0)
+    bounds, size = runs.ranges[metric], float(np.mean(sizes))
+    return difference_interval(upper, lower, bounds and (size * bounds[0], size * bounds[1]))
 
 
 def correlation(
@@ -102,6 +113,12 @@ def correlation(
     held = None
     if holding in runs.parameters:
         held = _held_columns(runs.configs.loc[x.index, holding])
+    elif holding is not None and runs.has(holding):
+        third = runs.by_seed(holding).reindex_like(x).where(x.notna())
+        x, y, third = (table.where(third.notna()).dropna(how="all") for table in (x, y, third))
+        held = third.mean(axis=1).to_numpy()[:, None]
+        if method == "spearman":
+            held = stats.rankdata(held, axis=0)
     return correlation_interval(x.mean(axis=1).to_numpy(), y.mean(axis=1).to_numpy(), method, held)
 
 

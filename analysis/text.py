@@ -2,8 +2,17 @@
 
 import csv
 import json
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any, TextIO
+
+# Control characters but tab and newline, and the marks that turn the direction of text.
+_UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """With a `?` for each character that a terminal would obey, or LaTeX stop at."""
+    return _UNPRINTABLE.sub("?", text)
 
 
 def show(value: Any) -> str:

@@ -23,7 +23,8 @@ def answer_claims(runs: Runs, claims: Iterable[Claim]) -> pd.DataFrame:
 
 
 def _measure(runs: Runs, claim: Claim) -> Estimate:
-    for name in (claim.metric, claim.against, claim.along, *claim.where, *(claim.of or ())):
+    names = (claim.metric, claim.against, claim.along, claim.holding)
+    for name in (*names, *claim.where, *(claim.of or ())):
         if name is not None and (name not in runs.table or runs.table[name].isna().all()):
             return undefined(f"no finished run has {name}")
     runs = runs.where(claim.where)
@@ -32,6 +33,8 @@ def _measure(runs: Runs, claim: Claim) -> Estimate:
     if claim.of and claim.minus:
         return statistics.difference(runs, claim.metric, claim.of, claim.minus)
     if claim.along:
+        if claim.along not in runs.parameters:
+            return undefined(f"{claim.along} is no varied parameter")
         return statistics.trend(runs, claim.metric, claim.along)
     if claim.against:
         method = claim.method or "pearson"
@@ -47,7 +50,10 @@ def _spell(claim: Claim) -> str:
         quantity = f"rise of {claim.metric} along {claim.along}"
     elif claim.against:
         quantity = f"{(claim.method or 'pearson').title()} r of {claim.metric} and {claim.against}"
-        quantity += f", {claim.holding} held fixed" * bool(claim.holding)
+        if claim.holding:
+            quantity += f", {claim.holding} held fixed"
+    if claim.where:
+        quantity += f", where {describe(claim.where)}"
     bounds = {"above": claim.above, "below": claim.below}
     claimed = " and ".join(f"{word} {at:g}" for word, at in bounds.items() if at is not None)
-    return quantity + f", where {describe(claim.where)}" * bool(claim.where) + f": {claimed}"
+    return f"{quantity}: {claimed}"

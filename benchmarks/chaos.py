@@ -17,10 +17,10 @@ from pathlib import Path
 import psutil
 
 from gensweep.search import InputError, load_results
-from gensweep.search.cli.serving import mlflow_server
-from gensweep.search.helpers import NO_TELEMETRY
 from gensweep.search.ports import free_port
-from gensweep.search.store import Store
+from gensweep.search.store.database import Store
+from gensweep.search.tracking.server import mlflow_server
+from gensweep.trainables.runtime.helper_process import NO_TELEMETRY
 
 SEEDS, STEPS = 2, 800
 SWEEP = """

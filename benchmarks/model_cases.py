@@ -18,12 +18,12 @@ from gensweep.data.scenes.attributes import ABSENT, SHAPE
 from gensweep.data.scenes.dataset import draw_turns
 from gensweep.data.scenes.layouts import LayoutRules, draw_layouts
 from gensweep.data.scenes.renderer import render
-from gensweep.trainables import devices
 from gensweep.trainables.multimodal.batches import make_batch
 from gensweep.trainables.multimodal.config import MultimodalConfig
 from gensweep.trainables.multimodal.task import MultimodalTask
 from gensweep.trainables.seq2seq.config import Seq2SeqConfig
 from gensweep.trainables.seq2seq.task import Seq2SeqTask
+from gensweep.trainables.training import devices
 
 FRESH_SEED = 50
 

@@ -8,7 +8,7 @@ import subprocess
 import sys
 import tempfile
 
-from gensweep.trainables import process
+from gensweep.trainables.runtime import process
 
 MODEL_CASES = ("seq2seq", "paper_model", "small_model", "rendering", "batches", "disentanglement")
 SWEEP_CASES = ("overhead", "memory")
@@ -21,7 +21,7 @@ def run_case(name: str, device: str) -> None:
         return
     process.claim(1)
     cases = importlib.import_module("model_cases")
-    process.reset_torch(1, 0, 0)
+    process.prepare_torch(1, 1 if device == "cuda" else 0, 0)
     if device == "cuda" and not cases.torch.cuda.is_available():
         sys.exit("--device cuda: torch sees no card.")
     line = getattr(cases, name)(device)

@@ -9,7 +9,7 @@ from pathlib import Path
 from measuring import Usage, watch
 
 from gensweep.search import load_results
-from gensweep.search.helpers import NO_TELEMETRY
+from gensweep.trainables.runtime.helper_process import NO_TELEMETRY
 
 GENSWEEP = Path(sys.executable).with_name("gensweep")
 TRIVIAL = """

@@ -6,7 +6,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from gensweep.analysis.claims import Claim
-from gensweep.search import spec
+from gensweep.search.definition import spec
 from gensweep.trainables.multimodal.config import MultimodalConfig
 from gensweep.trainables.parameter_table import parameter_table
 from gensweep.trainables.seq2seq.config import Seq2SeqConfig

@@ -1,13 +1,17 @@
-"""Describe a sweep, run it, and read its results."""
+"""Describe a sweep, run it, and read its results.
+
+The layers, each of which may import only those after it: cli, api, cluster, execution, results,
+tracking, strategy, store, definition. `ports` and `terminal` serve them all.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from gensweep.data.errors import GensweepError, InputError
-    from gensweep.search.ranges import Choice, Float, Int
-    from gensweep.search.results import SweepResult, load_results
-    from gensweep.search.sweep import Sweep
+    from gensweep.search.api import Sweep
+    from gensweep.search.definition.ranges import Choice, Float, Int
+    from gensweep.search.results.sweep_result import SweepResult, load_results
 
 __all__ = [
     "Choice",
@@ -21,14 +25,14 @@ __all__ = [
 ]
 
 _HOMES = {
-    "Choice": "search.ranges",
-    "Float": "search.ranges",
+    "Choice": "search.definition.ranges",
+    "Float": "search.definition.ranges",
     "GensweepError": "data.errors",
     "InputError": "data.errors",
-    "Int": "search.ranges",
-    "Sweep": "search.sweep",
-    "SweepResult": "search.results",
-    "load_results": "search.results",
+    "Int": "search.definition.ranges",
+    "Sweep": "search.api",
+    "SweepResult": "search.results.sweep_result",
+    "load_results": "search.results.sweep_result",
 }
 
 

@@ -1,4 +1,6 @@
 import os
+import shutil
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -20,6 +22,34 @@ def shared_cache(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def mlflow_only_if_marked(request, monkeypatch):
+    """Its helper takes seconds to start. A sweep in a process of its own always has it."""
+    from gensweep.search.tracking import tracker
+
+    if not request.node.get_closest_marker("mlflow"):
+        monkeypatch.setattr(tracker.Tracker, "start", lambda _: None)
+        monkeypatch.setattr(tracker, "log_report", lambda *_: None)
+
+
+@pytest.fixture(scope="session")
+def empty_mlflow_database(tmp_path_factory):
+    from gensweep.search.store.database import Store
+    from gensweep.search.tracking.writer import ensure_database
+
+    folder = tmp_path_factory.mktemp("template")
+    with Store(folder, write=True):
+        ensure_database(folder)
+    return folder / "mlflow.db"
+
+
+@pytest.fixture
+def mlflow_ready(empty_mlflow_database, own_folder):
+    """The store begins with MLflow's empty tables, which take seconds to create."""
+    Path("gensweep-store").mkdir()
+    shutil.copy(empty_mlflow_database, "gensweep-store")
 
 
 @pytest.fixture(autouse=True)

@@ -1,26 +1,33 @@
 """Helpers that the tests share."""
 
+import io
 import json
+import math
+import os
 import subprocess
 import sys
 import time
+from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
+from unittest import mock
 
 import psutil
 
-from gensweep.search import spec
-from gensweep.search.driver import Driver
-from gensweep.search.messages import Advanced, Capacity, NodeKind, Ready, Wanted
-from gensweep.search.plan import Plan
-from gensweep.search.reconcile import open_sweep
-from gensweep.search.results import load_results
-from gensweep.search.scheduler import Scheduler
-from gensweep.search.store import Store
-from gensweep.search.view import View
-from gensweep.trainables.run import Run
+from gensweep.search import cli, load_results
+from gensweep.search.definition import spec
+from gensweep.search.definition.plan import Plan
+from gensweep.search.execution import loop
+from gensweep.search.execution.inline import InlineExecutor
+from gensweep.search.store.database import Store
+from gensweep.search.store.reconcile import StartOptions
+from gensweep.trainables.loading.kinds import find_task
+from gensweep.trainables.runtime import process
+from gensweep.trainables.runtime.records import RunOrder
+from gensweep.trainables.runtime.run import Run
 
 ROOT = Path(__file__).parents[1]
 TOYS = Path(__file__).with_name("toys.py")
+DIRTY = Path(__file__).with_name("dirty.py")
 GENSWEEP = str(Path(sys.executable).with_name("gensweep"))
 STORE = Path("gensweep-store")
 
@@ -34,7 +41,26 @@ def write_sweep(name="s", **keys):
     return f"{name}.yaml"
 
 
-def gensweep(*words, code=0, **options):
+def gensweep(*words, code=0, env=None):
+    """The command, in this process, which spares the second or more that its imports take."""
+    out, err, arguments = io.StringIO(), io.StringIO(), ["gensweep", *map(str, words)]
+    with (
+        process.left_as_found(),
+        mock.patch.object(sys, "argv", arguments),
+        mock.patch.dict(os.environ, env or {}, clear=bool(env)),
+        redirect_stdout(out),
+        redirect_stderr(err),
+    ):
+        try:
+            cli.main()
+            found = 0
+        except SystemExit as ended:
+            found = ended.code or 0
+    assert found == code, out.getvalue() + err.getvalue()
+    return subprocess.CompletedProcess(arguments, found, out.getvalue(), err.getvalue())
+
+
+def gensweep_process(*words, code=0, **options):
     done = subprocess.run(
         [GENSWEEP, *map(str, words)], capture_output=True, text=True, timeout=300, **options
     )
@@ -62,6 +88,15 @@ def wait_until(condition, seconds=150):
         assert time.monotonic() < deadline, "the condition never came true"
         time.sleep(0.1)
     return found
+
+
+def timeless(row):
+    """A run's metrics, less those that no two runs share."""
+    return {
+        name: value
+        for name, value in row.items()
+        if "/" in name and not name.startswith("time/") and value is not None
+    }
 
 
 def stored_runs(name="s"):
@@ -100,21 +135,31 @@ def plan_of(**keys):
 
 
 def run_here(*, reuse=True, retry_failed=False, restart=False, **keys):
-    """A sweep with the real store, Optuna and driver, its runs made one by one in this process.
-
-    For what does not depend on Ray or MLflow, whose start takes seconds. Returns the results and
-    the orders that were trained.
-    """
+    """Run a sweep inline. Returns its results, and the orders that were trained."""
     plan, orders = plan_of(**keys), []
-    with Store(STORE.resolve(), create=True) as store:
-        ledger, kept = open_sweep(store, plan, restart=restart, retry_failed=retry_failed)
-        driver = Driver(
-            plan.spec, plan.tasks, Scheduler(ledger, plan, kept, reuse=reuse), View(quiet=True)
-        )
-        driver.handle(Ready(Capacity((NodeKind(1, 0, alive=1, most=1),))))
-        while driver.busy:
-            orders.append(driver.handle(Wanted("trial", None)))
-            run = Run(orders[-1])
-            while not driver.handle(Advanced("trial", run.advance())):
-                pass
+
+    class Recording(InlineExecutor):
+        def start(self, ticket, order):
+            orders.append(order)
+            super().start(ticket, order)
+
+    options, setting = StartOptions(reuse, retry_failed, restart), loop.Setting("recording", True)
+    with mock.patch.dict(loop.EXECUTORS, recording=Recording):
+        loop.run_sweep(plan, STORE.resolve(), options, setting)
     return load_results(plan.spec.name), orders
+
+
+def trained(orders, name="x"):
+    return [(order.params[name], order.seed) for order in orders]
+
+
+def order_of(task, seed=0, folder="run", **params):
+    source = find_task(task, Path.cwd())
+    return RunOrder(
+        source, params, seed, folder=str(Path(folder).resolve()), report_seconds=math.inf
+    )
+
+
+def outcome(task, **params):
+    """Of one run in this process."""
+    return Run(order_of(task, **params)).advance().outcome

@@ -1,13 +1,11 @@
-import os
 import re
 import runpy
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
-from gensweep.search.sweep_files import load_plan
+from gensweep.search.definition.sweep_files import load_plan
+from gensweep.search.execution import loop
 from support import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -46,11 +44,10 @@ def test_sweep_files_are_valid(block):
 
 
 @pytest.mark.parametrize("block", blocks("python"))
-def test_programs_run(block):
+def test_programs_run(block, monkeypatch, capsys):
+    """As a script would, but with their sweeps inline. Other tests show that Ray does the same."""
+    monkeypatch.setitem(loop.EXECUTORS, "ray", loop.EXECUTORS["inline"])
+    monkeypatch.syspath_prepend(ROOT / "examples")
     Path("example.py").write_text(block)
-    settings = {**os.environ, "PYTHONPATH": str(ROOT / "examples")}
-    done = subprocess.run(
-        [sys.executable, "example.py"], capture_output=True, text=True, env=settings
-    )
-    assert done.returncode == 0, done.stderr
-    assert ": failed" not in done.stderr
+    runpy.run_path(str(Path("example.py").resolve()), run_name="__main__")
+    assert ": failed" not in capsys.readouterr().err

@@ -2,11 +2,14 @@ import runpy
 import subprocess
 import sys
 
+import pytest
+
 from gensweep.trainables.testing import check_task
 from support import ROOT, gensweep, rows
 
 EXAMPLES = ROOT / "examples"
 BRIEFLY = (
+    "--inline",
     "--set",
     "preset=tiny",
     "--set",
@@ -18,13 +21,14 @@ BRIEFLY = (
 )
 
 
+@pytest.mark.usefixtures("mlflow_ready")
 def test_own_task_as_a_script_and_then_from_the_command():
     check_task(runpy.run_path(str(EXAMPLES / "own_task.py"))["Product"], steps=10)
     subprocess.run([sys.executable, EXAMPLES / "own_task.py"], check=True)
     never, sometimes = rows("product")
     assert sometimes["ood/accuracy"] > never["ood/accuracy"] + 0.2
     assert "to train" not in gensweep("run", EXAMPLES / "own_task.py").stderr
-    confirmed = gensweep("confirm", "product", "--seeds", 2).stdout
+    confirmed = gensweep("confirm", "product", "--seeds", 2, "--inline").stdout
     assert "leak=0.5" in confirmed
     assert rows("product") == [never, sometimes]
 

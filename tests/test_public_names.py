@@ -10,9 +10,9 @@ from pathlib import Path
 import typer
 
 from gensweep.analysis.claims import Claim, Published
-from gensweep.search import spec
 from gensweep.search.cli.app import app
-from gensweep.trainables.loading import BUILT_IN, find_task
+from gensweep.search.definition import spec
+from gensweep.trainables.loading.kinds import BUILT_IN, find_task
 from gensweep.trainables.testing import check_task
 
 RELEASED = Path(__file__).with_name("public_names.txt")
@@ -21,7 +21,8 @@ SECTIONS = (spec.SweepSpec, spec.Resources, spec.Budget, spec.EarlyStopping, Cla
 
 
 def arguments(function):
-    return [name for name in inspect.signature(function).parameters if name not in ("self", "cls")]
+    parameters = inspect.signature(function).parameters.values()
+    return [p.name for p in parameters if p.name not in ("self", "cls") and p.kind != p.VAR_KEYWORD]
 
 
 def public_names():

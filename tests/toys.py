@@ -55,7 +55,7 @@ def trade(params, seed):
 
 def ramp(params, seed):
     for step in range(1, 6):
-        yield {"step": 10 * step, "score": params["slope"] * step}
+        yield {"step": 10 * step, "score": params["slope"] * step * (1 + seed / 100)}
 
 
 class WalkConfig(TaskConfig):
@@ -117,15 +117,12 @@ def crowd(params, seed):
 
 
 def hungry(params, seed):
-    import ray
+    from gensweep.trainables.training import devices
 
-    share = ray.get_runtime_context().get_assigned_resources().get("GPU", 0)
-    if share < params["needs"]:
-        import torch
-
-        raise torch.OutOfMemoryError("CUDA out of memory")
+    if devices.share() < params["needs"]:
+        raise RuntimeError("CUDA error: out of memory")
     return {
-        "share": share,
+        "share": devices.share(),
         "cards": len(os.environ["CUDA_VISIBLE_DEVICES"]),
         "threads": int(os.environ["OMP_NUM_THREADS"]),
     }

@@ -12,14 +12,15 @@ DEFAULT_PRESET = "small"
 # For the built-in tasks. They stand here because a config must import without torch.
 Precision = Literal["auto", "fp32"]
 Schedule = Literal["constant", "linear", "step"]
+_METHODS = {"unused", "implied", "parameters", "presets", "model_copy", "model_dump"}
 
 
 class TaskConfig(BaseModel):
     """Flat, frozen, documented parameters. Their defaults are the `small` preset.
 
     Fields hold what JSON can hold. Rules that span fields go in a pydantic model validator: a
-    search skips the combinations that it refuses. A field of type `Path` names a data file or
-    folder, whose content becomes part of a run's identity.
+    search skips the combinations that it refuses. A field of type `Path`, or a list of them, names
+    data files or folders, whose content becomes part of a run's identity.
     """
 
     model_config = ConfigDict(
@@ -28,6 +29,14 @@ class TaskConfig(BaseModel):
 
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {DEFAULT_PRESET: {}}
     """Each preset's departures from the defaults."""
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **options: Any) -> None:
+        for name in sorted(_METHODS & cls.model_fields.keys()):
+            raise InputError(
+                f"{cls.__name__}.{name}: every config has a method of that name, so no field can "
+                f"have it. Rename the field, say to {name}_value."
+            )
 
     @classmethod
     def preset_values(cls, preset: str, given: Mapping[str, Any]) -> dict[str, Any]:

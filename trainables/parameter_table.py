@@ -13,11 +13,17 @@ def parameter_table(config_class: type[TaskConfig]) -> list[list[str]]:
     others = [name for name in config_class.presets if name != DEFAULT_PRESET]
     table = [["parameter", DEFAULT_PRESET, *others, "meaning"]]
     for name, info in config_class.model_fields.items():
-        default = config_class.presets.get(DEFAULT_PRESET, {}).get(name, info.default)
+        default = config_class.presets.get(DEFAULT_PRESET, {}).get(name, _default(info))
         values = [config_class.presets[preset].get(name, default) for preset in others]
         cells = [_cell(default), *("" if value == default else _cell(value) for value in values)]
         table.append([name, *cells, " ".join(f"{info.description or ''} {_limits(info)}".split())])
     return table
+
+
+def _default(info: FieldInfo) -> object:
+    if info.default_factory_takes_validated_data:
+        return "derived"
+    return info.get_default(call_default_factory=True)
 
 
 def _cell(value: object) -> str:

@@ -6,7 +6,7 @@ from typing import get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from gensweep.data.errors import InputError, suggest
+from gensweep.data.errors import InputError, brief, suggest
 
 
 def explain(error: ValidationError, model: type[BaseModel]) -> str:
@@ -22,7 +22,7 @@ def explain(error: ValidationError, model: type[BaseModel]) -> str:
         elif problem["type"] == "missing":
             lines.append(f"{field}: it is required. Give it a value.")
         elif field:
-            lines.append(f"{field}: {problem['input']!r} is refused: {message.rstrip('.')}.")
+            lines.append(f"{field}: {brief(problem['input'])} is refused: {message.rstrip('.')}.")
         else:
             lines.append(message)
     return "\n".join(lines)

@@ -1,7 +1,7 @@
 """The Task contract."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
@@ -9,6 +9,12 @@ from typing import Any, ClassVar, Generic, TypeVar
 from gensweep.analysis import UndefinedMetricError
 from gensweep.data.errors import InputError
 from gensweep.trainables.config import TaskConfig
+
+TIME_METRICS = {  # every run reports these besides its task's
+    "time/cpu_s": "processor seconds, over all threads",
+    "time/wall_s": "seconds from start to end, without pauses between resumes",
+}
+REPRESENTATIONS_FILE = "representations.csv"  # the sample that the report draws
 
 
 @dataclass(frozen=True)
@@ -38,6 +44,9 @@ class Task(ABC, Generic[ConfigType]):
     config_class: ClassVar[type[TaskConfig]]
     metrics: ClassVar[Mapping[str, str]] = {}
     """Every metric's name, and a line that says what it is."""
+    metric_ranges: ClassVar[Mapping[str, tuple[float, float] | None]] = {}
+    """The least and the greatest value that a metric can take, which its intervals then respect.
+    Accuracies need no entry; None says that a metric has no bounds."""
     version: ClassVar[str] = "1"
     """Runs are reused only within a version. Editing a user's task file also starts a new one."""
 
@@ -60,7 +69,7 @@ class Task(ABC, Generic[ConfigType]):
 
     @abstractmethod
     def state_dict(self) -> dict[str, Any]:
-        """All that training changes, as tensors and plain Python values."""
+        """All that training changes, as tensors, NumPy arrays and plain Python values."""
 
     @abstractmethod
     def load_state_dict(self, state: dict[str, Any]) -> None:
@@ -86,9 +95,15 @@ class Task(ABC, Generic[ConfigType]):
     def check_data(cls, config: ConfigType) -> str | None:
         """Raise InputError for unusable data files; it is called before any worker starts.
 
-        May return a digest of the data, to be used in place of hashing the `Path` fields.
+        May return a digest of the data, to be used in place of hashing the `Path` fields. It is
+        called once for each set of files, so the digest must cover all that any config reads.
         """
         return None
+
+    @classmethod
+    def describe_data(cls, config: ConfigType) -> Sequence[str]:
+        """Lines for `train` and `--dry-run` that show how the config's data files were read."""
+        return ()
 
     @classmethod
     def gpu_memory(cls, config: ConfigType) -> int | None:

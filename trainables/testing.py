@@ -1,11 +1,13 @@
 """The Task contract as a check that any test suite can call."""
 
 import math
+import tempfile
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
+from gensweep.trainables.runtime.tensor_files import load, save
 from gensweep.trainables.task import Metrics, Missing, Task
-from gensweep.trainables.tensor_files import load, save
 
 
 def check_task(
@@ -25,9 +27,13 @@ def check_task(
     early, late = first.steps // 2, first.steps - first.steps // 2
     trained = first.train(early)
     try:
-        state = load(save(first.state_dict()))
+        with tempfile.TemporaryDirectory() as folder:
+            save(first.state_dict(), path := Path(folder, "state"))
+            state = load(path)
     except Exception as error:
-        raise AssertionError("state_dict holds more than tensors and plain values") from error
+        raise AssertionError(
+            "state_dict holds more than tensors, arrays and plain values"
+        ) from error
     expected = _finish(first, late)
 
     reported = {*trained, *expected}

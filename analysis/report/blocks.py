@@ -15,6 +15,8 @@ from gensweep.analysis.text import number, write_csv
 
 @dataclass(frozen=True)
 class FigureBlock:
+    """A figure of the report."""
+
     name: str
     caption: str
     figure: Figure
@@ -25,6 +27,8 @@ class FigureBlock:
 
 @dataclass(frozen=True)
 class TableBlock:
+    """A table of the report."""
+
     name: str
     caption: str
     data: pd.DataFrame
@@ -43,6 +47,8 @@ Block = FigureBlock | TableBlock | str
 
 @dataclass(frozen=True)
 class Section:
+    """Figures, tables and paragraphs under one heading."""
+
     title: str
     blocks: list[Block] = field(default_factory=list)
 

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from gensweep.analysis.intervals import Bounds
 from gensweep.analysis.report import style
 from gensweep.analysis.report.style import COLORS, GREY, MARKERS, Scale
 from gensweep.analysis.report.subject import Subject
@@ -29,14 +30,15 @@ def effect(subject: Subject, along: str) -> Figure:
     legend: dict[str, Any] = {}
     for axes, metric in zip(panels, subject.metrics, strict=True):
         table, published = runs.by_seed(metric), subject.published_values(metric)
-        limits = style.label_metric(axes, metric, np.append(table, published))
+        bounds = runs.ranges[metric]
+        style.label_metric(axes, metric, np.append(table, published), bounds)
         scale.label(axes, along)
         for place, configs in enumerate(series):
             dodge = (place - (len(series) - 1) / 2) * (0.018 if scale.numeric else 0.04)
             x = pd.Series(scale.place(runs.configs.loc[configs, along]) + dodge, configs)
             x, joined = x.sort_values(), in_series and scale.numeric
             look = {"color": COLORS[place], "marker": MARKERS[place], "ls": "-" if joined else ""}
-            handle = _draw_seeds(axes, x, table.loc[x.index], limits, look)
+            handle = _draw_seeds(axes, x, table.loc[x.index], bounds, look)
             others = describe(runs.values(configs[0], without=[along])) if len(series) > 1 else ""
             legend[others or (subject.preset and f"preset {subject.preset}") or "mean"] = handle
             if len(known := published.reindex(x.index).dropna()):
@@ -55,11 +57,11 @@ def _draw_seeds(
     axes: Axes,
     x: "pd.Series[float]",
     by_seed: pd.DataFrame,
-    limits: tuple[float, float],
+    bounds: Bounds | None,
     look: dict[str, Any],
 ) -> Line2D:
-    found, color = row_intervals(by_seed), look["color"]
-    axes.vlines(x, found["low"].clip(*limits), found["high"].clip(*limits), color, lw=1, alpha=0.7)
+    found, color = row_intervals(by_seed, bounds), look["color"]
+    axes.vlines(x, found["low"], found["high"], color, lw=1, alpha=0.7)
     beside = np.repeat(x.to_numpy(), by_seed.shape[1]) + 0.012
     axes.scatter(beside, by_seed.to_numpy().ravel(), 9, color, alpha=0.45, linewidths=0)
     return axes.plot(x, found["estimate"], ms=4.5, lw=1.3, **look)[0]
@@ -68,7 +70,9 @@ def _draw_seeds(
 def _draw_published(
     axes: Axes, x: "pd.Series[float]", y: "pd.Series[float]", color: str, joined: bool
 ) -> None:
-    axes.plot(x, y, color=color, marker="D", mfc="white", ms=4.5, ls=":" * joined, lw=1, zorder=1)
+    axes.plot(
+        x, y, color=color, marker="D", mfc="white", ms=4.5, ls=":" if joined else "", lw=1, zorder=1
+    )
 
 
 def differences(found: pd.DataFrame, names: Sequence[str], metric: str) -> Figure:

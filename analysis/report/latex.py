@@ -5,6 +5,8 @@ from collections.abc import Iterable
 
 import pandas as pd
 
+from gensweep.analysis.text import printable
+
 _WRAPPED_FROM = 40  # characters
 _GREEK = (
     "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau "
@@ -60,7 +62,7 @@ def _row(cells: Iterable[object]) -> str:
 
 
 def _cell(text: str) -> str:
-    escaped = text.translate(_ESCAPES)
+    escaped = printable(text).translate(_ESCAPES)
     if len(text) < _WRAPPED_FROM:
         return escaped
     return rf"\parbox[t]{{18em}}{{\raggedright {escaped}\strut}}"

@@ -69,9 +69,20 @@ def _summary(subject: Subject) -> Iterator[Block]:
     if (compared := subject.differences) and compared[1]["low"].notna().any():
         baseline, rest = compared
         higher, lower = int((rest["low"] > 0).sum()), int((rest["high"] < 0).sum())
-        yield (
+        tested, unscored = int(rest["low"].notna().sum()), int(rest["estimate"].isna().sum())
+        text = (
             f"Configs against the baseline ({_name(subject, baseline)}): {higher} higher, "
-            f"{lower} lower, and {len(rest) - higher - lower} that cannot be told from it."
+            f"{lower} lower, and {tested - higher - lower} that cannot be told from it."
+        )
+        if unscored:
+            text += f" {unscored} more have no {metric} to compare."
+        if untested := len(rest) - tested - unscored:
+            text += f" {untested} more have too few seeds, or seeds that do not differ."
+        yield text
+    if subject.runs.ranges[metric] and found["n"].max() >= 2:
+        yield (
+            f"The intervals allow for seeds that would land at either end of {metric}'s range, as "
+            "seeds often do where a model only sometimes generalizes. More seeds narrow them."
         )
     if found["n"].max() < 2:
         yield "One seed is too few to tell an effect from chance, so means have no intervals."
@@ -114,8 +125,8 @@ def _effects(subject: Subject) -> Iterator[Block]:
     runs, metric = subject.runs, subject.main_metric
     for name in runs.varied:
         caption = (
-            f"Against {name}. Dots are seeds, marks their means, and bars 95% intervals, cut at "
-            "the ends of an accuracy's range." + _citation(subject)
+            f"Against {name}. Dots are seeds, marks their means, and bars 95% intervals."
+            + _citation(subject)
         )
         yield FigureBlock(f"effect-{name}", caption, effect_figures.effect(subject, name))
     yield _config_table(subject)
@@ -188,8 +199,9 @@ def _search(subject: Subject) -> Iterator[Block]:
         return
     caption = (
         f"Permutation importance in a random forest, whose R² on unseen configs is {explained:.2f}."
-        + " That is too low to trust the ranking." * (explained < 0.3)
     )
+    if explained < 0.3:
+        caption += " That is too low to trust the ranking."
     yield FigureBlock("importance", caption, search_figures.importance_bars(shares, metric))
     table = pd.DataFrame({"parameter": shares.index, "importance": shares.to_numpy()})
     yield TableBlock(

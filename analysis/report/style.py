@@ -14,9 +14,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator
 
-from gensweep.analysis.intervals import Floats
+from gensweep.analysis.intervals import Bounds, Floats, metric_range
 from gensweep.analysis.runs import is_number, levels
-from gensweep.analysis.text import show
+from gensweep.analysis.text import printable, show
 
 # Okabe and Ito's colours, which people with any common colour blindness can tell apart. Yellow is
 # left out: it is faint on white.
@@ -72,7 +72,7 @@ def add_legend(figure: Figure, entries: dict[str, Any]) -> None:
 
 def short(text: str, width: int = LABEL_WIDTH) -> str:
     """The middle goes, since paths and names often differ only at their ends."""
-    text = " ".join(text.split())
+    text = printable(" ".join(text.split()))
     return text if len(text) <= width else f"{text[: width // 2 - 1]}…{text[-width // 2 :]}"
 
 
@@ -80,20 +80,21 @@ def wrapped(text: str, width: int = 40) -> str:
     return textwrap.fill(short(text, 3 * width), width)
 
 
-def label_metric(axes: Axes, metric: str, values: Floats) -> tuple[float, float]:
-    """Name the y axis, and return the range that the metric can have."""
+def label_metric(axes: Axes, metric: str, values: Floats, bounds: Bounds | None = None) -> None:
+    """Name the y axis, and let it span the metric's range, if that is known."""
     axes.set_ylabel(wrapped(metric))
-    known = values[~np.isnan(values)]
-    if metric.endswith("accuracy") and ((known >= 0) & (known <= 1)).all():
-        axes.set_ylim(-0.04, 1.04)
-        return 0, 1
-    return -np.inf, np.inf
+    least, most = bounds or metric_range(metric, values, {}) or (np.inf, -np.inf)
+    if least < most and not ((values < least) | (values > most)).any():
+        margin = 0.04 * (most - least)
+        axes.set_ylim(least - margin, most + margin)
 
 
 def set_xticks(axes: Axes, places: Sequence[float], labels: Sequence[str]) -> None:
     """Slanted, where they might touch."""
     slanted = len(labels) * max(map(len, labels), default=0) > 36
-    axes.set_xticks(places, labels, rotation=30 * slanted, ha="right" if slanted else "center")
+    axes.set_xticks(
+        places, labels, rotation=30 if slanted else 0, ha="right" if slanted else "center"
+    )
 
 
 def render(figure: Figure, kind: str) -> bytes:
@@ -145,4 +146,4 @@ class Scale:
         places, labels = self.ticks()
         set_xticks(axes, places, labels)
         axes.set_xlim((-0.08, 1.08) if self.numeric else (0, 1))
-        axes.set_xlabel(wrapped(name + " (log scale)" * self.log))
+        axes.set_xlabel(wrapped(f"{name} (log scale)" if self.log else name))

@@ -29,6 +29,8 @@ class Search:
 
 @dataclass(frozen=True)
 class Subject:
+    """One task of one sweep: a chapter of the report."""
+
     title: str
     runs: Runs
     metrics: Sequence[str]

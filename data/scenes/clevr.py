@@ -32,6 +32,8 @@ _CHUNK = 64
 
 @dataclass(frozen=True)
 class _Listing:
+    """The scenes of one split that will be used, as their files describe them."""
+
     images: list[Path]
     objects: list[list[tuple[str, ...]]]  # [scene][object], the words in the order of ATTRIBUTES
     image_stats: list[tuple[int, int]]  # bytes, and the time of the last change

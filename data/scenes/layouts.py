@@ -26,6 +26,8 @@ _SCENE_TRIES = 20_000
 
 @dataclass(frozen=True)
 class LayoutRules:
+    """How many objects a scene has, how large they are, and how much of each must show."""
+
     min_objects: int
     max_objects: int
     small_radius: float

@@ -9,49 +9,27 @@ from pathlib import Path
 
 from gensweep.data.errors import InputError
 from gensweep.data.files import read_text
+from gensweep.data.sequences.columns import Column, find_layout
 from gensweep.data.sequences.grammar import Example
 
 MAX_BYTES = 200_000_000
 MAX_WORDS = 1000  # in a command, or in its actions
 
-_SCAN_START = re.compile(r"\s*IN\s*:", re.IGNORECASE)
-_SCAN_LINE = re.compile(r"\s*(?i:IN)\s*:(.*?)\s(?i:OUT)\s*:(.*)")
-_INPUT_HEADERS = {
-    "in",
-    "input",
-    "command",
-    "source",
-    "src",
-    "sentence",
-    "question",
-    "utterance",
-    "text",
-}
-_OUTPUT_HEADERS = {
-    "out",
-    "output",
-    "action",
-    "target",
-    "tgt",
-    "trg",
-    "logical form",
-    "lf",
-    "answer",
-    "label",
-}
+_SCAN_START = re.compile(r"\s*+IN\s*+:", re.IGNORECASE)
+_SCAN_MIDDLE = re.compile(r"\sOUT\s*+:", re.IGNORECASE)
 _DELIMITERS = "\t,;"
 
 _Row = tuple[int, list[str]]  # a line number and its cells
 
 
-def read_pairs(path: Path) -> list[Example]:
-    """Raises InputError, naming the file and the line."""
+def read_pairs(path: Path, columns: tuple[Column, Column] | None = None) -> list[Example]:
+    """`columns` are a table's input and output. Raises InputError, naming the file and the line."""
     if path.is_file() and path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path} is larger than {MAX_BYTES // 10**6} MB. Use a sample of it.")
     text = unicodedata.normalize("NFC", read_text(path)).replace("\ufeff", "")
     lines = [(n, line) for n, line in enumerate(text.split("\n"), 1) if line.strip()]
     is_scan = any(_SCAN_START.match(line) for _, line in lines[:5])
-    rows = _scan_rows(path, lines) if is_scan else _table_rows(path, text)
+    rows = _scan_rows(path, lines) if is_scan else _table_rows(path, text, columns)
     pairs = [_pair(path, number, cells) for number, cells in rows]
     if not pairs:
         raise InputError(f"{path} holds no pairs. Write one a line, as in `IN: jump OUT: I_JUMP`.")
@@ -65,30 +43,30 @@ def write_pairs(path: Path, pairs: Iterable[Example]) -> None:
 
 def _scan_rows(path: Path, lines: list[tuple[int, str]]) -> Iterator[_Row]:
     for number, line in lines:
-        match = _SCAN_LINE.fullmatch(line)
-        if not match:
+        start = _SCAN_START.match(line)
+        cells = _SCAN_MIDDLE.split(line[start.end() :], maxsplit=1) if start else []
+        if len(cells) != 2:
             raise InputError(
                 f"{path}, line {number}: {line[:60]!r} is not of the form `IN: ... OUT: ...`. "
                 "Mend or remove the line."
             )
-        yield number, list(match.groups())
+        yield number, cells
 
 
-def _table_rows(path: Path, text: str) -> list[_Row]:
+def _table_rows(path: Path, text: str, columns: tuple[Column, Column] | None) -> list[_Row]:
     hint = re.match(r"sep=(.)\n", text)  # as Excel writes it
     delimiter = hint[1] if hint else _delimiter(text)
     rows = _split(path, text[hint.end() - 1 :] if hint else text, delimiter)
     if not rows:
         return []
-    while not any(cells[0].strip() for _, cells in rows):  # a sheet that starts in column B
+    # A sheet may start in column B. Numbered columns are counted as they stand.
+    while not columns and not any(cells[0].strip() for _, cells in rows):
         rows = [(number, cells[1:]) for number, cells in rows]
-    source, target, width = 0, 1, len(rows[0][1])
-    names = [re.sub(r"[\s_]+", " ", cell).strip().lower().removesuffix("s") for cell in rows[0][1]]
-    sources = [column for column, name in enumerate(names) if name in _INPUT_HEADERS]
-    targets = [column for column, name in enumerate(names) if name in _OUTPUT_HEADERS]
-    if sources and targets:
-        source, target, header = sources[0], targets[0], rows[0][1]
-        rows = [row for row in rows if row[1] != header]
+    first = rows[0][1]
+    source, target, has_header = find_layout(path, [cells for _, cells in rows], columns)
+    width = len(first)
+    if has_header:
+        rows = [row for row in rows if row[1] != first]  # joined files repeat it
     for number, cells in rows:
         if len(cells) <= max(source, target):
             raise InputError(
@@ -113,7 +91,7 @@ def _split(path: Path, text: str, delimiter: str) -> list[_Row]:
     rows = []
     for number, line in enumerate(text.split("\n"), 1):
         # Spaces may follow a closing quote; csv only knows about those before an opening one.
-        tidy = re.sub(rf'" +(?={re.escape(delimiter)}|$)', '"', line)
+        tidy = re.sub(rf'" ++(?={re.escape(delimiter)}|$)', '"', line)
         try:
             reader = csv.reader(
                 io.StringIO(tidy), delimiter=delimiter, skipinitialspace=True, strict=True

@@ -22,6 +22,8 @@ _RESERVED = {*DIRECTIONS, "opposite", "around", *REPEATS, *CONJUNCTIONS}
 
 
 class Example(NamedTuple):
+    """A command and the actions that it means, as words."""
+
     command: Words
     actions: Words
 

@@ -1,30 +1,46 @@
-"""The `gensweep` command."""
+"""The `gensweep` command: flags, and what to print around a call into the layers below.
 
-import io
-import os
+It may import every other layer, and none imports it.
+"""
+
+import logging
 import sys
+import traceback
 
-from gensweep.data.errors import GensweepError, InputError
+from gensweep.data.errors import GensweepError
 
-
-def prepare_output() -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        # Lines at once, for logs and pipes; and an ASCII terminal gets `?` for ±, not a crash.
-        sys.stdout.reconfigure(line_buffering=True, errors="replace")
+log = logging.getLogger("gensweep")
 
 
-def exit_code(error: GensweepError) -> int:
-    return 2 if isinstance(error, InputError) else 1
+def show_debug_log() -> None:
+    """For `--debug`. Only gensweep's own logger is touched, so a task's logging stays its own."""
+    from gensweep.trainables.runtime.helper_process import LOG_FORMAT
+
+    handler = logging.StreamHandler()
+    handler.setFormatter(logging.Formatter(LOG_FORMAT))
+    log.handlers, log.propagate = [handler], False
+    log.setLevel(logging.DEBUG)
 
 
 def main() -> None:
+    from gensweep.search import terminal
     from gensweep.search.cli.app import app
 
-    prepare_output()
+    terminal.prepare_output()
+    log.setLevel(logging.WARNING)  # an inline task may lower the root logger's level
     try:
         app(prog_name="gensweep")
-    except GensweepError as error:
-        print(f"Error: {error}", file=sys.stderr)
-        sys.exit(exit_code(error))
     except BrokenPipeError:  # as in `gensweep results NAME | head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        terminal.discard(sys.stdout)
+    except Exception as error:
+        if log.isEnabledFor(logging.DEBUG):
+            error.__suppress_context__ = False  # show what a short message stands for
+            traceback.print_exception(error)
+        if isinstance(error, GensweepError):
+            terminal.say(f"Error: {error}")
+            sys.exit(error.exit_code)
+        terminal.say(
+            f"Error: {type(error).__name__}: {error}\n"
+            "gensweep did not expect that. Add --debug to see where it happened."
+        )
+        sys.exit(1)

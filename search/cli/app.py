@@ -5,6 +5,8 @@ from typing import Annotated, Literal
 
 import typer
 
+from gensweep.search.cli import show_debug_log
+
 app = typer.Typer(
     help="Search for the properties of training data that make models generalize systematically.",
     no_args_is_help=True,
@@ -49,11 +51,23 @@ AddressOption = Annotated[
     str | None, typer.Option("--address", metavar="URL", help="A Ray cluster's Jobs API.")
 ]
 FollowOption = Annotated[bool, typer.Option("--follow", help="Show its output until it ends.")]
+InlineOption = Annotated[
+    bool, typer.Option("--inline", help="Train in this process, without Ray: for a debugger.")
+]
+DebugOption = Annotated[
+    bool,
+    typer.Option(
+        "--debug",
+        help="Show gensweep's log, and full tracebacks.",
+        callback=lambda wanted: show_debug_log() if wanted else None,
+    ),
+]
 
 
 @app.callback(invoke_without_command=True)
 def _options(
     version: Annotated[bool, typer.Option("--version", help="Show the version and exit.")] = False,
+    debug: DebugOption = False,
 ) -> None:
     if version:
         from importlib import metadata
@@ -72,15 +86,19 @@ def run(
     retry_failed: RetryOption = False,
     no_reuse: NoReuseOption = False,
     restart: RestartOption = False,
+    inline: InlineOption = False,
     store: StoreOption = None,
+    debug: DebugOption = False,
 ) -> None:
     """Start, resume or extend a sweep."""
     from gensweep.search.cli import previewing, running
+    from gensweep.search.store.reconcile import StartOptions
 
-    act = previewing.dry_run if dry_run else running.run
-    act(
-        sweep, settings or [], store, reuse=not no_reuse, retry_failed=retry_failed, restart=restart
-    )
+    options = StartOptions(not no_reuse, retry_failed, restart)
+    if dry_run:
+        previewing.dry_run(sweep, settings or [], store, options)
+    else:
+        running.run(sweep, settings or [], store, options, inline=inline)
 
 
 @app.command()
@@ -89,9 +107,17 @@ def status(
     store: StoreOption = None,
     cluster: ClusterOption = None,
     address: AddressOption = None,
+    debug: DebugOption = False,
 ) -> None:
     """Show whether a sweep is live, and how far it has got."""
-    _read("status", store, cluster, address, name=name)
+    if cluster or address:
+        from gensweep.search.cli import clusters
+
+        clusters.show("status", cluster, address, name=name)
+    else:
+        from gensweep.search.results.status import print_status
+
+        print_status(name, store)
 
 
 @app.command()
@@ -104,22 +130,19 @@ def results(
     store: StoreOption = None,
     cluster: ClusterOption = None,
     address: AddressOption = None,
+    debug: DebugOption = False,
 ) -> None:
     """Print a sweep's results."""
-    _read("results", store, cluster, address, name=name, runs=runs, output_format=output_format)
-
-
-def _read(
-    verb: str, store: Path | None, cluster: Path | None, address: str | None, **arguments: object
-) -> None:
     if cluster or address:
         from gensweep.search.cli import clusters
 
-        clusters.show(verb, cluster, address, **arguments)
+        clusters.show(
+            "results", cluster, address, name=name, runs=runs, output_format=output_format
+        )
     else:
-        from gensweep.search.cli import reading
+        from gensweep.search.results.tables import print_results
 
-        getattr(reading, verb)(store=store, **arguments)
+        print_results(name, store, runs=runs, output_format=output_format)
 
 
 @app.command()
@@ -129,10 +152,11 @@ def report(
         Path | None, typer.Option(metavar="DIR", help="Default: reports/NAME in the store.")
     ] = None,
     store: StoreOption = None,
+    debug: DebugOption = False,
 ) -> None:
     """Write a page of effects, mechanisms and claims, and print its path."""
     from gensweep.data.cache import store_folder
-    from gensweep.search import reporting
+    from gensweep.search.results import reporting
 
     print(reporting.report(names, store_folder(store), out))
 
@@ -143,12 +167,14 @@ def confirm(
     top: Annotated[int, typer.Option(min=1, help="How many configs of each task.")] = 1,
     seeds: Annotated[int, typer.Option(min=2, help="How many fresh seeds.")] = 5,
     output_format: FormatOption = "table",
+    inline: InlineOption = False,
     store: StoreOption = None,
+    debug: DebugOption = False,
 ) -> None:
     """Retrain the best configs on fresh seeds, and report test accuracy."""
     from gensweep.search.cli import running
 
-    running.confirm(name, top, seeds, store, output_format)
+    running.confirm(name, top, seeds, store, output_format, inline=inline)
 
 
 @app.command()
@@ -159,6 +185,7 @@ def ui(
     store: StoreOption = None,
     cluster: ClusterOption = None,
     address: AddressOption = None,
+    debug: DebugOption = False,
 ) -> None:
     """Serve MLflow's UI on loopback, for the store or for a cluster's."""
     from gensweep.search.cli import clusters, serving
@@ -170,7 +197,7 @@ def ui(
 
 
 @app.command("list")
-def list_(store: StoreOption = None) -> None:
+def list_(store: StoreOption = None, debug: DebugOption = False) -> None:
     """List the tasks, the bundled sweeps and the sweeps in the store."""
     from gensweep.search.cli import catalogue
 
@@ -178,7 +205,7 @@ def list_(store: StoreOption = None) -> None:
 
 
 @app.command()
-def describe(task: TaskArgument) -> None:
+def describe(task: TaskArgument, debug: DebugOption = False) -> None:
     """Show a task's parameters, presets and metrics."""
     from gensweep.search.cli import catalogue
 
@@ -195,6 +222,7 @@ def train(
         bool, typer.Option("--json", help="Print the final metrics as JSON.")
     ] = False,
     store: StoreOption = None,
+    debug: DebugOption = False,
 ) -> None:
     """Make one run in this process, without Ray. Nothing is stored but cached images."""
     from gensweep.search.cli import single
@@ -210,6 +238,7 @@ def data(
     settings: TaskSettings = None,
     seed: SeedOption = 0,
     store: StoreOption = None,
+    debug: DebugOption = False,
 ) -> None:
     """Write a task's dataset and its audit."""
     from gensweep.search.cli import single
@@ -230,19 +259,21 @@ def submit(
     data_in_place: Annotated[
         bool, typer.Option("--data-in-place", help="Send no data: every node has it at that path.")
     ] = False,
+    debug: DebugOption = False,
 ) -> None:
     """Start, resume or extend a sweep on a cluster."""
     from gensweep.search.cli import clusters
+    from gensweep.search.store.reconcile import StartOptions
 
-    options = {"reuse": not no_reuse, "retry_failed": retry_failed, "restart": restart}
+    options = StartOptions(not no_reuse, retry_failed, restart)
     clusters.submit(
         sweep,
         settings or [],
         cluster,
         address,
+        options,
         follow=follow,
         data_in_place=data_in_place,
-        **options,
     )
 
 
@@ -252,6 +283,7 @@ def logs(
     cluster: ClusterOption = None,
     address: AddressOption = None,
     follow: FollowOption = False,
+    debug: DebugOption = False,
 ) -> None:
     """Show the output of a submitted sweep."""
     from gensweep.search.cli import clusters
@@ -260,7 +292,12 @@ def logs(
 
 
 @app.command()
-def stop(name: NameArgument, cluster: ClusterOption = None, address: AddressOption = None) -> None:
+def stop(
+    name: NameArgument,
+    cluster: ClusterOption = None,
+    address: AddressOption = None,
+    debug: DebugOption = False,
+) -> None:
     """Stop a submitted sweep. Submitting it again resumes it."""
     from gensweep.search.cli import clusters
 
@@ -273,6 +310,7 @@ def pull(
     cluster: ClusterOption = None,
     address: AddressOption = None,
     store: StoreOption = None,
+    debug: DebugOption = False,
 ) -> None:
     """Copy a sweep from a cluster into the store and its MLflow."""
     from gensweep.search.cli import clusters

@@ -4,14 +4,14 @@ import inspect
 from pathlib import Path
 
 from gensweep.data.cache import store_folder
-from gensweep.search.cli.output import print_table
-from gensweep.search.cli.reading import state_of
-from gensweep.search.store import DATABASE, Store
-from gensweep.search.sweep_files import bundled_sweeps, read_keys
-from gensweep.trainables.function_task import FunctionTask
-from gensweep.trainables.loading import BUILT_IN, find_task
+from gensweep.search.definition.sweep_files import bundled_sweeps, read_keys
+from gensweep.search.results.status import state_of
+from gensweep.search.store.database import Store
+from gensweep.search.terminal import print_line, print_table
+from gensweep.trainables.loading.function_task import FunctionTask
+from gensweep.trainables.loading.kinds import BUILT_IN, find_task
 from gensweep.trainables.parameter_table import parameter_table
-from gensweep.trainables.run import TIME_METRICS
+from gensweep.trainables.task import TIME_METRICS
 
 
 def list_all(store: Path | None) -> None:
@@ -22,7 +22,7 @@ def list_all(store: Path | None) -> None:
     print()
     sweeps = ((name, read_keys(path)["description"]) for name, path in bundled_sweeps().items())
     print_table(["bundled sweep", ""], sweeps, wrap_last=True)
-    if (store_folder(store) / DATABASE).exists():
+    if Store.exists(store_folder(store)):
         with Store(store_folder(store)) as opened:
             rows = [(s.name, state_of(s.state, opened.is_live(s.name))) for s in opened.sweeps()]
         print()
@@ -33,10 +33,12 @@ def describe(task: str) -> None:
     source = find_task(task, Path.cwd())
     loaded = source.outline()
     if isinstance(loaded, FunctionTask):
-        print(f"{source.label}: {inspect.getdoc(loaded.function) or ''}".rstrip(": "))
+        print_line(f"{source.label}: {inspect.getdoc(loaded.function) or ''}".rstrip(": "))
         print("A plain function: it takes any parameters, and declares no presets or metrics.")
         return
-    print(f"{source.label}, version {loaded.version}: {inspect.cleandoc(loaded.__doc__ or '')}\n")
+    print_line(
+        f"{source.label}, version {loaded.version}: {inspect.cleandoc(loaded.__doc__ or '')}\n"
+    )
     headers, *rows = parameter_table(loaded.config_class)
     print_table(headers, rows, wrap_last=True)
     print()

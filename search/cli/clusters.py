@@ -1,7 +1,5 @@
 """The commands that reach a cluster."""
 
-import sys
-import threading
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -9,14 +7,16 @@ from typing import Any
 import typer
 
 from gensweep.data.cache import store_folder
-from gensweep.search import mlflow_location, tracking
 from gensweep.search.cli import serving
-from gensweep.search.cli.output import print_next
+from gensweep.search.cli.hints import print_next
 from gensweep.search.cluster.parcel import pack
 from gensweep.search.cluster.remote import Remote, connect
 from gensweep.search.cluster.tunnel import MLFLOW_PORT, tunnel
-from gensweep.search.store import Store
-from gensweep.search.sweep_files import load_plan
+from gensweep.search.definition.sweep_files import load_plan
+from gensweep.search.store.database import Store
+from gensweep.search.store.reconcile import StartOptions
+from gensweep.search.terminal import say
+from gensweep.search.tracking import location, tracker
 
 
 def _flags(cluster: Path | None, address: str | None) -> tuple[object, ...]:
@@ -28,10 +28,10 @@ def submit(
     settings: Sequence[str],
     cluster: Path | None,
     address: str | None,
+    options: StartOptions,
     *,
     follow: bool,
     data_in_place: bool,
-    **options: bool,
 ) -> None:
     plan = load_plan(sweep, settings)
     name, parcel, where = (
@@ -39,8 +39,10 @@ def submit(
         pack(plan, data_in_place=data_in_place),
         _flags(cluster, address),
     )
+    for warning in plan.warnings:
+        say(f"Warning: {warning}")
     with connect(cluster, address) as remote:
-        job = remote.submit(name, parcel, **options)
+        job = remote.submit(name, parcel, options)
         print(
             f"Submitted {name} as the Ray job {job}. It goes on without this machine.", flush=True
         )
@@ -57,9 +59,7 @@ def _relay(remote: Remote, name: str, *, follow: bool) -> str:
     try:
         return remote.logs(name, lambda text: print(text, end="", flush=True), follow=follow)
     except KeyboardInterrupt:
-        print(
-            "\nNo longer following. The sweep goes on; `gensweep stop` stops it.", file=sys.stderr
-        )
+        say("\nNo longer following. The sweep goes on; `gensweep stop` stops it.")
         raise
 
 
@@ -86,10 +86,10 @@ def pull(
 ) -> None:
     """None pulls every sweep."""
     folder = store_folder(store)
-    with connect(cluster, address) as remote, Store(folder, create=True) as opened:
+    with connect(cluster, address) as remote, Store(folder, write=True) as opened:
         for name in remote.ask("experiments") if names is None else names:
             remote.pull(name, opened, print)
-    tracking.catch_up(folder, mlflow_location.users_uri())
+    tracker.catch_up(folder, location.users_uri())
 
 
 def ui(cluster: Path | None, address: str | None, store: Path | None, port: int | None) -> None:
@@ -101,7 +101,8 @@ def ui(cluster: Path | None, address: str | None, store: Path | None, port: int 
     serving.exit_on_signals()
     with connect(cluster, address) as remote:
         experiments = remote.ask("experiments")
-    with tunnel(cluster, MLFLOW_PORT, port) as url:
+    with tunnel(cluster, MLFLOW_PORT, port) as (url, process):
         serving.print_links(url, {name: found for name, found in experiments.items() if found})
         print("Press Ctrl-C to stop.", flush=True)
-        threading.Event().wait()
+        process.wait()
+        raise process.death()

@@ -6,37 +6,56 @@ from pathlib import Path
 
 from gensweep.analysis.text import describe, duration
 from gensweep.data.cache import store_folder
-from gensweep.search.plan import Plan
-from gensweep.search.preview import Preview, preview
-from gensweep.search.ranges import Choice, Range
-from gensweep.search.sweep_files import load_plan
+from gensweep.search.definition.plan import Plan
+from gensweep.search.definition.ranges import Choice, Range
+from gensweep.search.definition.sweep_files import load_plan
+from gensweep.search.results.preview import Preview, preview
+from gensweep.search.store.reconcile import StartOptions
+from gensweep.search.terminal import print_line, say
 
 
-def dry_run(sweep: str, settings: Sequence[str], store: Path | None, **options: bool) -> None:
+def dry_run(sweep: str, settings: Sequence[str], store: Path | None, options: StartOptions) -> None:
     plan = load_plan(sweep, settings)
-    spec, found = plan.spec, preview(plan, store_folder(store), **options)
-    size = f"{plan.planned_configs} configs × {len(spec.seeds)} seeds = {plan.planned_runs} runs"
-    print(
-        f"{spec.name}: {plan.sampler}, {size if plan.planned_runs else 'until its budget is spent'}"
-    )
+    spec, found = plan.spec, preview(plan, store_folder(store), options)
+    for warning in plan.warnings:
+        say(f"Warning: {warning}")
+    print_line(f"{spec.name}: {plan.sampler}, {_size(plan)}")
     goals = [f"{way} {name}" for name, way in plan.objective.items()]
-    print(f"Objective: {', '.join([*goals, *map(str, spec.constraints)]) or 'none'}")
+    print_line(f"Objective: {', '.join([*goals, *map(str, spec.constraints)]) or 'none'}")
     for label, task in plan.tasks.items():
-        print(f"{label}: preset {task.section.preset} {describe(task.fixed)}".rstrip())
+        print_line(f"{label}: preset {task.section.preset} {describe(task.fixed)}".rstrip())
         for name, allowed in task.ranges().items():
-            print(f"  {name} ({_type_of(allowed)}): {allowed}")
-    if plan.skipped:
-        print(f"{len(plan.skipped)} impossible combination(s) will be skipped: {plan.skipped[0]}")
+            print_line(f"  {name} ({_type_of(allowed)}): {allowed}")
+        for line in task.describe_data(task.example()):
+            print_line(f"  {line}")
+    if skipped := plan.skipped:
+        print_line(f"{len(skipped)} impossible combination(s) will be skipped: {skipped[0]}")
+    print_line(f"Runs: {_counts(plan, found)}")
+    gpu = spec.resources.gpu
+    share = "a share of a GPU if there is one" if gpu is None else f"{gpu:g} GPU"
+    print_line(f"Resources for each run: {spec.resources.cpu:g} CPU, and {share}")
+    if found.new != 0:
+        print_line(f"Time: {_time(plan, found)}")
+
+
+def _size(plan: Plan) -> str:
+    if not plan.planned_runs:
+        return "until its budget is spent"
+    size = (
+        f"{plan.planned_configs} configs × {len(plan.spec.seeds)} seeds = {plan.planned_runs} runs"
+    )
+    if (plan.planned_configs or 0) < (plan.spec.configs or 0):
+        size += f" (`configs` is {plan.spec.configs}, but the space holds no more)"
+    return size
+
+
+def _counts(plan: Plan, found: Preview) -> str:
     counts = {"new": found.new, "reused": found.reused, "finished": found.finished}
     if plan.sampler != "grid":
         del counts["reused"]
-    listed = ", ".join(f"{count} {word}" for word, count in counts.items() if count is not None)
-    print(f"Runs: {listed}" + f", {found.failed} failed (see --retry-failed)" * bool(found.failed))
-    gpu = spec.resources.gpu
-    share = "a share of a GPU if there is one" if gpu is None else f"{gpu:g} GPU"
-    print(f"Resources for each run: {spec.resources.cpu:g} CPU, and {share}")
-    if found.new != 0:
-        print(f"Time: {_time(plan, found)}")
+    if found.failed:
+        counts["failed (see --retry-failed)"] = found.failed
+    return ", ".join(f"{count} {word}" for word, count in counts.items() if count is not None)
 
 
 def _type_of(allowed: Range) -> str:

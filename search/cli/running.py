@@ -1,40 +1,44 @@
 """`run` and `confirm`."""
 
-import sys
-from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import typer
 
 from gensweep.analysis.text import number
 from gensweep.data.cache import store_folder
-from gensweep.search.cli.output import command, print_next, print_rows, print_table
-from gensweep.search.cli.reading import print_configs
-from gensweep.search.confirm import confirm_best
-from gensweep.search.ledger import Ledger
-from gensweep.search.plan import Plan
-from gensweep.search.results import read_ledger
-from gensweep.search.session import Interrupted, run_sweep
-from gensweep.search.sweep_files import load_plan
-from gensweep.search.view import View
-
-_TABLE_ROWS = 30
+from gensweep.search.cli.hints import command, print_next
+from gensweep.search.definition.sweep_files import load_plan
+from gensweep.search.execution.confirm import confirm_best
+from gensweep.search.execution.loop import Setting, run_sweep
+from gensweep.search.execution.signals import Interrupted
+from gensweep.search.results.status import print_summary
+from gensweep.search.results.sweep_result import read_ledger
+from gensweep.search.store.reconcile import StartOptions
+from gensweep.search.terminal import print_rows, print_table, say
 
 
-def _say_how_to_resume(*words: object, store: Path | None) -> None:
-    print(f"To resume:\n  {command(*words, store=store)}", file=sys.stderr)
+def _stopped(interrupted: Interrupted, *words: object, store: Path | None) -> typer.Exit:
+    say(f"{interrupted}\nTo resume:\n  {command(*words, store=store)}")
+    return typer.Exit(interrupted.exit_code)
 
 
-def run(sweep: str, settings: Sequence[str], store: Path | None, **options: bool) -> None:
+def run(
+    sweep: str, settings: Sequence[str], store: Path | None, options: StartOptions, *, inline: bool
+) -> None:
     plan = load_plan(sweep, settings)
-    name, code = plan.spec.name, run_plan(plan, store_folder(store), **options)
-    again = ["run", sweep, *(word for setting in settings for word in ("--set", setting))]
-    again += ["--no-reuse"] * (options["restart"] or not options["reuse"])
-    if code > 1:
-        _say_how_to_resume(*again, store=store)
-        raise typer.Exit(code)
-    ledger = read_ledger(name, store)
+    name, again = plan.spec.name, ["run", sweep]
+    again += [word for setting in settings for word in ("--set", setting)]
+    if not options.borrows:
+        again.append("--no-reuse")
+    if inline:
+        again.append("--inline")
+    try:
+        run_sweep(plan, store_folder(store), options, Setting.of(inline=inline))
+    except Interrupted as interrupted:
+        raise _stopped(interrupted, *again, store=store) from None
+    code, ledger = print_summary(name, store), read_ledger(name, store)
     steps: list[tuple[Sequence[object], str]] = [
         (("report", name), "effects, mechanisms and claims, with figures"),
         (("results", name, "--format", "csv"), "every parameter and metric"),
@@ -42,66 +46,32 @@ def run(sweep: str, settings: Sequence[str], store: Path | None, **options: bool
     ]
     if any(run.error for run in ledger.own_runs()):
         steps.insert(0, ((*again, "--retry-failed"), "run the failed runs again"))
-    if ledger.ranked(ledger.summaries()):
+    if ledger.best():
         steps.append((("confirm", name), "retrain the best on fresh seeds"))
     print_next(steps, store)
     raise typer.Exit(code)
 
 
-def run_plan(plan: Plan, folder: Path, **options: bool) -> int:
-    """Run a sweep, print its closing table, and return the exit code."""
+def confirm(
+    name: str, top: int, seeds: int, store: Path | None, output_format: str, *, inline: bool
+) -> None:
     try:
-        run_sweep(plan, folder, View(), **options)
+        rows = confirm_best(name, store_folder(store), top, seeds, Setting.of(inline=inline))
     except Interrupted as interrupted:
-        print("Stopped. Finished runs and checkpoints are saved.", file=sys.stderr)
-        return interrupted.exit_code
-    ledger = read_ledger(plan.spec.name, folder)
-    print_configs(ledger, _TABLE_ROWS)
-    if ledger.sweep.note:
-        print(f"\n{ledger.sweep.note}")
-    return int(_print_problems(ledger) or ledger.sweep.state != "done")
-
-
-def _print_problems(ledger: Ledger) -> bool:
-    """Each kind of error once, and the first one's traceback."""
-    runs = [
-        run
-        for run in ledger.own_runs()
-        if run.seed in ledger.seeds and not ledger.configs[run.key].dropped and ledger.problem(run)
-    ]
-    for place, (problem, count) in enumerate(Counter(map(ledger.problem, runs)).most_common(5)):
-        first = next(run for run in runs if ledger.problem(run) == problem)
-        text = first.error if first.error and not place and first.status == "failed" else problem
-        print(
-            f"\n{count} run(s) gave no score, such as {ledger.describe_run(first)}:\n{text}",
-            file=sys.stderr,
-        )
-    return bool(runs)
-
-
-def confirm(name: str, top: int, seeds: int, store: Path | None, output_format: str) -> None:
-    try:
-        rows = confirm_best(name, store_folder(store), top, seeds, View())
-    except Interrupted as interrupted:
-        _say_how_to_resume("confirm", name, "--top", top, "--seeds", seeds, store=store)
-        raise typer.Exit(interrupted.exit_code) from None
+        again = ("confirm", name, "--top", top, "--seeds", seeds)
+        raise _stopped(interrupted, *again, store=store) from None
     if output_format != "table":
         print_rows(rows, output_format)
     else:
-        print_table(
-            ["config", "", "metric", "search saw", f"{seeds} fresh seeds", "95% interval"],
-            (
-                [
-                    str(row["config"]),
-                    row["description"],
-                    row["metric"],
-                    number(row["search"]),
-                    number(row["mean"]) or f"{seeds - row['n']} failed" * (row["n"] < seeds),
-                    f"{number(row['low'])} to {number(row['high'])}" * (row["low"] is not None),
-                ]
-                for row in rows
-            ),
-        )
+        headers = ["config", "", "metric", "search saw", f"{seeds} fresh seeds", "95% interval"]
+        print_table(headers, (_cells(row, seeds) for row in rows))
         print("\nReport the fresh figures: the search's own score was chosen for being the best.")
     if any(row["status"] != "finished" for row in rows):
         raise typer.Exit(1)
+
+
+def _cells(row: dict[str, Any], seeds: int) -> list[str]:
+    fresh = number(row["mean"]) if row["n"] == seeds else f"{seeds - row['n']} failed"
+    interval = "" if row["low"] is None else f"{number(row['low'])} to {number(row['high'])}"
+    labels = [str(row["config"]), row["description"], row["metric"]]
+    return [*labels, number(row["search"]), fresh, interval]

@@ -5,8 +5,8 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Mapping, Sequence
-from contextlib import redirect_stdout
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 
 import typer
@@ -14,15 +14,17 @@ import typer
 from gensweep.analysis.text import number
 from gensweep.data.cache import CACHE_VARIABLE, cache_folder
 from gensweep.data.errors import GensweepError, InputError
-from gensweep.search.cli.output import print_table
-from gensweep.search.spec import TaskSection
-from gensweep.search.sweep_files import parse_setting
-from gensweep.search.task_plan import Candidate, TaskPlan
-from gensweep.trainables import Missing, process
-from gensweep.trainables.function_task import FunctionTask
-from gensweep.trainables.loading import find_task
-from gensweep.trainables.records import RunOrder
-from gensweep.trainables.run import Run
+from gensweep.search.definition.doubts import doubts
+from gensweep.search.definition.spec import TaskSection
+from gensweep.search.definition.sweep_files import parse_setting
+from gensweep.search.definition.task_plan import Candidate, TaskPlan
+from gensweep.search.terminal import print_table, say
+from gensweep.trainables import Missing
+from gensweep.trainables.loading.function_task import FunctionTask
+from gensweep.trainables.loading.kinds import find_task
+from gensweep.trainables.runtime import process
+from gensweep.trainables.runtime.records import RunOrder
+from gensweep.trainables.runtime.run import Run
 
 _CURVE_METRICS = 4
 
@@ -34,28 +36,44 @@ def _prepare(
     process.claim(1)  # as in a sweep, so that the results are the same
     section = TaskSection(preset=preset, fixed=dict(map(parse_setting, settings)))
     try:
-        plan = TaskPlan(find_task(task, Path.cwd()), section, Path.cwd(), "")
+        plan = TaskPlan(find_task(task, Path.cwd()), section, Path.cwd())
     except InputError as error:
         raise InputError(str(error).removeprefix("fixed.")) from None
-    return plan, plan.example()
+    config = plan.example()
+    for line in (*(f"Warning: {doubt}" for doubt in doubts(plan)), *plan.describe_data(config)):
+        say(line)
+    return plan, config
+
+
+@contextmanager
+def _output_to_stderr() -> Iterator[None]:
+    """What a task or its children print must not get into the JSON."""
+    kept = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        os.dup2(kept, 1)
+        os.close(kept)
 
 
 def train(
     task: str, preset: str, settings: Sequence[str], seed: int, store: Path | None, *, as_json: bool
 ) -> None:
-    with redirect_stdout(sys.stderr):  # a task's own prints must not get into the JSON
+    with _output_to_stderr():
         plan, config = _prepare(task, preset, settings, store)
-        run = Run(RunOrder(plan.source, config.params, seed))
+        run = Run(RunOrder(plan.source, config.params, seed, gpu=1))
         while not (outcome := (progress := run.advance()).outcome):
             for step, _, metrics in progress.points[-1:]:
                 usual = {n: v for n, v in metrics.items() if n.endswith(("loss", "/accuracy"))}
                 shown = list((usual or metrics).items())[:_CURVE_METRICS]
                 place = f"{step}/{progress.steps}" if progress.steps else step
-                print(f"step {place}: " + ", ".join(f"{n} {number(v)}" for n, v in shown))
+                say(f"step {place}: " + ", ".join(f"{n} {number(v)}" for n, v in shown))
     if run.input_error:
         raise run.input_error
     if outcome.error:
-        print(outcome.error, file=sys.stderr)
+        say(outcome.error)
         raise typer.Exit(1)
     if as_json:
         print(json.dumps(outcome.metrics))

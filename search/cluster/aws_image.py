@@ -7,14 +7,16 @@ default role for the head may not read SSM, so the head must start workers by th
 from pathlib import Path
 
 import boto3
-import yaml
+from ruamel.yaml import YAML
 
-from gensweep.data.files import write_atomically
+from gensweep.data.files import replacing
 
 
 def main() -> None:
     path = Path.home() / "ray_bootstrap_config.yaml"
-    config = yaml.safe_load(path.read_text())
+    yaml = YAML()
+    yaml.preserve_quotes = True  # Ray reads YAML 1.1, in which a bare `no` is false
+    config = yaml.load(path)
     nodes = {name: kind["node_config"] for name, kind in config["available_node_types"].items()}
     alias = nodes.pop(config["head_node_type"])["ImageId"]
     found = boto3.client("ec2", config["provider"]["region"]).describe_instances(
@@ -27,7 +29,8 @@ def main() -> None:
     for node in nodes.values():
         if node["ImageId"] == alias:
             node["ImageId"] = found["Reservations"][0]["Instances"][0]["ImageId"]
-    write_atomically(path, yaml.safe_dump(config).encode())
+    with replacing(path) as file:
+        yaml.dump(config, file)
 
 
 if __name__ == "__main__":

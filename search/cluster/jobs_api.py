@@ -31,6 +31,8 @@ def _token() -> str:
 
 
 class JobsApi:
+    """A client for one cluster. Building it checks that the cluster answers."""
+
     def __init__(self, address: str) -> None:
         self.address = (address if "://" in address else f"http://{address}").rstrip("/")
         parts = urlsplit(self.address)

@@ -9,13 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from gensweep.data.errors import InputError
-from gensweep.search import spec
 from gensweep.search.cluster.protocol import SWEEP_FILE
-from gensweep.search.identity import path_parameters
-from gensweep.search.plan import Plan
-from gensweep.search.task_plan import TaskPlan
-from gensweep.trainables import sources
-from gensweep.trainables.loading import by_value
+from gensweep.search.definition import spec
+from gensweep.search.definition.plan import Plan
+from gensweep.search.definition.task_plan import TaskPlan
+from gensweep.trainables.loading import by_value, snapshots
+from gensweep.trainables.loading.data_files import map_paths
 
 MAX_BYTES = 100_000_000  # Ray takes no more than 100 MiB
 
@@ -48,25 +47,29 @@ def pack(plan: Plan, *, data_in_place: bool) -> bytes:
 
 def _data_homes(plan: Plan) -> dict[str, str]:
     """Each data file or folder that the sweep names, and its place in the zip file."""
-    paths = set()
+    paths: set[str] = set()
     for task in plan.tasks.values():
-        written = task.as_written()
-        for name in path_parameters(task.config_class):
-            paths |= {task.fixed.get(name), *written["space"].get(name, {}).get("values", ())}
-    named = sorted(path for path in paths if path)
+        space = task.as_written()["space"]
+        for name in task.path_parameters:
+            map_paths([task.fixed.get(name), space.get(name, {}).get("values")], paths.add)
+    named = sorted(paths)
     return {path: f"data/{number}/{Path(path).name}" for number, path in enumerate(named)}
 
 
 def _section(task: TaskPlan, homes: Mapping[str, str]) -> dict[str, Any]:
     section = task.as_written()
     section["fixed"] = dict(task.fixed)
-    for name in path_parameters(task.config_class):
+
+    def moved(value: Any) -> Any:
+        return map_paths(value, lambda path: homes.get(path, path))
+
+    for name in task.path_parameters:
         if name in task.fixed:
-            section["fixed"][name] = homes.get(task.fixed[name], task.fixed[name])
+            section["fixed"][name] = moved(task.fixed[name])
         if name in section["space"]:
             allowed = section["space"][name]
-            allowed["values"] = [homes.get(value, value) for value in allowed["values"]]
-    function = by_value(task.space.definition) if callable(task.space.definition) else None
+            allowed["values"] = moved(allowed["values"])
+    function = by_value.pack(task.space.definition) if callable(task.space.definition) else None
     by_code = function or isinstance(task.source.target, bytes)
     python = _python() if by_code else None
     return {"source": task.source, "section": section, "space_function": function, "python": python}
@@ -86,9 +89,8 @@ def unpack(folder: Path) -> Plan:
                 f"The sweep holds functions from Python {task['python']}, and the cluster runs "
                 f"{_python()}. Use the same, or a YAML sweep that names its task as file.py:object."
             )
-        if task["space_function"]:
-            pickled, files = task["space_function"]
-            sources.serve(files)
-            task["section"]["space"] = pickle.loads(pickled)
+        if function := task["space_function"]:
+            snapshots.serve(function.files)
+            task["section"]["space"] = pickle.loads(function.pickled)
         tasks[task["source"]] = task["section"]
     return Plan(spec.validate({**keys, "tasks": tasks}), folder)

@@ -3,15 +3,18 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from gensweep.data.errors import GensweepError, InputError, suggest
-from gensweep.search.cluster import protocol, transfer
+from gensweep.search.cluster import protocol
 from gensweep.search.cluster.jobs_api import ENDED, JobsApi
 from gensweep.search.cluster.tunnel import JOBS_PORT, tunnel
-from gensweep.search.session import driving
-from gensweep.search.store import Store
+from gensweep.search.store import transfer
+from gensweep.search.store.database import Store
+from gensweep.search.store.migrations import FORMAT_VERSION
+from gensweep.search.store.reconcile import StartOptions
 
 _HEAD = "python -P -c 'from gensweep.search.cluster.head import main; main()'"
 _SWEEP_KEY = "gensweep_sweep"
@@ -26,15 +29,17 @@ def connect(cluster: str | Path | None, address: str | None) -> Iterator["Remote
     if address is not None:
         yield Remote(JobsApi(address))
     else:
-        with tunnel(Path(str(cluster)), JOBS_PORT) as url:
+        with tunnel(Path(str(cluster)), JOBS_PORT) as (url, _):
             yield Remote(JobsApi(url))
 
 
 class Remote:
+    """Submits, asks and stops by starting jobs that run `head`."""
+
     def __init__(self, api: JobsApi) -> None:
         self._api = api
 
-    def submit(self, name: str, parcel: bytes, **options: bool) -> str:
+    def submit(self, name: str, parcel: bytes, options: StartOptions) -> str:
         """Start or resume a sweep, and return its job once the head has accepted it."""
         if any(job["status"] not in ENDED for job in self._jobs().get(name, ())):
             raise GensweepError(
@@ -45,7 +50,7 @@ class Remote:
             # Ray's own 3 s would cut the last save short.
             "env_vars": {"RAY_JOB_STOP_WAIT_TIME_S": "30"},
         }
-        request = {"verb": "run", "build": protocol.build(), "options": options}
+        request = {"verb": "run", "build": protocol.build(), "options": asdict(options)}
         job = self._api.start(
             f"{_HEAD} {protocol.encode(request)}", runtime_env, {_SWEEP_KEY: name}
         )
@@ -53,7 +58,12 @@ class Remote:
         return job
 
     def ask(self, verb: str, **arguments: Any) -> Any:
-        request = {"verb": verb, "release": protocol.release(), "arguments": arguments}
+        request = {
+            "verb": verb,
+            "release": protocol.release(),
+            "format": FORMAT_VERSION,
+            "arguments": arguments,
+        }
         job = self._api.start(f"{_HEAD} {protocol.encode(request)}", {}, {})
         self._await_end(job)
         try:
@@ -86,7 +96,7 @@ class Remote:
         return True
 
     def pull(self, name: str, store: Store, note: Callable[[str], object]) -> None:
-        with driving(store, name):
+        with store.driving(name):
             while True:
                 here = store.find_sweep(name)
                 pulled = store.tracked(here.uid, transfer.PULLED) if here else None

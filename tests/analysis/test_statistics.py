@@ -162,3 +162,16 @@ def test_intervals_over_configs_cover_95_percent_of_null_sweeps(kind):
         return correlation_interval(x[:, 0], y[:, 0], kind, None)
 
     assert 0.92 <= coverage([measure() for _ in range(500)]) <= 0.985
+
+
+@pytest.mark.parametrize("method", ["pearson", "spearman"])
+def test_a_metric_can_be_held_fixed(method):
+    driver, *noise = np.random.default_rng(0).normal(size=(3, 60))
+    runs = pd.DataFrame({"x": range(60), "seed": 0, "driver": driver})
+    runs["y"], runs["g"] = driver + 0.2 * np.array(noise)
+    claim = {"correlation": "y", "against": "g", "method": method, "above": 0}
+    claims = [claim, {**claim, "holding": "driver"}, {**claim, "holding": "absent"}]
+    plain, held, absent = check_claims(runs, ["x"], claims).itertuples()
+    assert plain.estimate > 0.9
+    assert held.low < 0 < held.high
+    assert absent.reason == "no finished run has absent"

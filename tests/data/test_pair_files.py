@@ -49,3 +49,40 @@ def test_a_bad_line_is_named(content, message):
     Path("pairs").write_bytes(content)
     with pytest.raises(InputError, match=message):
         read_pairs(Path("pairs"))
+
+
+AMBIGUOUS = {
+    "id\tutterance\tprogram\tlabel\nq1\tblick twice\tRED RED\tlexical\n": ("utterance", "program"),
+    "q1\tblick twice\tRED RED\nq2\tfep\tBLUE\n": (2, 3),
+    "lexical,blick twice,RED RED\nstructural,fep,BLUE\n": (2, 3),
+    "english,french\nblick twice,RED RED\nfep,BLUE\n": ("English", "french"),
+    "input,gold\nblick twice,RED RED\n": (1, "gold"),
+    "text,question,output\nsome words,blick twice,RED RED\n": (2, 3),
+}
+
+
+@pytest.mark.parametrize(("text", "columns"), AMBIGUOUS.items())
+def test_unclear_columns_are_listed_until_they_are_named(text, columns):
+    Path("pairs").write_text(text)
+    with pytest.raises(InputError, match=r"1: '\w+', 2: '[\w ]+'.* Set input_column"):
+        read_pairs(Path("pairs"))
+    assert read_pairs(Path("pairs"), columns)[0] == (("blick", "twice"), ("RED", "RED"))
+
+
+@pytest.mark.parametrize(
+    ("columns", "message"),
+    [
+        (("input", "outptu"), "Did you mean 'output'"),
+        ((1, 3), "no column 3"),
+        ((1, "input"), "one column"),
+    ],
+)
+def test_a_column_that_is_not_there_is_named(columns, message):
+    Path("pairs").write_text("input,output\na,A\n")
+    with pytest.raises(InputError, match=message):
+        read_pairs(Path("pairs"), columns)
+
+
+def test_a_long_run_of_spaces_is_read():
+    Path("pairs").write_text(f"IN: a{' ' * 200_000}b OUT: A\n")
+    assert read_pairs(Path("pairs")) == [(("a", "b"), ("A",))]

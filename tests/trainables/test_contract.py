@@ -1,21 +1,14 @@
 import random
-from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 
-from gensweep.trainables import devices
-from gensweep.trainables.dropout import dropout
-from gensweep.trainables.loading import find_task
 from gensweep.trainables.multimodal.task import MultimodalTask
-from gensweep.trainables.optimizers import Muon
-from gensweep.trainables.records import RunOrder
-from gensweep.trainables.run import Run
 from gensweep.trainables.seq2seq.models import ARCHITECTURES
 from gensweep.trainables.seq2seq.task import Seq2SeqTask
 from gensweep.trainables.testing import check_task
+from gensweep.trainables.training import devices
 from toys import Walk
 
 SENTENCE = {"text_layout": "sentence", "stem": "linear", "optimizer": "adam", "dropout": 0.1}
@@ -67,31 +60,6 @@ def test_the_check_finds_broken_tasks(task, problem):
         check_task(task)
 
 
-def complete(order):
-    run, reports = Run(order), []
-    while not reports or not reports[-1].outcome:
-        reports.append(run.advance())
-    metrics = {k: v for k, v in reports[-1].outcome.metrics.items() if not k.startswith("time/")}
-    return reports, metrics, [(p.step, p.metrics) for report in reports for p in report.points]
-
-
-@pytest.mark.parametrize("name", ["multimodal", "seq2seq"])
-def test_a_resumed_run_has_the_curve_and_the_end_of_an_unbroken_one(name):
-    source = find_task(name, Path.cwd())
-    params = source.load().config_class.build("tiny", steps=45, geometry_every=20).parameters()
-    order = RunOrder(source, params, 3, checkpoint_seconds=0, report_seconds=0)
-    reports, metrics, curve = complete(order)
-    assert [step for step, values in curve if any("p_score" in key for key in values)] == [
-        20,
-        40,
-        45,
-    ]
-    resumed = complete(replace(order, checkpoint=reports[26].checkpoint, report_seconds=9))
-    assert resumed[0][0].resumed_at == 27
-    assert resumed[1:] == (metrics, curve)
-    assert complete(replace(order, checkpoint=reports[26].checkpoint[:999]))[1] == metrics
-
-
 @pytest.mark.parametrize(("task", "values"), BUILT_IN)
 def test_a_step_leaves_no_tensor_on_the_host_and_never_reads_the_device(task, values, monkeypatch):
     """A meta tensor has no values, so any wait for one raises, as does mixing in a CPU tensor."""
@@ -120,45 +88,3 @@ def test_training_on_a_card(task, values, bf16, monkeypatch):
     assert built.train(19)["train/loss"] < first
     assert 0 <= built.evaluate(True)["id/accuracy"] <= 1
     assert built.geometry()
-
-
-@pytest.mark.gpu
-def test_a_share_of_a_card_is_enforced():
-    total = torch.cuda.get_device_properties(0).total_memory
-    devices.limit_memory(0.25, 0)
-    try:
-        with pytest.raises(torch.OutOfMemoryError):
-            torch.empty(total // 3, dtype=torch.uint8, device="cuda")
-    finally:
-        devices.limit_memory(1.0, 0)
-
-
-def test_muon_follows_torchs():
-    torch.manual_seed(0)
-    ours = [torch.nn.Parameter(torch.zeros(shape)) for shape in ((24, 8), (24, 8), (8, 16))]
-    theirs = [torch.nn.Parameter(weight.detach().clone()) for weight in ours]
-    optimizers = (
-        Muon(ours, 0.01, torch.float32),
-        torch.optim.Muon(theirs, 0.01, weight_decay=0, adjust_lr_fn="match_rms_adamw"),
-    )
-    for _ in range(4):
-        for a, b in zip(ours, theirs, strict=True):
-            a.grad = torch.randn_like(a)
-            b.grad = a.grad.clone()
-        for optimizer in optimizers:
-            optimizer.step()
-    for a, b in zip(ours, theirs, strict=True):
-        assert (a - b).norm() < 0.05 * b.norm()  # theirs rounds to bf16
-
-
-def test_fast_dropout_drops_its_share_and_follows_torchs_seed():
-    x = torch.ones(999, 301, requires_grad=True)
-    torch.manual_seed(0)
-    first, second = dropout(x, 0.1), dropout(x, 0.1)
-    assert (first == 0).float().mean() == pytest.approx(0.1, abs=0.003)
-    assert first.mean().item() == pytest.approx(1, abs=0.003)
-    assert not torch.equal(first, second)
-    torch.manual_seed(0)
-    assert torch.equal(dropout(x, 0.1), first)
-    first.sum().backward()
-    assert torch.equal(x.grad, first)

@@ -8,12 +8,14 @@ from numpy.typing import NDArray
 
 from gensweep.data.scenes.dataset import Scenes
 from gensweep.data.scenes.renderer import FIRST_FACTOR, GREY, OWNERS, SECOND_FACTOR
-from gensweep.trainables.devices import to_device
 from gensweep.trainables.multimodal.text import PAD, MaskedText
+from gensweep.trainables.training.devices import to_device
 
 
 @dataclass(frozen=True)
 class Batch:
+    """Some scenes with their masked text, on the device."""
+
     pictures: torch.Tensor  # [scene, row, column, RGB]
     tokens: torch.Tensor  # [scene, position]
     chosen: torch.Tensor  # [prediction]: indices into the flattened tokens

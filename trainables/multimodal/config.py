@@ -23,6 +23,8 @@ _GENERATOR_ONLY = (
 
 
 class MultimodalConfig(TaskConfig):
+    """The scenes, the model and the training of a multimodal run."""
+
     colors: int = Field(216, ge=8, le=4096)
     """Size of the palette."""
     exclusive_colors: int | None = Field(None, ge=1)

@@ -25,8 +25,8 @@ from gensweep.trainables.multimodal.batches import Batch, make_batch
 from gensweep.trainables.multimodal.model import SceneTransformer
 from gensweep.trainables.multimodal.outline import CONTROLS, GEOMETRY_ATTRIBUTES
 from gensweep.trainables.multimodal.text import MaskedText, SceneText
-from gensweep.trainables.representations import Representation
 from gensweep.trainables.task import Metrics, Missing, or_missing
+from gensweep.trainables.training.representations import Representation
 
 _MASK_PROBABILITY = 0.3
 _GEOMETRY_SCENES = 1024  # half from `id`, half from `ood`
@@ -37,6 +37,8 @@ _PICTURED_COLORS = 8
 
 @dataclass(frozen=True)
 class Evaluator:
+    """Measures a model's accuracy and the geometry of its vectors."""
+
     model: SceneTransformer
     text: SceneText
     data: SceneData
@@ -60,7 +62,9 @@ class Evaluator:
             if text.chosen.any():
                 right = self.predict(self.data.splits[split], text) == text.answers[text.chosen]
                 value, error = mean_and_error(right, np.nonzero(text.chosen)[0])
-        names = [f"{split}/{attribute}_accuracy"] + [f"{split}/accuracy"] * (attribute == "shape")
+        names = [f"{split}/{attribute}_accuracy"]
+        if attribute == "shape":
+            names.append(f"{split}/accuracy")
         return {**dict.fromkeys(names, value), **{f"{name}_se": error for name in names}}
 
     def predict(self, split: Scenes, text: MaskedText) -> NDArray[np.int64]:

@@ -10,11 +10,11 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from gensweep.trainables.dropout import dropout
 from gensweep.trainables.multimodal.batches import Batch
 from gensweep.trainables.multimodal.config import MultimodalConfig
 from gensweep.trainables.multimodal.embeddings import ImageEmbedding, TextEmbedding
 from gensweep.trainables.multimodal.text import PAD, SceneText
+from gensweep.trainables.training.dropout import dropout
 
 _BF16_LANES = 32
 _ROW_MULTIPLE = 32
@@ -22,6 +22,8 @@ _IGNORED = -1e4  # added to the attention scores of padding; it fits in fp16
 
 
 class Layer(nn.Module):
+    """One transformer layer, which can compute just some of its positions."""
+
     def __init__(self, width: int, heads: int, feedforward: int, drop: float) -> None:
         super().__init__()
         self.heads, self.drop = heads, drop
@@ -65,6 +67,8 @@ def _attend(
 
 
 class SceneTransformer(nn.Module):
+    """Reads an image and its description together, and predicts the masked words."""
+
     def __init__(self, config: MultimodalConfig, text: SceneText) -> None:
         super().__init__()
         width = config.hidden_size

@@ -12,7 +12,6 @@ from gensweep.data.scenes.attributes import ATTRIBUTES, SHAPE
 from gensweep.data.scenes.contact_sheet import contact_sheet
 from gensweep.data.scenes.dataset import draw_turns
 from gensweep.data.seeding import visits
-from gensweep.trainables import devices
 from gensweep.trainables.multimodal import evaluation, memory
 from gensweep.trainables.multimodal.batches import make_batch
 from gensweep.trainables.multimodal.config import MultimodalConfig
@@ -20,16 +19,19 @@ from gensweep.trainables.multimodal.model import SceneTransformer
 from gensweep.trainables.multimodal.outline import SPLITS, MultimodalOutline
 from gensweep.trainables.multimodal.scenes import audit_scenes, load_scenes
 from gensweep.trainables.multimodal.text import SceneText
-from gensweep.trainables.optimizers import Muon
-from gensweep.trainables.representations import as_sample
 from gensweep.trainables.task import Metrics, Missing
-from gensweep.trainables.torch_task import TorchTask
+from gensweep.trainables.training import devices
+from gensweep.trainables.training.optimizers import Muon
+from gensweep.trainables.training.representations import as_sample
+from gensweep.trainables.training.torch_task import TorchTask
 
 _CURVE_SCENES = 1500
 _SAMPLE_SCENES = 6
 
 
 class MultimodalTask(TorchTask[MultimodalConfig], MultimodalOutline):
+    """Trains and measures a SceneTransformer; `MultimodalOutline` says what it reports."""
+
     model: SceneTransformer
 
     def __init__(self, config: MultimodalConfig, seed: int) -> None:

@@ -16,6 +16,8 @@ Tokens = NDArray[np.int64]
 
 @dataclass(frozen=True)
 class MaskedText:
+    """Descriptions of scenes with some words hidden, and what those were."""
+
     tokens: Tokens  # [scene, position], after masking
     chosen: NDArray[np.bool_]  # [scene, position]: where the model must predict
     answers: Tokens  # [scene, position], before masking

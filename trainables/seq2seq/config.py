@@ -6,12 +6,14 @@ from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
+from gensweep.data.sequences.columns import Column
 from gensweep.data.sequences.splits import DEFAULT_TRAIN_SIZE, PHRASE_SPLITS, Split
 from gensweep.trainables.config import Precision, Schedule, TaskConfig
 
 Architecture = Literal["lstm_attention", "syntactic_attention", "meta_seq2seq", "transformer"]
 TRANSFORMER_HEADS = 4
 _PAPER_PRIMITIVES = 300
+_FOR_FILES = ("ood_file", "test_file", "input_column", "output_column")
 
 # Where a rival's recipe departs from the LSTM's, by preset.
 _RIVALS: Mapping[str, Mapping[str, Mapping[str, Any]]] = {
@@ -41,6 +43,8 @@ _RIVALS: Mapping[str, Mapping[str, Mapping[str, Any]]] = {
 
 
 class Seq2SeqConfig(TaskConfig):
+    """The data, the model and the training of a seq2seq run."""
+
     primitives: int | None = Field(None, ge=1, le=10_000)
     """Primitives that training shows under modifiers. Unset: 300 for `modifiers` and
     `multipliers`, else official SCAN."""
@@ -55,6 +59,11 @@ class Seq2SeqConfig(TaskConfig):
     """The pairs that `ood/accuracy` is measured on."""
     test_file: Path | None = None
     """The pairs that `test/accuracy` is measured on."""
+    input_column: int | str | None = None
+    """The files' column of commands: a name in their header, or a number from 1. Unset: the one
+    that plainly is."""
+    output_column: int | str | None = None
+    """Likewise, their column of actions."""
 
     architecture: Architecture = "lstm_attention"
     """The model. Each of the rivals brings its own recipe for a preset."""
@@ -105,13 +114,19 @@ class Seq2SeqConfig(TaskConfig):
         if values.get("train_file") is not None:
             unused = dict.fromkeys(("primitives", "split", "train_size"), "with train_file")
         else:
-            unused = dict.fromkeys(("ood_file", "test_file"), "without train_file")
+            unused = dict.fromkeys(_FOR_FILES, "without train_file")
             if (split := values.get("split", "modifiers")) in PHRASE_SPLITS:
                 unused["train_size"] = f"with split={split}, which trains on every line"
         if (architecture := values.get("architecture", "lstm_attention")) != "lstm_attention":
             names = ("teacher_forcing", "word_lr_scale")
             unused |= dict.fromkeys(names, f"with architecture={architecture}")
         return unused
+
+    @property
+    def columns(self) -> tuple[Column, Column] | None:
+        if self.input_column is None or self.output_column is None:
+            return None
+        return self.input_column, self.output_column
 
     @model_validator(mode="before")
     @classmethod
@@ -125,6 +140,8 @@ class Seq2SeqConfig(TaskConfig):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
+        if (self.input_column is None) != (self.output_column is None):
+            raise ValueError("input_column and output_column go together. Give both, or neither.")
         if self.architecture == "transformer" and self.hidden_size % TRANSFORMER_HEADS:
             raise ValueError(
                 f"hidden_size: {self.hidden_size} is no multiple of the transformer's "

@@ -17,11 +17,11 @@ from gensweep.data.sequences.grammar import (
     Words,
     example,
 )
-from gensweep.trainables.representations import Representation
 from gensweep.trainables.seq2seq.models.base import SequenceModel
 from gensweep.trainables.seq2seq.models.lstm_attention import Encoding, LstmAttention
 from gensweep.trainables.seq2seq.vocabulary import END, UNKNOWN, Corpus, Tokens
 from gensweep.trainables.task import Metrics, Missing, or_missing
+from gensweep.trainables.training.representations import Representation
 
 _BATCH = 512
 _INITIAL_STATES = 10
@@ -45,6 +45,8 @@ def share_right(output: Tokens, target: Tokens, interchangeable: Collection[int]
 
 @dataclass(frozen=True)
 class Evaluator:
+    """Measures a model's accuracy and the geometry of its vectors."""
+
     model: SequenceModel
     corpus: Corpus
 

@@ -1,6 +1,6 @@
 """What a sweep must know of the seq2seq task, without the seconds it takes to import torch."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
 from gensweep.data.files import digest
@@ -40,7 +40,21 @@ class Seq2SeqOutline(Task[Seq2SeqConfig]):
 
     @classmethod
     def check_data(cls, config: Seq2SeqConfig) -> str | None:
-        return None if config.train_file is None else digest(load_lines(config, 0).splits)
+        if config.train_file is None:
+            return None
+        splits = load_lines(config, 0).splits
+        # Other configs may name other columns of the same files, so then all of each file counts.
+        return None if config.columns else digest(splits)
+
+    @classmethod
+    def describe_data(cls, config: Seq2SeqConfig) -> Sequence[str]:
+        if config.train_file is None:
+            return ()
+        return [
+            f"{name}: {len(lines):,} pairs, the first {' '.join(lines[0].command)[:200]!r} -> "
+            f"{' '.join(lines[0].actions)[:200]!r}"
+            for name, lines in load_lines(config, 0).splits.items()
+        ]
 
     @classmethod
     def gpu_memory(cls, config: Seq2SeqConfig) -> int:
@@ -53,4 +67,6 @@ def load_lines(config: Seq2SeqConfig, seed: int) -> SequenceData:
     if config.train_file is None:
         return generate(config.split, config.primitives, config.train_size, seed)
     files = {"train": config.train_file, "ood": config.ood_file, "test": config.test_file}
-    return SequenceData({name: read_pairs(path) for name, path in files.items() if path})
+    return SequenceData(
+        {name: read_pairs(path, config.columns) for name, path in files.items() if path}
+    )

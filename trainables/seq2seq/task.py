@@ -11,8 +11,6 @@ from gensweep.data.seeding import stream, visits
 from gensweep.data.sequences.dataset import SequenceData
 from gensweep.data.sequences.files import write_pairs
 from gensweep.data.sequences.grammar import Example
-from gensweep.trainables import devices
-from gensweep.trainables.representations import as_sample
 from gensweep.trainables.seq2seq.config import Seq2SeqConfig
 from gensweep.trainables.seq2seq.evaluation import Evaluator
 from gensweep.trainables.seq2seq.models import ARCHITECTURES
@@ -20,7 +18,9 @@ from gensweep.trainables.seq2seq.models.base import SequenceModel
 from gensweep.trainables.seq2seq.outline import SPLITS, Seq2SeqOutline, load_lines
 from gensweep.trainables.seq2seq.vocabulary import Corpus
 from gensweep.trainables.task import Metrics, Missing
-from gensweep.trainables.torch_task import TorchTask
+from gensweep.trainables.training import devices
+from gensweep.trainables.training.representations import as_sample
+from gensweep.trainables.training.torch_task import TorchTask
 
 _PASSES = 25
 _ID_LINES = 4000
@@ -29,6 +29,8 @@ _SAMPLE_LINES = 24
 
 
 class Seq2SeqTask(TorchTask[Seq2SeqConfig], Seq2SeqOutline):
+    """Trains and measures a sequence model; `Seq2SeqOutline` says what it reports."""
+
     model: SequenceModel
     clip = 5.0
 
@@ -43,11 +45,13 @@ class Seq2SeqTask(TorchTask[Seq2SeqConfig], Seq2SeqOutline):
         self.model = ARCHITECTURES[config.architecture](config, self.corpus).to(self.device)
         self.optimizers = [torch.optim.Adam(self.model.parameter_groups(), self.lr, fused=True)]
         self.evaluator = Evaluator(self.model, self.corpus)
+        self._parts = min(config.batch_size, 2 ** devices.halvings())
+        self.micro_batch = math.ceil(config.batch_size / self._parts)
 
     def losses(self, rng: np.random.Generator) -> Iterator[torch.Tensor]:
         size = self.config.batch_size
         lines = visits(self.seed, len(self.corpus.train), self.step * size, size)
-        for part in np.array_split(lines, min(len(lines), 2 ** devices.halvings())):
+        for part in np.array_split(lines, self._parts):
             with devices.autocast(self.device, self.dtype):
                 loss = self.model.loss(self.corpus.train.take(part), rng)
             yield loss * (len(part) / len(lines))

@@ -41,6 +41,8 @@ class Vocabulary:
 
 @dataclass(frozen=True)
 class Pairs:
+    """Commands and their actions as padded arrays of numbers."""
+
     source: Tokens
     target: Tokens
 

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from torch import nn
 from torch.nn import functional
 
-from gensweep.trainables.devices import to_device
 from gensweep.trainables.seq2seq.config import Seq2SeqConfig
 from gensweep.trainables.seq2seq.vocabulary import END, PAD, START, Corpus, Pairs, Tokens, lengths
+from gensweep.trainables.training.devices import to_device
 
 
 class SequenceModel(nn.Module, ABC):

@@ -24,11 +24,15 @@ State = tuple[torch.Tensor, torch.Tensor]  # hidden and cell, each [line, width]
 
 
 class Encoding(NamedTuple):
+    """What the encoder hands to the decoder."""
+
     outputs: torch.Tensor  # [line, position, width]
     state: State
 
 
 class LstmAttention(SequenceModel):
+    """The study's own model: an LSTM encoder, and a decoder that attends by position."""
+
     use_kernels = True
     """On a CPU, run the recurrences in `lstm_kernels`. The result is the same, but sooner."""
 

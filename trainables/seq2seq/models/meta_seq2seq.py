@@ -35,6 +35,8 @@ _LOGIT_SCALE = 3.0
 
 
 class _Encoder(nn.Module):
+    """Turns a line of words into vectors."""
+
     def __init__(self, words: int, width: int, dropout: float) -> None:
         super().__init__()
         self.lstm = BidirectionalLstm(width, width, _LAYERS, dropout)
@@ -48,6 +50,8 @@ class _Encoder(nn.Module):
 
 
 class MetaSeq2Seq(SequenceModel):
+    """Answers queries from a memory of examples, and is trained on episodes."""
+
     def __init__(self, config: Seq2SeqConfig, corpus: Corpus) -> None:
         super().__init__(config, corpus)
         self.primitives, self.lines = corpus.primitives, corpus.train

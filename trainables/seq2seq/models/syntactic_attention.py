@@ -17,6 +17,8 @@ from gensweep.trainables.seq2seq.vocabulary import PAD, START, Corpus, Pairs, To
 
 
 class SyntacticAttention(SequenceModel):
+    """Keeps where to attend apart from what each word means."""
+
     def __init__(self, config: Seq2SeqConfig, corpus: Corpus) -> None:
         super().__init__(config, corpus)
         width = config.hidden_size

@@ -12,6 +12,8 @@ _LAYERS = 2
 
 
 class Transformer(SequenceModel):
+    """A plain encoder and decoder."""
+
     def __init__(self, config: Seq2SeqConfig, corpus: Corpus) -> None:
         super().__init__(config, corpus)
         width = config.hidden_size

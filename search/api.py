@@ -1,0 +1,192 @@
+"""The Python API."""
+
+import functools
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ParamSpec
+
+from gensweep.data.cache import store_folder
+from gensweep.data.errors import GensweepError
+from gensweep.search.cluster.parcel import pack
+from gensweep.search.cluster.remote import connect
+from gensweep.search.definition import spec
+from gensweep.search.definition.plan import Plan
+from gensweep.search.definition.space import SpaceFunction
+from gensweep.search.definition.sweep_files import SweepInPython
+from gensweep.search.execution.confirm import confirm_best
+from gensweep.search.execution.loop import Setting, run_sweep
+from gensweep.search.results.sweep_result import SweepResult, read_ledger
+from gensweep.search.store.reconcile import StartOptions
+from gensweep.trainables.loading import snapshots
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Arguments = ParamSpec("Arguments")
+
+
+def _naming_unknown_keys(init: Callable[Arguments, None]) -> Callable[Arguments, None]:
+    """A misspelt key is an InputError with a suggestion, as in a file, and not a TypeError."""
+
+    @functools.wraps(init)
+    def checked(*arguments: Arguments.args, **keys: Arguments.kwargs) -> None:
+        if keys.keys() - spec.SweepSpec.model_fields.keys():
+            spec.validate(keys)
+        init(*arguments, **keys)
+
+    return checked
+
+
+class Sweep(SweepInPython):
+    """A named search over one or more tasks. Its arguments are the keys of a sweep file.
+
+        Sweep(name="primitives", task="seq2seq", space={"primitives": [3, 300]}, seeds=5).run()
+
+    Raises InputError for a bad key or value. None always means "left out".
+
+    Args:
+        name: The sweep's name in the store and in MLflow.
+        task: A built-in task, `file.py:object`, `module:object`, a `Task` subclass or a function
+            `train(params, seed)`.
+        tasks: In place of `task`: each task with its own `preset`, `fixed` and `space`.
+        preset: The task's starting values; `small` by default.
+        fixed: Parameters that every config shares.
+        space: Parameters that vary, each with a list, a `Float`, `Int` or `Choice`, an Optuna
+            distribution or a Ray Tune domain. Or a function of an Optuna trial.
+        description: What the sweep asks.
+        objective: Metrics or parameters, each with "max" or "min".
+        constraints: Conditions on a config's means, such as "id/accuracy >= 0.9".
+        sampler: By default "tpe" given `configs` or a `budget`, else "grid".
+        sampler_seed: Seeds the sampler; it has no effect on training.
+        configs: How many configs to train, over all tasks. A grid needs none.
+        seeds: The seeds that every config trains on: a list, or a count n for 0 to n − 1.
+        resources: The `cpu` and `gpu` shares that each run holds.
+        budget: Limits in `hours`, `cpu_hours` or `gpu_hours`.
+        early_stopping: True, or a mapping of its settings, gives up configs that lag.
+        checkpoint_seconds: How often a run saves its state; 60 by default.
+        retries: How often a run may lose its worker before it fails; 3 by default.
+        timeout_minutes: A run that trains for longer at a stretch fails, with its stack.
+        metric_ranges: Metrics, each with its least and greatest value, for intervals to respect.
+        baseline: Values of the config that the report compares the others with.
+        claims: Statements for the report to answer.
+        published: A `source` and its `values`, for the report to show beside the measured ones.
+    """
+
+    @_naming_unknown_keys
+    def __init__(
+        self,
+        *,
+        name: str,
+        task: object = None,
+        tasks: Mapping[Any, Mapping[str, Any] | None] | Sequence[str] | None = None,
+        preset: str | None = None,
+        fixed: Mapping[str, Any] | None = None,
+        space: Mapping[str, Any] | SpaceFunction | None = None,
+        description: str | None = None,
+        objective: Mapping[str, str] | None = None,
+        constraints: Sequence[str] | None = None,
+        sampler: spec.SamplerName | None = None,
+        sampler_seed: int | None = None,
+        configs: int | None = None,
+        seeds: int | Sequence[int] | None = None,
+        resources: Mapping[str, float] | None = None,
+        budget: Mapping[str, float] | None = None,
+        early_stopping: bool | Mapping[str, Any] | None = None,
+        checkpoint_seconds: float | None = None,
+        retries: int | None = None,
+        timeout_minutes: float | None = None,
+        metric_ranges: Mapping[str, Sequence[float] | None] | None = None,
+        baseline: Mapping[str, Any] | None = None,
+        claims: Sequence[Mapping[str, Any]] | None = None,
+        published: Mapping[str, Any] | None = None,
+    ) -> None:
+        arguments = locals()
+        super().__init__({key: arguments[key] for key in spec.SweepSpec.model_fields})
+        self._spec = spec.validate(self._keys)
+        self._folder = Path.cwd()
+        if not snapshots.is_reading():
+            self._plan()
+
+    def _plan(self) -> Plan:
+        # Made anew each time, since a task's file or its data may have been edited.
+        try:
+            return Plan(self._spec, self._folder)
+        finally:
+            snapshots.stop_serving()
+
+    def run(
+        self,
+        *,
+        store: str | Path | None = None,
+        reuse: bool = True,
+        retry_failed: bool = False,
+        restart: bool = False,
+        quiet: bool = False,
+        inline: bool = False,
+    ) -> SweepResult:
+        """Start, resume or extend the sweep, and return all its results.
+
+        With `inline` the runs train in this process, one by one and without Ray, so that
+        `breakpoint()` works. Failed runs are reported in the result. Raises GensweepError if the
+        sweep cannot go on, and KeyboardInterrupt after Ctrl-C or SIGTERM, once all is saved.
+        """
+        if snapshots.is_reading():
+            raise snapshots.StopReading(self)
+        folder, options = store_folder(store), StartOptions(reuse, retry_failed, restart)
+        run_sweep(self._plan(), folder, options, Setting.of(inline=inline, quiet=quiet))
+        ledger = read_ledger(self._spec.name, folder)
+        if ledger.sweep.state == "aborted":
+            errors = (run.error or ledger.problem(run) for run in ledger.all_runs())
+            raise GensweepError(f"{ledger.sweep.note}\n{next(filter(None, errors), '')}")
+        return SweepResult(ledger)
+
+    def submit(
+        self,
+        *,
+        cluster: str | Path | None = None,
+        address: str | None = None,
+        follow: bool = False,
+        reuse: bool = True,
+        retry_failed: bool = False,
+        restart: bool = False,
+        data_in_place: bool = False,
+    ) -> str:
+        """Start, resume or extend the sweep on a cluster, and return the id of its Ray job.
+
+        Give the file that `ray up` was given, or the URL of a Jobs API. With `follow` it prints the
+        job's output until the end, and raises GensweepError if the job does not succeed.
+        """
+        if snapshots.is_reading():
+            raise snapshots.StopReading(self)
+        name, parcel = self._spec.name, pack(self._plan(), data_in_place=data_in_place)
+        with connect(cluster, address) as remote:
+            job = remote.submit(name, parcel, StartOptions(reuse, retry_failed, restart))
+            status = remote.logs(name, sys.stderr.write, follow=True) if follow else None
+        if status not in (None, "SUCCEEDED"):
+            raise GensweepError(f"The job of {name!r} ended as {status}; its output says why.")
+        return job
+
+    def confirm(
+        self,
+        *,
+        top: int = 1,
+        seeds: int = 5,
+        store: str | Path | None = None,
+        quiet: bool = False,
+        inline: bool = False,
+    ) -> "pd.DataFrame":
+        """Retrain the `top` configs of each task on fresh seeds.
+
+        Returns a row for each config and metric (objectives, and `test` accuracy): the score that
+        the `search` saw, and the fresh `mean` with its 95% interval from `low` to `high`.
+        """
+        import pandas as pd
+
+        setting, tasks = Setting.of(inline=inline, quiet=quiet), self._plan().tasks
+        return pd.DataFrame(
+            confirm_best(self._spec.name, store_folder(store), top, seeds, setting, tasks)
+        )
+
+    def __repr__(self) -> str:
+        return f"<Sweep {self._spec.name!r}>"

@@ -1,0 +1,62 @@
+"""What a sweep says about its results, checked against its tasks before any run."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from gensweep.analysis.claims import Claim, Published
+from gensweep.data.errors import InputError, suggest
+from gensweep.search.definition.ranges import Choice
+from gensweep.search.definition.spec import SweepSpec
+from gensweep.search.definition.task_plan import TaskPlan, naming
+
+
+def check_assertions(spec: SweepSpec, tasks: Mapping[str, TaskPlan]) -> None:
+    for name, value in spec.baseline.items():
+        owners = [task for task in tasks.values() if name in task.ranges()]
+        with naming(f"baseline.{name}: "):
+            if not owners:
+                varied = [name for task in tasks.values() for name in task.ranges()]
+                raise InputError(f"the space does not vary it. {suggest(name, varied)}")
+            owners[0].check_value(name, value)
+    for name in spec.metric_ranges:
+        known = [task.known_names() for task in tasks.values()]
+        if all(names is not None and name not in names for names in known):
+            with naming("metric_ranges: "):
+                next(iter(tasks.values())).check_name(name)
+    for place, claim in enumerate(spec.claims):
+        with naming(f"claims.{place}: "):
+            for task in _meant(claim, tasks):
+                _check_claim(claim, task)
+    if spec.published:
+        with naming("published: "):
+            for task in _meant(spec.published, tasks):
+                for name in (name for row in spec.published.values for name in row):
+                    task.check_name(name)
+
+
+def _meant(assertion: Claim | Published, tasks: Mapping[str, TaskPlan]) -> Iterator[TaskPlan]:
+    if assertion.task is not None and assertion.task not in tasks:
+        raise InputError(
+            f"the sweep has no task {assertion.task!r}. {suggest(assertion.task, tasks)}"
+        )
+    return (task for label, task in tasks.items() if assertion.task in (None, label))
+
+
+def _check_claim(claim: Claim, task: TaskPlan) -> None:
+    for name in filter(None, (claim.metric, claim.against, claim.along, claim.holding)):
+        task.check_name(name)
+    for key, name in (("along", claim.along or ""), ("against", claim.against or "")):
+        allowed = task.ranges().get(name)
+        if isinstance(allowed, Choice) and not any(map(_is_number, allowed.values)):
+            raise InputError(
+                f"{key}: {name} takes the values {allowed}, which are not numbers. Claim a "
+                "`difference` between two of them."
+            )
+    settings: tuple[Mapping[str, Any], ...] = (claim.where, claim.of or {}, claim.minus or {})
+    for name, value in (pair for values in settings for pair in values.items()):
+        with naming(f"{name}: "):
+            task.check_value(name, value)
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)

@@ -1,0 +1,130 @@
+"""A spec checked against its tasks: which configs it can mean, and how they are judged."""
+
+import math
+from collections.abc import Mapping
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from gensweep.data.errors import InputError
+from gensweep.search.definition import space as spaces
+from gensweep.search.definition.assertions import check_assertions
+from gensweep.search.definition.doubts import doubts
+from gensweep.search.definition.space import NotFiniteError, Point
+from gensweep.search.definition.spec import MAX_CONFIGS, MAX_RUNS, SweepSpec
+from gensweep.search.definition.task_plan import Candidate, ImpossibleError, TaskPlan, naming
+from gensweep.trainables.loading.kinds import find_task
+
+DEFAULT_OBJECTIVE = "ood/accuracy"
+_MOST_COUNTED = 5000  # a larger space is taken to hold as many configs as a search asks for
+
+
+class Plan:
+    """A sweep, ready to be run. Building one raises InputError for all that can be known now."""
+
+    def __init__(self, spec: SweepSpec, folder: Path) -> None:
+        self.spec = spec
+        self.sampler = spec.chosen_sampler
+        self.tasks: dict[str, TaskPlan] = {}
+        for task, section in spec.sections().items():
+            source = find_task(task, folder)
+            if source.label in self.tasks:
+                raise InputError(f"tasks: two tasks are called {source.label!r}. Rename one.")
+            prefix = f"tasks.{source.label}." if spec.tasks else ""
+            self.tasks[source.label] = TaskPlan(source, section, folder, prefix)
+        examples = {label: task.example() for label, task in self.tasks.items()}
+        known = [task.known_names() or () for task in self.tasks.values()]
+        has_default = all(DEFAULT_OBJECTIVE in names for names in known)
+        self.objective = spec.objective or ({DEFAULT_OBJECTIVE: "max"} if has_default else {})
+        self._check_goals(examples)
+        check_assertions(spec, self.tasks)
+        self.skipped: list[str] = []
+        self.cells = self._list_cells() if self.sampler == "grid" else []
+        self.planned_configs = len(self.cells) if self.sampler == "grid" else self._count_configs()
+        self.planned_runs = self.planned_configs and self.planned_configs * len(spec.seeds)
+        if (self.planned_runs or 0) > MAX_RUNS:
+            raise InputError(
+                f"seeds: {len(spec.seeds)} seeds of {self.planned_configs:,} configs are more than "
+                f"{MAX_RUNS:,} runs. Use fewer seeds or configs."
+            )
+        self.warnings = [doubt for task in self.tasks.values() for doubt in doubts(task)]
+
+    def _check_goals(self, examples: Mapping[str, Candidate]) -> None:
+        spec = self.spec
+        if not self.objective and self.sampler in ("tpe", "gp"):
+            raise InputError(f"objective: sampler {self.sampler} needs one, as in {{loss: min}}.")
+        goals = [("objective", name) for name in self.objective]
+        for key, name in goals + [("constraints", rule.name) for rule in spec.constraints]:
+            for label, task in self.tasks.items():
+                with naming(f"{key}: "):
+                    task.check_name(name)
+                if not isinstance(value := examples[label].params.get(name, 0), int | float):
+                    raise InputError(f"{key}: {name} is {value!r}, not a number. Name a metric.")
+        if spec.early_stopping:
+            name = next(iter(self.objective), "time/")
+            is_parameter = any(name in example.params for example in examples.values())
+            if len(self.objective) != 1 or is_parameter or name.startswith("time/"):
+                raise InputError("early_stopping: it needs one objective, which has a curve.")
+
+    def _count_configs(self) -> int | None:
+        """What a search will train: `configs`, or all that the spaces hold if that is fewer."""
+        most, keys = self.spec.configs, set[str]()
+        try:
+            for task in self.tasks.values():
+                for tried, point in enumerate(task.space.grid()):
+                    if (
+                        len(keys) >= min(most or _MOST_COUNTED, _MOST_COUNTED)
+                        or tried > MAX_CONFIGS
+                    ):
+                        return most
+                    with suppress(ImpossibleError):
+                        keys.add(task.candidate(point).key)
+        except NotFiniteError:
+            return most
+        return len(keys)
+
+    def _list_cells(self) -> list[Candidate]:
+        cells: dict[str, Candidate] = {}
+        for task in self.tasks.values():
+            for point in self._grid_points(task):
+                try:
+                    candidate = task.candidate(point)
+                    cells.setdefault(candidate.key, candidate)
+                except ImpossibleError as error:
+                    self.skipped.append(str(error))
+        return list(cells.values())[: self.spec.configs]
+
+    def _grid_points(self, task: TaskPlan) -> list[Point]:
+        too_many = InputError(
+            f"{task.prefix}space: the grid has more than {MAX_CONFIGS:,} cells. Use fewer values, "
+            "or `sampler: tpe` with `configs`."
+        )
+        try:
+            first = next(task.space.grid())
+            if math.prod(spaces.size(r) or 1 for r in first.ranges.values()) > MAX_CONFIGS:
+                raise too_many
+            points = list(islice(task.space.grid(), MAX_CONFIGS + 1))
+        except NotFiniteError as error:
+            raise InputError(
+                f"{task.prefix}space.{error}: a grid cannot list a continuous range. Give it a "
+                "step or a list of values, or search it with `sampler: tpe` and `configs`."
+            ) from None
+        if len(points) > MAX_CONFIGS:
+            raise too_many
+        return points
+
+    def as_written(self) -> dict[str, Any]:
+        """The sweep as the store keeps it: each task's section in full, defaults settled."""
+        tasks = {
+            label: {
+                "reference": task.source.reference,
+                "folder": task.source.folder,
+                "metric_ranges": task.metric_ranges(),
+                **task.as_written(),
+            }
+            for label, task in self.tasks.items()
+        }
+        settled = {"objective": self.objective, "sampler": self.sampler}
+        planned = {"planned_configs": self.planned_configs, "tasks": tasks}
+        return {**self.spec.as_written(), **settled, **planned}

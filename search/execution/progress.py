@@ -1,0 +1,181 @@
+"""Progress on standard error: a live view on a terminal, and plain lines anywhere else."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+from rich.console import Console, Group, RenderableType
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.table import Table
+
+from gensweep.analysis.text import duration, show
+from gensweep.search.store.records import RunRecord
+from gensweep.search.store.scores import Summary, telling_metrics
+from gensweep.search.strategy.strategy import Strategy
+from gensweep.search.terminal import plain_text, say
+
+_REDRAW_SECONDS = 0.5
+_HEARTBEAT_SECONDS = 60.0
+_ROWS = 12
+
+# A silence is worth a warning when it is several times the longest that any run has come back
+# from. Until a run has finished there is no such measure.
+_SILENCE_FACTOR = 4
+_LEAST_SILENCE_SECONDS, _FIRST_SILENCE_SECONDS = 20.0, 600.0
+
+
+class ProgressView:
+    """What the user sees of one start of a sweep. `quiet` keeps warnings and drops progress."""
+
+    def __init__(self, strategy: Strategy, *, quiet: bool) -> None:
+        self._strategy, self._ledger, self._quiet = strategy, strategy.ledger, quiet
+        self._running: Callable[[], list[RunRecord]] = list
+        self._live: Live | None = None
+        self._started = self._paced_from = self._shown = time.monotonic()
+        self._done = 0
+        self._best: dict[str, Summary] = {}
+        self._problems: set[str] = set()
+        self._silences = _Silences()
+        self.awaiting = ""
+
+    @contextmanager
+    def showing(self, running: Callable[[], list[RunRecord]], may_redraw: bool) -> Iterator[None]:
+        self._running = running
+        if not self._quiet:
+            self._best = self._ledger.best()
+            left = self._strategy.runs_left()
+            to_do = f"{left} run(s) to train" if left else "searching"
+            say(f"Sweep {self._ledger.sweep.name}: {to_do}.")
+            console = Console(stderr=True, markup=False, highlight=False, emoji=False)
+            if may_redraw and console.is_terminal and not console.is_dumb_terminal:
+                self._live = Live(console=console, auto_refresh=False, transient=True)
+                self._live.start()
+        try:
+            yield
+        finally:
+            if self._live:
+                with suppress(OSError):  # the terminal may be gone
+                    self._live.stop()
+
+    def wait_for(self, note: str) -> None:
+        """Say what the sweep is waiting for; nothing, once that is over."""
+        self.awaiting = note
+        if note:
+            say(note)
+
+    def heard(self, run: RunRecord) -> None:
+        self._silences.broken(run.uid)
+
+    def silent(self, run: RunRecord, seconds: float) -> None:
+        if self._silences.is_newly_long(run.uid, seconds, any_finished=self._done > 0):
+            say(
+                f"Warning: {self._ledger.describe_run(run)} has been silent for "
+                f"{duration(seconds)}, and may hang. Set timeout_minutes to end such a run and see "
+                "its stack."
+            )
+
+    def left(self, run: RunRecord) -> None:
+        """The run is no longer in flight, and will be started again."""
+        self._silences.forget(run.uid)
+
+    def ended(self, run: RunRecord) -> None:
+        self.left(run)
+        if run.status == "paused":
+            return
+        self._done += 1
+        if self._quiet:
+            return
+        self._best = self._ledger.goals.best([*self._best.values(), self._ledger.summary(run.key)])
+        if problem := self._ledger.problem(run):
+            result = "the same error" if problem in self._problems else problem
+            self._problems.add(problem)
+        elif self._live:
+            return
+        else:
+            names = self._ledger.goals.objective or telling_metrics([run])[:2]
+            result = ", ".join(f"{n} {show(run.metrics[n])}" for n in names if n in run.metrics)
+        self._say_line(f"{self._ledger.describe_run(run)}: {run.status}", result)
+
+    def refresh(self) -> None:
+        if self._quiet:
+            return
+        if not self._done and not any(run.step for run in self._running()):
+            self._paced_from = time.monotonic()  # the wait for Ray says nothing about the runs
+        waited = time.monotonic() - self._shown
+        if self._live and waited > _REDRAW_SECONDS:
+            with suppress(OSError):
+                self._live.update(self._render(), refresh=True)
+            self._shown = time.monotonic()
+        elif waited > _HEARTBEAT_SECONDS:
+            self._say_line(f"{len(self._running())} running")
+
+    def _say_line(self, *parts: str) -> None:
+        say(f"[{self._count()}] " + "; ".join(filter(None, (*parts, self._time_left()))))
+        self._shown = time.monotonic()
+
+    def _total(self) -> int | None:
+        left = self._strategy.runs_left()
+        return None if left is None else self._done + len(self._running()) + left
+
+    def _count(self) -> str:
+        return f"{self._done}/{self._total() or '?'}"
+
+    def _made(self) -> float:
+        return self._done + sum(run.step / run.steps for run in self._running() if run.steps)
+
+    def _time_left(self) -> str:
+        if self._silences.long:
+            return f"{len(self._silences.long)} silent, so the time left is unknown"
+        elapsed, total, made = time.monotonic() - self._paced_from, self._total(), self._made()
+        estimates = [elapsed * (total - made) / made] if total and made and elapsed > 3 else []
+        sweep = self._ledger.sweep
+        if (hours := sweep.spec["budget"]["hours"]) and self._strategy.purpose != "confirm":
+            estimates.append(3600 * max(0, hours - sweep.spent.get("hours", 0)))
+        return f"about {duration(min(estimates))} left" if estimates and self._done != total else ""
+
+    def _render(self) -> RenderableType:
+        ledger, running = self._ledger, self._running()
+        rows = Table.grid(padding=(0, 2))
+        elapsed = f"{duration(time.monotonic() - self._started)} so far"
+        timing = ", ".join(filter(None, (elapsed, self._time_left())))
+        bar = ProgressBar(self._total(), self._made(), width=20)
+        rows.add_row(plain_text(f"{self._count()} runs", "bold"), bar, plain_text(timing))
+        for run in running[:_ROWS]:
+            name = plain_text(f"  {ledger.describe_run(run)}")
+            name.no_wrap, name.overflow = True, "ellipsis"
+            bar = ProgressBar(run.steps or 1, run.step if run.steps else 0, width=20)
+            step = f"step {run.step}/{run.steps}" if run.steps else f"step {run.step}"
+            rows.add_row(name, bar, plain_text(step if run.step else "starting"))
+        lines = [plain_text(f"  and {len(running) - _ROWS} more")] if len(running) > _ROWS else []
+        for best in self._best.values():
+            text = f"Best so far: {ledger.describe(best.config.key)}: {ledger.scores(best)}"
+            lines.append(plain_text(text, "green"))
+        return Group(rows, *lines)
+
+
+class _Silences:
+    """How long each run has been silent, and which of them for suspiciously long."""
+
+    def __init__(self) -> None:
+        self.long: set[str] = set()
+        self._current: dict[str, float] = {}
+        self._longest_broken = 0.0
+
+    def is_newly_long(self, uid: str, seconds: float, *, any_finished: bool) -> bool:
+        if seconds < self._current.get(uid, 0):  # it has printed something meanwhile
+            self.broken(uid)
+        self._current[uid] = seconds
+        least = _LEAST_SILENCE_SECONDS if any_finished else _FIRST_SILENCE_SECONDS
+        if uid in self.long or seconds < max(least, _SILENCE_FACTOR * self._longest_broken):
+            return False
+        self.long.add(uid)
+        return True
+
+    def broken(self, uid: str) -> None:
+        self._longest_broken = max(self._longest_broken, self._current.get(uid, 0))
+        self.forget(uid)
+
+    def forget(self, uid: str) -> None:
+        self._current.pop(uid, None)
+        self.long.discard(uid)

@@ -1,0 +1,93 @@
+"""The driver's end of Ray Tune."""
+
+import os
+import secrets
+import shutil
+import tempfile
+from collections import deque
+from dataclasses import replace
+from pathlib import Path
+
+from gensweep.data.cache import cache_folder
+from gensweep.data.errors import GensweepError
+from gensweep.search.execution.executor import Capacity, Executor
+from gensweep.search.execution.ray.messages import Reported, Wanted
+from gensweep.trainables.runtime.helper_process import (
+    HelperDiedError,
+    HelperProcess,
+    python_command,
+)
+from gensweep.trainables.runtime.records import Report, RunOrder
+
+_TUNE = {
+    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
+    "TUNE_DISABLE_SIGINT_HANDLER": "1",
+    "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",
+    "TUNE_GLOBAL_CHECKPOINT_S": "1000000000",  # the store is the truth; Tune's snapshots are waste
+    "TUNE_MAX_PENDING_TRIALS_PG": "10000",  # the dispatcher sets the real limit
+    "TUNE_RESULT_BUFFER_LENGTH": "1",
+    "RAY_CHDIR_TO_TRIAL_DIR": "0",
+}
+_LONGEST_TEMP = 20  # characters; Ray's sockets lie below it, and their paths are limited
+
+
+class RayExecutor(Executor):
+    """Runs on a private Ray, or on the cluster that RAY_ADDRESS names, through a helper process."""
+
+    def __init__(self, store: Path, sweep_uid: str) -> None:
+        super().__init__(store, sweep_uid)
+        on_cluster = bool(os.environ.get("RAY_ADDRESS"))
+        # The nodes of a cluster do not have the store.
+        self._cache = "~/.cache/gensweep" if on_cluster else str(cache_folder(store))
+        self._capacity: Capacity | None = None
+        self._waiting: deque[tuple[str, RunOrder]] = deque()
+        self._owed_answer: bool | None = None
+        is_short = len(tempfile.gettempdir()) <= _LONGEST_TEMP
+        self._scratch = tempfile.mkdtemp(prefix="gs", dir=None if is_short else "/tmp")
+        self._tuner = HelperProcess(
+            "Ray",
+            python_command("gensweep.search.execution.ray.tuner", self._scratch),
+            settings=_TUNE if on_cluster else {**_TUNE, **_private_settings()},
+            log_file=store / "logs" / f"{sweep_uid}.log",
+        )
+
+    def capacity(self) -> Capacity | None:
+        return self._capacity
+
+    def start(self, ticket: str, order: RunOrder) -> None:
+        self._waiting.append((ticket, replace(order, cache=self._cache)))
+
+    def wait(self, seconds: float) -> tuple[str, Report] | None:
+        if self._owed_answer is not None:
+            self._tuner.send(self._owed_answer)
+            self._owed_answer = None
+        try:
+            message: Wanted | Reported | None = self._tuner.receive(seconds)
+        except HelperDiedError as death:
+            raise GensweepError(
+                f"{death}\nFinished runs are safe; run the same command to carry on."
+            ) from None
+        if isinstance(message, Reported):
+            self._owed_answer = False  # unless `stop` is called before the next `wait`
+            return message.ticket, message.report
+        if message:
+            self._capacity = message.capacity or self._capacity
+            self._tuner.send(self._waiting.popleft() if self._waiting else None)
+        return None
+
+    def stop(self, ticket: str) -> None:
+        self._owed_answer = True
+
+    def close(self) -> None:
+        self._tuner.close()
+        shutil.rmtree(self._scratch, ignore_errors=True)
+
+
+def _private_settings() -> dict[str, str]:
+    return {
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # keeps Ray on 127.0.0.1
+        "RAY_AUTH_MODE": "token",
+        "RAY_AUTH_TOKEN": secrets.token_hex(32),  # for this Ray alone; ~/.ray stays untouched
+        "RAY_enable_metrics_collection": "0",
+        "PYTHONSAFEPATH": "1",
+    }

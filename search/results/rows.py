@@ -1,0 +1,76 @@
+"""A sweep's results as flat rows, for DataFrames, CSV and JSON."""
+
+from typing import Any
+
+from gensweep.search.store.ledger import Ledger
+from gensweep.search.store.records import ConfigRecord, RunRecord
+from gensweep.search.store.scores import Summary, mean_columns
+
+Row = dict[str, Any]
+_RESERVED = {
+    *("config", "task", "status", "n", "seed", "feasible", "pareto", "error"),
+    *("reused_from", "reused_date", "dtype_used", "micro_batch_used"),
+}
+
+
+def parameter_column(name: str) -> str:
+    return f"param/{name}" if name in _RESERVED else name
+
+
+def config_rows(ledger: Ledger) -> list[Row]:
+    summaries, goals = ledger.summaries(), ledger.goals
+    is_pareto = len(goals.objective) > 1
+    front = {summary.config.key for summary in goals.front(summaries)} if is_pareto else set()
+    metrics = {name for summary in summaries for name in summary.metrics}
+    rows = []
+    for summary in summaries:
+        standing: Row = {"status": summary.status, "n": len(summary.finished)}
+        if goals.constraints:
+            standing["feasible"] = goals.feasible(summary)
+        if is_pareto:
+            standing["pareto"] = summary.config.key in front
+        rows.append(_row(summary.config, standing, mean_columns(summary.metrics, metrics)))
+    return _filled(rows)
+
+
+def summary_row(summary: Summary) -> Row:
+    standing = {"status": summary.status, "n": len(summary.finished)}
+    return _row(summary.config, standing, mean_columns(summary.metrics))
+
+
+def run_rows(ledger: Ledger) -> list[Row]:
+    return _filled([run_row(ledger, run) for run in ledger.own_runs()])
+
+
+def run_row(ledger: Ledger, run: RunRecord) -> Row:
+    standing = {
+        "status": run.status,
+        "seed": run.seed,
+        "reused_from": run.reused_from,
+        "reused_date": run.day if run.reused_from else None,
+        "error": ledger.problem(run),
+        "dtype_used": run.dtype,
+        "micro_batch_used": run.micro_batch,
+    }
+    return _row(ledger.configs[run.key], standing, run.metrics)
+
+
+def _row(config: ConfigRecord, standing: Row, metrics: Row) -> Row:
+    """A user's name that another column already has gets `param/` or `metric/` in front."""
+    row: Row = {"config": config.number, "task": config.task}
+    names = [*(name for name in config.varied if name in config.params), *config.params]
+    row |= {parameter_column(name): config.params[name] for name in names}
+    taken = {*row, *_RESERVED}
+    return row | standing | {f"metric/{n}" if n in taken else n: v for n, v in metrics.items()}
+
+
+def _filled(rows: list[Row]) -> list[Row]:
+    """Every row with every column: names first, then the fixed ones, then metrics."""
+    before: Row = {}
+    after: Row = {}
+    for row in rows:
+        names = list(row)
+        split = names.index("status")
+        before |= dict.fromkeys(names[:split])
+        after |= dict.fromkeys(names[split:])
+    return [before | after | row for row in rows]

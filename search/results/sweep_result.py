@@ -1,0 +1,111 @@
+"""A sweep's results for Python programs."""
+
+import logging
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from gensweep.data.cache import store_folder
+from gensweep.data.errors import GensweepError, InputError
+from gensweep.search.results.rows import Row, config_rows, run_rows, summary_row
+from gensweep.search.store.database import Store
+from gensweep.search.store.ledger import Ledger
+from gensweep.search.store.records import RunRecord
+from gensweep.trainables.runtime import tensor_files
+from gensweep.trainables.runtime.records import WEIGHTS_FILE
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+log = logging.getLogger(__name__)
+
+
+class SweepResult:
+    """What the store held for a sweep when it was read."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+
+    @cached_property
+    def configs(self) -> "pd.DataFrame":
+        """A row for each config: parameters, `status`, `n`, and each metric's mean and `_sem`."""
+        return _frame(config_rows(self._ledger))
+
+    @cached_property
+    def runs(self) -> "pd.DataFrame":
+        """A row for each run: parameters, `seed`, `status` and final metrics."""
+        return _frame(run_rows(self._ledger))
+
+    @cached_property
+    def best(self) -> Row | None:
+        """The row of the best config that finished every seed and meets the constraints.
+
+        With several objectives the first one decides; `configs` marks the whole Pareto front. Its
+        score flatters it, because it was chosen for that score: see `Sweep.confirm`.
+
+        Scores of different tasks are not comparable, so a sweep of several has no one best config.
+        This is None then: see `best_by_task`.
+        """
+        if len(self._ledger.sweep.spec["tasks"]) > 1:
+            log.warning("A sweep of several tasks has no one best config. Use best_by_task.")
+            return None
+        return next(iter(self.best_by_task.values()), None)
+
+    @cached_property
+    def best_by_task(self) -> dict[str, Row]:
+        """As `best`, for each task that has such a config."""
+        return {task: summary_row(summary) for task, summary in self._ledger.best().items()}
+
+    def curve(self, config: int, seed: int) -> "pd.DataFrame":
+        """A row for each step at which a run reported. `config` is the number in the tables."""
+        with Store(self._ledger.store.folder) as store:
+            points = store.points(self._run(config, seed))
+        return _frame([{"step": step, **metrics} for step, _, metrics in points])
+
+    def weights(self, config: int, seed: int) -> dict[str, Any]:
+        """A finished run's tensors by name, on the CPU. Loading them cannot run code."""
+        run = self._run(config, seed)
+        path = self._ledger.store.files(run) / WEIGHTS_FILE
+        if run.status != "finished" or not path.exists():
+            raise InputError(
+                f"Config {config}, seed {seed} has no weights. Only a finished Task keeps any."
+            )
+        try:
+            return tensor_files.load(path)
+        except tensor_files.DamagedError as error:
+            raise GensweepError(f"{path} is damaged ({error}). Restore it from a backup.") from None
+
+    def report(self, out: str | Path | None = None) -> Path:
+        """As `gensweep report`, on what the store holds now. Returns the path of the page."""
+        from gensweep.search.results.reporting import report  # matplotlib is slow to import
+
+        ledger = self._ledger
+        return report([ledger.sweep.name], ledger.store.folder, Path(out) if out else None)
+
+    def _run(self, config: int, seed: int) -> RunRecord:
+        for run in self._ledger.all_runs():
+            if (self._ledger.configs[run.key].number, run.seed) == (config, seed):
+                return run
+        raise InputError(f"There is no run of config {config!r} with seed {seed!r}. See `runs`.")
+
+    def __repr__(self) -> str:
+        ledger = self._ledger
+        return f"<SweepResult {ledger.sweep.name!r}: {len(ledger.configs)} configs>"
+
+
+def load_results(name: str, store: str | Path | None = None) -> SweepResult:
+    """The results of a stored sweep, finished or not."""
+    return SweepResult(read_ledger(name, store))
+
+
+def read_ledger(name: str, store: str | Path | None) -> Ledger:
+    with Store(store_folder(store)) as opened:
+        return Ledger.read(opened, name)
+
+
+def _frame(rows: list[Row]) -> "pd.DataFrame":
+    import pandas as pd  # slow to import, and the command line does without
+
+    frame = pd.DataFrame(rows)
+    empty = [name for name in frame.columns if name.endswith("_sem") and frame[name].isna().all()]
+    return frame.astype(dict.fromkeys(empty, float))

@@ -1,0 +1,98 @@
+"""A sweep's configs and runs as tables on a terminal."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from gensweep.analysis.text import number, show
+from gensweep.search.results.rows import config_rows, run_rows
+from gensweep.search.results.sweep_result import read_ledger
+from gensweep.search.store.ledger import Ledger
+from gensweep.search.store.scores import Summary, telling_metrics
+from gensweep.search.terminal import print_line, print_rows, print_table
+
+_HEADLINES = ("id/accuracy", "ood/accuracy", "geometry/p_score_shape", "geometry/surgery_accuracy")
+_OTHER_METRICS = 5
+
+
+def print_results(name: str, store: Path | None, *, runs: bool, output_format: str) -> None:
+    ledger = read_ledger(name, store)
+    if output_format != "table":
+        print_rows(run_rows(ledger) if runs else config_rows(ledger), output_format)
+    elif runs:
+        _print_runs(ledger)
+    else:
+        print_configs(ledger)
+
+
+def _columns(ledger: Ledger, task: str) -> tuple[list[str], list[str]]:
+    """The parameters and the metrics worth a column."""
+    configs = [config for config in ledger.configs.values() if config.task == task]
+    runs = [run for config in configs for run in ledger.runs[config.key].values()]
+    known = {name for run in runs for name in run.metrics}
+    usual = [name for name in _HEADLINES if name in known]
+    others = telling_metrics(runs)[:_OTHER_METRICS]
+    goals = [name for name in ledger.goals.names if name in known]
+    varied = dict.fromkeys(name for config in configs for name in config.varied)
+    return list(varied), list(dict.fromkeys([*goals, *(usual or others)]))
+
+
+def _tasks(ledger: Ledger) -> list[str]:
+    return list(dict.fromkeys(config.task for config in ledger.configs.values()))
+
+
+def print_configs(ledger: Ledger, most: int | None = None) -> None:
+    """A table for each task, with mean ± standard error. With `most`, only the best so many."""
+    for task in _tasks(ledger):
+        summaries = [summary for summary in ledger.summaries() if summary.config.task == task]
+        ranked, shown = ledger.goals.ranked(summaries).get(task, []), summaries
+        if most and len(summaries) > most:
+            shown = (ranked or summaries)[:most]
+        varied, metrics = _columns(ledger, task)
+        front = ledger.goals.front(summaries) if len(ledger.goals.objective) > 1 else ranked[:1]
+        part = "" if shown is summaries else f" ({len(shown)} of {len(summaries)} configs)"
+        print_line(f"\n{task}{part}")
+        print_table(
+            ["config", *varied, *metrics, "n", "status"],
+            (
+                [
+                    str(summary.config.number),
+                    *(show(summary.config.params.get(name, "")) for name in varied),
+                    *(number(*summary.metrics.get(name, (None, None))) for name in metrics),
+                    str(len(summary.finished)),
+                    _standing(ledger, summary, front),
+                ]
+                for summary in shown
+            ),
+        )
+
+
+def _standing(ledger: Ledger, summary: Summary, front: Sequence[Summary]) -> str:
+    if any(summary is other for other in front):
+        return "on the front" if len(ledger.goals.objective) > 1 else "best"
+    return (
+        "infeasible"
+        if summary.status == "finished" and not ledger.goals.feasible(summary)
+        else summary.status
+    )
+
+
+def _print_runs(ledger: Ledger) -> None:
+    for task in _tasks(ledger):
+        varied, metrics = _columns(ledger, task)
+        print_line(f"\n{task}")
+        print_table(
+            ["config", *varied, "seed", *metrics, "status"],
+            (
+                [
+                    str(config.number),
+                    *(show(config.params.get(name, "")) for name in varied),
+                    str(run.seed),
+                    *(number(run.metrics.get(name)) for name in metrics),
+                    f"reused from {run.reused_from}, made {run.day}"
+                    if run.reused_from
+                    else run.status,
+                ]
+                for run in ledger.own_runs()
+                if (config := ledger.configs[run.key]).task == task
+            ),
+        )

@@ -1,0 +1,262 @@
+"""The store: the truth about every sweep, in one SQLite file and a folder of files for each run."""
+
+import json
+import shutil
+import sqlite3
+from collections.abc import Container, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import fields
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+from filelock import FileLock, Timeout
+
+from gensweep.data.errors import GensweepError, InputError, suggest
+from gensweep.data.files import PARTIAL_FILES, write_atomically
+from gensweep.search.store import opening
+from gensweep.search.store.records import OVER, ConfigRecord, RunRecord, SweepRecord
+from gensweep.trainables.runtime.records import CHECKPOINT_FILE
+
+Point = tuple[int, float, dict[str, float]]  # of a curve: a step, a time and metrics
+Record = TypeVar("Record", SweepRecord, ConfigRecord, RunRecord)
+
+
+def _encode(record: SweepRecord | ConfigRecord | RunRecord) -> str:
+    return json.dumps({f.name: getattr(record, f.name) for f in fields(record)})
+
+
+class Store:
+    """Any number of processes may read and write at once. Every write is a transaction."""
+
+    def __init__(self, folder: Path, *, write: bool = False) -> None:
+        """With `write`, a missing store is created, and a read-only one is refused."""
+        self.folder = folder
+        self._db = opening.connect(folder, write=write)
+
+    @staticmethod
+    def exists(folder: Path) -> bool:
+        return (folder / opening.DATABASE).exists()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._db.close()
+
+    @contextmanager
+    def transaction(self, *, write: bool = True) -> Iterator[None]:
+        if self._db.in_transaction:
+            yield
+            return
+        try:
+            with self._explaining_faults():
+                self._db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+                yield
+                self._db.execute("COMMIT")
+        finally:
+            if self._db.in_transaction:
+                self._db.execute("ROLLBACK")
+
+    @contextmanager
+    def _explaining_faults(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.OperationalError, OSError) as error:
+            raise self.unusable(error) from None
+        except sqlite3.DatabaseError as error:
+            raise opening.damaged(self.folder, error) from None
+
+    def unusable(self, reason: object) -> GensweepError:
+        return GensweepError(
+            f"The store at {self.folder} cannot be used: {reason}. All that was stored before "
+            "is safe. If the disk is full, free some space and run the same command again."
+        )
+
+    def check_whole(self) -> None:
+        """Before a sweep builds on it. It reads the whole database."""
+        ((finding,),) = self._rows("PRAGMA quick_check(1)")
+        if finding != "ok":
+            raise opening.damaged(self.folder, " ".join(finding.split()))
+
+    def _rows(self, query: str, *values: Any) -> list[Any]:
+        with self._explaining_faults():
+            return self._db.execute(query, values).fetchall()
+
+    def _records(self, kind: type[Record], query: str, *values: Any) -> list[Record]:
+        return [self._decode(kind, text) for (text,) in self._rows(query, *values)]
+
+    def _decode(self, kind: type[Record], text: str) -> Record:
+        try:
+            return kind(**json.loads(text))
+        except (ValueError, TypeError) as error:
+            raise opening.damaged(self.folder, error) from None
+
+    # Sweeps
+
+    def sweeps(self) -> list[SweepRecord]:
+        return self._records(SweepRecord, "SELECT record FROM sweeps ORDER BY name")
+
+    def find_sweep(self, name: str) -> SweepRecord | None:
+        found = self._records(SweepRecord, "SELECT record FROM sweeps WHERE name = ?", name)
+        return found[0] if found else None
+
+    def sweep(self, name: str) -> SweepRecord:
+        if found := self.find_sweep(name):
+            return found
+        hint = suggest(name, (sweep.name for sweep in self.sweeps()))
+        raise InputError(f"The store at {self.folder} has no sweep {name!r}. {hint}")
+
+    def save_sweep(self, sweep: SweepRecord) -> None:
+        with self.transaction():
+            self._touch(sweep.uid)
+            row = (sweep.uid, sweep.name, _encode(sweep))
+            self._db.execute(
+                "INSERT INTO sweeps VALUES (?, ?, ?) ON CONFLICT (uid) "
+                "DO UPDATE SET name = excluded.name, record = excluded.record",
+                row,
+            )
+
+    def revision(self, sweep: str) -> int:
+        """A number that grows with every change to the sweep."""
+        rows = self._rows("SELECT revision FROM revisions WHERE sweep = ?", sweep)
+        return int(rows[0][0]) if rows else 0
+
+    def _touch(self, sweep: str) -> int:
+        revision = self.revision(sweep) + 1
+        self._db.execute("REPLACE INTO revisions VALUES (?, ?)", (sweep, revision))
+        return revision
+
+    def lock(self, name: str, role: str) -> FileLock:
+        return opening.lock(self.folder, name, role)
+
+    def is_live(self, name: str) -> bool:
+        return opening.is_live(self.folder, name)
+
+    @contextmanager
+    def driving(self, name: str) -> Iterator[None]:
+        """Be the one process that changes the sweep, for as long as the block lasts."""
+        try:
+            held = self.lock(name, "driver").acquire(timeout=0.5)  # `status` has it for an instant
+        except Timeout:
+            raise GensweepError(
+                f"The sweep {name!r} is already being run by another process. Wait for it or stop "
+                f"it; `gensweep status {name}` shows its progress."
+            ) from None
+        except OSError as error:
+            raise self.unusable(error) from None
+        with held:
+            yield
+
+    # Configs and runs
+
+    def configs(self, sweep: str, since: int = 0) -> list[ConfigRecord]:
+        query = "SELECT record FROM configs WHERE sweep = ? AND changed > ?"
+        return sorted(self._records(ConfigRecord, query, sweep, since), key=lambda c: c.number)
+
+    def configs_known_as(self, task: str, alias: str | None) -> list[tuple[str, ConfigRecord]]:
+        """In any sweep, each with that sweep's uid."""
+        query = "SELECT sweep, record FROM configs WHERE instr(record, ?)"
+        rows = self._rows(query, json.dumps(alias)) if alias else []
+        found = ((sweep, self._decode(ConfigRecord, text)) for sweep, text in rows)
+        return [(sweep, c) for sweep, c in found if c.task == task and alias in c.aliases]
+
+    def save_config(self, sweep: str, config: ConfigRecord) -> None:
+        with self.transaction():
+            row = (sweep, config.key, _encode(config), self._touch(sweep))
+            self._db.execute("REPLACE INTO configs VALUES (?, ?, ?, ?)", row)
+
+    def runs(self, sweep: str, since: int = 0) -> list[RunRecord]:
+        return [run for _, run in self.changes(sweep, since)]
+
+    def changes(self, sweep: str, since: int) -> list[tuple[int, RunRecord]]:
+        """The runs that changed after a revision, in order, each with the revision that did it."""
+        query = "SELECT changed, record FROM runs WHERE sweep = ? AND changed > ? ORDER BY changed"
+        rows = self._rows(query, sweep, since)
+        return [(changed, self._decode(RunRecord, text)) for changed, text in rows]
+
+    def save_run(self, sweep: str, run: RunRecord) -> None:
+        with self.transaction():
+            row = (sweep, run.key, run.seed, run.status, _encode(run), self._touch(sweep))
+            self._db.execute("REPLACE INTO runs VALUES (?, ?, ?, ?, ?, ?)", row)
+
+    def forget_run(self, sweep: str, run: RunRecord) -> None:
+        """Only for runs that did not finish, which no other run shares anything with."""
+        with self.transaction():
+            self._touch(sweep)
+            where = (sweep, run.key, run.seed)
+            self._db.execute("DELETE FROM runs WHERE sweep = ? AND key = ? AND seed = ?", where)
+            self._db.execute("DELETE FROM points WHERE run = ?", (run.uid,))
+        shutil.rmtree(self.files(run), ignore_errors=True)
+
+    def forget_config(self, sweep: str, key: str) -> None:
+        """With the rows of its runs. Their curves and files stay."""
+        with self.transaction():
+            self._touch(sweep)
+            for table in ("configs", "runs"):
+                self._db.execute(f"DELETE FROM {table} WHERE sweep = ? AND key = ?", (sweep, key))
+
+    def finished_runs(self, key: str, seed: int, sweep: str | None) -> list[tuple[str, RunRecord]]:
+        """In one sweep or, given None, in any; each with its sweep's name."""
+        query = (
+            "SELECT sweeps.name, runs.record FROM runs JOIN sweeps ON sweeps.uid = runs.sweep "
+            "WHERE key = ? AND seed = ? AND status = 'finished' AND sweep = coalesce(?, sweep)"
+        )
+        rows = self._rows(query, key, seed, sweep)
+        return [(name, self._decode(RunRecord, text)) for name, text in rows]
+
+    # Curves and files
+
+    def points(self, run: RunRecord, skip: int = 0) -> list[Point]:
+        query = "SELECT record FROM points WHERE run = ? AND place >= ? ORDER BY place"
+        try:
+            return [tuple(json.loads(text)) for (text,) in self._rows(query, run.home, skip)]
+        except json.JSONDecodeError as error:
+            raise opening.damaged(self.folder, error) from None
+
+    def save_points(self, run: RunRecord, first: int, points: Sequence[Sequence[Any]]) -> None:
+        """Write points from place `first` on. A resumed run writes over what it repeats."""
+        rows = [(run.home, place, json.dumps(point)) for place, point in enumerate(points, first)]
+        with self.transaction():
+            self._db.executemany("REPLACE INTO points VALUES (?, ?, ?)", rows)
+
+    def cut_points(self, run: RunRecord, count: int) -> None:
+        with self.transaction():
+            self._db.execute("DELETE FROM points WHERE run = ? AND place >= ?", (run.home, count))
+
+    def files(self, run: RunRecord) -> Path:
+        return self.folder / "runs" / Path(run.home).name
+
+    def save_files(self, run: RunRecord, files: Mapping[str, bytes]) -> None:
+        with self._explaining_faults():
+            for name, content in files.items():
+                write_atomically(self.files(run) / Path(name).name, content)
+
+    def read_files(self, run: RunRecord, leave_out: Container[str] = ()) -> dict[str, bytes]:
+        files = {}
+        for file in self.files(run).glob("[!.]*"):
+            if file.name not in leave_out:
+                with suppress(FileNotFoundError):  # a checkpoint goes when its run ends
+                    files[file.name] = file.read_bytes()
+        return files
+
+    def drop_checkpoint_if_over(self, run: RunRecord) -> None:
+        if run.status in OVER:
+            folder = self.files(run)
+            for file in (folder / CHECKPOINT_FILE, *folder.glob(PARTIAL_FILES)):
+                file.unlink(missing_ok=True)
+
+    # What MLflow has
+
+    def tracked(self, sweep: str, server: str) -> tuple[str, int] | None:
+        """The sweep's experiment on a server, and the revision that it last held in full."""
+        query = "SELECT experiment, revision FROM tracking WHERE sweep = ? AND server = ?"
+        return next(iter(self._rows(query, sweep, server)), None)
+
+    def save_tracked(self, sweep: str, server: str, experiment: str, revision: int) -> None:
+        with self.transaction():
+            row = (sweep, server, experiment, revision)
+            self._db.execute("REPLACE INTO tracking VALUES (?, ?, ?, ?)", row)
+
+    def forget_tracked(self, server: str) -> None:
+        with self.transaction():
+            self._db.execute("DELETE FROM tracking WHERE server = ?", (server,))

@@ -1,0 +1,172 @@
+"""One sweep's records in memory, kept in step with the store."""
+
+from collections import defaultdict
+from dataclasses import replace
+
+from gensweep.analysis.text import describe, show
+from gensweep.search.definition.spec import parse_constraint
+from gensweep.search.definition.task_plan import Candidate
+from gensweep.search.store.database import Store
+from gensweep.search.store.records import FAILURES, ConfigRecord, RunRecord, SweepRecord
+from gensweep.search.store.scores import ConfigStatus, Goals, Summary
+
+
+class Ledger:
+    """A sweep's configs and runs, and the status of each config."""
+
+    def __init__(self, store: Store, sweep: SweepRecord) -> None:
+        self.store = store
+        self.sweep = sweep
+        self.configs: dict[str, ConfigRecord] = {}
+        self.runs: defaultdict[str, dict[int, RunRecord]] = defaultdict(dict)
+        self.revision = 0
+        self.refresh()
+
+    @classmethod
+    def read(cls, store: Store, name: str) -> "Ledger":
+        """For readers: what a dead driver left as running is reported as killed."""
+        live = store.is_live(name)
+        with store.transaction(write=False):
+            ledger = cls(store, store.sweep(name))
+        for run in ledger.all_runs():
+            if run.status == "running" and not live:
+                run.status = "killed"
+        return ledger
+
+    def refresh(self) -> set[str]:
+        """Read what has changed in the store, and return those configs' keys."""
+        store, uid = self.store, self.sweep.uid
+        with store.transaction(write=False):
+            configs, runs = store.configs(uid, self.revision), store.runs(uid, self.revision)
+            self.revision = store.revision(uid)
+        self.configs.update((config.key, config) for config in configs)
+        for run in runs:
+            self.runs[run.key][run.seed] = run
+        return {record.key for record in configs} | {record.key for record in runs}
+
+    def save_config(self, config: ConfigRecord) -> None:
+        self.store.save_config(self.sweep.uid, config)
+        self.configs[config.key] = config
+
+    def add_config(self, candidate: Candidate, number: int) -> None:
+        point = candidate.point
+        self.save_config(
+            ConfigRecord(
+                key=candidate.key,
+                uid=candidate.key,
+                number=number,
+                task=candidate.task,
+                version=candidate.version.text,
+                aliases=list(candidate.version.aliases),
+                data=candidate.data,
+                params=candidate.params,
+                picked=point.values,
+                varied=list(point.params),
+            )
+        )
+
+    def change_key(self, old: str, new: str) -> None:
+        """Of a config and its runs, which stay what they are."""
+        config, runs = self.configs[old], self.runs[old].values()
+        with self.store.transaction():
+            self.forget_config(old)
+            self.save_config(replace(config, key=new))
+            for run in runs:
+                self.save_run(replace(run, key=new))
+
+    def forget_config(self, key: str) -> None:
+        self.store.forget_config(self.sweep.uid, key)
+        del self.configs[key]
+        self.runs.pop(key, None)
+
+    def save_run(self, run: RunRecord) -> None:
+        self.store.save_run(self.sweep.uid, run)
+        self.runs[run.key][run.seed] = run
+
+    def forget_run(self, run: RunRecord) -> None:
+        self.store.forget_run(self.sweep.uid, run)
+        del self.runs[run.key][run.seed]
+
+    def all_runs(self) -> list[RunRecord]:
+        return [run for c in self._in_order() for _, run in sorted(self.runs[c.key].items())]
+
+    def _in_order(self) -> list[ConfigRecord]:
+        return sorted(self.configs.values(), key=lambda config: config.number)
+
+    def own_runs(self) -> list[RunRecord]:
+        """Without those of `confirm`."""
+        return [run for run in self.all_runs() if run.purpose == "sweep" or run.seed in self.seeds]
+
+    def counted_runs(self) -> list[RunRecord]:
+        """Those of the configs and seeds that the sweep has now."""
+        runs = self.own_runs()
+        return [run for run in runs if run.seed in self.seeds and not self.configs[run.key].dropped]
+
+    @property
+    def seeds(self) -> list[int]:
+        seeds: list[int] = self.sweep.spec["seeds"]
+        return seeds
+
+    @property
+    def goals(self) -> Goals:
+        spec = self.sweep.spec
+        return Goals(spec["objective"], [parse_constraint(text) for text in spec["constraints"]])
+
+    def metric_ranges(self, task: str) -> dict[str, tuple[float, float] | None]:
+        """Those that the task declares, and over them the sweep's."""
+        spec = self.sweep.spec
+        return {**spec["tasks"][task]["metric_ranges"], **spec["metric_ranges"]}
+
+    def summary(self, key: str) -> Summary:
+        config = self.configs[key]
+        runs = [self.runs[key][seed] for seed in self.seeds if seed in self.runs[key]]
+        finished = [run for run in runs if run.status == "finished"]
+        statuses = {run.status for run in runs}
+        status: ConfigStatus = "finished"
+        if statuses & {*FAILURES}:
+            status = "failed" if "failed" in statuses else "diverged"
+        elif config.dropped:
+            status = "dropped"
+        elif len(finished) < len(self.seeds):
+            status = "incomplete" if config.stopped_at is None else "stopped"
+        elif any(self.lacking(run) for run in finished):
+            status = "unscored"
+        return Summary(config, status, finished)
+
+    def lacking(self, run: RunRecord) -> list[str]:
+        """The objectives and constraints that a finished run has no value for."""
+        params = self.configs[run.key].params
+        numeric = {name for name, value in params.items() if isinstance(value, int | float)}
+        return [
+            name for name in self.goals.names if name not in run.metrics and name not in numeric
+        ]
+
+    def problem(self, run: RunRecord) -> str | None:
+        """One line on why a run that has ended gives its config no score."""
+        if run.status in FAILURES:
+            return run.cause or run.status
+        for name in self.lacking(run) if run.status == "finished" else ():
+            reason = run.missing.get(name) or f"the task reported {', '.join(run.metrics)[:300]}"
+            return f"no value for {name}: {reason}"
+        return None
+
+    def summaries(self) -> list[Summary]:
+        return [self.summary(config.key) for config in self._in_order()]
+
+    def best(self) -> dict[str, Summary]:
+        """By task."""
+        return self.goals.best(self.summaries())
+
+    def describe(self, key: str) -> str:
+        """A config's name for people: its task if there are several, and what was varied."""
+        config = self.configs[key]
+        varied = describe({n: config.params[n] for n in config.varied if n in config.params})
+        with_task = len(self.sweep.spec["tasks"]) > 1 or not varied
+        return f"{config.task} {varied}".rstrip() if with_task else varied
+
+    def scores(self, summary: Summary) -> str:
+        names = (name for name in self.goals.objective if name in summary.metrics)
+        return ", ".join(f"{name} {show(summary.value(name))}" for name in names) or "feasible"
+
+    def describe_run(self, run: RunRecord) -> str:
+        return f"{self.describe(run.key)} seed={run.seed}"

@@ -1,0 +1,125 @@
+"""Opening a store's database: creating it, migrating it, or saying why it cannot be used."""
+
+import logging
+import os
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from gensweep.data.errors import GensweepError, InputError
+from gensweep.data.files import digest, partial_beside
+from gensweep.search.store import migrations
+from gensweep.search.store.migrations import FORMAT_VERSION, format_of
+
+log = logging.getLogger(__name__)
+
+DATABASE = "store.db"
+
+
+def connect(folder: Path, *, write: bool) -> sqlite3.Connection:
+    """With `write`, a missing store is created, and one that cannot be written is refused."""
+    path = folder / DATABASE
+    if not write and not path.exists():
+        raise InputError(f"There is no store at {folder}. Run a sweep, or name one with --store.")
+    try:
+        if write:
+            _prepare_for_writing(folder)
+        database = sqlite3.connect(path, timeout=60, isolation_level=None)
+        try:
+            return _in_todays_format(database, folder, write=write)
+        except BaseException:
+            database.close()
+            raise
+    except (OSError, sqlite3.OperationalError) as error:
+        raise InputError(f"The store at {folder} cannot be opened: {error}.") from None
+    except sqlite3.Error as error:
+        raise damaged(folder, error) from None
+
+
+def damaged(folder: Path, reason: object) -> InputError:
+    return InputError(
+        f"The store at {folder} cannot be opened, since its {DATABASE} is damaged ({reason}). "
+        "Restore that file from a backup, or move it away to start an empty store."
+    )
+
+
+def lock(folder: Path, name: str, role: str) -> FileLock:
+    """The system frees it when its holder dies, however that happens."""
+    return FileLock(folder / "locks" / f"{digest(name)}.{role}")
+
+
+def is_live(folder: Path, name: str) -> bool:
+    try:
+        with lock(folder, name, "driver").acquire(timeout=0.15, poll_interval=0.03):
+            return False
+    except Timeout:
+        return True
+    except OSError:  # a read-only copy
+        return False
+
+
+def is_writable(folder: Path) -> bool:
+    parts = (folder, folder / DATABASE, folder / "locks", folder / "runs")
+    return all(os.access(path, os.W_OK) for path in parts if path.exists())
+
+
+def _prepare_for_writing(folder: Path) -> None:
+    if not is_writable(folder):
+        raise InputError(
+            f"The store at {folder} is read-only. Make it writable, or name another with --store."
+        )
+    (folder / "locks").mkdir(parents=True, exist_ok=True)
+    if (folder / DATABASE).exists():
+        return
+    # Whole or not at all, so that an empty file always means damage.
+    with lock(folder, DATABASE, "create"):
+        if not (folder / DATABASE).exists():
+            partial = partial_beside(folder / DATABASE)
+            with closing(sqlite3.connect(partial)) as database:
+                migrations.create_tables(database)
+            partial.replace(folder / DATABASE)
+
+
+def _in_todays_format(
+    database: sqlite3.Connection, folder: Path, *, write: bool
+) -> sqlite3.Connection:
+    version = format_of(database)
+    if version <= 0:
+        raise damaged(folder, "it is empty, or another program's")
+    if version > FORMAT_VERSION:
+        raise InputError(
+            f"The store at {folder} has format {version}, and this gensweep reads up to "
+            f"{FORMAT_VERSION}. Upgrade gensweep."
+        )
+    database.execute("PRAGMA journal_mode=TRUNCATE")  # unlike WAL, it is safe on NFS
+    if version == FORMAT_VERSION:
+        return database
+    live = [
+        n for (n,) in database.execute("SELECT name FROM sweeps").fetchall() if is_live(folder, n)
+    ]
+    if live and write and format_of(database) < FORMAT_VERSION:
+        raise GensweepError(
+            f"An earlier gensweep is running the sweep {live[0]!r} in the store at {folder}, so "
+            "its format cannot be upgraded now. Wait for that sweep, or stop it."
+        )
+    if live or not is_writable(folder):
+        log.info("reading %s through a migrated copy in memory", folder)
+        with closing(database) as on_disk:
+            on_disk.backup(database := sqlite3.connect(":memory:", isolation_level=None))
+    _migrate(database, folder, version)
+    return database
+
+
+def _migrate(database: sqlite3.Connection, folder: Path, version: int) -> None:
+    log.info("migrating %s from format %d to %d", folder, version, FORMAT_VERSION)
+    try:
+        database.execute("BEGIN IMMEDIATE")
+        migrations.migrate(database)
+        database.execute("COMMIT")
+    except Exception as error:  # closing the database rolls back
+        raise GensweepError(
+            f"The store at {folder} could not be upgraded from format {version} "
+            f"({type(error).__name__}: {error}), and is left as it was."
+        ) from None

@@ -1,0 +1,104 @@
+"""What the store keeps. These fields are its format: read docs/store.md before changing one."""
+
+import time
+import uuid
+from dataclasses import dataclass, field
+from datetime import date
+from typing import Any, Literal
+
+RunStatus = Literal["running", "killed", "paused", "finished", "failed", "diverged", "stopped"]
+SweepState = Literal["running", "done", "interrupted", "aborted"]
+Purpose = Literal["sweep", "tuning", "confirm"]
+FAILURES = ("failed", "diverged")
+OVER = ("finished", *FAILURES)  # nothing but `--retry-failed` trains such a run again
+
+
+def new_uid() -> str:
+    return uuid.uuid4().hex
+
+
+@dataclass
+class SweepRecord:
+    """A sweep, with the spec that it was last run with."""
+
+    name: str
+    spec: dict[str, Any]
+    uid: str = field(default_factory=new_uid)
+    created: float = field(default_factory=time.time)
+    state: SweepState = "running"
+    note: str = ""
+    """Why it ended, or what it is waiting for."""
+    spent: dict[str, float] = field(default_factory=dict)
+    """By the names of `Budget`."""
+
+
+@dataclass
+class ConfigRecord:
+    """One setting of every parameter of a task, within a sweep."""
+
+    key: str
+    """A digest of task, version, data and params. Configs with one key share their runs."""
+    uid: str
+    """The key that it had first. Unlike `key`, it never changes."""
+    number: int
+    task: str
+    version: str
+    aliases: list[str]
+    """Other names for the same version of the task."""
+    data: str | None
+    """A digest of the content of its data files."""
+    params: dict[str, Any]
+    """The value of every parameter that has an effect, defaults included."""
+    picked: dict[str, Any]
+    """What the sampler chose, by the space's names. A space function derives params from it."""
+    varied: list[str]
+    """The parameters that the space set."""
+    dropped: bool = False
+    """The space no longer holds it."""
+    stopped_at: int | None = None
+    """The step at which a policy gave it up."""
+
+
+@dataclass
+class RunRecord:
+    """One config trained with one seed."""
+
+    key: str
+    seed: int
+    status: RunStatus = "running"
+    purpose: Purpose = "sweep"
+    uid: str = field(default_factory=new_uid)
+    source: str | None = None
+    """The uid of the run whose curve and files this one shares, if it was reused."""
+    reused_from: str | None = None
+    lendable: bool = True
+    """False if its key may miss something that it depended on. No other sweep reuses it then."""
+    step: int = 0
+    steps: int | None = None
+    until_step: int | None = None
+    """The step at which it was told to pause."""
+    started: float = field(default_factory=time.time)
+    ended: float | None = None
+    metrics: dict[str, float] = field(default_factory=dict)
+    missing: dict[str, str] = field(default_factory=dict)
+    measurements: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """What was computed from its weights after training, by the name of the measurement."""
+    cause: str | None = None
+    """Why it failed, in one line."""
+    error: str | None = None
+    out_of_memory: bool = False
+    """It failed for lack of memory, which says nothing about its config."""
+    environment: dict[str, str] = field(default_factory=dict)
+    dtype: str | None = None
+    micro_batch: int | None = None
+    data_files: dict[str, str] = field(default_factory=dict)
+    """Where its data lay, by parameter."""
+
+    @property
+    def home(self) -> str:
+        return self.source or self.uid
+
+    @property
+    def day(self) -> str:
+        """When it was trained, as in 2026-01-31."""
+        return date.fromtimestamp(self.ended or self.started).isoformat()

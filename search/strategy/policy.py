@@ -1,0 +1,46 @@
+"""The Policy interface: which seeds a config trains on, and how far each run goes."""
+
+from collections.abc import Iterable, Sequence
+
+from gensweep.search.store.database import Point
+from gensweep.search.store.records import RunRecord
+
+RunId = tuple[str, int]  # a config's key and a seed
+
+
+class Policy:
+    """Answers "which seed next?" and "go on, pause or stop?". Override the parts that you need.
+
+    A sweep has several, built at each start, in the driver. Like a Sampler, a policy reads the
+    ledger and keeps nothing of its own on disk. It may name runs that are over or in flight, which
+    are skipped. An exception from any method ends that start, with every finished run kept.
+
+    To add one, subclass this and add a line to `strategy.policies_for`.
+    """
+
+    def runs_for(self, keys: Sequence[str]) -> Iterable[RunId]:
+        """The runs, in order, for configs that the sampler has just proposed.
+
+        It is also called at the start for the stored configs, so that unfinished runs go on.
+        """
+        return ()
+
+    def follow_up(self) -> Iterable[RunId]:
+        """Further runs of known configs, such as paused ones that should go on.
+
+        It is called whenever a run could start and none is waiting, before the sampler is asked.
+        """
+        return ()
+
+    def pause_step(self, run: RunId) -> int | None:
+        """The step at which a run that is about to start should save itself and pause."""
+        return None
+
+    def stop_step(self, run: RunRecord, points: Sequence[Point]) -> int | None:
+        """Called with each run's new points. A step gives up the run's whole config there."""
+        return None
+
+    @property
+    def watches_curves(self) -> bool:
+        """Whether `stop_step` must hear of each point before the run trains on. That costs time."""
+        return False

@@ -1,0 +1,173 @@
+"""How a config and a run look in MLflow."""
+
+import json
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from gensweep.data.files import digest
+from gensweep.search.store.database import Point
+from gensweep.search.store.ledger import Ledger
+from gensweep.search.store.records import OVER, ConfigRecord, RunRecord
+from gensweep.search.store.scores import mean_columns, shared_metrics
+from gensweep.trainables.runtime.curve import MAX_STEP
+from gensweep.trainables.runtime.records import CONFIG_FILE, TRACEBACK_FILE
+
+_STATUSES = {
+    "running": "RUNNING",
+    "finished": "FINISHED",
+    "unscored": "FINISHED",
+    "failed": "FAILED",
+    "diverged": "FAILED",
+}
+_LONGEST_NAME, _LONGEST_VALUE = 240, 5000
+
+
+@dataclass
+class Entry:
+    """What one MLflow run should hold."""
+
+    uid: str
+    name: str
+    status: str
+    started: float
+    ended: float | None
+    params: dict[str, str]
+    tags: dict[str, str]
+    means: list[Point] = field(default_factory=list)
+    """A config's metrics."""
+    run: RunRecord | None = None
+    """A run's metrics are its curve, which is read only as far as it is needed."""
+    texts: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def state(self) -> str:
+        """Changes whenever MLflow needs to hear of it."""
+        progress = self.run and (self.run.step, self.run.metrics)
+        return digest([self.name, self.status, self.params, self.tags, self.means, progress])
+
+
+def safe_name(name: str) -> str:
+    """MLflow refuses a whole batch for one odd name. Distinct names stay distinct."""
+    parts = re.sub(r"[^\w/. \-]", "_", name).split("/")
+    safe = "/".join(part if part.strip(".") else "_" for part in parts)[:_LONGEST_NAME]
+    return name if safe == name else f"{safe}_{digest(name)[:4]}"
+
+
+def _safe_text(text: str, longest: int = _LONGEST_VALUE) -> str:
+    return text[:longest].encode(errors="replace").decode()
+
+
+def _params(config: ConfigRecord) -> dict[str, str]:
+    values: dict[str, Any] = {"task": config.task, **config.params}
+    return {
+        safe_name(name): _safe_text(value if isinstance(value, str) else json.dumps(value))
+        for name, value in values.items()
+    }
+
+
+def config_entry(ledger: Ledger, key: str, *, live: bool) -> Entry:
+    summary, runs = ledger.summary(key), list(ledger.runs[key].values())
+    config, status = summary.config, _STATUSES.get(summary.status, "KILLED")
+    if summary.status == "incomplete" and live:
+        status = "RUNNING"
+    entry = Entry(
+        uid=config.uid,
+        name=_safe_text(ledger.describe(key), _LONGEST_NAME),
+        status=status,
+        started=min(run.started for run in runs),
+        ended=max(run.ended or run.started for run in runs),
+        params=_params(config),
+        tags={
+            "kind": "config",
+            "task": config.task,
+            "config": str(config.number),
+            "status": summary.status,
+        },
+    )
+    # A mean is shown only once every seed is in it. Its step is the number of seeds.
+    if len(summary.finished) == len(ledger.seeds):
+        entry.means.append(_means("", summary.finished))
+    fresh = [run for run in runs if run.purpose == "confirm"]
+    if fresh and all(run.status == "finished" for run in fresh):
+        entry.means.append(_means("confirm/", fresh))
+    return entry
+
+
+def _means(prefix: str, runs: list[RunRecord]) -> Point:
+    columns = {"n": float(len(runs)), **mean_columns(shared_metrics(runs))}
+    metrics = {prefix + name: value for name, value in columns.items() if value is not None}
+    return len(runs), max(run.ended or run.started for run in runs), metrics
+
+
+def run_entry(ledger: Ledger, run: RunRecord, *, live: bool) -> Entry:
+    config = ledger.configs[run.key]
+    status = "killed" if run.status == "running" and not live else run.status
+    tags = {
+        "kind": "run" if run.purpose == "sweep" else run.purpose,
+        "task": config.task,
+        "config": str(config.number),
+        "status": status,
+        "task_version": config.version,
+        "reused_from": run.reused_from,
+        "error": run.cause,
+        "dtype": run.dtype,
+        "micro_batch": run.micro_batch,
+        **{f"version.{name}": value for name, value in run.environment.items()},
+        **{f"missing.{name}": reason for name, reason in run.missing.items()},
+    }
+    entry = Entry(
+        uid=run.uid,
+        name=_safe_text(ledger.describe_run(run), _LONGEST_NAME),
+        status=_STATUSES.get(status, "KILLED"),
+        started=run.started,
+        ended=run.ended,
+        params={**_params(config), "seed": str(run.seed)},
+        tags={safe_name(name): _safe_text(str(v)) for name, v in tags.items() if v is not None},
+        run=run,
+    )
+    if run.status in OVER:
+        resolved = {
+            "task": config.task,
+            "version": config.version,
+            "seed": run.seed,
+            "params": config.params,
+            "data": config.data,
+            "data_files": run.data_files,
+            "dtype": run.dtype,
+            "micro_batch": run.micro_batch,
+            "environment": run.environment,
+        }
+        entry.texts[CONFIG_FILE] = json.dumps(resolved, indent=2)
+    if run.error:
+        entry.texts[TRACEBACK_FILE] = run.error
+    return entry
+
+
+def drawable(curve: Sequence[Point]) -> list[Point]:
+    """Stores of format 1 may hold steps that MLflow's database cannot."""
+    return [point for point in curve if abs(point[0]) <= MAX_STEP]
+
+
+def closing_point(run: RunRecord, curve: Sequence[Point]) -> Point:
+    """What to log after the curve of a run that is over, so that MLflow shows its results.
+
+    MLflow shows a metric's point with the highest step, then time, then value. That need not be
+    the last one reported, and a metric may have no result at all, which is shown as NaN.
+    """
+    shown: dict[str, tuple[int, int, float]] = {}
+    for step, time, metrics in curve:
+        for name, value in metrics.items():
+            point = (step, milliseconds(time), value)
+            shown[name] = max(point, shown.get(name, point))
+    results = {**dict.fromkeys(shown, math.nan), **run.metrics}
+    differing = {n: v for n, v in results.items() if n not in shown or shown[n][2] != v}
+    last_step = max((step for step, _, _ in curve), default=0)
+    last_time = max([run.ended or run.started, *(time for _, time, _ in curve)])
+    return last_step, last_time + 0.002, differing
+
+
+def milliseconds(seconds: float) -> int:
+    return int(seconds * 1000)

@@ -1,0 +1,264 @@
+"""One sweep's experiment in MLflow, rebuilt from the store wherever it lags.
+
+MLflow itself records how far it has got: each run carries the uid of its record and a digest of
+what was last written to it. So whatever dies, and whenever, no run is created twice.
+
+MLflow cannot take back a metric or a parameter. A run that holds one which is no longer true is
+deleted, and written anew.
+"""
+
+import logging
+import tempfile
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from mlflow import MlflowClient, MlflowException
+from mlflow.entities import Metric, Param, Run, RunTag, ViewType
+
+from gensweep.data.files import digest
+from gensweep.search.store.database import Point, Store
+from gensweep.search.store.ledger import Ledger
+from gensweep.search.store.records import OVER
+from gensweep.search.tracking import entries, location
+from gensweep.search.tracking.entries import Entry, milliseconds, safe_name
+from gensweep.trainables.runtime.records import CHECKPOINT_FILE, WEIGHTS_FILE
+
+log = logging.getLogger(__name__)
+
+_SWEEP_TAG, _UID_TAG, _PARENT_TAG = "gensweep.sweep", "gensweep.uid", "mlflow.parentRunId"
+_STATE_TAG, _POINTS_TAG, _CURVE_TAG = "gensweep.state", "gensweep.points", "gensweep.curve"
+
+
+@dataclass
+class _Written:
+    """What one run in MLflow holds."""
+
+    run_id: str
+    parent: str | None
+    status: str = "RUNNING"
+    state: str = ""
+    params: dict[str, str] = field(default_factory=dict)
+    means: dict[str, float] = field(default_factory=dict)
+    points: int = 0
+    curve: str | None = ""
+    """A digest of its points; None if an earlier release wrote them."""
+    deleted: bool = False
+
+    @classmethod
+    def of(cls, run: Run) -> "_Written":
+        tags = run.data.tags
+        points = int(tags.get(_POINTS_TAG, 0))
+        return cls(
+            run_id=run.info.run_id,
+            parent=tags.get(_PARENT_TAG),
+            status=run.info.status,
+            state=tags.get(_STATE_TAG, ""),
+            params=run.data.params,
+            means={} if _PARENT_TAG in tags else run.data.metrics,
+            points=points,
+            curve=tags.get(_CURVE_TAG) if points else "",
+            deleted=run.info.lifecycle_stage == "deleted",
+        )
+
+
+class Mirror:
+    """Writes what has changed in a sweep to its experiment."""
+
+    def __init__(
+        self,
+        client: MlflowClient,
+        store: Store,
+        name: str,
+        uri: str | None,
+        warn: Callable[[str], None],
+    ) -> None:
+        self._client, self._store, self._uri, self._warn = client, store, uri, warn
+        self._ledger = Ledger(store, store.sweep(name))
+        self._experiment = self._find_experiment()
+        self._written = {
+            run.data.tags[_UID_TAG]: _Written.of(run)
+            for run in self._existing_runs()
+            if _UID_TAG in run.data.tags
+        }
+        self._due = set(self._ledger.configs)
+        self._delete_forgotten()
+
+    def _find_experiment(self) -> str:
+        client, sweep = self._client, self._ledger.sweep
+        query = f"tags.`{_SWEEP_TAG}` = '{sweep.uid}'"
+        for found in client.search_experiments(ViewType.ALL, filter_string=query):
+            if found.lifecycle_stage == "deleted":
+                client.restore_experiment(found.experiment_id)
+            return str(found.experiment_id)
+        name = sweep.name
+        if holder := client.get_experiment_by_name(name):
+            ours = {other.uid: other.name for other in self._store.sweeps()}
+            renamed = ours.get(holder.tags.get(_SWEEP_TAG, ""))
+            if (
+                renamed
+                and holder.lifecycle_stage == "active"
+                and not client.get_experiment_by_name(renamed)
+            ):
+                client.rename_experiment(holder.experiment_id, renamed)  # it was set aside
+            else:
+                name = f"{name}-{sweep.uid[:6]}"
+        own = (self._store.folder / location.ARTIFACTS / sweep.uid).as_uri()
+        tags = {_SWEEP_TAG: sweep.uid, "mlflow.note.content": sweep.spec["description"]}
+        return str(client.create_experiment(name, None if self._uri else own, tags))
+
+    def _existing_runs(self) -> Iterator[Run]:
+        token = None
+        while True:
+            page = self._client.search_runs([self._experiment], "", ViewType.ALL, page_token=token)
+            yield from page
+            if not (token := page.token):
+                return
+
+    def _delete_forgotten(self) -> None:
+        """Failed runs that have been retried, and outdated ones that a kill kept from going."""
+        ledger = self._ledger
+        known = {record.uid for record in ledger.configs.values()}
+        known |= {run.uid for run in ledger.all_runs()}
+        for uid in self._written.keys() - known:
+            if not (written := self._written.pop(uid)).deleted:
+                self._client.delete_run(written.run_id)
+
+    def sync(self, driver_gone: threading.Event) -> None:
+        """Write what has changed. If the driver goes meanwhile, return, to be called again."""
+        ledger, live = self._ledger, not driver_gone.is_set()
+        self._due |= ledger.refresh()
+        shown_running = {
+            uid for uid, written in self._written.items() if written.status == "RUNNING"
+        }
+        urgent = {key for key, config in ledger.configs.items() if config.uid in shown_running}
+        urgent |= {run.key for run in ledger.all_runs() if run.uid in shown_running}
+        if not live:
+            self._due |= urgent
+        for key in sorted(self._due, key=lambda k: (k not in urgent, ledger.configs[k].number)):
+            if live and driver_gone.is_set():
+                return
+            if ledger.runs[key]:
+                parent = self._write(entries.config_entry(ledger, key, live=live), None)
+                for run in ledger.runs[key].values():
+                    self._write(entries.run_entry(ledger, run, live=live), parent)
+            self._due.discard(key)
+        # While a sweep is live it never counts as fully written: its runs still need closing.
+        tracked = (self._experiment, 0 if live else ledger.revision)
+        server = location.server_name(self._uri)
+        if self._store.tracked(ledger.sweep.uid, server) != tracked:
+            self._store.save_tracked(ledger.sweep.uid, server, *tracked)
+
+    def _write(self, entry: Entry, parent: str | None) -> str:
+        """Returns the id of the entry's run."""
+        written, state = self._written.get(entry.uid), entry.state
+        if written and written.deleted:  # what a user deletes stays deleted
+            return written.run_id
+        if written and written.state != state and self._is_outdated(written, entry):
+            written = self._create(entry, parent, self._retire(written, entry))
+        written = written or self._create(entry, parent, {})
+        if written.parent != parent:
+            self._client.set_tag(written.run_id, _PARENT_TAG, parent)
+            written.parent = parent
+        if written.state != state:
+            try:
+                self._update(written, entry, state)
+            except MlflowException as error:
+                if error.error_code != "INVALID_PARAMETER_VALUE":
+                    raise
+                written.state = state  # one run that MLflow refuses must not hold up the others
+                self._warn(f"{location.explain_failure(self._uri, error)} for {entry.name}.")
+        return written.run_id
+
+    def _is_outdated(self, written: _Written, entry: Entry) -> bool:
+        if any(entry.params.get(name) != value for name, value in written.params.items()):
+            return True
+        if entry.run and entry.run.status in OVER and written.curve:
+            # A run that started again need not have repeated its first points.
+            return _chain("", self._store.points(entry.run)[: written.points]) != written.curve
+        return not written.means.items() <= _by_safe_name(entry.means).items()
+
+    def _retire(self, written: _Written, entry: Entry) -> dict[str, str]:
+        """Delete a run, and return the tags and notes that a user had given it."""
+        log.info("replacing the run of %s", entry.name)
+        tags = self._client.get_run(written.run_id).data.tags
+        self._client.set_tag(written.run_id, _UID_TAG, f"outdated {written.run_id}")
+        self._client.delete_run(written.run_id)
+        ours = ("gensweep.", "version.", "missing.", "mlflow.runName", _PARENT_TAG)
+        return {name: value for name, value in tags.items() if not name.startswith(ours)}
+
+    def _create(self, entry: Entry, parent: str | None, tags: dict[str, str]) -> _Written:
+        tags = {**tags, _UID_TAG: entry.uid, **({_PARENT_TAG: parent} if parent else {})}
+        run = self._client.create_run(
+            self._experiment, milliseconds(entry.started), tags, entry.name
+        )
+        self._written[entry.uid] = _Written(run.info.run_id, parent)
+        return self._written[entry.uid]
+
+    def _update(self, written: _Written, entry: Entry, state: str) -> None:
+        if entry.status == "RUNNING" and written.status != "RUNNING":
+            self._client.update_run(written.run_id, "RUNNING")
+        elif entry.status != written.status:
+            ended = milliseconds(entry.ended) if entry.ended else None
+            self._client.set_terminated(written.run_id, entry.status, ended)
+        written.status = entry.status
+        self._write_files(entry, written.run_id)
+        new, closing = self._new_points(written, entry)
+        metrics = [
+            Metric(safe_name(name), value, milliseconds(time), step)
+            for step, time, values in (*entries.drawable(new), *closing, *entry.means)
+            for name, value in values.items()
+        ]
+        params = [Param(*pair) for pair in entry.params.items() if pair[0] not in written.params]
+        points = written.points + len(new)
+        curve = None if written.curve is None else _chain(written.curve, new)
+        tags = {**entry.tags, _STATE_TAG: state}
+        if points:
+            tags |= {_POINTS_TAG: str(points), **({_CURVE_TAG: curve} if curve else {})}
+        self._log(written.run_id, metrics, params, [RunTag(*pair) for pair in tags.items()])
+        written.state, written.params, written.means = (
+            state,
+            entry.params,
+            _by_safe_name(entry.means),
+        )
+        written.points, written.curve = points, curve
+
+    def _new_points(self, written: _Written, entry: Entry) -> tuple[list[Point], list[Point]]:
+        """The part of the curve that MLflow lacks, and the point that closes it, if it is over."""
+        if entry.run is None:
+            return [], []
+        if entry.run.status not in OVER:
+            return self._store.points(entry.run, written.points), []
+        whole = self._store.points(entry.run)
+        return whole[written.points :], [entries.closing_point(entry.run, entries.drawable(whole))]
+
+    def _log(
+        self, run_id: str, metrics: list[Metric], params: list[Param], tags: list[RunTag]
+    ) -> None:
+        # The client would split a large batch itself, but the tags that say "done" must come last.
+        if len(metrics) + len(params) + len(tags) > 1000 or max(len(params), len(tags)) > 100:
+            self._client.log_batch(run_id, metrics, params)
+            metrics, params = [], []
+        self._client.log_batch(run_id, metrics, params, tags)
+
+    def _write_files(self, entry: Entry, run_id: str) -> None:
+        if not entry.texts or entry.run is None:
+            return
+        with tempfile.TemporaryDirectory() as staging:
+            files = self._store.read_files(entry.run, leave_out=(CHECKPOINT_FILE, WEIGHTS_FILE))
+            files |= {name: text.encode(errors="replace") for name, text in entry.texts.items()}
+            for name, content in files.items():
+                Path(staging, name).write_bytes(content)
+            self._client.log_artifacts(run_id, staging)
+
+
+def _by_safe_name(points: Sequence[Point]) -> dict[str, float]:
+    return {safe_name(name): value for _, _, metrics in points for name, value in metrics.items()}
+
+
+def _chain(earlier: str, points: Sequence[Point]) -> str:
+    """A digest of a curve that can be carried on from point to point. Times do not count."""
+    for step, _, metrics in points:
+        earlier = digest([earlier, step, metrics])
+    return earlier

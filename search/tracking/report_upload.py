@@ -1,0 +1,30 @@
+"""The process that puts a report in MLflow, as a run of its own in each sweep's experiment."""
+
+import sys
+from pathlib import Path
+
+from mlflow import MlflowClient
+
+from gensweep.search.tracking import location
+from gensweep.trainables.runtime.helper_process import link_to_parent
+
+_REPORT_TAG = "gensweep.report"
+
+
+def main() -> None:
+    parent = link_to_parent()
+    folder, staging, title, *experiments = sys.argv[1:]
+    uri = location.users_uri()
+    try:
+        client = MlflowClient(uri or location.own_uri(Path(folder)))
+        for experiment in experiments:
+            earlier = client.search_runs([experiment], "tags.kind = 'report'")
+            tags = {"kind": "report", _REPORT_TAG: title}
+            run = client.create_run(experiment, tags=tags, run_name="report")
+            client.set_terminated(run.info.run_id)  # first, so that no fault leaves it RUNNING
+            client.log_artifacts(run.info.run_id, staging)
+            for outdated in earlier:
+                if outdated.data.tags.get(_REPORT_TAG) == title:
+                    client.delete_run(outdated.info.run_id)
+    except Exception as error:
+        parent.send(f"{location.explain_failure(uri, error)}, so the report is not in it.")

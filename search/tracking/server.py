@@ -1,0 +1,59 @@
+"""MLflow's server on a store: lean, on loopback, and alive no longer than whoever started it."""
+
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from gensweep.search.ports import HOST, wait_for_port
+from gensweep.search.store.database import Store
+from gensweep.search.tracking import location
+from gensweep.trainables.runtime.helper_process import (
+    HelperProcess,
+    describe_exit,
+    link_to_parent,
+    python_command,
+)
+
+_START_SECONDS = 120
+_LEAN = {
+    "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",  # with one worker: 2 processes, not 16
+    "MLFLOW_MODEL_CATALOG_URI": "",  # else the UI's GenAI pages fetch it from the internet
+}
+
+
+@contextmanager
+def mlflow_server(folder: Path, port: int) -> Iterator[HelperProcess]:
+    """A server on the store's database, from when it answers until the block ends."""
+    with Store(folder, write=True):
+        command, log_file = python_command(__name__, folder, port), folder / "logs" / "ui.log"
+    with HelperProcess("MLflow's server", command, settings=_LEAN, log_file=log_file) as server:
+        if not wait_for_port(port, server, _START_SECONDS):
+            raise server.death()
+        yield server
+
+
+def main() -> None:
+    """The helper, which stands between the server and its parent so as to see either of them go."""
+    from gensweep.search.tracking.writer import ensure_database  # imports MLflow
+
+    parent, folder, port = link_to_parent(), Path(sys.argv[1]), sys.argv[2]
+    ensure_database(folder)
+    server = subprocess.Popen(
+        [
+            *(sys.executable, "-P", "-m", "mlflow", "server"),
+            *("--backend-store-uri", location.users_uri() or location.own_uri(folder)),
+            *("--default-artifact-root", (folder / location.ARTIFACTS).as_uri()),
+            *("--host", HOST, "--port", port, "--workers", "1", "--no-serve-artifacts"),
+        ],
+        cwd=folder,
+    )
+    while server.poll() is None:
+        if parent.poll(0.2):  # it never sends, so it has hung up or died
+            os.killpg(0, signal.SIGKILL)  # this group is ours alone
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    os.killpg(0, signal.SIGTERM)
+    sys.exit(f"`mlflow server` {describe_exit(server.returncode)}.")

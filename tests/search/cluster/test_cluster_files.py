@@ -1,0 +1,94 @@
+import zipfile
+from io import BytesIO
+from pathlib import Path
+
+import pytest
+import yaml
+
+from gensweep.search import GensweepError, InputError, Sweep
+from gensweep.search.cluster import parcel
+from gensweep.search.ports import free_port
+from support import ROOT, plan_of, toy
+
+FILES = [
+    yaml.safe_load((ROOT / name).read_text())
+    for name in ("cluster.yaml", "examples/lab-cluster.yaml")
+]
+LISTS = (
+    "initialization",
+    "setup",
+    "head_setup",
+    "worker_setup",
+    "head_start_ray",
+    "worker_start_ray",
+)
+
+
+@pytest.mark.parametrize("config", FILES)
+def test_ray_accepts_the_file_and_fills_in_no_command(config):
+    from ray.autoscaler._private.util import fillout_defaults, validate_config
+
+    filled = fillout_defaults(config)
+    if config["provider"]["type"] == "local":
+        from ray.autoscaler._private.local.config import prepare_local
+
+        filled = fillout_defaults(prepare_local(config)[0])
+    validate_config(filled)
+    assert all(filled[f"{name}_commands"] == config[f"{name}_commands"] for name in LISTS)
+    assert all((ROOT / source).exists() for source in config["file_mounts"].values())
+
+
+def test_the_two_files_are_in_step_and_have_no_typo_that_ray_would_miss():
+    import botocore.session
+    from botocore.validate import validate_parameters
+
+    aws, lab = FILES
+    assert aws["head_start_ray_commands"][1:] == lab["head_start_ray_commands"]
+    assert aws["setup_commands"][1:] == lab["setup_commands"][1:]
+    assert all(
+        aws[key] == lab[key] for key in ("worker_start_ray_commands", "file_mounts", "auth_mode")
+    )
+    assert set(aws["provider"]) == {"type", "region", "cache_stopped_nodes"}
+    shape = (
+        botocore.session.Session()
+        .get_service_model("ec2")
+        .operation_model("RunInstances")
+        .input_shape
+    )
+    for kind in aws["available_node_types"].values():
+        validate_parameters({**kind["node_config"], "MinCount": 1, "MaxCount": 1}, shape)
+        assert kind["node_config"]["InstanceType"] in shape.members["InstanceType"].enum
+
+
+def test_a_parcel_holds_only_what_is_needed_and_means_the_same_sweep(monkeypatch):
+    Path("train.txt").write_text("IN: a OUT: A\n")
+    Path("secret.txt").write_text("not for the cluster")
+
+    def space(trial):
+        trial.suggest_int("width", 2, 4, step=2)
+
+    tasks = {
+        "seq2seq": {"space": {"train_file": ["train.txt"], "lr": [0.1, 1]}},
+        toy("Walk"): {"space": space},
+    }
+    plan = plan_of(tasks=tasks, seeds=2, constraints=["train/loss < 1e-7"])
+    with zipfile.ZipFile(BytesIO(parcel.pack(plan, data_in_place=False))) as archive:
+        assert archive.namelist() == ["sweep.pickle", "data/0/train.txt"]
+        archive.extractall("head")
+    monkeypatch.setattr(parcel, "MAX_BYTES", 10)
+    with pytest.raises(InputError, match=r"train\.txt.*--data-in-place"):
+        parcel.pack(plan, data_in_place=False)
+    Path("train.txt").unlink()
+    there = parcel.unpack(Path("head").resolve())
+    assert [cell.key for cell in there.cells] == [cell.key for cell in plan.cells]
+    assert there.spec.as_written() == plan.spec.as_written()
+
+
+def test_a_cluster_that_is_not_there_is_named():
+    sweep = Sweep(name="s", task=toy("bowl"))
+    with pytest.raises(GensweepError, match="cannot be reached"):
+        sweep.submit(address=f"127.0.0.1:{free_port(None, usual=0)}")
+    with pytest.raises(InputError, match="either --cluster"):
+        sweep.submit()
+    with pytest.raises(InputError, match="does not exist"):
+        sweep.submit(cluster="none.yaml")

@@ -1,0 +1,173 @@
+"""examples/lab-cluster.yaml, brought up for real on ssh hosts that share no disk."""
+
+import json
+import re
+import subprocess
+
+import pytest
+import yaml
+
+from gensweep.search.store.database import Store
+from support import ROOT, wait_until
+
+pytestmark = pytest.mark.cluster
+HEAD, WORKERS = "10.77.0.10", {"worker1": "10.77.0.11", "worker2": "10.77.0.12"}
+CLUSTER = "--cluster cluster.yaml"
+SWEEP = """
+resources: {cpu: 1, gpu: 0.5}
+checkpoint_seconds: 2
+preset: tiny
+tasks:
+  multimodal: {fixed: {steps: 1500}}
+  seq2seq: {fixed: {train_file: train.tsv, ood_file: ood.tsv}}
+"""
+LOSSES = """import sys, mlflow
+runs = mlflow.MlflowClient("http://127.0.0.1:5001").search_runs(sys.argv[1:])
+print([run.data.metrics["train/loss"] for run in runs])
+"""
+STATUS = """python -c '
+import sys, urllib.request, urllib.error
+try: print(urllib.request.urlopen(sys.argv[1], timeout=5).status)
+except urllib.error.HTTPError as error: print(error.code)
+except OSError as error: print(error)' """
+
+
+@pytest.fixture(scope="module")
+def cluster(lab):
+    for name, address in {"head": HEAD, **WORKERS}.items():
+        lab.do("boot", name, address)
+    config = yaml.safe_load((ROOT / "examples/lab-cluster.yaml").read_text())
+    config["provider"] |= {"head_ip": HEAD, "worker_ips": list(WORKERS.values())}
+    config["auth"]["ssh_private_key"] = "~/.ssh/lab"
+    # Declared cards, and quicker notice of a dead machine than Ray's minute.
+    small = " --object-store-memory=100000000"
+    config["worker_start_ray_commands"][-1] += f" --num-cpus=1 --num-gpus=1{small}"
+    limits = {"period_ms": 1000, "timeout_ms": 5000, "failure_threshold": 3}
+    checks = " ".join(f"RAY_health_check_{name}={value}" for name, value in limits.items())
+    head = config["head_start_ray_commands"]
+    head[1] = head[1].replace("ray start", f"{checks} ray start") + small
+    lab.write("cluster.yaml", config)
+    lab.on("launcher", "ray up -y cluster.yaml")
+    return lab
+
+
+def runs_on_head(lab, name):
+    with Store(lab.home("head") / "gensweep-store") as store:
+        sweep = store.find_sweep(name)
+        return store.runs(sweep.uid) if sweep else []
+
+
+def test_a_sweep_outlives_a_worker_and_comes_home(cluster):
+    lab = cluster
+    lab.write("both.yaml", SWEEP)
+    lab.write("train.tsv", "a\tA\nb\tB\na twice\tA A\n")
+    lab.write("ood.tsv", "b twice\tB B\n")
+    assert "Submitted both" in lab.on("launcher", f"gensweep submit both.yaml {CLUSTER}")
+
+    # Once the multimodal run has a checkpoint on the head, pull its machine's plug.
+    def saved():
+        files = lab.home("head") / "gensweep-store/runs"
+        runs = (run for run in runs_on_head(lab, "both") if run.steps == 1500)
+        return [run for run in runs if (files / run.uid / "checkpoint.pt").exists()]
+
+    (doomed,) = wait_until(saved, 300)
+    victim = next(name for name in WORKERS if (lab.home(name) / ".cache/gensweep").exists())
+    lab.do("kill", victim)
+    log = lab.on("launcher", f"gensweep logs both --follow {CLUSTER}")
+    assert "lost its worker" in log
+    assert re.search(r"resumed from step [1-9]", log)
+    (resumed,) = (run for run in runs_on_head(lab, "both") if run.uid == doomed.uid)
+    assert resumed.environment["host"] in WORKERS.keys() - {victim}
+
+    there = json.loads(lab.on("launcher", f"gensweep results both --format json {CLUSTER}"))
+    assert [(row["task"], row["status"]) for row in there] == [
+        ("multimodal", "finished"),
+        ("seq2seq", "finished"),
+    ]
+
+    with lab.start(
+        "launcher", f"exec gensweep ui --port 5001 {CLUSTER}", stdout=subprocess.PIPE
+    ) as ui:
+        try:
+            experiment = re.search(
+                r"experiments/(\d+)", next(line for line in ui.stdout if "both:" in line)
+            )[1]
+            lab.write("losses.py", LOSSES)
+            seen = lab.on("launcher", f"python losses.py {experiment}")
+        finally:
+            lab.on("launcher", "pkill -f 'bin/gensweep ui'", code=None)
+    assert sorted(json.loads(seen.splitlines()[-1])) == sorted(
+        2 * [row["train/loss"] for row in there]
+    )
+
+    lab.on("launcher", f"gensweep pull both {CLUSTER}")
+    assert json.loads(lab.on("launcher", "gensweep results both --format json")) == there
+    assert len(list(lab.home("launcher").glob("gensweep-store/runs/*/weights.pt"))) == 2
+    assert (
+        len(
+            list(
+                lab.home("launcher").glob(
+                    "gensweep-store/mlflow-artifacts/*/*/artifacts/config.json"
+                )
+            )
+        )
+        == 2
+    )
+
+
+def test_own_code_stop_resume_and_failure(cluster):
+    lab = cluster
+    lab.write(
+        "mine.py",
+        """import time
+from gensweep.search import Sweep
+def train(params, seed):
+    time.sleep(params["nap"])
+    return {"y": 1 / params["nap"]}
+Sweep(name="mine", task=train, space={"nap": [600]}).submit(cluster="cluster.yaml")
+""",
+    )
+    lab.on("launcher", "python mine.py")
+    wait_until(lambda: runs_on_head(lab, "mine"))
+    assert "already running" in lab.on("launcher", f"gensweep submit mine.py {CLUSTER}", code=1)
+    assert "Stopped mine" in lab.on("launcher", f"gensweep stop mine {CLUSTER}")
+    assert "mine: interrupted" in lab.on("launcher", f"gensweep status mine {CLUSTER}")
+    log = lab.on(
+        "launcher", f"gensweep submit mine.py --set 'space.nap=[0,0.5]' --follow {CLUSTER}", code=1
+    )
+    assert "ZeroDivisionError" in log
+    assert sorted(run.status for run in runs_on_head(lab, "mine")) == [
+        "failed",
+        "finished",
+        "killed",
+    ]
+
+
+def test_nothing_is_open_to_other_hosts_or_without_the_token(cluster):
+    lab = cluster
+    assert lab.on("head", STATUS + "http://127.0.0.1:5000/health").strip() == "200"
+    for port in (5000, 8265):
+        assert "refused" in lab.on("launcher", STATUS + f"http://{HEAD}:{port}/")
+    assert lab.on("head", STATUS + "http://127.0.0.1:8265/api/jobs/").strip() == "401"
+    agent = lab.on("launcher", STATUS + f"http://{HEAD}:52365/api/job_agent/jobs/any/logs")
+    assert agent.strip() == "401" or "refused" in agent
+    status = "gensweep status both --address http://127.0.0.1:8265"
+    assert "you have none" in lab.on("head", f"RAY_AUTH_TOKEN_PATH=none {status}", code=1)
+    assert "refused your token" in lab.on("head", f"RAY_AUTH_TOKEN=wrong {status}", code=1)
+    assert "both: done" in lab.on("head", status)
+
+
+def test_other_code_is_refused_and_ray_down_costs_no_result(cluster):
+    lab = cluster
+    lab.on(
+        "launcher", "echo '# edited' | tee -a venv/lib/python*/site-packages/gensweep/data/jit.py"
+    )
+    assert "Run `ray up`" in lab.on("launcher", f"gensweep submit both.yaml {CLUSTER}", code=1)
+    # `ray down` would wait minutes for ssh on the machine that was killed.
+    for name, address in WORKERS.items():
+        if not (lab.state / "hosts" / name / "pid").exists():
+            lab.do("boot", name, address)
+    lab.on("launcher", "ray down -y cluster.yaml")
+    assert "gcs_server" not in lab.on("head", "ps -e -o stat,comm | grep -v ^Z")
+    assert "cannot be reached" in lab.on("launcher", f"gensweep status both {CLUSTER}", code=1)
+    assert "2 finished" in lab.on("launcher", "gensweep status both")

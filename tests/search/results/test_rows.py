@@ -1,0 +1,64 @@
+import json
+
+import pytest
+
+from support import gensweep, run_here, toy
+
+
+def test_names_that_results_also_use_are_kept_apart():
+    result, _ = run_here(
+        task=lambda params, seed: {"x": 5, "status": 6}, space={"x": [1], "n": [9]}
+    )
+    row = result.configs.iloc[0]
+    assert [row[name] for name in ("x", "metric/x", "n", "param/n", "metric/status")] == [
+        1,
+        5,
+        1,
+        9,
+        6,
+    ]
+
+
+def test_pareto_front_constraints_and_a_parameter_as_objective():
+    keys = {"task": toy("trade"), "space": {"x": [1, 2, 3], "waste": [0, 1]}}
+    configs = run_here(**keys, objective={"gain": "max", "cost": "min"}, constraints=["cost < 9"])[
+        0
+    ].configs
+    assert configs[configs["pareto"]][["x", "waste"]].values.tolist() == [[1, 0], [2, 0]]
+    assert configs["feasible"].tolist() == [True] * 4 + [False] * 2
+    result, orders = run_here(**keys, objective={"x": "min"}, constraints=["gain >= 2"])
+    assert (result.best["x"], result.best["waste"], orders) == (2, 0, [])
+    assert (
+        run_here(**keys, objective={"time/cpu_s": "min"}, constraints=["gain > 5"])[0].best is None
+    )
+
+
+def test_a_metric_named_like_a_standard_error_overwrites_none():
+    result, _ = run_here(task=lambda params, seed: {"acc": seed, "acc_sem": 9}, seeds=2)
+    assert result.configs[["acc", "acc_sem", "metric/acc_sem"]].values.tolist() == [[0.5, 0.5, 9]]
+
+
+def test_no_task_is_ranked_against_another():
+    tasks = {toy("ramp"): {"space": {"slope": [1, 2]}}, toy("cliff"): {"space": {"x": [0, 0.1]}}}
+    result, _ = run_here(tasks=tasks, objective={"score": "max"})
+    assert result.best is None
+    assert {task: row["config"] for task, row in result.best_by_task.items()} == {
+        "ramp": 2,
+        "cliff": 3,
+    }
+    assert gensweep("status", "s").stdout.count("best:") == 2
+
+
+@pytest.mark.parametrize("size", [1e200, 1.5e308])
+def test_huge_values_stay_numbers_in_json_the_sampler_and_the_report(size):
+    def task(params, seed):
+        return {"y": size * params["x"] * (1 - seed / 2), "geometry/g": size * params["x"] ** 2}
+
+    keys = {"space": {"x": {"min": 0.5, "max": 1.0}}, "objective": {"y": "max"}, "seeds": 2}
+    result, _ = run_here(task=task, **keys, configs=9)
+    text = gensweep("results", "s", "--format", "json").stdout
+    for row in json.loads(text, parse_constant=pytest.fail):
+        assert [row["y"], row["y_sem"]] == pytest.approx(
+            [size * row["x"] * f for f in (0.75, 0.25)]
+        )
+    assert result.report().exists()

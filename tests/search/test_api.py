@@ -1,0 +1,46 @@
+import inspect
+import os
+import signal
+from pathlib import Path
+
+import psutil
+import pytest
+
+from gensweep.search import InputError, Int, Sweep
+from gensweep.search.definition.spec import SweepSpec
+
+
+@pytest.mark.mlflow
+def test_the_python_api_searches_confirms_and_changes_nothing_around_it():
+    def train(params, seed):
+        return {"loss": abs(params["x"] - 2) + (seed > 100), "test/loss": 2.0 + seed % 2}
+
+    before = (dict(os.environ), signal.getsignal(signal.SIGINT), signal.getsignal(signal.SIGTERM))
+    sweep = Sweep(
+        name="s", task=train, space={"x": Int(0, 4)}, configs=20, objective={"loss": "min"}
+    )
+    result = sweep.run(store="a store?")
+    assert (sorted(result.configs["x"]), result.best["x"]) == ([0, 1, 2, 3, 4], 2)
+
+    table = sweep.confirm(seeds=4, store="a store?", inline=True).set_index("metric")
+    assert table.loc["loss", ["search", "mean"]].tolist() == [0, 1]
+    # Four values 2, 3, 2, 3: standard error 0.2887, and t(3) = 3.182.
+    assert table.loc["test/loss", ["low", "high"]].tolist() == pytest.approx(
+        [1.581, 3.419], abs=1e-3
+    )
+    assert sweep.run(store="a store?").best == result.best
+    assert Path("a store?/mlflow.db").exists()
+    assert before == (
+        dict(os.environ),
+        signal.getsignal(signal.SIGINT),
+        signal.getsignal(signal.SIGTERM),
+    )
+    assert not psutil.Process().children()
+
+
+def test_every_key_is_a_documented_argument_and_a_misspelt_one_is_named():
+    arguments = inspect.signature(Sweep).parameters
+    assert arguments.keys() == SweepSpec.model_fields.keys()
+    assert all(f"{name}: " in Sweep.__doc__ for name in arguments)
+    with pytest.raises(InputError, match="Did you mean 'seeds'"):
+        Sweep(name="s", task="seq2seq", seed=3)

@@ -1,0 +1,88 @@
+"""MLflow must always show what `results` does."""
+
+import math
+import threading
+from pathlib import Path
+
+import pytest
+
+from gensweep.search.store.database import Store
+from gensweep.search.tracking.mirror import Mirror
+from support import STORE, mlflow_client, mlflow_runs, rows, run_here, stored_runs
+
+pytestmark = pytest.mark.usefixtures("mlflow_ready")
+
+
+def mirror(live=False):
+    """What the writer does, without the start of its process."""
+    driver_gone = threading.Event()
+    if not live:
+        driver_gone.set()
+    with Store(STORE.resolve()) as store:
+        Mirror(mlflow_client(), store, "s", None, pytest.fail).sync(driver_gone)
+
+
+def shown(run):
+    return {name: value for name, value in run.data.metrics.items() if not math.isnan(value)}
+
+
+def assert_mlflow_equals_results():
+    mirror()
+    parents = {int(run.data.tags["config"]): run for run in mlflow_runs(kind="config")}
+    assert len(parents) == len(mlflow_runs(kind="config"))
+    for row in rows("s"):
+        means = list(row.items())[list(row).index("n") :] if row["status"] == "finished" else []
+        assert shown(parents[row["config"]]) == {n: v for n, v in means if v is not None}
+    children = {(int(r.data.tags["config"]), int(r.data.params["seed"])): r for r in mlflow_runs()}
+    assert len(children) == len(mlflow_runs()) == len(stored_runs())
+    for row in rows("s", "--runs"):
+        child, metrics = children[row["config"], row["seed"]], list(row.items())
+        metrics = metrics[list(row).index("micro_batch_used") + 1 :]
+        assert shown(child) == {name: value for name, value in metrics if value is not None}
+        assert child.data.tags["mlflow.parentRunId"] == parents[row["config"]].info.run_id
+
+
+def test_means_follow_seeds_that_are_taken_away_exchanged_or_fail():
+    def task(params, seed):
+        return {"y": 1 / (9 - seed), "y_sem": 7}
+
+    run_here(task=task, seeds=3)
+    assert_mlflow_equals_results()
+    mlflow_client().set_tag(mlflow_runs(kind="config")[0].info.run_id, "my note", "keep this")
+    for seeds in (1, [2], [0, 9]):
+        run_here(task=task, seeds=seeds)
+        assert_mlflow_equals_results()
+    assert mlflow_runs(kind="config")[0].data.tags["my note"] == "keep this"
+
+
+def test_a_run_shows_its_last_values_and_none_that_turned_nan():
+    def task(params, seed):
+        yield {"step": 10, "ratio": 1, "loss": 1, "back": 5, "tie": 5}
+        yield {"step": 10, "tie": 4}
+        yield {"step": 3, "ratio": math.nan, "loss": math.nan if seed else 0.5, "back": 2}
+
+    run_here(task=task, seeds=2)
+    assert_mlflow_equals_results()
+
+
+def test_a_run_that_starts_again_shows_only_its_second_curve():
+    def task(params, seed):
+        yield {"y": 1 if Path("again").exists() else 9}
+        if not Path("again").exists():
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        run_here(task=task, checkpoint_seconds=0)
+    mirror(live=True)
+    Path("again").touch()
+    run_here(task=task)
+    assert_mlflow_equals_results()
+    history = mlflow_client().get_metric_history(mlflow_runs()[0].info.run_id, "y")
+    assert [point.value for point in history] == [1]
+
+
+def test_a_step_that_an_earlier_release_stored_and_mlflow_cannot_holds_up_nothing():
+    run_here(task=lambda params, seed: {"y": seed}, seeds=2)
+    with Store(STORE) as store:
+        store.save_points(stored_runs()[0], 0, [(10**19, 0.0, {"y": 0.0})])
+    assert_mlflow_equals_results()

@@ -1,0 +1,175 @@
+"""The ways in which a sweep can name its task. Built-in tasks load as users' do."""
+
+import logging
+import sysconfig
+from abc import ABC, abstractmethod
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from gensweep.data.errors import InputError, suggest
+from gensweep.data.files import digest, read_text
+from gensweep.trainables.loading import by_value, format_1, snapshots
+from gensweep.trainables.loading.code_digests import code_digest
+from gensweep.trainables.loading.snapshots import Sources
+from gensweep.trainables.loading.source import TaskSource, as_task
+
+log = logging.getLogger(__name__)
+
+BUILT_IN = {
+    name: TaskSource(
+        name,
+        name,
+        f"gensweep.trainables.{name}.task:{title}Task",
+        outline_target=f"gensweep.trainables.{name}.outline:{title}Outline",
+        code_in_format_1="",
+    )
+    for name, title in (("multimodal", "Multimodal"), ("seq2seq", "Seq2Seq"))
+}
+
+
+class TaskKind(ABC):
+    """Turns one way of naming a task into a TaskSource: the task, and its identity.
+
+    Both methods run in the driver, each time that a sweep is planned, before any run starts.
+    To add a kind, subclass this and list it in KINDS.
+    """
+
+    @abstractmethod
+    def recognises(self, reference: Any) -> bool:
+        """Whether `reference` has this kind's form. The first kind in KINDS that says so is used.
+
+        It must not fail, or touch the disk.
+        """
+
+    @abstractmethod
+    def find(self, reference: Any, folder: Path) -> TaskSource:
+        """Take a snapshot of the task. `folder` is where relative names start.
+
+        The source's `code` must change whenever anything that is sent to a worker does, since runs
+        with equal codes are reused. An InputError refuses the sweep, with nothing stored.
+        """
+
+
+class BuiltIn(TaskKind):
+    """`seq2seq`, or the same by its module and class. Its `version` is its identity."""
+
+    def recognises(self, reference: Any) -> bool:
+        return any(reference in (task.label, task.target) for task in BUILT_IN.values())
+
+    def find(self, reference: str, folder: Path) -> TaskSource:
+        return next(task for task in BUILT_IN.values() if reference in (task.label, task.target))
+
+
+class InFile(TaskKind):
+    """`file.py:object`. The file and the modules beside it that it imports are its identity."""
+
+    def recognises(self, reference: Any) -> bool:
+        return _place_of(reference).endswith(".py")
+
+    def find(self, reference: str, folder: Path) -> TaskSource:
+        file, _, name = reference.rpartition(":")
+        path = locate(Path(file), folder)
+        module = snapshots.module_name(path)
+        files = snapshots.snapshot(module, path, path.parent)
+        return _known_by(files, TaskSource(name, f"{path}:{name}", f"{module}:{name}", files=files))
+
+
+class InModule(TaskKind):
+    """`module:object`. An installed module is not sent, and only its own file counts."""
+
+    def recognises(self, reference: Any) -> bool:
+        return bool(_place_of(reference))
+
+    def find(self, reference: str, folder: Path) -> TaskSource:
+        module, _, name = reference.rpartition(":")
+        path = snapshots.module_file(module, folder)
+        if path is None:
+            raise InputError(
+                f"task: {reference!r} names a module that is neither installed nor in {folder}."
+            )
+        source, root = TaskSource(name, reference, reference), snapshots.root_of(module, path)
+        if root.is_relative_to(sysconfig.get_path("purelib")):
+            return _known_by({module: snapshots.Source(str(path), read_text(path))}, source)
+        files = snapshots.snapshot(module, path, root)
+        return _known_by(files, replace(source, files=files, folder=str(root)))
+
+
+class PythonObject(TaskKind):
+    """A class or a callable. Unless a worker can import it, it is pickled, and known by that."""
+
+    def recognises(self, reference: Any) -> bool:
+        return not isinstance(reference, str)
+
+    def find(self, reference: Any, folder: Path) -> TaskSource:
+        label = getattr(reference, "__name__", type(reference).__name__).strip("<>")
+        as_task(reference, label)
+        module, file = by_value.home(reference)
+        if not (module and file and getattr(module, label, None) is reference):
+            return self._pickled(reference, label, None, format_1.object_digest(reference))
+        # Importing a script would run it again, and a module loaded by path has no usable name.
+        name = module.__name__
+        is_sweep_file = name == snapshots.module_name(file)
+        has_usable_name = name != "__main__" and not is_sweep_file
+        if has_usable_name and snapshots.module_file(name, Path.cwd()) == file:
+            return find_task(f"{name}:{label}", Path.cwd())
+        in_file = InFile().find(f"{file}:{label}", folder)
+        if not is_sweep_file:
+            return self._pickled(reference, label, in_file.reference, in_file.code_in_format_1)
+        # Workers import a sweep file as the driver did, so its objects need not be picklable.
+        with suppress(InputError):
+            return replace(in_file, code_by_value=by_value.pack(reference).digest)
+        return in_file
+
+    def _pickled(
+        self, task: Any, label: str, reference: str | None, code_in_format_1: str | None
+    ) -> TaskSource:
+        packed = by_value.pack(task)
+        return TaskSource(
+            label,
+            reference,
+            packed.pickled,
+            packed.digest,
+            packed.files,
+            script=packed.script,
+            code_in_format_1=code_in_format_1,
+        )
+
+
+KINDS: tuple[TaskKind, ...] = (PythonObject(), BuiltIn(), InFile(), InModule())
+
+
+def find_task(task: object, folder: Path) -> TaskSource:
+    """`task` is a built-in name, `module:object`, `file.py:object`, a class or a function."""
+    if isinstance(task, TaskSource):
+        return task
+    for kind in KINDS:
+        if kind.recognises(task):
+            source = kind.find(task, folder)
+            log.debug("task %s: %s, code %r", source.label, type(kind).__name__, source.code)
+            return source
+    raise InputError(
+        f"task: {task!r} is unknown. {suggest(task, BUILT_IN)} "
+        "Your own task is named as file.py:object or module:object."
+    )
+
+
+def locate(path: Path, folder: Path) -> Path:
+    """A relative path starts at `folder` if it exists there, else at the working directory."""
+    path = path.expanduser()
+    return (folder / path if (folder / path).exists() else path).resolve()
+
+
+def _place_of(reference: str) -> str:
+    """What stands before the colon of `place:object`; empty if it has not that form."""
+    place, _, name = reference.rpartition(":")
+    return place if name.isidentifier() else ""
+
+
+def _known_by(files: Sources, source: TaskSource) -> TaskSource:
+    return replace(
+        source,
+        code=digest([source.label, code_digest(files)]),
+        code_in_format_1=digest([source.label, format_1.files_digest(files)]),
+    )

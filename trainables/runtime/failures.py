@@ -1,0 +1,51 @@
+"""What an exception in a run means, and how it is put to the user."""
+
+import errno
+import re
+import traceback
+
+from gensweep.data.errors import shorten
+from gensweep.trainables.loading.data_files import DataChangedError, DataTouchedError
+from gensweep.trainables.runtime.curve import DivergedError
+from gensweep.trainables.runtime.records import Outcome, OutcomeStatus
+
+_LONGEST_CAUSE, _LONGEST_ERROR = 500, 20_000
+_NO_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+# torch raises most of these as a plain RuntimeError.
+_OUT_OF_MEMORY = re.compile(
+    r"out of memory|can't allocate memory|not enough memory|std::bad_alloc|_ALLOC_FAILED"
+    r"|_ALLOCATION_FAILED|cudaErrorMemoryAllocation",
+    re.IGNORECASE,
+)
+
+
+def failure(error: BaseException) -> Outcome:
+    text = shorten("".join(traceback.format_exception(error)), _LONGEST_ERROR)
+    first_line = shorten(str(error).strip().partition("\n")[0], _LONGEST_CAUSE)
+    status = _status(error)
+    if status in ("data_changed", "data_touched"):
+        return Outcome(status, cause=first_line, error=text)
+    name = "Diverged" if status == "diverged" else type(error).__name__
+    return Outcome(status, cause=f"{name}: {first_line}" if first_line else name, error=text)
+
+
+def _status(error: BaseException) -> OutcomeStatus:
+    if isinstance(error, DivergedError):
+        return "diverged"
+    if isinstance(error, DataChangedError):
+        return "data_changed"
+    if isinstance(error, DataTouchedError):
+        return "data_touched"
+    if isinstance(error, OSError) and error.errno in _NO_SPACE:
+        return "no_space"
+    return "out_of_memory" if _is_out_of_memory(error) else "failed"
+
+
+def _is_out_of_memory(error: BaseException) -> bool:
+    # By name, since a run of a plain function need not have torch.
+    if isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError":
+        return True
+    if isinstance(error, OSError):
+        return error.errno == errno.ENOMEM
+    return isinstance(error, RuntimeError) and bool(_OUT_OF_MEMORY.search(str(error)))

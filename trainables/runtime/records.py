@@ -1,0 +1,115 @@
+"""What a run is told and what it sends back. Plain data, so it crosses processes and machines."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+from gensweep.trainables.loading.data_files import DataSeal
+from gensweep.trainables.loading.source import TaskSource
+
+CHECKPOINT_FILE = "checkpoint.pt"
+WEIGHTS_FILE = "weights.pt"
+OUTPUT_FILE = "output.txt"
+CONFIG_FILE = "config.json"
+TRACEBACK_FILE = "traceback.txt"
+OWN_FILES = (
+    CHECKPOINT_FILE,
+    OUTPUT_FILE,
+    CONFIG_FILE,
+    TRACEBACK_FILE,
+)  # no sample may be called so
+
+# The last four say nothing about the run's config.
+OutcomeStatus = Literal[
+    "finished",
+    "paused",
+    "failed",
+    "diverged",
+    "out_of_memory",
+    "no_space",
+    "data_changed",
+    "data_touched",
+]
+
+
+@dataclass(frozen=True)
+class RunOrder:
+    """All that a process needs to make one run."""
+
+    task: TaskSource
+    params: dict[str, Any]
+    seed: int
+    cpu: float = 1
+    gpu: float = 0
+    halvings: int = 0
+    """How often the run has been out of memory."""
+    folder: str | None = None
+    """Where the run keeps its files, and finds its checkpoint. With None it keeps nothing."""
+    cache: str | None = None
+    """The folder for renderings, on a node that names none itself."""
+    data: DataSeal | None = None
+    vital: tuple[str, ...] = ()
+    """Metrics besides losses that make the run `diverged` if they are not finite."""
+    until_step: int | None = None
+    """The run pauses at its first report from this step on."""
+    timeout_seconds: float | None = None
+    checkpoint_seconds: float | None = None
+    report_seconds: float = 1.0
+    """Progress is sent about this often; 0 sends every point of the curve at once."""
+
+
+class CurvePoint(NamedTuple):
+    """What a run reported at one step."""
+
+    step: int
+    time: float
+    metrics: dict[str, float]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How a run ended."""
+
+    status: OutcomeStatus
+    metrics: dict[str, float] = field(default_factory=dict)
+    missing: dict[str, str] = field(default_factory=dict)
+    cause: str | None = None
+    """Why it gave no result, in one line."""
+    error: str | None = None
+    """The same with its traceback, or its last output."""
+    environment: dict[str, str] = field(default_factory=dict)
+    dtype: str | None = None
+    micro_batch: int | None = None
+
+
+@dataclass(frozen=True)
+class Progress:
+    """How far a run has got."""
+
+    step: int
+    steps: int | None
+    points: list[CurvePoint]
+    """Those since the last Progress. The first one after a resume repeats all before it."""
+    outcome: Outcome | None = None
+    saved: bool = False
+    """A checkpoint of `step` is in the run's folder."""
+    notes: tuple[str, ...] = ()
+    """What the user should hear, such as that the run has resumed."""
+
+
+@dataclass(frozen=True)
+class Silence:
+    """A run's process is alive, but has neither reported nor printed for so long."""
+
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Loss:
+    """A run's process or machine is gone. Another attempt may well succeed."""
+
+    cause: str
+    """How it went, as in "its process was ended by SIGSEGV"."""
+    details: str = ""
+
+
+Report = Progress | Silence | Loss

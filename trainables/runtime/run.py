@@ -1,0 +1,246 @@
+"""One run, from an order to an outcome. Every executor and `gensweep train` use it."""
+
+import logging
+import os
+import time
+from bdb import BdbQuit
+from collections.abc import Generator, Iterator
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from gensweep.data.cache import CACHE_VARIABLE
+from gensweep.data.errors import InputError
+from gensweep.data.files import write_atomically
+from gensweep.trainables.loading.children import importable_by_children
+from gensweep.trainables.loading.data_files import DataTouchedError, DataWatch
+from gensweep.trainables.loading.function_task import FunctionTask
+from gensweep.trainables.loading.source import as_task
+from gensweep.trainables.runtime import process, records, tensor_files
+from gensweep.trainables.runtime.curve import Curve, whole_step
+from gensweep.trainables.runtime.failures import failure
+from gensweep.trainables.runtime.records import CurvePoint, Outcome, Progress, RunOrder
+from gensweep.trainables.runtime.samples import name_files
+from gensweep.trainables.task import TIME_METRICS, Missing, Task
+
+log = logging.getLogger(__name__)
+
+_BLOCKS_PER_EVALUATION = 10
+_LONGEST_BLOCK = 100  # steps; blocks are fixed, so that timing cannot change a result
+
+
+class Run:
+    """Trains one config on one seed in this process, a stretch at a time."""
+
+    def __init__(self, order: RunOrder) -> None:
+        self.order = order
+        self.step = 0
+        self.steps: int | None = None
+        self.input_error: InputError | None = None
+        self._folder = Path(order.folder) if order.folder else None
+        self._curve = Curve(order.vital)
+        self._task: Task[Any] | None = None
+        self._data: DataWatch | None = None
+        self._sums: dict[str, list[float]] = {}  # total and steps, since the last evaluation
+        self._sent = 0
+        self._notes: list[str] = []
+        self._can_save = self._folder is not None
+        self._earlier = (0.0, 0.0)  # CPU and wall seconds before a resume
+        self._started = (_processor_time(), time.monotonic())
+        self._saved = time.monotonic()
+        self._work = self._do()
+
+    def advance(self) -> Progress:
+        """Work for about `report_seconds`. A task's errors come back as an outcome."""
+        try:
+            outcome, saved = self._work_a_while()
+        except BdbQuit:
+            raise KeyboardInterrupt from None  # leaving the debugger is no fault of the config
+        except (Exception, SystemExit) as error:
+            outcome, saved = self._failure(error), False
+        if outcome:
+            outcome = replace(outcome, environment=process.environment(), **self._what_was_used())
+            self.close()
+        points, self._sent = self._curve.points[self._sent :], len(self._curve.points)
+        notes, self._notes = tuple(self._notes), []
+        return Progress(self.step, self.steps, points, outcome, saved, notes)
+
+    def close(self) -> None:
+        """Let go of the task, whether or not it has finished."""
+        self._task = None
+        try:
+            self._work.close()
+        except Exception:
+            log.debug("the task raised while it was closed", exc_info=True)
+
+    def _work_a_while(self) -> tuple[Outcome | None, bool]:
+        """The outcome if the run has ended, and whether a checkpoint was saved."""
+        deadline, limit = time.monotonic() + self.order.report_seconds, self.order.until_step
+        for _ in self._work:
+            if limit is not None and self.step >= limit:
+                return Outcome("paused"), self._save_checkpoint()
+            if time.monotonic() >= deadline:
+                every = self.order.checkpoint_seconds
+                is_due = every is not None and time.monotonic() - self._saved >= every
+                return None, is_due and self._save_checkpoint()
+        self._check_data()
+        times = dict(zip(TIME_METRICS, self._seconds(), strict=True))
+        return Outcome("finished", {**times, **self._curve.latest}, self._curve.missing), False
+
+    def _failure(self, error: BaseException) -> Outcome:
+        try:
+            self._check_data()
+        except DataTouchedError as touched:  # the edit may be what the task tripped over
+            return failure(touched)
+        self.input_error = error if isinstance(error, InputError) else None
+        return failure(error)
+
+    def _what_was_used(self) -> dict[str, Any]:
+        dtype, size = getattr(self._task, "dtype", None), getattr(self._task, "micro_batch", None)
+        return {
+            "dtype": None if dtype is None else str(dtype).removeprefix("torch."),
+            "micro_batch": size if isinstance(size, int) else None,
+        }
+
+    def _do(self) -> Generator[None, None, None]:
+        order = self.order
+        if order.cache:
+            os.environ.setdefault(CACHE_VARIABLE, order.cache)
+        process.claim(order.cpu)
+        with ExitStack() as stack:
+            stack.enter_context(process.once_torch_is_imported(self._prepare_torch))
+            process.seed_globals(0)  # what a module draws as it is imported is no part of a seed
+            found = order.task.load_object()
+            loaded = as_task(found, order.task.label)
+            stack.enter_context(importable_by_children(order.task, found))
+            stack.enter_context(process.once_torch_is_imported(self._seed_torch))
+            if order.data and not isinstance(loaded, FunctionTask):
+                self._data = DataWatch(loaded, order.data)
+            process.seed_globals(order.seed)
+            self._started = (_processor_time(), time.monotonic())  # imports are not the run's cost
+            if isinstance(loaded, FunctionTask):
+                yield from self._call(loaded)
+            else:
+                self._task = loaded(loaded.config_class.model_validate(order.params), order.seed)
+                yield from self._train(self._task)
+
+    def _prepare_torch(self) -> None:
+        import torch
+
+        process.prepare_torch(self.order.cpu, self.order.gpu, self.order.halvings)
+        torch.manual_seed(0)
+
+    def _seed_torch(self) -> None:
+        import torch
+
+        torch.manual_seed(self.order.seed)
+
+    def _call(self, function: FunctionTask) -> Iterator[None]:
+        for report in function.reports(dict(self.order.params), self.order.seed):
+            values = self._curve.check(self.step + 1, report)
+            step = values.pop("step", self.step + 1)
+            self.step = self.step + 1 if isinstance(step, Missing) else whole_step(step, "step")
+            self._curve.add(self.step, values)
+            yield
+        if not self._curve.points:
+            raise TypeError("The task yielded nothing. Return or yield dicts of metrics.")
+
+    def _train(self, task: Task[Any]) -> Iterator[None]:
+        self.steps = steps = whole_step(task.steps, "steps")
+        self._restore(task)
+        interval = -(-steps // task.evaluations)
+        block = min(-(-interval // _BLOCKS_PER_EVALUATION), _LONGEST_BLOCK)
+        geometry_every = task.geometry_every or steps
+        while self.step < steps:
+            stops = (self.step + every - self.step % every for every in (interval, geometry_every))
+            count = int(min(self.step + block, steps, *stops) - self.step)
+            for name, value in self._curve.check(self.step + count, task.train(count)).items():
+                if not isinstance(value, Missing):
+                    total, taken = self._sums.get(name, (0.0, 0))
+                    self._sums[name] = [total + value * count, taken + count]
+            self.step += count
+            if self.step < steps:
+                metrics = self._evaluate(task, final=False) if self.step % interval == 0 else {}
+                if self.step % geometry_every == 0:
+                    metrics |= task.geometry()
+                if metrics:
+                    self._curve.add(self.step, metrics)
+                yield
+        final = {**self._evaluate(task, final=True), **task.geometry(), **task.audit()}
+        self._curve.add(self.step, final)
+        self._keep_files(task.samples(), dict(task.weights()))
+
+    def _evaluate(self, task: Task[Any], final: bool) -> dict[str, float | Missing]:
+        means = {name: total / taken for name, (total, taken) in self._sums.items()}
+        self._sums = {}
+        return {**means, **task.evaluate(final)}
+
+    def _keep_files(self, samples: object, weights: dict[str, Any]) -> None:
+        taken = [*records.OWN_FILES, records.WEIGHTS_FILE] if weights else records.OWN_FILES
+        files = name_files(samples, taken)
+        if self._folder is None:
+            return
+        for name, content in files.items():
+            write_atomically(self._folder / name, content)
+        try:
+            if weights:
+                tensor_files.save(weights, self._folder / records.WEIGHTS_FILE)
+        except tensor_files.UnloadableError as error:
+            self._notes.append(f"its weights are not kept, since they hold {error}. Give tensors.")
+
+    def _check_data(self) -> None:
+        if self._data:
+            self._data.check()
+
+    def _seconds(self) -> tuple[float, float]:
+        cpu, wall = _processor_time() - self._started[0], time.monotonic() - self._started[1]
+        return self._earlier[0] + cpu, self._earlier[1] + wall
+
+    def _save_checkpoint(self) -> bool:
+        if self._task is None or self._folder is None or not self._can_save:
+            return False
+        self._check_data()
+        state = {
+            "task": self._task.state_dict(),
+            "step": self.step,
+            "sums": self._sums,
+            "points": [tuple(point) for point in self._curve.points],
+            "latest": self._curve.latest,
+            "missing": self._curve.missing,
+            "seconds": self._seconds(),
+            "generators": process.global_generators(),
+        }
+        try:
+            tensor_files.save(state, self._folder / records.CHECKPOINT_FILE)
+        except tensor_files.UnloadableError as error:
+            self._can_save = False
+            self._notes.append(
+                f"it has no checkpoints, since its state_dict holds {error}. Keep to tensors, "
+                "arrays and plain values, or an interrupted run starts again."
+            )
+        self._saved = time.monotonic()
+        return self._can_save
+
+    def _restore(self, task: Task[Any]) -> None:
+        if self._folder is None or not (path := self._folder / records.CHECKPOINT_FILE).exists():
+            return
+        try:
+            saved = tensor_files.load(path)
+        except tensor_files.DamagedError as error:
+            # Starting again gives the same result as resuming, only later.
+            self._notes.append(f"its checkpoint is damaged ({error}), so it starts again")
+            return
+        task.load_state_dict(saved["task"])
+        if "generators" in saved:  # format 1 did not keep them
+            process.restore_generators(saved["generators"])
+        self.step, self._sums, self._earlier = saved["step"], saved["sums"], saved["seconds"]
+        points = [CurvePoint(*point) for point in saved["points"]]
+        self._curve = Curve(self.order.vital, points, saved["latest"], saved["missing"])
+        self._notes.append(f"resumed from step {self.step}")
+
+
+def _processor_time() -> float:
+    """With that of the children that the task has waited for."""
+    times = os.times()
+    return time.process_time() + times.children_user + times.children_system

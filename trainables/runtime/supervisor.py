@@ -1,0 +1,245 @@
+"""Making a worker's runs in processes of their own, and watching them from outside."""
+
+import logging
+import os
+import re
+import signal
+import time
+from contextlib import suppress
+from multiprocessing import Pipe
+from multiprocessing.connection import wait
+from multiprocessing.reduction import send_handle
+from pathlib import Path
+
+from gensweep.data.files import write_atomically
+from gensweep.trainables.loading.source import TaskSource
+from gensweep.trainables.runtime import process, warm_process
+from gensweep.trainables.runtime.helper_process import (
+    HelperDiedError,
+    HelperProcess,
+    describe_exit,
+    python_command,
+)
+from gensweep.trainables.runtime.records import (
+    OUTPUT_FILE,
+    Loss,
+    Outcome,
+    Progress,
+    Report,
+    RunOrder,
+    Silence,
+)
+
+log = logging.getLogger(__name__)
+
+_HEARTBEAT_SECONDS = 3.0
+_OUTPUT_BYTES = 1_000_000
+_LAST_LINES = 40
+
+# A word in a user's code, and what to import before forking. It only saves time.
+_SLOW_IMPORTS = {
+    "torch|state_dict": "torch",
+    "optim": "torch._dynamo",  # the first optimiser imports it
+    "pandas": "pandas",
+    "scipy": "scipy.stats",
+    "sklearn": "sklearn.base",
+    r"trainables\.multimodal": "gensweep.trainables.multimodal.task",
+    r"trainables\.seq2seq": "gensweep.trainables.seq2seq.task",
+}
+
+
+class Supervisor:
+    """Gives each run of a user's code a new process, forked from a warm one.
+
+    Built-in tasks keep no state between runs, and loading their compiled kernels takes seconds, so
+    their process serves run after run until one of them fails or is stopped.
+    """
+
+    def __init__(self) -> None:
+        self._warm: dict[tuple[str, ...], HelperProcess] = {}
+        self._child: _RunProcess | None = None
+        self._order: RunOrder | None = None
+        self._last = Progress(0, None, [])
+        self._began = 0.0
+        self._oom_kills = 0
+
+    def begin(self, order: RunOrder) -> None:
+        """End whatever still runs, and start on `order`."""
+        if self._order or not order.task.is_built_in:
+            self.end()
+        self._child = self._child or self._fork(order)
+        self._child.begin(order)
+        self._order, self._last = order, Progress(0, None, [])
+        self._began, self._oom_kills = time.monotonic(), count_oom_kills()
+
+    def advance(self) -> Report:
+        """The run's next report, or after a few seconds a Silence."""
+        order, child = self._order, self._child
+        assert order
+        assert child
+        allowed = order.timeout_seconds or float("inf")
+        left = self._began + allowed - time.monotonic()
+        try:
+            progress = child.receive(min(_HEARTBEAT_SECONDS, max(left, 0)))
+        except (EOFError, OSError, HelperDiedError):
+            return self._died(order, child)
+        if progress and progress.outcome:
+            _keep_output(order, child)
+            self._order = None
+            if not order.task.is_built_in or progress.outcome.cause:
+                self.end()  # after an error on a card, every later call in the process fails
+            return progress
+        if progress:
+            self._last = progress
+            if left > 0:
+                return progress
+        if time.monotonic() - self._began >= allowed:
+            return self._timed_out(order, child, progress)
+        return Silence(time.monotonic() - child.last_heard)
+
+    def end(self) -> int | None:
+        """Kill the run's process and all that it started. Returns its exit code, if known."""
+        child, self._child, self._order = self._child, None, None
+        return child.end() if child else None
+
+    def close(self) -> None:
+        self.end()
+        while self._warm:
+            self._warm.popitem()[1].close(patience=0)
+
+    def _fork(self, order: RunOrder) -> "_RunProcess":
+        libraries = _libraries_for(order.task)
+        if libraries in self._warm and self._warm[libraries].wait(0) is not None:
+            log.warning("%s", self._warm[libraries].death())
+            self._warm.pop(libraries).close()
+        if libraries not in self._warm:
+            settings = {
+                **process.thread_settings(order.cpu),
+                "PYTHONHASHSEED": "0",  # or the order of a set of words would differ by worker
+                "PYTHONSAFEPATH": "",
+            }
+            if not order.gpu:
+                settings["CUDA_VISIBLE_DEVICES"] = ""  # Ray would leave it every card
+            command = python_command(warm_process.__name__, *libraries)
+            self._warm[libraries] = HelperProcess("The warm process", command, settings=settings)
+        return _RunProcess(self._warm[libraries])
+
+    def _died(self, order: RunOrder, child: "_RunProcess") -> Report:
+        child.read_output()
+        code = self.end()
+        _keep_output(order, child)
+        if code == -signal.SIGKILL and count_oom_kills() > self._oom_kills:
+            cause = "MemoryError: the system ran out of memory, and killed the run's process"
+            outcome = Outcome("out_of_memory", cause=cause, error=f"{child.last_lines()}{cause}")
+            return Progress(self._last.step, self._last.steps, [], outcome)
+        how = "was lost" if code is None else describe_exit(code)
+        return Loss(f"its process {how}", child.last_lines())
+
+    def _timed_out(self, order: RunOrder, child: "_RunProcess", last: Progress | None) -> Progress:
+        child.print_stack()
+        self.end()
+        _keep_output(order, child)
+        minutes = (order.timeout_seconds or 0) / 60
+        cause = f"TimeoutError: the run took longer than timeout_minutes ({minutes:g})"
+        outcome = Outcome("failed", cause=cause, error=f"{child.last_lines()}{cause}")
+        return Progress(self._last.step, self._last.steps, last.points if last else [], outcome)
+
+
+class _RunProcess:
+    """The supervisor's end of one fork: its reports, and all that it or its children print."""
+
+    def __init__(self, warm: HelperProcess) -> None:
+        self._warm = warm
+        self._link, their_link = Pipe()
+        self._printed, their_output = os.pipe()
+        their_lifeline, self._lifeline = os.pipe()
+        os.set_blocking(self._printed, False)
+        warm.send(("fork", None))
+        with suppress(OSError):  # `receive` explains it
+            for handle in (their_link.fileno(), their_output, their_lifeline):
+                send_handle(warm.link, handle, None)
+        their_link.close()
+        os.close(their_output)
+        os.close(their_lifeline)
+        self._pid: int = warm.receive()
+        self.output = bytearray()
+        self.last_heard = time.monotonic()
+
+    def begin(self, order: RunOrder) -> None:
+        self.output.clear()
+        self.last_heard = time.monotonic()
+        with suppress(OSError):  # `receive` finds that it has died
+            self._link.send(order)
+
+    def receive(self, seconds: float) -> Progress | None:
+        """None if none came in time. Raises EOFError or OSError if the process has ended."""
+        deadline = time.monotonic() + seconds
+        while not self._link.poll():
+            if (left := deadline - time.monotonic()) <= 0:
+                self._warm.send(("poll", self._pid))
+                if self._warm.receive() and not self._link.poll():
+                    raise EOFError  # a child of its own keeps the link open
+                return None
+            wait([self._link, self._printed], left)
+            self.read_output()
+        progress: Progress = self._link.recv()
+        self.read_output()
+        self.last_heard = time.monotonic()
+        if not progress.outcome:
+            with suppress(OSError):
+                self._link.send("go on")
+        return progress
+
+    def read_output(self) -> None:
+        with suppress(BlockingIOError):
+            if printed := os.read(self._printed, _OUTPUT_BYTES):
+                self.output += printed
+                del self.output[:-_OUTPUT_BYTES]
+                self.last_heard = time.monotonic()
+
+    def last_lines(self) -> str:
+        lines = self.output[-10_000:].decode(errors="replace").splitlines()[-_LAST_LINES:]
+        return "Its last output:\n" + "\n".join(lines) + "\n" if lines else ""
+
+    def print_stack(self) -> None:
+        self.read_output()
+        with suppress(ProcessLookupError):
+            os.kill(self._pid, warm_process.STACK_SIGNAL)
+        wait([self._printed], 2)
+        time.sleep(0.1)  # it is printed a line at a time
+        self.read_output()
+
+    def end(self) -> int | None:
+        self._warm.send(("end", self._pid))
+        try:
+            code: int = self._warm.receive()
+        except HelperDiedError:
+            return None  # closing the lifeline ends it all the same
+        finally:
+            self._link.close()
+            os.close(self._printed)
+            os.close(self._lifeline)
+        return code
+
+
+def count_oom_kills() -> int:
+    """How many processes the kernel has killed for want of memory; 0 where it does not say."""
+    with suppress(OSError):
+        if found := re.search(r"^oom_kill (\d+)", Path("/proc/vmstat").read_text(), re.MULTILINE):
+            return int(found[1])
+    return 0
+
+
+def _libraries_for(task: TaskSource) -> tuple[str, ...]:
+    if task.is_built_in:
+        return ()
+    pickled = task.target.decode("latin-1") if isinstance(task.target, bytes) else ""
+    text = "\n".join([pickled, *(file.text for file in task.files.values())])
+    libraries = [name for word, name in _SLOW_IMPORTS.items() if re.search(rf"\b({word})\b", text)]
+    return tuple(libraries)
+
+
+def _keep_output(order: RunOrder, child: _RunProcess) -> None:
+    if order.folder and child.output:
+        with suppress(OSError):  # a full disk shows soon enough, where it matters more
+            write_atomically(Path(order.folder, OUTPUT_FILE), bytes(child.output))

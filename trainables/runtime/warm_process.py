@@ -1,0 +1,96 @@
+"""The process that a worker forks its runs from.
+
+It has imported the slow libraries and done nothing else: it has no threads, has never touched
+CUDA, and has seen none of a user's code. So each fork is as clean as a new process, and costs
+milliseconds. It answers three requests from its Supervisor: `fork`, `poll` and `end`.
+"""
+
+import faulthandler
+import fcntl
+import gc
+import os
+import signal
+import sys
+import traceback
+from contextlib import suppress
+from importlib import import_module
+from multiprocessing.connection import Connection
+from multiprocessing.reduction import recv_handle
+from typing import NoReturn
+
+from gensweep.trainables.runtime import process
+from gensweep.trainables.runtime.helper_process import link_to_parent
+from gensweep.trainables.runtime.run import Run
+
+STACK_SIGNAL = signal.SIGUSR1  # makes a run's process print where it is
+
+
+def main() -> None:
+    supervisor = link_to_parent()
+    for library in sys.argv[1:]:
+        with suppress(ImportError):  # the run that needs it will say so
+            import_module(library)
+    del sys.argv[1:]
+    process.installation()
+    gc.freeze()  # or each fork's first collection would copy every page
+    with suppress(EOFError, OSError):
+        while True:
+            request, child = supervisor.recv()
+            if request == "fork":
+                supervisor.send(_fork(supervisor))
+            else:
+                supervisor.send(_end(child) if request == "end" else _poll(child))
+
+
+def _fork(supervisor: Connection) -> int:
+    link, output, lifeline = handles = [recv_handle(supervisor) for _ in range(3)]
+    if (child := os.fork()) == 0:
+        supervisor.close()
+        _be_a_run_process(link, output, lifeline)
+    for handle in handles:
+        os.close(handle)
+    with suppress(OSError):  # the child does the same; whoever comes first
+        os.setpgid(child, child)
+    return child
+
+
+def _poll(child: int) -> bool:
+    """Whether it has ended. It stays a zombie, so that its id cannot pass to another process."""
+    return os.waitid(os.P_PID, child, os.WEXITED | os.WNOHANG | os.WNOWAIT) is not None
+
+
+def _end(child: int) -> int:
+    """Kill it and all that it started, and return its exit code."""
+    with suppress(ProcessLookupError):
+        os.killpg(child, signal.SIGKILL)
+    os.kill(child, signal.SIGKILL)  # it may have left its group
+    return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+
+
+def _be_a_run_process(link: int, output: int, lifeline: int) -> NoReturn:
+    try:
+        os.setpgid(0, 0)
+        for standard in (1, 2):
+            os.dup2(output, standard)
+        for handle in (link, output, lifeline):
+            os.set_inheritable(handle, False)
+        # When the supervisor dies the lifeline closes, and the kernel sends our group SIGIO. That
+        # ends even a process that hangs in native code.
+        fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpid())
+        fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
+        faulthandler.enable()
+        faulthandler.register(STACK_SIGNAL)
+        _make_runs(Connection(link))
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        os._exit(1)
+
+
+def _make_runs(supervisor: Connection) -> NoReturn:
+    while True:
+        run = Run(supervisor.recv())
+        while not (progress := run.advance()).outcome:
+            supervisor.send(progress)
+            supervisor.recv()  # stay at most one report ahead of the driver
+        supervisor.send(progress)

@@ -1,0 +1,91 @@
+"""The training loop that the built-in tasks share."""
+
+from abc import abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+
+from gensweep.data.seeding import stream
+from gensweep.trainables.config import Precision, Schedule
+from gensweep.trainables.task import ConfigType, Metrics, Task
+from gensweep.trainables.training import devices
+from gensweep.trainables.training.optimizers import lr_scale
+
+
+class TorchTask(Task[ConfigType]):
+    """All randomness in a step follows from (seed, step), so no generator has to be saved."""
+
+    model: torch.nn.Module
+    optimizers: Sequence[torch.optim.Optimizer]
+    lr: float
+    schedule: Schedule
+    clip: float | None = None
+    micro_batch: int
+    """How many examples go through the model at once. The run records it, and `dtype`."""
+
+    def __init__(self, config: ConfigType, seed: int, precision: Precision) -> None:
+        super().__init__(config, seed)
+        self.step = 0
+        self.device = devices.default_device()
+        self.dtype = devices.compute_dtype(self.device, precision)
+        self.scaler = torch.amp.GradScaler(self.device.type, enabled=self.dtype == torch.float16)
+        devices.seed_torch(stream(seed, "weights"), self.device)
+
+    @abstractmethod
+    def losses(self, rng: np.random.Generator) -> Iterator[torch.Tensor]:
+        """This step's loss, in parts that sum to it: one for each micro-batch."""
+
+    def train(self, steps: int) -> Metrics:
+        self.model.train()
+        total = torch.stack([self.take_step() for _ in range(steps)]).mean()
+        return {"train/loss": total.item()}  # the block's only wait for the device
+
+    def take_step(self) -> torch.Tensor:
+        devices.seed_torch(stream(self.seed, "dropout", self.step), self.device)
+        total = torch.zeros((), device=self.device)
+        for loss in self.losses(stream(self.seed, "batch", self.step)):
+            self.scaler.scale(loss).backward()
+            total += loss.detach()
+        if self.clip is not None:
+            for optimizer in self.optimizers:
+                self.scaler.unscale_(optimizer)
+            torch.nn.utils.clip_grad_norm_(self.model.parameters(), self.clip, foreach=True)
+        lr = self.lr * lr_scale(self.schedule, self.step, self.steps)
+        for optimizer in self.optimizers:
+            for group in optimizer.param_groups:
+                group["lr"] = lr * group.get("lr_factor", 1.0)
+            self.scaler.step(optimizer)
+            optimizer.zero_grad()
+        self.scaler.update()
+        self.step += 1
+        return total
+
+    @contextmanager
+    def measuring(self, purpose: str) -> Iterator[np.random.Generator]:
+        """Evaluation mode, with draws that are the same every time and in every config."""
+        self.model.eval()
+        devices.seed_torch(stream(self.seed, f"{purpose} noise"), self.device)
+        with torch.no_grad(), devices.autocast(self.device, self.dtype):
+            yield stream(self.seed, purpose)
+
+    def state_dict(self) -> dict[str, Any]:
+        return {
+            "step": self.step,
+            "model": self.model.state_dict(),
+            "optimizers": [optimizer.state_dict() for optimizer in self.optimizers],
+            "scaler": self.scaler.state_dict(),
+        }
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.step = state["step"]
+        self.model.load_state_dict(state["model"])
+        for optimizer, saved in zip(self.optimizers, state["optimizers"], strict=True):
+            optimizer.load_state_dict(saved)
+        if state["scaler"]:
+            self.scaler.load_state_dict(state["scaler"])
+
+    def weights(self) -> Mapping[str, Any]:
+        return {name: tensor.cpu() for name, tensor in self.model.state_dict().items()}
