@@ -17,7 +17,6 @@ _UPPER = 0.975
 _MOST_RESAMPLES = 100
 _FLAT = 1e-9  # a spread this small, relative to the values, is rounding
 _ACCURACY = re.compile(r"(^|[/_ .-])(acc|accuracy)(@?\d+)?$", re.IGNORECASE)
-_IMAGINED_WEIGHT = 0.5  # of a seed that was not seen; Jeffreys' prior gives each outcome as much
 _FEWEST_FOR_ARMS = 3
 
 
@@ -91,6 +90,8 @@ def _students(values: Floats, size: float = 0.0) -> Estimate:
     if np.ptp(scaled) <= 1e-14:
         return undefined("every seed gave the same value, so their spread is unknown", n, mean)
     reach = float(special.stdtrit(n - 1, _UPPER) * scaled.std(ddof=1)) / math.sqrt(n) * scale
+    if not math.isfinite(abs(mean) + reach):
+        return undefined("the interval is too wide for a float", n, mean)
     return Estimate(mean, mean - reach, mean + reach, n)
 
 
@@ -103,25 +104,26 @@ def _outside(seen: Floats, bounds: Bounds, values: Floats) -> Estimate | None:
 
 
 def _bounded(values: Floats, lows: list[float], highs: list[float]) -> Estimate:
-    """Each end is a quantile of a Bayesian bootstrap, with imagined seeds at `lows` or `highs`."""
+    """Each end is a quantile of a Bayesian bootstrap with imagined seeds, at `lows` or `highs`.
+
+    For a mean of zeros and ones that is Clopper and Pearson's interval.
+    """
     mean = float(values.mean())
     low, high = _quantile(values, lows, 1 - _UPPER), _quantile(values, highs, _UPPER)
     return Estimate(mean, min(low, mean), max(high, mean), len(values))
 
 
 def _quantile(values: Floats, imagined: list[float], level: float) -> float:
-    """Of a mean with Dirichlet weights, by the Beta distribution that has its mean and variance.
+    """Of a mean with Dirichlet weights, by the Beta distribution with its mean and variance.
 
     That is exact if there are only two distinct values.
     """
     points = np.concatenate([values, imagined])
-    weights = np.concatenate([np.ones(len(values)), np.full(len(imagined), _IMAGINED_WEIGHT)])
     least, width = float(points.min()), float(np.ptp(points))
     if width <= _FLAT * abs(least):
         return least
     places = (points - least) / width
-    mean = np.average(places, weights=weights)
-    variance = np.average((places - mean) ** 2, weights=weights) / (weights.sum() + 1)
+    mean, variance = places.mean(), places.var() / (len(places) + 1)
     total = mean * (1 - mean) / variance - 1
     return least + width * float(special.betaincinv(mean * total, (1 - mean) * total, level))
 

@@ -11,6 +11,7 @@ import pandas as pd
 from gensweep.analysis.intervals import Bounds, metric_range
 
 UNSET = "unset"
+_LARGEST = 1e300  # beyond it, sums and the limits of axes overflow
 _UNUSABLE = ("failed", "diverged", "stopped")
 
 
@@ -137,4 +138,4 @@ def _level(value: Any) -> Any:
 
 def _numbers(column: "pd.Series[Any]") -> "pd.Series[float]":
     numbers = pd.to_numeric(column, errors="coerce").astype(float)
-    return numbers.where(np.isfinite(numbers))
+    return numbers.where(numbers.abs() < _LARGEST)

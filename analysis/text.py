@@ -28,7 +28,7 @@ def describe(values: Mapping[str, Any]) -> str:
 def number(value: float | None, error: float | None = None) -> str:
     if value is None:
         return ""
-    if error is None and value == round(value) and 1 < abs(value) < 1e9:
+    if error is None and 1 < abs(value) < 1e9 and value == round(value):
         return str(round(value))
     style = ".3f" if value == 0 or 1e-3 <= abs(value) < 100 else ".4g"
     return f"{value:{style}}" + ("" if error is None else f" ± {error:{style}}")

@@ -28,7 +28,7 @@ def _measure(runs: Runs, claim: Claim) -> Estimate:
         if name is not None and (name not in runs.table or runs.table[name].isna().all()):
             return undefined(f"no finished run has {name}")
     runs = runs.where(claim.where)
-    if runs.configs.empty:
+    if runs.table.empty:
         return undefined(f"no finished run has {describe(claim.where)}")
     if claim.of and claim.minus:
         return statistics.difference(runs, claim.metric, claim.of, claim.minus)

@@ -1,6 +1,7 @@
-"""Kill a sweep's driver or workers at seeded moments, stop MLflow once, and compare the results.
+"""Run a sweep under seeded faults, stop MLflow once, and compare it with an undisturbed sweep.
 
-Exits 0 only if they equal those of an undisturbed sweep and MLflow holds each run exactly once.
+Exits 0 only if all results and curves are equal, and MLflow holds each run exactly once. To fill a
+disk it mounts a small one of its own, which takes Linux and `unshare`.
 """
 
 import argparse
@@ -11,143 +12,274 @@ import sys
 import tempfile
 import time
 from collections import Counter
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import psutil
 
-from gensweep.search import InputError, load_results
+from gensweep.search import GensweepError, load_results
 from gensweep.search.ports import free_port
 from gensweep.search.store.database import Store
+from gensweep.search.tracking.location import own_uri
 from gensweep.search.tracking.server import mlflow_server
 from gensweep.trainables.runtime.helper_process import NO_TELEMETRY
 
-SEEDS, STEPS = 2, 800
+WEIGHTS = {"driver": 4, "starting": 2, "worker": 2, "run": 5, "hang": 1, "edit": 3, "disk": 3}
+CONFIGS = 4
+PAIRS = "".join(f"{w}\t{w.upper()}\n{w} twice\t{w.upper()} {w.upper()}\n" for w in "abcdef")
 SWEEP = """
-task: seq2seq
-preset: tiny
-fixed: {{steps: {steps}}}
-space: {{primitives: {{min: 3, max: {last}}}}}
-seeds: {seeds}
-checkpoint_seconds: 0.5
+tasks:
+  seq2seq: {preset: tiny, fixed: {train_file: pairs.tsv, steps: 400}, space: {lr: [0.001, 0.002]}}
+  own.py:Reader: {fixed: {file: pairs.tsv}, space: {rate: [0.1, 0.2]}}
+checkpoint_seconds: 0.3
+timeout_minutes: 0.4
 retries: 100
 """
+OWN_TASK = '''
+import random, time
+from pathlib import Path
+from gensweep.trainables import Task, TaskConfig
+
+class Config(TaskConfig):
+    file: Path
+    rate: float
+
+class Reader(Task):
+    """Reads its file at every step, and draws from the global generator."""
+    config_class, steps, total = Config, 100, 0.0
+
+    def train(self, steps):
+        for _ in range(steps):
+            time.sleep(0.02)
+            self.total += self.config.rate * random.random() * len(self.config.file.read_text())
+        return {"train/loss": self.total}
+
+    def evaluate(self, final):
+        return {}
+
+    def state_dict(self):
+        return {"total": self.total}
+
+    def load_state_dict(self, state):
+        self.total = state["total"]
+'''
 
 
-def start(folder: Path, store: str, uri: str) -> subprocess.Popen[bytes]:
-    command = [Path(sys.executable).with_name("gensweep"), "run", "chaos.yaml", "--store", store]
-    settings = {"MLFLOW_TRACKING_URI": uri, "CUDA_VISIBLE_DEVICES": ""}
-    with (folder / "log").open("ab") as log:
-        return subprocess.Popen(
-            command, cwd=folder, env=os.environ | settings, stdout=log, stderr=log
-        )
+class Subject:
+    """The sweep under fire. Whenever it ends before the faults do, it gets one more seed."""
+
+    def __init__(self, folder: Path, uri: str, rng: random.Random) -> None:
+        self.folder, self.store, self.seeds = folder, folder / "disk" / "store", 1
+        self._uri, self._rng = uri, rng
+        self.driver = self.start(self.store, "--retry-failed")
+
+    def start(self, store: Path, *flags: str) -> subprocess.Popen[bytes]:
+        program = Path(sys.executable).with_name("gensweep")
+        command = [program, "run", "chaos.yaml", "--store", store, "--set", f"seeds={self.seeds}"]
+        uri = self._uri if store == self.store else ""
+        settings = {"MLFLOW_TRACKING_URI": uri, "CUDA_VISIBLE_DEVICES": ""}
+        with (self.folder / "log").open("ab") as log:
+            return subprocess.Popen(
+                [*command, *flags],
+                cwd=self.folder,
+                env=os.environ | settings,
+                stdout=log,
+                stderr=log,
+            )
+
+    def keep_going(self) -> None:
+        if self.driver.poll() is not None:
+            self.seeds += 1 if self.driver.returncode == 0 else 0
+            self.driver = self.start(self.store, "--retry-failed")
+
+    def finish(self) -> None:
+        """A run that hung has failed, so it may take another start."""
+        if self.driver.wait() and self.start(self.store, "--retry-failed").wait():
+            sys.exit(self.log())
+
+    def log(self) -> str:
+        return (self.folder / "log").read_text()
+
+    def training_process(self) -> psutil.Process:
+        """Waits until a run has reported to the present driver, and picks a run's process."""
+        while True:
+            self.keep_going()
+            with suppress(psutil.Error, GensweepError):
+                driver = psutil.Process(self.driver.pid)
+                forks = [p for p in driver.children(recursive=True) if _is_run_process(p)]
+                if forks and self._saved_since(min(fork.create_time() for fork in forks)):
+                    return self._rng.choice(forks)
+            time.sleep(0.1)
+
+    def _saved_since(self, moment: float) -> bool:
+        with Store(self.store) as store, suppress(FileNotFoundError):
+            runs = (run for run in store.runs(store.sweep("chaos").uid) if run.status == "running")
+            files = (store.files(run) / "checkpoint.pt" for run in runs)
+            return any(file.exists() and file.stat().st_mtime > moment for file in files)
+        return False
+
+    def wait_for(self, condition: Callable[[], bool], seconds: float) -> bool:
+        """Until the condition holds or the driver has ended. False if the time ran out."""
+        deadline = time.monotonic() + seconds
+        while not condition() and self.driver.poll() is None:
+            if time.monotonic() > deadline:
+                return False
+            time.sleep(0.1)
+        return True
+
+    # The faults. Each returns whether it struck.
+
+    def fault_driver(self) -> bool:
+        self.training_process()
+        time.sleep(self._rng.random())
+        return self._kill_driver()
+
+    def fault_starting(self) -> bool:
+        self._kill_driver()
+        self.keep_going()
+        time.sleep(5 * self._rng.random())
+        return self._kill_driver()
+
+    def _kill_driver(self) -> bool:
+        self.driver.kill()
+        return self.driver.wait() < 0
+
+    def fault_worker(self) -> bool:
+        self.training_process().parent().parent().kill()
+        time.sleep(1)
+        return True
+
+    def fault_run(self) -> bool:
+        self.training_process().kill()
+        time.sleep(0.3)
+        return True
+
+    def fault_hang(self) -> bool:
+        victim, timeouts = self.training_process(), self.log().count("failed; ")
+        victim.suspend()
+        self.wait_for(lambda: not victim.is_running(), 40)
+        time.sleep(0.5)
+        return self.log().count("failed; ") > timeouts
+
+    def fault_edit(self) -> bool:
+        """Half of the edits are undone at once, and the others only when the sweep has stopped."""
+        self.training_process()
+        file, noticed = self.folder / "pairs.tsv", self._edits_noticed()
+        file.write_text(f"{PAIRS}z\tZ\n")
+        self.wait_for(lambda: False, self._rng.choice([0.05, 60]))
+        file.write_text(PAIRS)
+        self.wait_for(lambda: self._edits_noticed() > noticed, 10)
+        return self._edits_noticed() > noticed
+
+    def _edits_noticed(self) -> int:
+        return sum(map(self.log().count, ("was written to", "changed while the sweep ran")))
+
+    def fault_disk(self) -> bool:
+        self.training_process()
+        ballast, noticed = self.store.with_name("ballast"), self.log().count("free some space")
+        with ballast.open("wb", buffering=0) as file:
+            deadline = time.monotonic() + 60
+            while self.driver.poll() is None and time.monotonic() < deadline:
+                try:
+                    file.write(bytes(1 << 20))
+                except OSError:
+                    time.sleep(0.01)
+        ballast.unlink()
+        return self.log().count("free some space") > noticed
 
 
-def training_workers(driver: subprocess.Popen[bytes]) -> list[psutil.Process]:
-    found = []
+def _is_run_process(process: psutil.Process) -> bool:
     with suppress(psutil.Error):
-        for child in psutil.Process(driver.pid).children(recursive=True):
-            with suppress(psutil.Error, IndexError):
-                if child.cmdline()[0].startswith("ray::TaskTrainable.train"):
-                    found.append(child)
-    return found
+        return all("warm_process" in " ".join(p.cmdline()) for p in (process, process.parent()))
+    return False
 
 
-def steps_done(folder: Path) -> int:
-    with suppress(InputError), Store(folder / "disturbed") as store:
-        return sum(run.step for run in store.runs(store.sweep("chaos").uid))
-    return 0
-
-
-def disturb(folder: Path, port: int, kills: int, steps: int, rng: random.Random) -> Counter[str]:
-    """Run the sweep to its end under fire, with the server down between two of the kills.
-
-    Moments are drawn as shares of the work, so that they fall alike on fast and slow machines.
-    """
-    uri, made = f"http://127.0.0.1:{port}", Counter[str]()
+def disturb(folder: Path, kinds: list[str], rng: random.Random) -> Subject:
+    """Strike with each of `kinds`, with MLflow's server down for one of them, and finish."""
+    port = free_port(None, usual=0)
     with ExitStack() as server:
         server.enter_context(mlflow_server(folder / "server", port))
-        driver = start(folder, "disturbed", uri)
-        for kill, moment in enumerate(sorted(rng.uniform(0, 0.6 * steps) for _ in range(kills))):
-            victim, which = rng.choice(["driver", "worker", "starting driver"]), rng.random()
-            if victim == "starting driver" and steps_done(folder) >= moment - steps / kills:
-                time.sleep(3 * which)
-            else:
-                while driver.poll() is None and not (
-                    steps_done(folder) >= moment and (workers := training_workers(driver))
-                ):
-                    time.sleep(0.1)
-            if driver.poll() is not None:
-                break
-            made[victim.split()[-1]] += 1
-            if victim == "worker":
-                with suppress(psutil.NoSuchProcess):
-                    workers[int(which * len(workers))].kill()
-                time.sleep(0.3)
-            else:
-                driver.kill()
-                driver.wait()
-                driver = start(folder, "disturbed", uri)
-            if kill == kills // 2 - 1:
-                server.close()
-            elif kill == kills // 2:
-                server.enter_context(mlflow_server(folder / "server", port))
-        if driver.wait():
-            sys.exit((folder / "log").read_text())
-    return made
+        subject = Subject(folder, f"http://127.0.0.1:{port}", rng)
+        try:
+            for place, kind in enumerate(kinds):
+                if place == len(kinds) // 2:
+                    server.close()
+                while not _strike(subject, kind):
+                    pass
+                if place == len(kinds) // 2:
+                    server.enter_context(mlflow_server(folder / "server", port))
+                print(f"fault {place + 1}: {kind}", file=sys.stderr)
+            subject.finish()
+            if subject.start(subject.store).wait():  # the sweep may have ended during the outage
+                sys.exit(subject.log())
+        finally:
+            subject.driver.kill()
+    return subject
 
 
-def problems(folder: Path, port: int, configs: int) -> list[str]:
+def _strike(subject: Subject, kind: str) -> bool:
+    try:
+        return bool(getattr(subject, f"fault_{kind}")())
+    except (psutil.NoSuchProcess, AttributeError):  # it, or its parent, ended just before
+        return False
+
+
+def problems(subject: Subject) -> list[str]:
     from mlflow import MlflowClient
-    from mlflow.entities import ViewType
 
-    found = []
-    calm, shaken = (load_results("chaos", folder / store) for store in ("calm", "disturbed"))
+    folder, count = subject.folder, CONFIGS * subject.seeds
+    if subject.start(folder / "calm", "--inline").wait():
+        sys.exit(subject.log())
+    calm, shaken = (load_results("chaos", store) for store in (folder / "calm", subject.store))
     tables = [result.runs.filter(regex="^(?!time/)") for result in (calm, shaken)]
-    if not tables[0].equals(tables[1]) or len(tables[0]) != configs * SEEDS:
+    found = []
+    if not tables[0].equals(tables[1]) or len(tables[0]) != count:
         found.append(f"the results differ:\n{tables[0].compare(tables[1])}")
-    with mlflow_server(folder / "server", port):
-        client = MlflowClient(f"http://127.0.0.1:{port}")
-        experiment = client.get_experiment_by_name("chaos").experiment_id
-        runs = client.search_runs([experiment], run_view_type=ViewType.ALL)
-        if len({run.info.run_name for run in runs}) != len(runs) or len(runs) != configs * (
-            SEEDS + 1
-        ):
-            found.append(f"MLflow has {len(runs)} runs, not {configs * (SEEDS + 1)} distinct ones")
-        for run in runs:
-            if run.info.status != "FINISHED":
-                found.append(f"{run.info.run_name} is {run.info.status} in MLflow")
-            elif seed := run.data.params.get("seed"):
-                history = client.get_metric_history(run.info.run_id, "train/loss")
-                curve = calm.curve(int(run.data.tags["config"]), int(seed))
-                expected = list(zip(curve["step"], curve["train/loss"], strict=True))
-                if sorted((point.step, point.value) for point in history) != expected:
-                    found.append(f"{run.info.run_name} has another curve in MLflow")
+    if "gensweep did not expect" in subject.log():
+        found.append(f"the driver met an error that it did not expect:\n{subject.log()}")
+    client = MlflowClient(own_uri(folder / "server"))
+    runs = client.search_runs([client.get_experiment_by_name("chaos").experiment_id])
+    if not len({run.info.run_name for run in runs}) == len(runs) == count + CONFIGS:
+        found.append(f"MLflow has {len(runs)} runs, not {count + CONFIGS} distinct ones")
+    for run in runs:
+        if run.info.status != "FINISHED":
+            found.append(f"{run.info.run_name} is {run.info.status} in MLflow")
+        elif seed := run.data.params.get("seed"):
+            history = client.get_metric_history(run.info.run_id, "train/loss")
+            curve = calm.curve(int(run.data.tags["config"]), int(seed))
+            expected = list(zip(curve["step"], curve["train/loss"], strict=True))
+            if sorted((point.step, point.value) for point in history) != expected:
+                found.append(f"{run.info.run_name} has another curve in MLflow")
     return found
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--kills", type=int, default=20)
-    parser.add_argument("--configs", type=int, default=12)
+    parser.add_argument("--faults", type=int, default=20, help="how many to draw")
+    parser.add_argument("--kinds", nargs="+", choices=WEIGHTS, help="just these, in this order")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--may-mount", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
+    rng = random.Random(options.seed)
+    kinds = options.kinds or rng.choices(list(WEIGHTS), list(WEIGHTS.values()), k=options.faults)
+    if "disk" in kinds and not options.may_mount:
+        as_root = ["--map-root-user"] if os.geteuid() else []
+        os.execvp("unshare", ["unshare", "--mount", *as_root, *sys.orig_argv, "--may-mount"])
     os.environ.update(NO_TELEMETRY)
-    with tempfile.TemporaryDirectory() as name:
-        folder, port = Path(name), free_port(None, usual=0)
-        (folder / "chaos.yaml").write_text(
-            SWEEP.format(last=options.configs + 2, seeds=SEEDS, steps=STEPS)
-        )
-        if start(folder, "calm", "").wait():
-            sys.exit((folder / "log").read_text())
-        steps = options.configs * SEEDS * STEPS
-        made = disturb(folder, port, options.kills, steps, random.Random(options.seed))
-        found = problems(folder, port, options.configs)
-        resumes = (folder / "log").read_text().count("resumed from step")
-    if made.total() < options.kills:
-        found.append("the sweep ended before the last kill; raise --configs")
+    with tempfile.TemporaryDirectory() as name, ExitStack() as mounts:
+        folder = Path(name)
+        for file, text in {"chaos.yaml": SWEEP, "own.py": OWN_TASK, "pairs.tsv": PAIRS}.items():
+            (folder / file).write_text(text)
+        (disk := folder / "disk").mkdir()
+        if options.may_mount:
+            subprocess.run(["mount", "-t", "tmpfs", "-o", "size=200m", "none", disk], check=True)
+            mounts.callback(subprocess.run, ["umount", "--lazy", disk])
+        subject = disturb(folder, kinds, rng)
+        found, resumes = problems(subject), subject.log().count("resumed from step")
     print(
-        f"{made.total()} kills ({dict(made)}), 1 MLflow outage, {resumes} resumes from a checkpoint"
+        f"{len(kinds)} faults ({dict(Counter(kinds))}), 1 MLflow outage, {resumes} resumes from a "
+        f"checkpoint, {CONFIGS * subject.seeds} runs"
     )
     print(
         "\n".join(found)

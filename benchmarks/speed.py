@@ -11,7 +11,7 @@ import tempfile
 from gensweep.trainables.runtime import process
 
 MODEL_CASES = ("seq2seq", "paper_model", "small_model", "rendering", "batches", "disentanglement")
-SWEEP_CASES = ("overhead", "memory")
+SWEEP_CASES = ("overhead", "memory", "checkpoint")
 LONG_CASES = ("scale", "demo", "diversity")
 
 

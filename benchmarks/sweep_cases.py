@@ -17,6 +17,34 @@ def train(params, seed):
     for step in range(10):
         yield {"loss": (params["x"] - 0.3) ** 2 + 1 / (1 + step)}
 """
+LARGE = """
+import os, resource, time, torch
+from gensweep.trainables import Task, TaskConfig
+
+class Large(Task):
+    config_class, steps, taken, pause, last = TaskConfig, 100, 0, 0, None
+
+    def __init__(self, config, seed):
+        self.tensors = [torch.rand(25_000_000) for _ in range(10)]
+
+    def train(self, steps):
+        self.pause = max(self.pause, time.monotonic() - (self.last or time.monotonic()))
+        time.sleep(0.15)
+        self.taken, self.last = self.taken + steps, time.monotonic()
+        if self.taken == 40 and not os.path.exists("killed"):
+            open("killed", "w").close()
+            os.kill(os.getpid(), 9)
+        return {}
+
+    def evaluate(self, final):
+        return {"pause": self.pause, "peak": 1024 * resource.getrusage(0).ru_maxrss}
+
+    def state_dict(self):
+        return {"tensors": self.tensors, "taken": self.taken}
+
+    def load_state_dict(self, state):
+        self.tensors, self.taken = state["tensors"], state["taken"]
+"""
 SWEEP = "{task: trivial.py:train, space: {x: {min: 0.0, max: 1.0}}, objective: {loss: min}}"
 
 
@@ -76,6 +104,17 @@ def demo(device: str) -> str:
 
 def diversity(device: str) -> str:
     return _in_tasks("diversity", watch([GENSWEEP, "run", "diversity"]))
+
+
+def checkpoint(device: str) -> str:
+    """A run with 1 GB of state, which is killed once and so resumes."""
+    Path("large.py").write_text(LARGE)
+    Path("large.yaml").write_text("{task: large.py:Large, checkpoint_seconds: 2}")
+    usage, metrics = watch([GENSWEEP, "run", "large.yaml"]), load_results("large").runs.iloc[0]
+    return (
+        f"{_gb(usage.peak)} over all processes, and {_gb(metrics['peak'])} at the most in the "
+        f"resumed run's; the longest pause in training was {metrics['pause']:.1f} s"
+    )
 
 
 def memory(device: str) -> str:

@@ -31,7 +31,7 @@ _FEW_SEEDS = 3
 
 
 def sections(subject: Subject) -> list[Section]:
-    if subject.runs.configs.empty or not subject.metrics:
+    if subject.runs.table.empty or not subject.metrics:
         return [Section("Results", ["No config has a result yet."])]
     parts = {
         "Summary": _summary,

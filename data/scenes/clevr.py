@@ -28,6 +28,7 @@ from gensweep.data.scenes.dataset import SceneData, Scenes
 FOLDERS = {"train": "trainA", "id": "valA", "ood": "valB", "test": "valC"}
 _KNOWN = {"size": SIZES, "material": MATERIALS, "shape": SHAPES}
 _CHUNK = 64
+_TAIL_BYTES = 512  # room for the text chunks that some programs put after the pixels
 
 
 @dataclass(frozen=True)
@@ -43,17 +44,22 @@ class _Listing:
 def check(folder: Path, train_size: int, eval_size: int) -> str:
     """Raise InputError if the scenes to be used are broken; else a digest of the whole folder.
 
-    Images count by their sizes: reading them all at every start would take minutes.
+    Reading every image at every start would take minutes. So an image counts by its size and its
+    last bytes, which in a PNG file hold a checksum of all its pixels. Stores of format 1 have only
+    the part of the digest before the `+`.
     """
-    return digest(
-        {
-            name: [
-                listing.whole,
-                sorted((f.name, f.stat().st_size) for f in listing.images[0].parent.glob("*.png")),
-            ]
-            for name, listing in _list_splits(folder, train_size, eval_size).items()
-        }
-    )
+    sizes, checksums = {}, []
+    for name, listing in _list_splits(folder, train_size, eval_size).items():
+        images = sorted(listing.images[0].parent.glob("*.png"), key=lambda file: file.name)
+        sizes[name] = [listing.whole, [(file.name, file.stat().st_size) for file in images]]
+        checksums += map(_last_bytes, images)
+    return f"{digest(sizes)}+{digest(b''.join(checksums))}"
+
+
+def _last_bytes(path: Path) -> bytes:
+    with path.open("rb", buffering=0) as file:
+        file.seek(max(0, path.stat().st_size - _TAIL_BYTES))
+        return file.read()
 
 
 def read(folder: Path, image_size: int, train_size: int, eval_size: int) -> SceneData:

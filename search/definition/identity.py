@@ -17,6 +17,11 @@ def config_key(task: str, version: str, config: TaskConfig, data: str | None) ->
     return digest([task, version, data, values])
 
 
+def same_data(stored: str | None, found: str | None) -> bool:
+    """A task may make its digest stricter by appending to it after a `+`, and keep its sweeps."""
+    return stored == found or (found is not None and found.startswith(f"{stored}+"))
+
+
 def format_1_alias(version: str) -> str:
     """What a config that was migrated from format 1 is known by, until its sweep is run again."""
     return f"format 1: {version}"

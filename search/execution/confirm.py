@@ -9,6 +9,7 @@ from typing import Any
 
 from gensweep.data.errors import GensweepError, InputError
 from gensweep.search.definition import spec as specs
+from gensweep.search.definition.identity import same_data
 from gensweep.search.definition.spec import MAX_SEEDS, TaskSection
 from gensweep.search.definition.task_plan import TaskPlan
 from gensweep.search.execution.loop import Loop, Setting
@@ -85,7 +86,7 @@ def _make_ready(ledger: Ledger, task: TaskPlan, stored: ConfigRecord) -> str:
     """Check that new runs would be of the same config, and return its key."""
     config = task.stored_config(stored.params)
     sealed = config and task.seal(config)
-    is_same_data = stored.data == (sealed.digest if sealed else None)
+    is_same_data = same_data(stored.data, sealed.digest if sealed else None)
     if not (config and is_same_data and task.version.matches(stored.version, stored.aliases)):
         raise InputError(
             f"The code or data of {task.label} has changed since the sweep ran, so new runs would "

@@ -7,6 +7,7 @@ from typing import Any
 
 from gensweep.data.errors import InputError
 from gensweep.search.definition import space as spaces
+from gensweep.search.definition.identity import same_data
 from gensweep.search.definition.plan import Plan
 from gensweep.search.definition.ranges import Range
 from gensweep.search.definition.task_plan import Candidate, ImpossibleError, TaskPlan
@@ -99,14 +100,14 @@ def _replay(task: TaskPlan, config: ConfigRecord) -> tuple[Candidate | None, lis
         candidate = task.candidate(task.space.walk(pick))
     except ImpossibleError:
         return None, []
-    same_values = stored and task.key_of(stored, config.data) == candidate.key
+    same_values = stored and task.key_of(stored, candidate.data) == candidate.key
     pairs = {
         name: (params.get(name, _UNSET), candidate.params.get(name, _UNSET))
         for name in {**params, **candidate.params}
     }
     # As JSON, in which 1, 1.0 and true differ.
     changes = {n: (a, b) for n, (a, b) in pairs.items() if spaces.label(a) != spaces.label(b)}
-    if same_values or (not changes and config.data == candidate.data):
+    if same_data(config.data, candidate.data) and (same_values or not changes):
         return candidate, []
     # A config that differs in something varied, then or now, has merely left the space.
     if changes.keys() & {*config.varied, *candidate.point.params}:
@@ -183,6 +184,7 @@ def _update_config(
     if candidate:
         updated.version, updated.aliases = candidate.version.text, list(candidate.version.aliases)
         updated.params, updated.picked = candidate.params, candidate.point.values
+        updated.data = candidate.data
         updated.varied = list(candidate.point.params)
     if updated != config:
         ledger.save_config(updated)

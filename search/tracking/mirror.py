@@ -10,17 +10,19 @@ deleted, and written anew.
 import logging
 import tempfile
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from mlflow import MlflowClient, MlflowException
 from mlflow.entities import Metric, Param, Run, RunTag, ViewType
+from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
 from gensweep.data.files import digest
 from gensweep.search.store.database import Point, Store
 from gensweep.search.store.ledger import Ledger
-from gensweep.search.store.records import OVER
+from gensweep.search.store.records import OVER, RunRecord
 from gensweep.search.tracking import entries, location
 from gensweep.search.tracking.entries import Entry, milliseconds, safe_name
 from gensweep.trainables.runtime.records import CHECKPOINT_FILE, WEIGHTS_FILE
@@ -29,6 +31,7 @@ log = logging.getLogger(__name__)
 
 _SWEEP_TAG, _UID_TAG, _PARENT_TAG = "gensweep.sweep", "gensweep.uid", "mlflow.parentRunId"
 _STATE_TAG, _POINTS_TAG, _CURVE_TAG = "gensweep.state", "gensweep.points", "gensweep.curve"
+_YOUNG_SECONDS = 3.0
 
 
 @dataclass
@@ -37,9 +40,11 @@ class _Written:
 
     run_id: str
     parent: str | None
+    artifacts: str
     status: str = "RUNNING"
     state: str = ""
     params: dict[str, str] = field(default_factory=dict)
+    tags: dict[str, str] = field(default_factory=dict)
     means: dict[str, float] = field(default_factory=dict)
     points: int = 0
     curve: str | None = ""
@@ -53,6 +58,7 @@ class _Written:
         return cls(
             run_id=run.info.run_id,
             parent=tags.get(_PARENT_TAG),
+            artifacts=run.info.artifact_uri,
             status=run.info.status,
             state=tags.get(_STATE_TAG, ""),
             params=run.data.params,
@@ -139,6 +145,8 @@ class Mirror:
         for key in sorted(self._due, key=lambda k: (k not in urgent, ledger.configs[k].number)):
             if live and driver_gone.is_set():
                 return
+            if live and any(map(_has_just_begun, ledger.runs[key].values())):
+                continue
             if ledger.runs[key]:
                 parent = self._write(entries.config_entry(ledger, key, live=live), None)
                 for run in ledger.runs[key].values():
@@ -189,11 +197,12 @@ class Mirror:
         return {name: value for name, value in tags.items() if not name.startswith(ours)}
 
     def _create(self, entry: Entry, parent: str | None, tags: dict[str, str]) -> _Written:
-        tags = {**tags, _UID_TAG: entry.uid, **({_PARENT_TAG: parent} if parent else {})}
-        run = self._client.create_run(
-            self._experiment, milliseconds(entry.started), tags, entry.name
-        )
-        self._written[entry.uid] = _Written(run.info.run_id, parent)
+        tags = {**tags, **entry.tags, _UID_TAG: entry.uid}
+        if parent:
+            tags[_PARENT_TAG] = parent
+        started = milliseconds(entry.started)
+        info = self._client.create_run(self._experiment, started, tags, entry.name).info
+        self._written[entry.uid] = _Written(info.run_id, parent, info.artifact_uri, tags=entry.tags)
         return self._written[entry.uid]
 
     def _update(self, written: _Written, entry: Entry, state: str) -> None:
@@ -203,26 +212,23 @@ class Mirror:
             ended = milliseconds(entry.ended) if entry.ended else None
             self._client.set_terminated(written.run_id, entry.status, ended)
         written.status = entry.status
-        self._write_files(entry, written.run_id)
+        self._write_files(entry, written)
         new, closing = self._new_points(written, entry)
         metrics = [
-            Metric(safe_name(name), value, milliseconds(time), step)
-            for step, time, values in (*entries.drawable(new), *closing, *entry.means)
+            Metric(safe_name(name), value, milliseconds(moment), step)
+            for step, moment, values in (*entries.drawable(new), *closing, *entry.means)
             for name, value in values.items()
         ]
         params = [Param(*pair) for pair in entry.params.items() if pair[0] not in written.params]
         points = written.points + len(new)
         curve = None if written.curve is None else _chain(written.curve, new)
-        tags = {**entry.tags, _STATE_TAG: state}
+        tags = {name: text for name, text in entry.tags.items() if written.tags.get(name) != text}
+        tags[_STATE_TAG] = state
         if points:
             tags |= {_POINTS_TAG: str(points), **({_CURVE_TAG: curve} if curve else {})}
         self._log(written.run_id, metrics, params, [RunTag(*pair) for pair in tags.items()])
-        written.state, written.params, written.means = (
-            state,
-            entry.params,
-            _by_safe_name(entry.means),
-        )
-        written.points, written.curve = points, curve
+        written.state, written.params, written.tags = state, entry.params, entry.tags
+        written.points, written.curve, written.means = points, curve, _by_safe_name(entry.means)
 
     def _new_points(self, written: _Written, entry: Entry) -> tuple[list[Point], list[Point]]:
         """The part of the curve that MLflow lacks, and the point that closes it, if it is over."""
@@ -242,7 +248,7 @@ class Mirror:
             metrics, params = [], []
         self._client.log_batch(run_id, metrics, params, tags)
 
-    def _write_files(self, entry: Entry, run_id: str) -> None:
+    def _write_files(self, entry: Entry, written: _Written) -> None:
         if not entry.texts or entry.run is None:
             return
         with tempfile.TemporaryDirectory() as staging:
@@ -250,7 +256,15 @@ class Mirror:
             files |= {name: text.encode(errors="replace") for name, text in entry.texts.items()}
             for name, content in files.items():
                 Path(staging, name).write_bytes(content)
-            self._client.log_artifacts(run_id, staging)
+            # The client would first fetch the whole run, only to learn this address.
+            get_artifact_repository(written.artifacts, self._client.tracking_uri).log_artifacts(
+                staging
+            )
+
+
+def _has_just_begun(run: RunRecord) -> bool:
+    """A run that ends within seconds is written once, and never as running."""
+    return run.status == "running" and 0 <= time.time() - run.started < _YOUNG_SECONDS
 
 
 def _by_safe_name(points: Sequence[Point]) -> dict[str, float]:

@@ -23,12 +23,10 @@ def coverage(intervals, truth):
     return np.mean([found.low <= truth <= found.high for found in intervals])
 
 
-def test_seeds_at_the_ends_get_beta_quantiles():
-    # With k of n at the top, the lower end is that of Beta(k, n - k + 1/2).
-    assert mean_interval([1, 1, 1, 0], UNIT)[:3] == pytest.approx(
-        (0.75, stats.beta.ppf(0.025, 3, 1.5), stats.beta.ppf(0.975, 3.5, 1))
-    )
-    assert mean_interval([0, 0], UNIT)[:3] == pytest.approx((0, 0, stats.beta.ppf(0.975, 0.5, 2)))
+def test_zeros_and_ones_get_clopper_and_pearsons_interval():
+    exact = stats.binomtest(3, 4).proportion_ci()
+    assert mean_interval([1, 1, 1, 0], UNIT)[:3] == pytest.approx((0.75, exact.low, exact.high))
+    assert mean_interval([0, 0], UNIT)[:3] == pytest.approx((0, 0, 1 - 0.025**0.5))
 
 
 @pytest.mark.parametrize("seeds", [2, 3, 5, 10])
@@ -40,7 +38,7 @@ def test_a_mean_keeps_its_coverage_where_students_interval_does_not(seeds):
             found = [mean_interval(sample, bounds) for sample in samples]
             worst[bounds] = min(worst.get(bounds, 1), coverage(found, 0.1 + 0.87 * share))
             assert not bounds or all(0 <= one.low <= one.high <= 1 for one in found)
-    assert worst[UNIT] >= 0.93
+    assert worst[UNIT] >= 0.95
     assert worst[None] < 0.85
 
 

@@ -1,5 +1,6 @@
 import inspect
 import os
+import shutil
 import signal
 from pathlib import Path
 
@@ -8,10 +9,12 @@ import pytest
 
 from gensweep.search import InputError, Int, Sweep
 from gensweep.search.definition.spec import SweepSpec
+from gensweep.search.tracking.location import own_uri
+from support import mlflow_runs
 
 
 @pytest.mark.mlflow
-def test_the_python_api_searches_confirms_and_changes_nothing_around_it():
+def test_the_python_api_searches_confirms_and_changes_nothing_around_it(empty_mlflow_database):
     def train(params, seed):
         return {"loss": abs(params["x"] - 2) + (seed > 100), "test/loss": 2.0 + seed % 2}
 
@@ -19,6 +22,8 @@ def test_the_python_api_searches_confirms_and_changes_nothing_around_it():
     sweep = Sweep(
         name="s", task=train, space={"x": Int(0, 4)}, configs=20, objective={"loss": "min"}
     )
+    Path("a store?").mkdir()
+    shutil.copy(empty_mlflow_database, "a store?")
     result = sweep.run(store="a store?")
     assert (sorted(result.configs["x"]), result.best["x"]) == ([0, 1, 2, 3, 4], 2)
 
@@ -29,7 +34,7 @@ def test_the_python_api_searches_confirms_and_changes_nothing_around_it():
         [1.581, 3.419], abs=1e-3
     )
     assert sweep.run(store="a store?").best == result.best
-    assert Path("a store?/mlflow.db").exists()
+    assert len(mlflow_runs(uri=own_uri(Path("a store?").resolve()))) == 5
     assert before == (
         dict(os.environ),
         signal.getsignal(signal.SIGINT),

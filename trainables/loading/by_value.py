@@ -7,6 +7,7 @@ import io
 import re
 import sys
 import sysconfig
+import warnings
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -148,8 +149,9 @@ class _Digester(_Sender):
         if isinstance(obj, ModuleType):
             self.modules.add(obj.__name__)
         if type(obj).__module__ == "torch.storage":  # its own pickle holds its address
-            raw = sys.modules["torch"].ByteTensor(obj.untyped().cpu()).numpy()
-            return f"{getattr(obj, 'dtype', '')} {hashlib.sha256(raw).hexdigest()}"
+            with warnings.catch_warnings(action="ignore"):  # torch deprecates what it pickles
+                raw = sys.modules["torch"].ByteTensor(obj.untyped().cpu()).numpy()
+                return f"{getattr(obj, 'dtype', '')} {hashlib.sha256(raw).hexdigest()}"
         return None
 
     def _without_place(self, text: str) -> str:

@@ -127,8 +127,10 @@ def python_command(module: str, *arguments: object) -> list[object]:
     """Calls a module's `main`.
 
     `-P` keeps the working directory off the path, so a user's `random.py` there breaks nothing.
+    Looking for garbage among what is imported would take a fifth of a helper's time.
     """
-    return [sys.executable, "-P", "-u", "-c", f"from {module} import main; main()", *arguments]
+    script = f"import gc; gc.disable(); from {module} import main; gc.freeze(); gc.enable(); main()"
+    return [sys.executable, "-P", "-u", "-c", script, *arguments]
 
 
 def link_to_parent() -> Connection:

@@ -38,7 +38,7 @@ _LAST_LINES = 40
 
 # A word in a user's code, and what to import before forking. It only saves time.
 _SLOW_IMPORTS = {
-    "torch|state_dict": "torch",
+    "torch": "torch",
     "optim": "torch._dynamo",  # the first optimiser imports it
     "pandas": "pandas",
     "scipy": "scipy.stats",
@@ -235,8 +235,7 @@ def _libraries_for(task: TaskSource) -> tuple[str, ...]:
         return ()
     pickled = task.target.decode("latin-1") if isinstance(task.target, bytes) else ""
     text = "\n".join([pickled, *(file.text for file in task.files.values())])
-    libraries = [name for word, name in _SLOW_IMPORTS.items() if re.search(rf"\b({word})\b", text)]
-    return tuple(libraries)
+    return tuple(name for word, name in _SLOW_IMPORTS.items() if re.search(rf"\b{word}\b", text))
 
 
 def _keep_output(order: RunOrder, child: _RunProcess) -> None:

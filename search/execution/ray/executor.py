@@ -89,5 +89,6 @@ def _private_settings() -> dict[str, str]:
         "RAY_AUTH_MODE": "token",
         "RAY_AUTH_TOKEN": secrets.token_hex(32),  # for this Ray alone; ~/.ray stays untouched
         "RAY_enable_metrics_collection": "0",
+        "RAY_prestart_worker_first_driver": "0",  # Tune's actors never get those workers
         "PYTHONSAFEPATH": "1",
     }

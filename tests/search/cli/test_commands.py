@@ -156,7 +156,8 @@ def test_describe_shows_a_default_that_a_factory_makes():
 
 def test_no_escape_sequence_reaches_the_terminal_or_latex():
     Path("mine.py").write_text(
-        "def f(params, seed):\n  assert params['x'] != 'bad', '\\x1b[2J'\n  return {'y\\x1b[1m': seed}"
+        "def f(params, seed):\n  assert params['x'] != 'bad', '\\x1b[2J'\n"
+        "  return {'y\\x1b[1m': seed}"
     )
     sweep = write_sweep(task="mine.py:f", space={"x": ["\x1b]0;title\x07", "bad"]}, seeds=2)
     printed = [gensweep("run", sweep, "--dry-run"), gensweep("run", sweep, "--inline", code=1)]

@@ -8,7 +8,7 @@ import pytest
 
 from gensweep.analysis.report import plot_effect, write_report
 from gensweep.search import InputError
-from support import gensweep, gensweep_process, mlflow_client, plan_of, run_here, toy
+from support import gensweep, mlflow_client, plan_of, run_here, toy
 
 HOSTILE = "=<script>$\\alpha_{ & ../../x"
 
@@ -18,6 +18,7 @@ def names(page, folder):
 
 
 @pytest.mark.usefixtures("mlflow_ready")
+@pytest.mark.mlflow
 def test_the_command_finds_a_planted_effect_and_logs_one_report():
     claim = {"says": "Steeper is higher", "trend": "score", "along": "slope", "above": 0}
     published = {"source": "A paper", "values": [{"slope": 2, "score": 9.5}]}
@@ -27,7 +28,7 @@ def test_the_command_finds_a_planted_effect_and_logs_one_report():
     Path("out").mkdir()
     Path("out/private.txt").write_text("mine")
     for _ in range(2):
-        page = Path(gensweep_process("report", "s", "other", "--out", "out").stdout.strip())
+        page = Path(gensweep("report", "s", "other", "--out", "out").stdout.strip())
 
     assert page == Path("out/report.html").resolve()
     claims = pd.read_csv("out/tables/s-claims.csv")

@@ -1,6 +1,7 @@
 """MLflow and its helper processes, when they fail."""
 
 import os
+import shutil
 from pathlib import Path
 
 import psutil
@@ -19,13 +20,17 @@ from support import (
 
 
 @pytest.mark.mlflow
-def test_with_mlflow_down_the_sweep_finishes_and_it_all_arrives_at_the_next_start():
+def test_with_mlflow_down_the_sweep_finishes_and_it_all_arrives_at_the_next_start(
+    empty_mlflow_database,
+):
     port = free_port(None, usual=0)
     uri = f"http://127.0.0.1:{port}"
     sweep = write_sweep(task=toy("bowl"), space={"x": [0, 1, 2]}, fixed={"nap": 1})
     tracked = {**os.environ, "MLFLOW_TRACKING_URI": uri}
     assert gensweep("run", sweep, "--inline", env=tracked).stderr.count("Warning: MLflow") == 1
     assert not (STORE / "mlflow.db").exists()
+    Path("server").mkdir()
+    shutil.copy(empty_mlflow_database, "server")
     with mlflow_server(Path("server").resolve(), port):
         assert "Warning" not in gensweep("run", sweep, env=tracked).stderr
         assert [run.info.status for run in mlflow_runs(uri=uri)] == ["FINISHED"] * 3

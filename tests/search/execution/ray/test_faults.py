@@ -39,7 +39,8 @@ def test_signals_stop_cleanly_and_runs_resume_from_their_checkpoints():
     sweep = write_sweep(**SLOW, fixed={"pause": 0.1})
     reached = 0
     for number, code in ((signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGKILL, -9)):
-        with start_gensweep("run", sweep) as driver:
+        how = ["--inline"] if number == signal.SIGTERM else []  # each goes on from the other
+        with start_gensweep("run", sweep, *how) as driver:
             wait_until(
                 lambda past=reached: any(
                     r.status == "running" and r.step > past for r in stored_runs()
@@ -66,7 +67,6 @@ def test_signals_stop_cleanly_and_runs_resume_from_their_checkpoints():
             }
         reached = max(run.step for run in stored_runs())
 
-    # What Ray began, the inline executor finishes.
     assert "resumed from step" in gensweep("run", sweep, "--inline").stderr
     assert steps_taken().total() < 80 + 3 * 2 * 4  # each stop repeats at most a few steps
     assert not list(STORE.rglob("checkpoint.pt"))
@@ -95,12 +95,12 @@ def test_two_sweeps_share_a_store_a_second_driver_is_refused_and_a_lost_worker_i
 def test_chaos_in_short():
     script = ROOT / "benchmarks/chaos.py"
     done = subprocess.run(
-        [sys.executable, script, "--kills", "2", "--configs", "3", "--seed", "1"],
+        [sys.executable, script, "--kinds", "driver", "worker"],
         capture_output=True,
         text=True,
     )
     assert done.returncode == 0, done.stdout + done.stderr
-    assert "2 kills ({'driver': 1, 'worker': 1})" in done.stdout
+    assert "2 faults ({'driver': 1, 'worker': 1})" in done.stdout
 
 
 def test_a_hung_run_is_warned_of_and_ended_and_no_run_meets_anothers_mess(monkeypatch):

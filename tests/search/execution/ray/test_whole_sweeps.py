@@ -32,6 +32,7 @@ from support import (
 TINY = ["--set", "preset=tiny", "--set", "fixed.steps=20"]
 
 
+@pytest.mark.usefixtures("mlflow_ready")
 def test_both_tasks_from_the_command_to_mlflows_ui():
     Path("data.py").write_text("raise SystemExit('the user\\'s data.py was imported')")
     Path("random.py").write_text("raise SystemExit('the user\\'s random.py was imported')")
