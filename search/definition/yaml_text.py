@@ -9,6 +9,7 @@ from ruamel.yaml.constructor import DuplicateKeyError
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode
 from ruamel.yaml.resolver import VersionedResolver
+from ruamel.yaml.scanner import Scanner
 from ruamel.yaml.tag import Tag
 
 from gensweep.data.errors import InputError
@@ -38,6 +39,18 @@ class _DecimalsOnly(VersionedResolver):
         return 1, 2  # even under a `%YAML 1.1` line
 
 
+class _KeysWithoutValues(Scanner):
+    """Reads `{seq2seq:, multimodal:}` as YAML 1.2 says. The library keeps the colon in the key."""
+
+    def fetch_plain(self) -> None:
+        super().fetch_plain()
+        token = self.tokens[-1]
+        if self.flow_level and token.value.endswith(":") and self.reader.peek() in ",]}":
+            token.value = token.value[:-1].rstrip()
+            self.reader.pointer -= 1  # the colon is read again, as a token of its own
+            self.fetch_value()
+
+
 def parse(text: str, where: str) -> Any:
     if len(text) > MAX_CHARACTERS:
         raise InputError(
@@ -46,7 +59,7 @@ def parse(text: str, where: str) -> Any:
     # Pasted text brings no-break spaces, and editors leave tabs at the ends of lines.
     text = "\n".join(line.rstrip(" \t") for line in text.replace("\xa0", " ").split("\n"))
     reader = YAML(typ="safe", pure=True)
-    reader.Resolver = _DecimalsOnly
+    reader.Resolver, reader.Scanner = _DecimalsOnly, _KeysWithoutValues
     try:
         with warnings.catch_warnings(action="ignore"):
             if (root := reader.compose(text)) is None:

@@ -30,6 +30,15 @@ def test_each_scalar_means_what_it_has_always_meant(heading):
         assert (found, type(found)) == (value, type(value))
 
 
+def test_keys_without_values_in_braces():
+    assert parse("{a:, b: [c:], d:e, f:}", "s") == {
+        "a": None,
+        "b": [{"c": None}],
+        "d:e": None,
+        "f": None,
+    }
+
+
 def test_anchors_and_merges():
     assert parse("a: &a {x: 1, y: 2}\nb: {<<: *a, y: 3}", "s")["b"] == {"x": 1, "y": 3}
 
