@@ -12,7 +12,7 @@ from gensweep.analysis.intervals import Bounds, metric_range
 
 UNSET = "unset"
 _LARGEST = 1e300  # beyond it, sums and the limits of axes overflow
-_UNUSABLE = ("failed", "diverged", "stopped")
+_UNUSABLE = ("failed", "diverged", "stopped", "paused")
 
 
 @dataclass(frozen=True)

@@ -34,6 +34,11 @@ def number(value: float | None, error: float | None = None) -> str:
     return f"{value:{style}}" + ("" if error is None else f" ± {error:{style}}")
 
 
+def rounded(value: float | None) -> str:
+    """To three digits, for an estimate that has no more."""
+    return "" if value is None else show(float(f"{value:.3g}"))
+
+
 def duration(seconds: float) -> str:
     minutes, rest = divmod(round(seconds), 60)
     hours, minutes = divmod(minutes, 60)

@@ -6,15 +6,17 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from gensweep.analysis.claims import Claim
-from gensweep.search.definition import spec
+from gensweep.search.definition import sections, spec
 from gensweep.trainables.multimodal.config import MultimodalConfig
 from gensweep.trainables.parameter_table import parameter_table
 from gensweep.trainables.seq2seq.config import Seq2SeqConfig
 
 SECTIONS = {
-    "resources": spec.Resources,
-    "budget": spec.Budget,
-    "early_stopping": spec.EarlyStopping,
+    "threshold": sections.Threshold,
+    "tune": sections.Tune,
+    "resources": sections.Resources,
+    "budget": sections.Budget,
+    "early_stopping": sections.EarlyStopping,
 }
 
 
@@ -23,7 +25,7 @@ def sweep_keys(model: type[BaseModel] = spec.SweepSpec, prefix: str = "") -> lis
     for name, info in sorted(
         model.model_fields.items(), key=lambda item: item[0] not in ("name", "task")
     ):
-        default = str(info.default) if isinstance(info.default, str | int | float | list) else ""
+        default = str(info.default) if type(info.default) in (str, int, float, list) else ""
         rows.append([prefix + name, default, " ".join(str(info.description).split())])
         if name in SECTIONS:
             rows += sweep_keys(SECTIONS[name], f"{name}.")

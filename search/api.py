@@ -57,12 +57,16 @@ class Sweep(SweepInPython):
         description: What the sweep asks.
         objective: Metrics or parameters, each with "max" or "min".
         constraints: Conditions on a config's means, such as "id/accuracy >= 0.9".
-        sampler: By default "tpe" given `configs` or a `budget`, else "grid".
+        sampler: By default "gp" for racing, "tpe" given `configs` or a `budget`, else "grid".
         sampler_seed: Seeds the sampler; it has no effect on training.
         configs: How many configs to train, over all tasks. A grid needs none.
         seeds: The seeds that every config trains on: a list, or a count n for 0 to n − 1.
+        threshold: Asks how much is enough: a `parameter`, a `success` condition, and perhaps a
+            `share` and a `within`.
+        tune: A `space` that is searched anew for each config, with its `configs` and `objective`.
+        racing: Give seeds only to configs that could still be best; `seeds` is then the most.
         resources: The `cpu` and `gpu` shares that each run holds.
-        budget: Limits in `hours`, `cpu_hours` or `gpu_hours`.
+        budget: Limits in `runs`, `hours`, `cpu_hours` or `gpu_hours`.
         early_stopping: True, or a mapping of its settings, gives up configs that lag.
         checkpoint_seconds: How often a run saves its state; 60 by default.
         retries: How often a run may lose its worker before it fails; 3 by default.
@@ -90,6 +94,9 @@ class Sweep(SweepInPython):
         sampler_seed: int | None = None,
         configs: int | None = None,
         seeds: int | Sequence[int] | None = None,
+        threshold: Mapping[str, Any] | None = None,
+        tune: Mapping[str, Any] | None = None,
+        racing: bool | None = None,
         resources: Mapping[str, float] | None = None,
         budget: Mapping[str, float] | None = None,
         early_stopping: bool | Mapping[str, Any] | None = None,
@@ -179,7 +186,8 @@ class Sweep(SweepInPython):
         """Retrain the `top` configs of each task on fresh seeds.
 
         Returns a row for each config and metric (objectives, and `test` accuracy): the score that
-        the `search` saw, and the fresh `mean` with its 95% interval from `low` to `high`.
+        the `search` saw, and the fresh `mean` with its 95% interval from `low` to `high`. For a
+        constrained metric, `constraints` says whether that mean still meets them.
         """
         import pandas as pd
 

@@ -11,13 +11,22 @@ import typer
 
 from gensweep.analysis.claims import Claim, Published
 from gensweep.search.cli.app import app
-from gensweep.search.definition import spec
+from gensweep.search.definition import sections, spec
 from gensweep.trainables.loading.kinds import BUILT_IN, find_task
 from gensweep.trainables.testing import check_task
 
 RELEASED = Path(__file__).with_name("public_names.txt")
 PACKAGES = ("search", "trainables", "analysis", "analysis.report")
-SECTIONS = (spec.SweepSpec, spec.Resources, spec.Budget, spec.EarlyStopping, Claim, Published)
+SECTIONS = (
+    spec.SweepSpec,
+    sections.Resources,
+    sections.Budget,
+    sections.EarlyStopping,
+    sections.Threshold,
+    sections.Tune,
+    Claim,
+    Published,
+)
 
 
 def arguments(function):

@@ -9,7 +9,12 @@ import pandas as pd
 from gensweep.analysis import statistics
 from gensweep.analysis.factors import UndefinedMetricError
 from gensweep.analysis.importance import importance
-from gensweep.analysis.report import effect_figures, mechanism_figures, search_figures
+from gensweep.analysis.report import (
+    effect_figures,
+    mechanism_figures,
+    search_figures,
+    threshold_figures,
+)
 from gensweep.analysis.report.blocks import (
     Block,
     FigureBlock,
@@ -31,6 +36,8 @@ _FEW_SEEDS = 3
 
 
 def sections(subject: Subject) -> list[Section]:
+    if subject.thresholds:  # its configs have a seed or two each, so their means say nothing
+        return [Section("Thresholds", list(threshold_figures.blocks(subject.thresholds)))]
     if subject.runs.table.empty or not subject.metrics:
         return [Section("Results", ["No config has a result yet."])]
     parts = {
@@ -60,6 +67,10 @@ def _summary(subject: Subject) -> Iterator[Block]:
     found = statistics.config_means(subject.runs, metric).dropna(subset="estimate")
     texts = interval_column(found)
     low, high = subject.ranked[0], subject.ranked[-1]
+    if subject.search.recommendation:
+        yield subject.search.recommendation
+    if subject.tuned:
+        yield subject.tuned.how
     yield (
         f"{metric} is {texts[low]}."
         if low == high
@@ -168,7 +179,12 @@ def _config_table(subject: Subject) -> TableBlock:
         columns[metric] = interval_column(found)
         if len(published):
             columns[f"published {metric}"] = published.map(number_text)
-    shown = _beside(runs.configs.map(show), columns | {"seeds": found["n"]})
+    labels = runs.configs
+    if subject.tuned:
+        by_config = runs.table.drop_duplicates("config").set_index("config")
+        chosen = by_config.reindex(columns=list(subject.tuned.names)).add_prefix("tuned ")
+        labels, data = labels.join(chosen), [table.join(chosen) for table in data]
+    shown = _beside(labels.map(show), columns | {"seeds": found["n"]})
     caption = "Means with 95% intervals over seeds." + _citation(subject)
     return TableBlock("configs", caption, pd.concat(data).reset_index(), shown)
 

@@ -25,6 +25,45 @@ class Search:
     ranked: Sequence[int] = ()
     """The configs that finished every seed and meet the constraints, the best first."""
     front: Sequence[int] = ()
+    recommendation: str = ""
+    """In words, where it is not simply the config with the best mean."""
+
+
+@dataclass(frozen=True)
+class ThresholdFit:
+    """One threshold, with the runs and the curve that it comes from."""
+
+    others: Mapping[str, Any]
+    """The setting of the other parameters."""
+    row: Mapping[str, Any]
+    sentence: str
+    status: str
+    estimate: float | None
+    low: float | None
+    high: float | None
+    runs: Sequence[tuple[float, bool]]
+    """Each run's value of the parameter, and whether it succeeded."""
+    curve: Sequence[tuple[float, float]]
+
+
+@dataclass(frozen=True)
+class Thresholds:
+    """The question that a sweep asked, and its answers."""
+
+    parameter: str
+    success: str
+    share: float
+    ends: tuple[float, float]
+    is_log: bool
+    fits: Sequence[ThresholdFit]
+
+
+@dataclass(frozen=True)
+class Tuned:
+    """The parameters that were searched anew for each config."""
+
+    names: Sequence[str]
+    how: str
 
 
 @dataclass(frozen=True)
@@ -43,6 +82,8 @@ class Subject:
     claims: Sequence[Claim] = ()
     published: Published | None = None
     search: Search = field(default_factory=Search)
+    thresholds: Thresholds | None = None
+    tuned: Tuned | None = None
     curves: Callable[[int], pd.DataFrame] = _nothing
     """For a config: `seed`, `step` and metrics."""
     representations: Callable[[int], pd.DataFrame] = _nothing

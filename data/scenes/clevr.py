@@ -48,7 +48,7 @@ def check(folder: Path, train_size: int, eval_size: int) -> str:
     last bytes, which in a PNG file hold a checksum of all its pixels. Stores of format 1 have only
     the part of the digest before the `+`.
     """
-    sizes, checksums = {}, []
+    sizes, checksums = {}, list[bytes]()
     for name, listing in _list_splits(folder, train_size, eval_size).items():
         images = sorted(listing.images[0].parent.glob("*.png"), key=lambda file: file.name)
         sizes[name] = [listing.whole, [(file.name, file.stat().st_size) for file in images]]

@@ -1,7 +1,7 @@
 """Commands and their flags. Each imports its work only when called, to keep `--help` quick."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -126,6 +126,10 @@ def results(
     runs: Annotated[
         bool, typer.Option("--runs", help="A row for each run, not each config.")
     ] = False,
+    thresholds: Annotated[
+        bool, typer.Option("--thresholds", help="A row for each threshold.")
+    ] = False,
+    tuning: Annotated[bool, typer.Option("--tuning", help="A row for each tuning run.")] = False,
     output_format: FormatOption = "table",
     store: StoreOption = None,
     cluster: ClusterOption = None,
@@ -133,16 +137,19 @@ def results(
     debug: DebugOption = False,
 ) -> None:
     """Print a sweep's results."""
+    if runs + thresholds + tuning > 1:
+        raise typer.BadParameter("give only one of --runs, --thresholds and --tuning.")
+    which: dict[str, Any] = {"runs": runs, "output_format": output_format}
+    if thresholds or tuning:
+        which["asked"] = "threshold" if thresholds else "tune"
     if cluster or address:
         from gensweep.search.cli import clusters
 
-        clusters.show(
-            "results", cluster, address, name=name, runs=runs, output_format=output_format
-        )
+        clusters.show("results", cluster, address, name=name, **which)
     else:
         from gensweep.search.results.tables import print_results
 
-        print_results(name, store, runs=runs, output_format=output_format)
+        print_results(name, store, **which)
 
 
 @app.command()

@@ -1,7 +1,7 @@
 """`run --dry-run`."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from gensweep.analysis.text import describe, duration
@@ -20,8 +20,8 @@ def dry_run(sweep: str, settings: Sequence[str], store: Path | None, options: St
     for warning in plan.warnings:
         say(f"Warning: {warning}")
     print_line(f"{spec.name}: {plan.sampler}, {_size(plan)}")
-    goals = [f"{way} {name}" for name, way in plan.objective.items()]
-    print_line(f"Objective: {', '.join([*goals, *map(str, spec.constraints)]) or 'none'}")
+    for line in _aims(plan):
+        print_line(line)
     for label, task in plan.tasks.items():
         print_line(f"{label}: preset {task.section.preset} {describe(task.fixed)}".rstrip())
         for name, allowed in task.ranges().items():
@@ -39,14 +39,42 @@ def dry_run(sweep: str, settings: Sequence[str], store: Path | None, options: St
 
 
 def _size(plan: Plan) -> str:
-    if not plan.planned_runs:
-        return "until its budget is spent"
-    size = (
-        f"{plan.planned_configs} configs × {len(plan.spec.seeds)} seeds = {plan.planned_runs} runs"
-    )
-    if (plan.planned_configs or 0) < (plan.spec.configs or 0):
-        size += f" (`configs` is {plan.spec.configs}, but the space holds no more)"
+    spec, configs, runs = plan.spec, plan.planned_configs, plan.planned_runs
+    if not runs:
+        return (
+            "until each is settled"
+            if spec.threshold and spec.threshold.within
+            else "until its budget is spent"
+        )
+    if spec.threshold or spec.racing or runs == spec.budget.runs:
+        return f"up to {runs} runs"
+    if spec.tune:
+        each = f"{spec.tune.configs * spec.tune.seeds} tuning runs + {len(spec.seeds)} seeds"
+        return f"{configs} configs × ({each}) = {runs} runs"
+    size = f"{configs} configs × {len(spec.seeds)} seeds = {runs} runs"
+    if (configs or 0) < (spec.configs or 0):
+        size += f" (`configs` is {spec.configs}, but the space holds no more)"
     return size
+
+
+def _aims(plan: Plan) -> Iterator[str]:
+    spec = plan.spec
+    if asked := spec.threshold:
+        where = f"where {asked.share:.0%} of seeds reach {asked.rule}"
+        yield f"{len(plan.groups)} threshold(s) of {asked.parameter}: {where}"
+        return
+    goals = [f"{way} {name}" for name, way in plan.objective.items()]
+    yield f"Objective: {', '.join([*goals, *map(str, spec.constraints)]) or 'none'}"
+    for name, way in plan.tuning_objective.items():
+        yield f"Tuned for each config: {', '.join(plan.searched)}, to {way} {name}"
+    if spec.racing:
+        yield f"Racing: up to {len(spec.seeds)} seeds, for the configs that could still be best"
+    if (early := spec.early_stopping) and early.method == "halving":
+        first = f"step {early.min_steps}" if early.min_steps else "the first report"
+        factor = f"{early.factor:g}"
+        yield f"Halving: from {first} on, 1 config in {factor} trains {factor} times as far"
+    elif early:
+        yield f"Early stopping: by the median rule, from step {early.min_steps} on"
 
 
 def _counts(plan: Plan, found: Preview) -> str:

@@ -16,7 +16,7 @@ from gensweep.search.execution.signals import Interrupted
 from gensweep.search.results.status import print_summary
 from gensweep.search.results.sweep_result import read_ledger
 from gensweep.search.store.reconcile import StartOptions
-from gensweep.search.terminal import print_rows, print_table, say
+from gensweep.search.terminal import print_line, print_rows, print_table, say
 
 
 def _stopped(interrupted: Interrupted, *words: object, store: Path | None) -> typer.Exit:
@@ -65,6 +65,11 @@ def confirm(
     else:
         headers = ["config", "", "metric", "search saw", f"{seeds} fresh seeds", "95% interval"]
         print_table(headers, (_cells(row, seeds) for row in rows))
+        for row in rows:
+            if verdict := row["constraints"]:
+                print_line(
+                    f"Config {row['config']}: its constraint on {row['metric']} is {verdict}."
+                )
         print("\nReport the fresh figures: the search's own score was chosen for being the best.")
     if any(row["status"] != "finished" for row in rows):
         raise typer.Exit(1)

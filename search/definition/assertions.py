@@ -6,6 +6,7 @@ from typing import Any
 from gensweep.analysis.claims import Claim, Published
 from gensweep.data.errors import InputError, suggest
 from gensweep.search.definition.ranges import Choice
+from gensweep.search.definition.space import are_numbers
 from gensweep.search.definition.spec import SweepSpec
 from gensweep.search.definition.task_plan import TaskPlan, naming
 
@@ -47,7 +48,7 @@ def _check_claim(claim: Claim, task: TaskPlan) -> None:
         task.check_name(name)
     for key, name in (("along", claim.along or ""), ("against", claim.against or "")):
         allowed = task.ranges().get(name)
-        if isinstance(allowed, Choice) and not any(map(_is_number, allowed.values)):
+        if isinstance(allowed, Choice) and not any(are_numbers([v]) for v in allowed.values):
             raise InputError(
                 f"{key}: {name} takes the values {allowed}, which are not numbers. Claim a "
                 "`difference` between two of them."
@@ -56,7 +57,3 @@ def _check_claim(claim: Claim, task: TaskPlan) -> None:
     for name, value in (pair for values in settings for pair in values.items()):
         with naming(f"{name}: "):
             task.check_value(name, value)
-
-
-def _is_number(value: Any) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool)

@@ -8,15 +8,19 @@ from pathlib import Path
 from typing import Any
 
 from gensweep.data.errors import InputError
+from gensweep.search.definition import questions
 from gensweep.search.definition import space as spaces
 from gensweep.search.definition.assertions import check_assertions
 from gensweep.search.definition.doubts import doubts
+from gensweep.search.definition.groups import Group
+from gensweep.search.definition.sections import MAX_CONFIGS, MAX_RUNS, Direction
 from gensweep.search.definition.space import NotFiniteError, Point
-from gensweep.search.definition.spec import MAX_CONFIGS, MAX_RUNS, SweepSpec
+from gensweep.search.definition.spec import SweepSpec
 from gensweep.search.definition.task_plan import Candidate, ImpossibleError, TaskPlan, naming
 from gensweep.trainables.loading.kinds import find_task
 
 DEFAULT_OBJECTIVE = "ood/accuracy"
+_TUNING_OBJECTIVE = "id/accuracy"  # choosing on it keeps `ood` clean
 _MOST_COUNTED = 5000  # a larger space is taken to hold as many configs as a search asks for
 
 
@@ -32,23 +36,76 @@ class Plan:
             if source.label in self.tasks:
                 raise InputError(f"tasks: two tasks are called {source.label!r}. Rename one.")
             prefix = f"tasks.{source.label}." if spec.tasks else ""
-            self.tasks[source.label] = TaskPlan(source, section, folder, prefix)
+            tuned = spec.tune.space if spec.tune else {}
+            self.tasks[source.label] = TaskPlan(source, section, folder, prefix, tuned)
+        self.searched = questions.searched_names(spec)
+        self.skipped: list[str] = []
+        self.groups = self._list_groups() if self.searched else []
         examples = {label: task.example() for label, task in self.tasks.items()}
-        known = [task.known_names() or () for task in self.tasks.values()]
-        has_default = all(DEFAULT_OBJECTIVE in names for names in known)
-        self.objective = spec.objective or ({DEFAULT_OBJECTIVE: "max"} if has_default else {})
+        self.objective = spec.objective or (
+            {} if spec.threshold else self._maximum_of(DEFAULT_OBJECTIVE)
+        )
+        self.tuning_objective = self._settle_tuning_objective()
         self._check_goals(examples)
         check_assertions(spec, self.tasks)
-        self.skipped: list[str] = []
         self.cells = self._list_cells() if self.sampler == "grid" else []
-        self.planned_configs = len(self.cells) if self.sampler == "grid" else self._count_configs()
-        self.planned_runs = self.planned_configs and self.planned_configs * len(spec.seeds)
-        if (self.planned_runs or 0) > MAX_RUNS:
+        self.planned_configs, self.planned_runs = self._count()
+        self.warnings = [
+            warning
+            for task in self.tasks.values()
+            for warning in (*doubts(task), *questions.biased_objectives(spec, task))
+        ]
+
+    def _maximum_of(self, metric: str) -> dict[str, Direction]:
+        """As an objective, if every task has that metric."""
+        known = all(metric in (task.known_names() or ()) for task in self.tasks.values())
+        return {metric: "max"} if known else {}
+
+    def _settle_tuning_objective(self) -> dict[str, Direction]:
+        if self.spec.tune is None:
+            return {}
+        objective = (
+            self.spec.tune.objective or self._maximum_of(_TUNING_OBJECTIVE) or self.objective
+        )
+        with naming("tune.objective: "):
+            if len(objective) != 1:
+                raise InputError("name the one metric that picks the winner, as in {loss: min}.")
+            for task in self.tasks.values():
+                questions.check_is_metric(next(iter(objective)), task)
+        return objective
+
+    def _list_groups(self) -> list[Group]:
+        groups = []
+        for task in self.tasks.values():
+            if self.spec.threshold:
+                questions.check_threshold(self.spec.threshold, task)
+            own, refusals = questions.list_groups(self.sampler, task, self.searched)
+            groups += own
+            self.skipped += refusals
+        return groups
+
+    def _count(self) -> tuple[int | None, int | None]:
+        """The configs that results will have, and the most runs, where they are known."""
+        spec, each = self.spec, len(self.spec.seeds)
+        if spec.tune:
+            configs: int | None = len(self.groups)
+            each += spec.tune.configs * spec.tune.seeds
+        elif spec.threshold:
+            configs = None
+        else:
+            configs = len(self.cells) if self.sampler == "grid" else self._count_configs()
+        runs = min(filter(None, (configs and configs * each, spec.budget.runs)), default=None)
+        if (runs or 0) > MAX_RUNS:
             raise InputError(
-                f"seeds: {len(spec.seeds)} seeds of {self.planned_configs:,} configs are more than "
-                f"{MAX_RUNS:,} runs. Use fewer seeds or configs."
+                f"seeds: {each} runs for each of {configs:,} configs are more than {MAX_RUNS:,} "
+                "runs. Use fewer seeds or configs."
             )
-        self.warnings = [doubt for task in self.tasks.values() for doubt in doubts(task)]
+        if spec.budget.runs and spec.budget.runs < len(spec.seeds) and not spec.racing:
+            raise InputError(
+                f"budget.runs: {spec.budget.runs} is less than one config's {len(spec.seeds)} "
+                "seeds. Raise it."
+            )
+        return configs, runs
 
     def _check_goals(self, examples: Mapping[str, Candidate]) -> None:
         spec = self.spec
@@ -61,11 +118,13 @@ class Plan:
                     task.check_name(name)
                 if not isinstance(value := examples[label].params.get(name, 0), int | float):
                     raise InputError(f"{key}: {name} is {value!r}, not a number. Name a metric.")
-        if spec.early_stopping:
-            name = next(iter(self.objective), "time/")
-            is_parameter = any(name in example.params for example in examples.values())
-            if len(self.objective) != 1 or is_parameter or name.startswith("time/"):
-                raise InputError("early_stopping: it needs one objective, which has a curve.")
+        name = next(iter(self.objective), "")
+        is_parameter = any(name in example.params for example in examples.values())
+        is_one_metric = len(self.objective) == 1 and not is_parameter
+        if spec.early_stopping and (not is_one_metric or name.startswith("time/")):
+            raise InputError("early_stopping: it needs one objective, which has a curve.")
+        if spec.racing and not is_one_metric:
+            raise InputError("racing: it needs one objective, which is a metric.")
 
     def _count_configs(self) -> int | None:
         """What a search will train: `configs`, or all that the spaces hold if that is fewer."""
@@ -126,5 +185,12 @@ class Plan:
             for label, task in self.tasks.items()
         }
         settled = {"objective": self.objective, "sampler": self.sampler}
-        planned = {"planned_configs": self.planned_configs, "tasks": tasks}
-        return {**self.spec.as_written(), **settled, **planned}
+        written = self.spec.as_written()
+        if self.spec.tune:
+            written["tune"]["objective"] = self.tuning_objective
+        planned = {
+            "planned_configs": self.planned_configs,
+            "planned_runs": self.planned_runs,
+            "groups": [[group.task.label, group.values] for group in self.groups],
+        }
+        return {**written, **settled, **planned, "tasks": tasks}

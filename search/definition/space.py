@@ -59,28 +59,33 @@ class Space:
         return Point(trial.values, trial.ranges, trial.values if params is None else plain(params))
 
     def draw(self, rng: np.random.Generator) -> Point:
-        return self.walk(lambda _, allowed: _draw(allowed, rng))
+        return self.walk(lambda _, allowed: draw(allowed, rng))
 
     def grid(self) -> Iterator[Point]:
         """Every point, the last parameter changing fastest. Raises NotFiniteError."""
-        places: list[int] = []
-        while True:
-            sizes: list[int] = []
+        return every_point(self.walk)
 
-            def pick(name: str, allowed: Range, sizes: list[int] = sizes) -> Any:
-                if len(places) == len(sizes):
-                    places.append(0)
-                if (count := size(allowed)) is None:
-                    raise NotFiniteError(name)
-                sizes.append(count)
-                return nth(allowed, places[len(sizes) - 1])
 
-            yield self.walk(pick)
-            while places and places[-1] + 1 == sizes[len(places) - 1]:
-                places.pop()
-            if not places:
-                return
-            places[-1] += 1
+def every_point(walk: Callable[[Pick], Point]) -> Iterator[Point]:
+    """Counts through a space like an odometer, whose wheels are the picks that `walk` asks for."""
+    places: list[int] = []
+    while True:
+        sizes: list[int] = []
+
+        def pick(name: str, allowed: Range, sizes: list[int] = sizes) -> Any:
+            if len(places) == len(sizes):
+                places.append(0)
+            if (count := size(allowed)) is None:
+                raise NotFiniteError(name)
+            sizes.append(count)
+            return nth(allowed, places[len(sizes) - 1])
+
+        yield walk(pick)
+        while places and places[-1] + 1 == sizes[len(places) - 1]:
+            places.pop()
+        if not places:
+            return
+        places[-1] += 1
 
 
 def size(allowed: Range) -> int | None:
@@ -110,8 +115,12 @@ def contains(allowed: Range, value: Any) -> bool:
     return isinstance(value, int | float) and snap(allowed, value) == value
 
 
+def are_numbers(values: Sequence[Any]) -> bool:
+    return all(type(value) in (int, float) for value in values)
+
+
 def label(value: Any) -> str:
-    """A choice's name for Optuna, which takes neither lists nor mappings."""
+    """Any value as text, in which 1, 1.0 and true differ."""
     return json.dumps(value, sort_keys=True)
 
 
@@ -122,7 +131,7 @@ def nth(allowed: Range, place: int) -> Any:
     return int(exact) if isinstance(allowed, Int) else float(exact)
 
 
-def _draw(allowed: Range, rng: np.random.Generator) -> Any:
+def draw(allowed: Range, rng: np.random.Generator) -> Any:
     if not isinstance(allowed, Choice) and allowed.log:
         return snap(allowed, float(np.exp(rng.uniform(np.log(allowed.min), np.log(allowed.max)))))
     if count := size(allowed):

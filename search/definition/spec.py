@@ -2,111 +2,55 @@
 
 import re
 from collections.abc import Mapping, Sized
-from functools import cache
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic import Field, ValidationError, field_validator, model_validator
 
 from gensweep.analysis.claims import Claim, Published
-from gensweep.data.errors import InputError, brief
+from gensweep.data.errors import InputError
 from gensweep.search.definition.ranges import plain
-from gensweep.trainables.config import DEFAULT_PRESET
+from gensweep.search.definition.sections import (
+    MAX_CONFIGS,
+    MAX_SEED,
+    MAX_SEEDS,
+    Budget,
+    Constraint,
+    EarlyStopping,
+    Objective,
+    Resources,
+    TaskSection,
+    Threshold,
+    Tune,
+    parse_constraint,
+)
 from gensweep.trainables.refusals import explain
 
-MAX_CONFIGS = MAX_RUNS = 100_000
-MAX_SEEDS = 1000
-MAX_SEED = 2**32 - 1
-Direction = Literal["max", "min"]
 SamplerName = Literal["grid", "random", "qmc", "tpe", "gp"]
 
 _NAME = re.compile(r"\w[\w.\- ]{0,99}")
-_CONSTRAINT = re.compile(
-    r"(?P<name>[^<>]++)(?P<operator>[<>]=?)\s*+"
-    r"(?P<bound>[-+]?(\d++\.?\d*+|\.\d++)([eE][-+]?\d++)?)\s*+"
-)
-_DIRECTIONS = {"maximize": "max", "maximise": "max", "minimize": "min", "minimise": "min"}
+_RACING_SEEDS = 10
 
-
-class _Section(BaseModel):
-    """A mapping in a sweep file. A key with no value counts as left out."""
-
-    model_config = ConfigDict(
-        frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True
-    )
-
-    @model_validator(mode="before")
-    @classmethod
-    def _empty_means_unset(cls, values: Any) -> Any:
-        if values is None:
-            return {}
-        if not isinstance(values, Mapping):
-            return values
-        known = cls.model_fields
-        return {key: v for key, v in values.items() if v is not None or key not in known}
-
-
-class Resources(_Section):
-    """What each run holds."""
-
-    cpu: float = Field(1, ge=0.01, le=1024)
-    """CPUs for each run; its threads match."""
-    gpu: float | None = Field(None, ge=0, le=1)
-    """Share of one GPU for each run. Unset: by the task's memory estimate, if there are GPUs."""
-
-
-class Budget(_Section):
-    """Limits on what a sweep may spend, over all its starts."""
-
-    hours: float | None = Field(None, gt=0)
-    """Wall time, summed over every start of the sweep."""
-    cpu_hours: float | None = Field(None, gt=0)
-    """CPUs held by runs × time."""
-    gpu_hours: float | None = Field(None, gt=0)
-    """GPU shares held by runs × time."""
-
-
-class EarlyStopping(_Section):
-    """When configs that lag are given up."""
-
-    min_steps: int = Field(0, ge=0)
-    """No config is stopped before this step."""
-    min_configs: int = Field(5, ge=1)
-    """How many other configs must have reached a step before it is judged."""
-
-
-class Constraint(_Section):
-    """A bound on a metric or a parameter."""
-
-    name: str
-    operator: Literal[">=", "<=", ">", "<"]
-    bound: float
-
-    def shortfall(self, value: float) -> float:
-        """At most 0 where the constraint holds."""
-        gap = self.bound - value if ">" in self.operator else value - self.bound
-        return 1e-12 if gap == 0 and "=" not in self.operator else gap
-
-    def __str__(self) -> str:
-        return f"{self.name} {self.operator} {self.bound:g}"
-
-
-@cache
-def parse_constraint(text: str) -> Constraint:
-    match = _CONSTRAINT.fullmatch(text.replace("≥", ">=").replace("≤", "<="))
-    if not match:
-        raise ValueError(f'write {brief(text)} in the form "id/accuracy >= 0.9"')
-    return Constraint.model_validate({**match.groupdict(), "name": match["name"].strip()})
-
-
-class TaskSection(_Section):
-    """What a sweep says about one of its tasks."""
-
-    preset: str = DEFAULT_PRESET
-    """The task's starting values."""
-    fixed: dict[str, Any] = Field(default_factory=dict)
-    """Parameters that every config shares."""
-    space: Any = Field(default_factory=dict)
-    """Parameters that vary, and how."""
+# Keys that make no sense beside another, and why.
+_CLASHES = {
+    "threshold": {
+        "objective": "a threshold has its `success` and no objective",
+        "constraints": "a threshold has its `success` and no constraints",
+        "sampler": "a threshold chooses its own runs",
+        "configs": "a threshold is limited by `budget.runs`",
+        "seeds": "each run of a threshold gets a fresh seed; give `budget.runs`",
+        "claims": "claims compare configs on shared seeds, which a threshold's runs do not have",
+        "baseline": "a threshold's configs are not compared with each other",
+        "tune": "each run of a threshold would need a search of its own",
+        "racing": "a threshold has no best config to race for",
+        "early_stopping": "a run that is stopped early neither succeeds nor fails",
+    },
+    "tune": {
+        "configs": "every config of the space is tuned; give `tune.configs`",
+        "racing": "a fair comparison gives every config the same seeds",
+        "early_stopping": "a fair comparison trains every config to its end",
+    },
+    "racing": {"early_stopping": "a race learns from whole runs"},
+}
 
 
 class SweepSpec(TaskSection):
@@ -120,25 +64,32 @@ class SweepSpec(TaskSection):
     """A built-in task, `file.py:object` or `module:object`; in Python also a class or function."""
     tasks: dict[Any, TaskSection] = Field(default_factory=dict)
     """In place of `task`: a mapping from each task to its own `preset`, `fixed` and `space`."""
-    objective: dict[str, Direction] = Field(default_factory=dict)
+    objective: Objective = Field(default_factory=dict)
     """Metrics or parameters, each with `max` or `min`. Unset: `ood/accuracy`, if there is one."""
     constraints: list[Constraint] = Field(default_factory=list)
     """Conditions on a config's means, such as `"id/accuracy >= 0.9"`."""
     sampler: SamplerName | None = None
-    """`grid`, `random`, `qmc`, `tpe` or `gp`. Unset: `tpe` given `configs` or a `budget`, else
-    `grid`."""
+    """`grid`, `random`, `qmc`, `tpe` or `gp`. Unset: `gp` for `racing`, `tpe` given
+    `configs` or a `budget`, else `grid`."""
     sampler_seed: int = Field(0, ge=0, le=MAX_SEED)
     """Seeds the sampler; it has no effect on training."""
     configs: int | None = Field(None, ge=1, le=MAX_CONFIGS)
     """How many configs to train, over all tasks. A grid needs none."""
     seeds: list[Annotated[int, Field(ge=0, le=MAX_SEED, strict=True)]] = Field([0], min_length=1)
     """The seeds that every config trains on: a list, or a count n for 0 to n − 1."""
+    threshold: Threshold | None = None
+    """Asks how much of a parameter is enough."""
+    tune: Tune | None = None
+    """Parameters that are searched anew for each config, so that each is compared at its best."""
+    racing: bool = False
+    """Seeds go only to configs that could still be best. `seeds` is then the most that a config
+    gets, 10 if unset."""
     resources: Resources = Resources()
     """What each run holds."""
     budget: Budget = Budget()
-    """Limits on time. When one is spent the sweep stops, and can be resumed with a larger one."""
+    """Limits on runs and time. When one is spent the sweep stops; a larger one resumes it."""
     early_stopping: EarlyStopping | None = None
-    """`true` or a mapping stops configs that are below the median at equal steps."""
+    """`true` or a mapping gives up configs that lag."""
     checkpoint_seconds: float = Field(60, ge=0)
     """How often a run saves its state to the store."""
     retries: int = Field(3, ge=0, le=100)
@@ -154,6 +105,12 @@ class SweepSpec(TaskSection):
     """Statements for the report to answer."""
     published: Published | None = None
     """A `source` and its `values`, for the report to show beside the measured ones."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _seeds_for_a_race(cls, keys: Any) -> Any:
+        is_race = isinstance(keys, Mapping) and keys.get("racing") is True
+        return {**keys, "seeds": _RACING_SEEDS} if is_race and keys.get("seeds") is None else keys
 
     @field_validator("name", mode="before")
     @classmethod
@@ -187,14 +144,6 @@ class SweepSpec(TaskSection):
             raise ValueError("list each seed once")
         return listed
 
-    @field_validator("objective", mode="before")
-    @classmethod
-    def _spell_directions(cls, objective: Any) -> Any:
-        if not isinstance(objective, Mapping):
-            raise ValueError("give each metric a direction, as in {ood/accuracy: max}")
-        spelled = {name: str(way).lower() for name, way in objective.items()}
-        return {name: _DIRECTIONS.get(way, way) for name, way in spelled.items()}
-
     @field_validator("constraints", mode="before")
     @classmethod
     def _parse_constraints(cls, given: Any) -> Any:
@@ -225,23 +174,54 @@ class SweepSpec(TaskSection):
             raise ValueError("task: give either `task` or `tasks`, as in `task: seq2seq`.")
         if self.tasks and self.space:
             raise ValueError("space: with `tasks`, each task has its own. Move it under the task.")
-        for name in (*self.objective, *(constraint.name for constraint in self.constraints)):
+        self._check_goals()
+        self._check_clashes()
+        self._check_limits()
+        return self
+
+    def _check_goals(self) -> None:
+        names = [*self.objective, *(constraint.name for constraint in self.constraints)]
+        names += [self.threshold.rule.name] if self.threshold else []
+        for name in [*names, *(self.tune.objective if self.tune else ())]:
             if name.startswith("test/"):
                 raise ValueError(
-                    f"{name}: a test metric cannot be an objective or a constraint, or it would no "
-                    "longer be a test. Use its ood/ twin, and `gensweep confirm` at the end."
+                    f"{name}: a test metric cannot steer a search, or it would no longer be a "
+                    "test. Use its ood/ twin, and `gensweep confirm` at the end."
                 )
-        if self.chosen_sampler != "grid" and not self._limited:
-            raise ValueError(f"configs: sampler {self.sampler} needs `configs` or a `budget`.")
-        return self
+
+    def _check_clashes(self) -> None:
+        def is_set(key: str) -> bool:
+            default = type(self).model_fields[key].get_default(call_default_factory=True)
+            return bool(getattr(self, key) != default)
+
+        for key, clashes in _CLASHES.items():
+            for other, reason in clashes.items():
+                if is_set(key) and is_set(other):
+                    raise ValueError(
+                        f"{other}: it cannot go with `{key}`, since {reason}. Remove one."
+                    )
+        if self.tune and self.sampler not in (None, "grid"):
+            raise ValueError(f"sampler: `tune` lists its space as a grid. Remove {self.sampler}.")
+        if self.racing and len(self.seeds) < 2:
+            raise ValueError("seeds: `racing` needs at least 2 to give. Raise it, or leave it out.")
+
+    def _check_limits(self) -> None:
+        if self.threshold and not (self._limited or self.threshold.within):
+            raise ValueError("budget: a `threshold` needs one, as in {runs: 36}, or a `within`.")
+        if not (self._limited or self.threshold or self.tune or self.chosen_sampler == "grid"):
+            raise ValueError(
+                f"configs: sampler {self.chosen_sampler} needs `configs` or a `budget`."
+            )
 
     @property
     def _limited(self) -> bool:
         return self.configs is not None or self.budget != Budget()
 
     @property
-    def chosen_sampler(self) -> SamplerName:
-        return self.sampler or ("tpe" if self._limited else "grid")
+    def chosen_sampler(self) -> str:
+        if self.threshold or self.tune:
+            return "threshold" if self.threshold else "tune"
+        return self.sampler or ("gp" if self.racing else "tpe" if self._limited else "grid")
 
     def sections(self) -> dict[Any, TaskSection]:
         """Each task's section. With `tasks`, the top-level `preset` and `fixed` apply to all."""

@@ -4,10 +4,10 @@ import math
 import typing
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import TypeAdapter, ValidationError
@@ -16,8 +16,8 @@ from gensweep.data.errors import InputError, brief, suggest
 from gensweep.search.definition import space as spaces
 from gensweep.search.definition.identity import Version, config_key
 from gensweep.search.definition.ranges import Choice, Range, plain, to_mapping, to_range
+from gensweep.search.definition.sections import TaskSection
 from gensweep.search.definition.space import Point, Space
-from gensweep.search.definition.spec import TaskSection
 from gensweep.trainables.config import TaskConfig
 from gensweep.trainables.loading import data_files
 from gensweep.trainables.loading.data_files import DataSeal
@@ -26,6 +26,9 @@ from gensweep.trainables.loading.kinds import locate
 from gensweep.trainables.loading.source import TaskSource
 from gensweep.trainables.refusals import check_preset, reason
 from gensweep.trainables.task import TIME_METRICS
+
+# Under `tune`, each config is a trial, and the best trial for each setting of the space a winner.
+Role = Literal["config", "trial", "winner"]
 
 _PROBES = 300  # random points tried, to see that some of a space is possible
 
@@ -44,6 +47,7 @@ class Candidate:
     point: Point
     version: Version
     data: str | None
+    role: Role = "config"
 
 
 @contextmanager
@@ -64,6 +68,7 @@ class TaskPlan:
     section: TaskSection
     folder: Path
     prefix: str = ""  # of its keys in the sweep file, for messages
+    tuned: Mapping[str, Any] = field(default_factory=dict)  # `tune.space`, which joins its own
 
     def __post_init__(self) -> None:
         self._seals: dict[tuple[tuple[str, Path], ...], DataSeal] = {}
@@ -89,10 +94,12 @@ class TaskPlan:
                 f"{self.prefix}space: {brief(given)} is no mapping of parameters to values."
             )
         ranges: dict[str, Range] = {}
-        for name, value in given.items():
-            with naming(f"{self.prefix}space.{name}: "):
-                if name in self.fixed:
-                    raise InputError("it is also under `fixed`. Remove one of the two.")
+        keys = [(f"{self.prefix}space", *pair) for pair in given.items()]
+        for key, name, value in [*keys, *(("tune.space", *pair) for pair in self.tuned.items())]:
+            with naming(f"{key}.{name}: "):
+                if name in self.fixed or name in ranges:
+                    other = "fixed" if name in self.fixed else "space"
+                    raise InputError(f"it is also under `{other}`. Remove one of the two.")
                 kinds = self._types(name)
                 allowed = to_range(
                     value, None if self.is_function else float not in kinds and int in kinds
@@ -224,7 +231,9 @@ class TaskPlan:
     def as_written(self) -> dict[str, Any]:
         definition = self.space.definition
         ranges = definition if isinstance(definition, Mapping) else {}
-        space = {name: to_mapping(allowed) for name, allowed in ranges.items()}
+        space = {
+            name: to_mapping(allowed) for name, allowed in ranges.items() if name not in self.tuned
+        }
         return {"preset": self.section.preset, "fixed": self.fixed, "space": space}
 
 

@@ -1,7 +1,7 @@
 """Retraining the best configs on seeds that the search never saw."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import count, islice
 from pathlib import Path
@@ -10,7 +10,7 @@ from typing import Any
 from gensweep.data.errors import GensweepError, InputError
 from gensweep.search.definition import spec as specs
 from gensweep.search.definition.identity import same_data
-from gensweep.search.definition.spec import MAX_SEEDS, TaskSection
+from gensweep.search.definition.sections import MAX_SEEDS, Constraint, TaskSection
 from gensweep.search.definition.task_plan import TaskPlan
 from gensweep.search.execution.loop import Loop, Setting
 from gensweep.search.store.database import Store
@@ -42,7 +42,7 @@ def confirm_best(
     # A missing store is refused here, and not created.
     with Store(folder, write=Store.exists(folder)) as store, store.driving(store.sweep(name).name):
         ledger = Ledger(store, store.sweep(name))
-        ranked = ledger.goals.ranked(ledger.summaries())
+        ranked = ledger.ranked()
         chosen = [
             s.config for label in ledger.sweep.spec["tasks"] for s in ranked.get(label, [])[:top]
         ]
@@ -125,6 +125,7 @@ def _rows(ledger: Ledger, summary: Summary, seeds: list[int]) -> list[dict[str, 
     rows = []
     goals = [name for name in dict.fromkeys(ledger.goals.names) if name not in config.params]
     for metric in goals + tests:
+        rules = [rule for rule in ledger.goals.constraints if rule.name == metric]
         mean = low = high = None
         if metric in fresh:
             values = [run.metrics[metric] for run in finished]
@@ -144,6 +145,20 @@ def _rows(ledger: Ledger, summary: Summary, seeds: list[int]) -> list[dict[str, 
                 "high": high,
                 "n": len(finished),
                 "status": "finished" if whole else "failed",
+                "constraints": _verdict(rules, mean, low, high),
             }
         )
     return rows
+
+
+def _verdict(rules: Sequence[Constraint], mean: float | None, *ends: float | None) -> str | None:
+    """Whether the fresh mean meets the constraints on its metric, and whether that is certain."""
+    if not rules or mean is None:
+        return None
+
+    def meets(value: float) -> bool:
+        return all(rule.shortfall(value) <= 0 for rule in rules)
+
+    is_certain = all(end is not None and meets(end) == meets(mean) for end in ends)
+    verdict = "met" if meets(mean) else "not met"
+    return verdict if is_certain else f"{verdict}, but not beyond doubt"

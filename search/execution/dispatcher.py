@@ -143,9 +143,10 @@ class Dispatcher:
             attempts = _Attempts(request)
         run = replace(
             self._ledger.runs[key].get(seed)
-            or RunRecord(key, seed, purpose=self._strategy.purpose),
+            or RunRecord(key, seed, purpose=self._strategy.purpose_of(run_id)),
             status="running",
             ended=None,
+            metrics={},
             until_step=self._strategy.pause_step(run_id),
             data_files={name: str(path) for name, path in data_paths(config).items()},
         )
@@ -161,7 +162,7 @@ class Dispatcher:
             attempts.request.halvings,
             folder=str(self._store.files(run)),
             data=task.seal(config),
-            vital=tuple(self._ledger.goals.names),
+            vital=tuple(self._ledger.vital(run.purpose)),
             until_step=run.until_step,
             timeout_seconds=spec.timeout_minutes and 60 * spec.timeout_minutes,
             checkpoint_seconds=spec.checkpoint_seconds,

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from gensweep.data.errors import GensweepError
 from gensweep.search.definition.plan import Plan
-from gensweep.search.definition.spec import Budget, SweepSpec
+from gensweep.search.definition.spec import SweepSpec
 from gensweep.search.definition.task_plan import TaskPlan
 from gensweep.search.execution.dispatcher import Dispatcher
 from gensweep.search.execution.executor import Executor
@@ -138,8 +138,8 @@ class Loop:
                 self._store.save_sweep(sweep)
 
     def _spent_budget(self) -> str | None:
-        """The name of a budget that is used up."""
-        for name in Budget.model_fields:
+        """The name of a limit on time that is used up."""
+        for name in ("hours", "cpu_hours", "gpu_hours"):  # the strategy keeps to `runs`
             limit = getattr(self._budget, name)
             if limit is not None and self._sweep.spent.get(name, 0) >= limit:
                 return name

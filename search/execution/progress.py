@@ -43,7 +43,7 @@ class ProgressView:
     def showing(self, running: Callable[[], list[RunRecord]], may_redraw: bool) -> Iterator[None]:
         self._running = running
         if not self._quiet:
-            self._best = self._ledger.best()
+            self._consider(self._ledger.summaries())
             left = self._strategy.runs_left()
             to_do = f"{left} run(s) to train" if left else "searching"
             say(f"Sweep {self._ledger.sweep.name}: {to_do}.")
@@ -86,14 +86,14 @@ class ProgressView:
         self._done += 1
         if self._quiet:
             return
-        self._best = self._ledger.goals.best([*self._best.values(), self._ledger.summary(run.key)])
+        self._consider([self._ledger.summary(run.key)])
         if problem := self._ledger.problem(run):
             result = "the same error" if problem in self._problems else problem
             self._problems.add(problem)
         elif self._live:
             return
         else:
-            names = self._ledger.goals.objective or telling_metrics([run])[:2]
+            names = self._ledger.vital(run.purpose) or telling_metrics([run])[:2]
             result = ", ".join(f"{n} {show(run.metrics[n])}" for n in names if n in run.metrics)
         self._say_line(f"{self._ledger.describe_run(run)}: {run.status}", result)
 
@@ -109,6 +109,10 @@ class ProgressView:
             self._shown = time.monotonic()
         elif waited > _HEARTBEAT_SECONDS:
             self._say_line(f"{len(self._running())} running")
+
+    def _consider(self, summaries: list[Summary]) -> None:
+        if not self._ledger.seeds_vary:  # in a race, the highest mean is often one lucky seed
+            self._best = self._ledger.goals.best([*self._best.values(), *summaries])
 
     def _say_line(self, *parts: str) -> None:
         say(f"[{self._count()}] " + "; ".join(filter(None, (*parts, self._time_left()))))

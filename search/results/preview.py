@@ -41,7 +41,8 @@ def preview(plan: Plan, folder: Path, options: StartOptions) -> Preview:
             statuses = {
                 (kept[run.key].key, run.seed): run.status
                 for run in own.all_runs()
-                if run.key in kept and run.seed in seeds
+                if run.key in kept
+                and (run.seed in seeds or (plan.searched and run.purpose != "confirm"))
                 if not (options.retry_failed and run.status in FAILURES)
             }
         lender = Lender(store, plan.tasks)

@@ -30,7 +30,7 @@ def config_rows(ledger: Ledger) -> list[Row]:
         if is_pareto:
             standing["pareto"] = summary.config.key in front
         rows.append(_row(summary.config, standing, mean_columns(summary.metrics, metrics)))
-    return _filled(rows)
+    return filled(rows)
 
 
 def summary_row(summary: Summary) -> Row:
@@ -39,13 +39,14 @@ def summary_row(summary: Summary) -> Row:
 
 
 def run_rows(ledger: Ledger) -> list[Row]:
-    return _filled([run_row(ledger, run) for run in ledger.own_runs()])
+    return filled([run_row(ledger, run) for run in ledger.own_runs()])
 
 
-def run_row(ledger: Ledger, run: RunRecord) -> Row:
+def run_row(ledger: Ledger, run: RunRecord, **more: object) -> Row:
     standing = {
         "status": run.status,
         "seed": run.seed,
+        **more,
         "reused_from": run.reused_from,
         "reused_date": run.day if run.reused_from else None,
         "error": ledger.problem(run),
@@ -60,11 +61,11 @@ def _row(config: ConfigRecord, standing: Row, metrics: Row) -> Row:
     row: Row = {"config": config.number, "task": config.task}
     names = [*(name for name in config.varied if name in config.params), *config.params]
     row |= {parameter_column(name): config.params[name] for name in names}
-    taken = {*row, *_RESERVED}
+    taken = {*row, *_RESERVED, *standing}
     return row | standing | {f"metric/{n}" if n in taken else n: v for n, v in metrics.items()}
 
 
-def _filled(rows: list[Row]) -> list[Row]:
+def filled(rows: list[Row]) -> list[Row]:
     """Every row with every column: names first, then the fixed ones, then metrics."""
     before: Row = {}
     after: Row = {}

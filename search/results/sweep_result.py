@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from gensweep.data.cache import store_folder
 from gensweep.data.errors import GensweepError, InputError
+from gensweep.search.results.answers import threshold_rows, tuning_rows
 from gensweep.search.results.rows import Row, config_rows, run_rows, summary_row
 from gensweep.search.store.database import Store
 from gensweep.search.store.ledger import Ledger
@@ -37,11 +38,28 @@ class SweepResult:
         return _frame(run_rows(self._ledger))
 
     @cached_property
+    def thresholds(self) -> "pd.DataFrame":
+        """A row for each setting of the other parameters; empty unless the sweep has a `threshold`.
+
+        `estimate`, `low` and `high` (95%) are NaN where they lie outside the range. `status` is
+        `found`, `below_range`, `above_range` or `not_monotone`. `runs` counts those that gave a
+        result, `settled` says whether they were enough, and `note` explains.
+        """
+        frame = _frame(threshold_rows(self._ledger))
+        return frame.astype({name: float for name in ("estimate", "low", "high") if name in frame})
+
+    @cached_property
+    def tuning(self) -> "pd.DataFrame":
+        """A row for each run that `tune` chose by, with whether its setting was `chosen`."""
+        return _frame(tuning_rows(self._ledger))
+
+    @cached_property
     def best(self) -> Row | None:
         """The row of the best config that finished every seed and meets the constraints.
 
         With several objectives the first one decides; `configs` marks the whole Pareto front. Its
-        score flatters it, because it was chosen for that score: see `Sweep.confirm`.
+        score flatters it, because it was chosen for that score: see `Sweep.confirm`. After
+        `racing` it is the race's recommendation, which need not have the highest mean.
 
         Scores of different tasks are not comparable, so a sweep of several has no one best config.
         This is None then: see `best_by_task`.

@@ -2,11 +2,15 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
-from gensweep.analysis.text import number, show
+from gensweep.analysis.text import number, rounded, show
+from gensweep.data.errors import InputError
+from gensweep.search.results.answers import findings, threshold_rows, tuning_rows
 from gensweep.search.results.rows import config_rows, run_rows
 from gensweep.search.results.sweep_result import read_ledger
 from gensweep.search.store.ledger import Ledger
+from gensweep.search.store.records import RunRecord
 from gensweep.search.store.scores import Summary, telling_metrics
 from gensweep.search.terminal import print_line, print_rows, print_table
 
@@ -14,14 +18,46 @@ _HEADLINES = ("id/accuracy", "ood/accuracy", "geometry/p_score_shape", "geometry
 _OTHER_METRICS = 5
 
 
-def print_results(name: str, store: Path | None, *, runs: bool, output_format: str) -> None:
+def print_results(
+    name: str, store: Path | None, *, runs: bool, output_format: str, asked: str | None = None
+) -> None:
+    """`asked` is "threshold" or "tune", for the rows of that key."""
     ledger = read_ledger(name, store)
+    if asked and not ledger.sweep.spec[asked]:
+        raise InputError(f"The sweep {name!r} has no `{asked}`. Add that key, and run it again.")
     if output_format != "table":
-        print_rows(run_rows(ledger) if runs else config_rows(ledger), output_format)
+        makers = {"threshold": threshold_rows, "tune": tuning_rows}
+        print_rows(
+            makers.get(asked or "", run_rows if runs else config_rows)(ledger), output_format
+        )
+    elif asked == "threshold":
+        _print_thresholds(ledger)
+    elif asked == "tune":
+        _print_runs(ledger, [run for run in ledger.all_runs() if run.purpose == "tuning"])
     elif runs:
-        _print_runs(ledger)
+        _print_runs(ledger, ledger.own_runs())
     else:
         print_configs(ledger)
+        print_findings(ledger)
+
+
+def print_findings(ledger: Ledger) -> None:
+    if lines := list(findings(ledger)):
+        print_line()
+        for line in lines:
+            print_line(line)
+
+
+def _print_thresholds(ledger: Ledger) -> None:
+    def cell(name: str, value: Any) -> str:
+        if name in ("estimate", "low", "high"):
+            return rounded(value)
+        return "" if value is None else show(value)
+
+    rows = threshold_rows(ledger)
+    print_table(
+        list(rows[0]), ([cell(*pair) for pair in row.items()] for row in rows), wrap_last=True
+    )
 
 
 def _columns(ledger: Ledger, task: str) -> tuple[list[str], list[str]]:
@@ -31,7 +67,7 @@ def _columns(ledger: Ledger, task: str) -> tuple[list[str], list[str]]:
     known = {name for run in runs for name in run.metrics}
     usual = [name for name in _HEADLINES if name in known]
     others = telling_metrics(runs)[:_OTHER_METRICS]
-    goals = [name for name in ledger.goals.names if name in known]
+    goals = [name for name in (*ledger.vital("sweep"), *ledger.vital("tuning")) if name in known]
     varied = dict.fromkeys(name for config in configs for name in config.varied)
     return list(varied), list(dict.fromkeys([*goals, *(usual or others)]))
 
@@ -42,9 +78,10 @@ def _tasks(ledger: Ledger) -> list[str]:
 
 def print_configs(ledger: Ledger, most: int | None = None) -> None:
     """A table for each task, with mean ± standard error. With `most`, only the best so many."""
+    by_task = ledger.ranked()
     for task in _tasks(ledger):
         summaries = [summary for summary in ledger.summaries() if summary.config.task == task]
-        ranked, shown = ledger.goals.ranked(summaries).get(task, []), summaries
+        ranked, shown = by_task.get(task, []), summaries
         if most and len(summaries) > most:
             shown = (ranked or summaries)[:most]
         varied, metrics = _columns(ledger, task)
@@ -67,7 +104,7 @@ def print_configs(ledger: Ledger, most: int | None = None) -> None:
 
 
 def _standing(ledger: Ledger, summary: Summary, front: Sequence[Summary]) -> str:
-    if any(summary is other for other in front):
+    if any(summary.config is other.config for other in front):
         return "on the front" if len(ledger.goals.objective) > 1 else "best"
     return (
         "infeasible"
@@ -76,7 +113,7 @@ def _standing(ledger: Ledger, summary: Summary, front: Sequence[Summary]) -> str
     )
 
 
-def _print_runs(ledger: Ledger) -> None:
+def _print_runs(ledger: Ledger, runs: Sequence[RunRecord]) -> None:
     for task in _tasks(ledger):
         varied, metrics = _columns(ledger, task)
         print_line(f"\n{task}")
@@ -92,7 +129,7 @@ def _print_runs(ledger: Ledger) -> None:
                     if run.reused_from
                     else run.status,
                 ]
-                for run in ledger.own_runs()
+                for run in runs
                 if (config := ledger.configs[run.key]).task == task
             ),
         )

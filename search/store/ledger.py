@@ -4,10 +4,10 @@ from collections import defaultdict
 from dataclasses import replace
 
 from gensweep.analysis.text import describe, show
-from gensweep.search.definition.spec import parse_constraint
+from gensweep.search.definition.sections import parse_constraint
 from gensweep.search.definition.task_plan import Candidate
 from gensweep.search.store.database import Store
-from gensweep.search.store.records import FAILURES, ConfigRecord, RunRecord, SweepRecord
+from gensweep.search.store.records import FAILURES, ConfigRecord, Purpose, RunRecord, SweepRecord
 from gensweep.search.store.scores import ConfigStatus, Goals, Summary
 
 
@@ -62,6 +62,7 @@ class Ledger:
                 params=candidate.params,
                 picked=point.values,
                 varied=list(point.params),
+                role=candidate.role,
             )
         )
 
@@ -88,19 +89,31 @@ class Ledger:
         del self.runs[run.key][run.seed]
 
     def all_runs(self) -> list[RunRecord]:
-        return [run for c in self._in_order() for _, run in sorted(self.runs[c.key].items())]
+        return [run for c in self.configs_in_order() for _, run in sorted(self.runs[c.key].items())]
 
-    def _in_order(self) -> list[ConfigRecord]:
+    def configs_in_order(self) -> list[ConfigRecord]:
         return sorted(self.configs.values(), key=lambda config: config.number)
 
     def own_runs(self) -> list[RunRecord]:
-        """Without those of `confirm`."""
-        return [run for run in self.all_runs() if run.purpose == "sweep" or run.seed in self.seeds]
+        """Without those of `confirm` and of tuning."""
+        runs = (run for run in self.all_runs() if self.configs[run.key].role != "trial")
+        return [run for run in runs if run.purpose == "sweep" or run.seed in self.seeds]
 
     def counted_runs(self) -> list[RunRecord]:
         """Those of the configs and seeds that the sweep has now."""
-        runs = self.own_runs()
-        return [run for run in runs if run.seed in self.seeds and not self.configs[run.key].dropped]
+        return [
+            run
+            for run in self.own_runs()
+            if self._counts(run) and not self.configs[run.key].dropped
+        ]
+
+    def _counts(self, run: RunRecord) -> bool:
+        return run.purpose == "sweep" if self.sweep.spec["threshold"] else run.seed in self.seeds
+
+    @property
+    def seeds_vary(self) -> bool:
+        """Whether a config is whole with however many seeds it has been given."""
+        return bool(self.sweep.spec["threshold"] or self.sweep.spec["racing"])
 
     @property
     def seeds(self) -> list[int]:
@@ -119,7 +132,7 @@ class Ledger:
 
     def summary(self, key: str) -> Summary:
         config = self.configs[key]
-        runs = [self.runs[key][seed] for seed in self.seeds if seed in self.runs[key]]
+        runs = [run for _, run in sorted(self.runs[key].items()) if self._counts(run)]
         finished = [run for run in runs if run.status == "finished"]
         statuses = {run.status for run in runs}
         status: ConfigStatus = "finished"
@@ -127,18 +140,33 @@ class Ledger:
             status = "failed" if "failed" in statuses else "diverged"
         elif config.dropped:
             status = "dropped"
-        elif len(finished) < len(self.seeds):
-            status = "incomplete" if config.stopped_at is None else "stopped"
+        elif len(finished) < (1 if self.seeds_vary else len(self.seeds)):
+            is_paused = len(runs) == len(self.seeds) and statuses <= {"paused", "finished"}
+            unfinished: ConfigStatus = "paused" if is_paused else "incomplete"
+            status = unfinished if config.stopped_at is None else "stopped"
         elif any(self.lacking(run) for run in finished):
             status = "unscored"
         return Summary(config, status, finished)
+
+    def vital(self, purpose: Purpose) -> list[str]:
+        """The metrics that a run is made for."""
+        spec = self.sweep.spec
+        if purpose == "tuning" and spec["tune"]:
+            return list(spec["tune"]["objective"])
+        return (
+            [parse_constraint(spec["threshold"]["success"]).name]
+            if spec["threshold"]
+            else self.goals.names
+        )
 
     def lacking(self, run: RunRecord) -> list[str]:
         """The objectives and constraints that a finished run has no value for."""
         params = self.configs[run.key].params
         numeric = {name for name, value in params.items() if isinstance(value, int | float)}
         return [
-            name for name in self.goals.names if name not in run.metrics and name not in numeric
+            name
+            for name in self.vital(run.purpose)
+            if name not in run.metrics and name not in numeric
         ]
 
     def problem(self, run: RunRecord) -> str | None:
@@ -151,11 +179,25 @@ class Ledger:
         return None
 
     def summaries(self) -> list[Summary]:
-        return [self.summary(config.key) for config in self._in_order()]
+        configs = (config for config in self.configs_in_order() if config.role != "trial")
+        return [self.summary(c.key) for c in configs if self.runs[c.key] or not self.seeds_vary]
+
+    def ranked(self) -> dict[str, list[Summary]]:
+        """For each task, the configs that can be recommended, best first."""
+        summaries = self.summaries()
+        by_means = self.goals.ranked(summaries)
+        if not self.sweep.spec["racing"]:
+            return by_means
+        from gensweep.search.store.race import recommended  # scipy is slow to import
+
+        scored = [summary for summary in summaries if summary.status == "finished"]
+        return {
+            task: recommended(self.goals, [s for s in scored if s.config.task == task])
+            for task in by_means
+        }
 
     def best(self) -> dict[str, Summary]:
-        """By task."""
-        return self.goals.best(self.summaries())
+        return {task: ranked[0] for task, ranked in self.ranked().items()}
 
     def describe(self, key: str) -> str:
         """A config's name for people: its task if there are several, and what was varied."""
@@ -169,4 +211,5 @@ class Ledger:
         return ", ".join(f"{name} {show(summary.value(name))}" for name in names) or "feasible"
 
     def describe_run(self, run: RunRecord) -> str:
-        return f"{self.describe(run.key)} seed={run.seed}"
+        name = f"{self.describe(run.key)} seed={run.seed}"
+        return f"{name} (tuning)" if run.purpose == "tuning" else name

@@ -71,7 +71,10 @@ def sweep_from_format_1(sweep: Fields) -> Fields:
         label: {"folder": None, "metric_ranges": {}, **section}
         for label, section in sweep["spec"]["tasks"].items()
     }
-    spec = {"timeout_minutes": None, "metric_ranges": {}, **sweep["spec"], "tasks": tasks}
+    spec = {**sweep["spec"], "tasks": tasks, "metric_ranges": {}, "groups": [], "racing": False}
+    spec |= dict.fromkeys(("timeout_minutes", "threshold", "tune"))
+    spec["budget"] = {"runs": None, **spec["budget"]}
+    spec["planned_runs"] = spec["planned_configs"] and spec["planned_configs"] * len(spec["seeds"])
     return {**sweep, "spec": spec}
 
 

@@ -10,6 +10,7 @@ from gensweep.search.definition import space as spaces
 from gensweep.search.definition.identity import same_data
 from gensweep.search.definition.plan import Plan
 from gensweep.search.definition.ranges import Range
+from gensweep.search.definition.spec import SweepSpec
 from gensweep.search.definition.task_plan import Candidate, ImpossibleError, TaskPlan
 from gensweep.search.store.database import Store
 from gensweep.search.store.ledger import Ledger
@@ -55,7 +56,7 @@ def compare(plan: Plan, ledger: Ledger) -> Comparison:
             candidate, differences = _replay(task, config)
             if differences:
                 comparison.clashes[key] = differences
-            elif candidate and (plan.sampler != "grid" or candidate.key in cells):
+            elif candidate and _is_wanted(plan, config, candidate, cells):
                 is_twin = candidate.key != key and candidate.key in taken
                 if not is_twin:  # a pull can bring one config under an old and a new key
                     comparison.kept[key] = candidate
@@ -74,6 +75,12 @@ def compare(plan: Plan, ledger: Ledger) -> Comparison:
             "--restart to set the old results aside under a numbered name."
         )
     return comparison
+
+
+def _is_wanted(plan: Plan, config: ConfigRecord, candidate: Candidate, cells: set[str]) -> bool:
+    if plan.spec.tune:  # a config from before the sweep was tuned is no trial
+        return config.role != "config"
+    return plan.sampler != "grid" or candidate.key in cells
 
 
 def check_extendable(plan: Plan, folder: Path) -> None:
@@ -147,7 +154,7 @@ def open_sweep(store: Store, plan: Plan, options: StartOptions) -> tuple[Ledger,
         for key in list(ledger.configs):
             candidate = comparison.kept.get(key)
             _reopen_runs(ledger, key, retry_failed=options.retry_failed and candidate is not None)
-            _update_config(ledger, key, candidate, keep_stopped=bool(plan.spec.early_stopping))
+            _update_config(ledger, key, candidate, plan.spec)
         if sweep.spec != written:
             sweep.spec = written
             store.save_sweep(sweep)
@@ -174,17 +181,15 @@ def _reopen_runs(ledger: Ledger, key: str, *, retry_failed: bool) -> None:
             ledger.save_run(replace(run, status="killed"))
 
 
-def _update_config(
-    ledger: Ledger, key: str, candidate: Candidate | None, *, keep_stopped: bool
-) -> None:
+def _update_config(ledger: Ledger, key: str, candidate: Candidate | None, spec: SweepSpec) -> None:
     config = ledger.configs[key]
     updated = replace(config, dropped=candidate is None)
-    if not keep_stopped:
+    if not (spec.early_stopping and spec.early_stopping.method == "median"):
         updated.stopped_at = None
     if candidate:
         updated.version, updated.aliases = candidate.version.text, list(candidate.version.aliases)
         updated.params, updated.picked = candidate.params, candidate.point.values
-        updated.data = candidate.data
+        updated.data, updated.role = candidate.data, config.role if spec.tune else "config"
         updated.varied = list(candidate.point.params)
     if updated != config:
         ledger.save_config(updated)

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from datetime import date
 from typing import Any, Literal
 
+from gensweep.search.definition.task_plan import Role
+
 RunStatus = Literal["running", "killed", "paused", "finished", "failed", "diverged", "stopped"]
 SweepState = Literal["running", "done", "interrupted", "aborted"]
 Purpose = Literal["sweep", "tuning", "confirm"]
@@ -53,6 +55,8 @@ class ConfigRecord:
     """What the sampler chose, by the space's names. A space function derives params from it."""
     varied: list[str]
     """The parameters that the space set."""
+    role: Role = "config"
+    """Results leave trials out."""
     dropped: bool = False
     """The space no longer holds it."""
     stopped_at: int | None = None

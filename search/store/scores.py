@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-from gensweep.search.definition.spec import Constraint
+from gensweep.search.definition.sections import Constraint
 from gensweep.search.store.records import FAILURES, ConfigRecord, RunRecord
 
 ConfigStatus = Literal[
-    "finished", "unscored", "failed", "diverged", "stopped", "incomplete", "dropped"
+    "finished", "unscored", "failed", "diverged", "stopped", "paused", "incomplete", "dropped"
 ]
 
 
@@ -90,6 +90,10 @@ class Goals:
     def feasible(self, summary: Summary) -> bool:
         values = ((rule, summary.value(rule.name)) for rule in self.constraints)
         return all(value is not None and rule.shortfall(value) <= 0 for rule, value in values)
+
+    def shortfalls(self, summary: Summary) -> dict[str, float]:
+        """By constraint; at most 0 where it is met."""
+        return {str(r): r.shortfall(summary.value(r.name) or 0.0) for r in self.constraints}
 
     def costs(self, summary: Summary) -> tuple[float, ...]:
         """A finished config's objectives, turned so that less is better."""

@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 from gensweep.search.definition.plan import Plan
-from gensweep.search.definition.spec import MAX_CONFIGS
+from gensweep.search.definition.sections import MAX_CONFIGS
 from gensweep.search.definition.task_plan import Candidate
 from gensweep.search.store.ledger import Ledger
 from gensweep.search.store.records import FAILURES
-from gensweep.search.strategy.optuna_study import TaskStudy
+from gensweep.search.strategy.optuna_study import StudySettings, TaskStudy
 from gensweep.search.strategy.sampler import Sampler
 
 
@@ -17,7 +18,9 @@ class OptunaSearch(Sampler):
 
     def __init__(self, plan: Plan, ledger: Ledger, kept: Sequence[Candidate]) -> None:
         super().__init__(plan, ledger, kept)
-        self._studies = {label: TaskStudy(plan, task) for label, task in plan.tasks.items()}
+        self._studies = {
+            label: TaskStudy(task, StudySettings.of(plan)) for label, task in plan.tasks.items()
+        }
         self._open = list(plan.tasks)  # the tasks whose spaces may hold more configs
         self._counts = Counter(candidate.task for candidate in kept)
         for candidate in kept:
@@ -41,8 +44,12 @@ class OptunaSearch(Sampler):
         if failures and all(run.out_of_memory for run in failures):
             study.withdraw(key)
         elif summary.status == "finished":
-            gaps = {str(r): r.shortfall(summary.value(r.name) or 0.0) for r in goals.constraints}
-            study.tell(key, goals.costs(summary), gaps)
+            study.tell(key, goals.costs(summary), goals.shortfalls(summary))
+        elif summary.status == "paused":  # what it has reached stands for it, until it goes on
+            so_far = replace(
+                summary, finished=[self.ledger.runs[key][s] for s in self.ledger.seeds]
+            )
+            study.tell(key, goals.costs(so_far), goals.shortfalls(so_far))
         else:
             study.tell(key, None, {})
 

@@ -1,4 +1,4 @@
-"""One task's Optuna study: proposing configs never seen before, and learning from results.
+"""One task's Optuna study: proposing configs, and learning from results.
 
 The study lives in memory and is fed from the store at every start. So a kill cannot leave the two
 at odds, and a space, an objective or a sampler can change between starts.
@@ -8,24 +8,28 @@ import math
 import warnings
 from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
 import optuna
 from optuna import distributions, samplers
 from optuna.study import StudyDirection
-from optuna.trial import TrialState
+from optuna.trial import FrozenTrial, TrialState
 
 from gensweep.search.definition import space as spaces
+from gensweep.search.definition.groups import Group
 from gensweep.search.definition.plan import Plan
 from gensweep.search.definition.ranges import Choice, Int, Range
+from gensweep.search.definition.sections import MAX_CONFIGS
 from gensweep.search.definition.space import NotFiniteError, Point
-from gensweep.search.definition.spec import MAX_CONFIGS
 from gensweep.search.definition.task_plan import Candidate, ImpossibleError, TaskPlan
 
 _SAMPLER_TRIES = {"tpe": 8, "gp": 2}  # an adaptive sampler that repeats itself will keep doing so
 _RANDOM_TRIES = 300
+_Result = tuple[list[float], dict[str, float]]  # costs, and each constraint's shortfall
 
 
 @contextmanager
@@ -39,80 +43,157 @@ def _quietly() -> Iterator[None]:
         optuna.logging.set_verbosity(level)
 
 
-class TaskStudy:
-    """One study for one task: scores of different tasks say nothing about each other."""
+@dataclass(frozen=True)
+class StudySettings:
+    """Which of Optuna's samplers to use, and what it is told."""
 
-    def __init__(self, plan: Plan, task: TaskPlan) -> None:
-        self._task, self._sampler = task, plan.sampler
-        self._objectives = max(1, len(plan.objective))
-        self._constraints = [str(rule) for rule in plan.spec.constraints]
-        self._rng = np.random.default_rng(plan.spec.sampler_seed)
-        self._rest: Iterator[Point] = task.space.grid()
-        self._trials: dict[str, optuna.Trial] = {}
-        self._remembered: dict[str, Point] = {}
+    sampler: str
+    seed: int
+    startup: int = 10
+    """How many results an adaptive sampler waits for."""
+    objectives: int = 1
+    constraints: Sequence[str] = ()
+
+    @classmethod
+    def of(cls, plan: Plan) -> "StudySettings":
+        spec = plan.spec
+        by_runs = (spec.budget.runs or MAX_CONFIGS) // (1 if spec.racing else len(spec.seeds))
+        share = min(spec.configs or MAX_CONFIGS, by_runs) // len(plan.tasks)
+        return cls(
+            plan.sampler,
+            spec.sampler_seed,
+            startup=min(10, max(3, share // 3)),  # a short search should not be all random
+            objectives=max(1, len(plan.objective)),
+            constraints=[str(rule) for rule in spec.constraints],
+        )
+
+    def build(self) -> samplers.BaseSampler:
+        if self.sampler == "tpe":
+            return samplers.TPESampler(seed=self.seed, n_startup_trials=self.startup)
+        if self.sampler == "gp":
+            return samplers.GPSampler(seed=self.seed, n_startup_trials=self.startup)
+        if self.sampler == "qmc":
+            return samplers.QMCSampler(seed=self.seed, scramble=True)
+        return samplers.RandomSampler(seed=self.seed)
+
+
+class TaskStudy:
+    """One study for one task, or one group of it: scores of others say nothing about these."""
+
+    def __init__(self, task: TaskPlan, settings: StudySettings, group: Group | None = None) -> None:
+        self._task, self._settings = task, settings
+        self._given = group.values if group else {}
+        self._walk = group.walk if group else task.space.walk
+        self._rng = np.random.default_rng(settings.seed)
+        self._rest = spaces.every_point(self._walk)
+        self._points: dict[str, Point] = {}
+        self._asked: dict[str, optuna.Trial] = {}
+        self._told: dict[tuple[str, int | None], _Result] = {}
         self._stored = 0
-        with _quietly():
-            directions = [StudyDirection.MINIMIZE] * self._objectives
-            self._study = optuna.create_study(directions=directions, sampler=_sampler(plan))
+        self._is_outdated = False
+        self._study = self._new_study()
 
     def remember(self, candidate: Candidate) -> None:
         """A config from an earlier start; `tell` its result now or when it has one."""
-        self._remembered[candidate.key] = candidate.point
+        self._points[candidate.key] = candidate.point
         self._stored += 1
 
     def propose(self, known: Container[str]) -> Candidate | None:
         """A possible config whose key is not `known`; None if the space has no more."""
+        if self._is_outdated:
+            self._rebuild()
         # A seeded sampler first retraces its earlier proposals, and then goes on as if unbroken.
-        adaptive = _SAMPLER_TRIES.get(self._sampler)
+        adaptive = _SAMPLER_TRIES.get(self._settings.sampler)
         tries = adaptive + min(self._stored, 10) if adaptive else self._stored + 50
         with _quietly():
             for _ in range(tries):
                 trial = self._study.ask()
-                point = self._task.space.walk(partial(_suggest, trial))
-                if candidate := self._if_new(point, known):
-                    self._trials[candidate.key], self._stored = trial, 0
+                if candidate := self._if_new(self._walk(partial(_suggest, trial)), known):
+                    self.withdraw(candidate.key)  # a race may ask for it twice
+                    self._asked[candidate.key], self._stored = trial, 0
                     return candidate
                 self._study.tell(trial, state=TrialState.FAIL)
-        for point in self._other_points():
-            if candidate := self._if_new(point, known):
-                self._remembered[candidate.key] = point
-                return candidate
-        return None
+        return next(filter(None, (self._if_new(p, known) for p in self._other_points())), None)
+
+    def tell(
+        self,
+        key: str,
+        costs: Sequence[float] | None,
+        shortfalls: Mapping[str, float],
+        seed: int | None = None,
+    ) -> None:
+        """The result of a config, or of one of its runs. Telling it again replaces it.
+
+        `costs` are to be minimised. None is the worst result: samplers ignore a mere FAIL.
+        """
+        worst = [math.inf] * self._settings.objectives
+        values = worst if costs is None else list(map(_tamed, costs)) or [0.0]
+        constraints = {n: _tamed(shortfalls.get(n, 1.0)) for n in self._settings.constraints}
+        earlier, self._told[key, seed] = self._told.get((key, seed)), (values, constraints)
+        if earlier:
+            self._is_outdated |= earlier != (values, constraints)  # Optuna cannot amend a trial
+            return
+        with _quietly():
+            if trial := self._asked.pop(key, None):
+                for name, shortfall in constraints.items():
+                    trial.set_constraint(name, shortfall)
+                self._study.tell(trial, values)
+            else:
+                self._study.add_trial(self._past_trial(key, values, constraints))
+
+    def withdraw(self, key: str) -> None:
+        """The config has no result, through no fault of its own."""
+        if trial := self._asked.pop(key, None):
+            with _quietly():
+                self._study.tell(trial, state=TrialState.FAIL)
+
+    def _new_study(self) -> optuna.Study:
+        directions = [StudyDirection.MINIMIZE] * self._settings.objectives
+        with _quietly():
+            return optuna.create_study(directions=directions, sampler=self._settings.build())
+
+    def _rebuild(self) -> None:
+        """A sampler may serve one study only, so the new one gets a seed of its own."""
+        self._is_outdated = False
+        if self._settings.sampler not in _SAMPLER_TRIES:
+            return  # results mean nothing to it
+        self._settings = replace(self._settings, seed=int(self._rng.integers(2**32)))
+        self._study, self._asked = self._new_study(), {}
+        with _quietly():
+            self._study.add_trials(
+                self._past_trial(key, *result) for (key, _), result in self._told.items()
+            )
 
     def _other_points(self) -> Iterator[Point]:
-        yield from (self._task.space.draw(self._rng) for _ in range(_RANDOM_TRIES))
+        for _ in range(_RANDOM_TRIES):
+            yield self._walk(lambda _, allowed: spaces.draw(allowed, self._rng))
         with suppress(NotFiniteError):
-            yield from (point for _, point in zip(range(MAX_CONFIGS), self._rest, strict=False))
+            yield from islice(self._rest, MAX_CONFIGS)
 
     def _if_new(self, point: Point, known: Container[str]) -> Candidate | None:
         try:
             candidate = self._task.candidate(point)
         except ImpossibleError:
             return None
-        return None if candidate.key in known else candidate
+        if candidate.key in known:
+            return None
+        self._points.setdefault(candidate.key, point)
+        return candidate
 
-    def tell(
-        self, key: str, costs: Sequence[float] | None, shortfalls: Mapping[str, float]
-    ) -> None:
-        """`costs` are to be minimised. None is the worst result: samplers ignore a mere FAIL."""
-        values = (
-            [math.inf] * self._objectives if costs is None else list(map(_tamed, costs)) or [0.0]
+    def _past_trial(
+        self, key: str, values: list[float], constraints: dict[str, float]
+    ) -> FrozenTrial:
+        point, params, ranges = self._points[key], {}, {}
+        for name, allowed in point.ranges.items():
+            if name not in self._given:
+                own, value = _optuna_name(name, allowed), point.values[name]
+                ranges[own] = _distribution(allowed)
+                params[own] = (
+                    _options(allowed).index(value) if isinstance(allowed, Choice) else value
+                )
+        return optuna.trial.create_trial(
+            params=params, distributions=ranges, values=values, constraints=constraints
         )
-        constraints = {name: _tamed(shortfalls.get(name, 1.0)) for name in self._constraints}
-        with _quietly():
-            if trial := self._trials.pop(key, None):
-                for name, shortfall in constraints.items():
-                    trial.set_constraint(name, shortfall)
-                self._study.tell(trial, values)
-            elif point := self._remembered.pop(key, None):
-                self._study.add_trial(_past_trial(point, values, constraints))
-
-    def withdraw(self, key: str) -> None:
-        """The config has no result, through no fault of its own."""
-        self._remembered.pop(key, None)
-        if trial := self._trials.pop(key, None):
-            with _quietly():
-                self._study.tell(trial, state=TrialState.FAIL)
 
 
 def _tamed(value: float) -> float:
@@ -120,22 +201,16 @@ def _tamed(value: float) -> float:
     return min(max(value, -1e100), 1e100)
 
 
-def _sampler(plan: Plan) -> samplers.BaseSampler:
-    seed = plan.spec.sampler_seed
-    share = (plan.spec.configs or MAX_CONFIGS) // len(plan.tasks)
-    startup = min(10, max(3, share // 3))  # a short search should not be all random
-    if plan.sampler == "tpe":
-        return samplers.TPESampler(seed=seed, n_startup_trials=startup)
-    if plan.sampler == "gp":
-        return samplers.GPSampler(seed=seed, n_startup_trials=startup)
-    if plan.sampler == "qmc":
-        return samplers.QMCSampler(seed=seed, scramble=True)
-    return samplers.RandomSampler(seed=seed)
+def _options(allowed: Choice) -> list[Any]:
+    """Optuna sees each by its place in this list."""
+    return sorted(allowed.values) if spaces.are_numbers(allowed.values) else list(allowed.values)
 
 
 def _distribution(allowed: Range) -> distributions.BaseDistribution:
     if isinstance(allowed, Choice):
-        return distributions.CategoricalDistribution([spaces.label(v) for v in allowed.values])
+        if spaces.are_numbers(allowed.values):  # so that a sampler knows which are neighbours
+            return distributions.IntDistribution(0, len(allowed.values) - 1)
+        return distributions.CategoricalDistribution(range(len(allowed.values)))
     if isinstance(allowed, Int):
         low, high, step = int(allowed.min), int(allowed.max), int(allowed.step or 1)
         return distributions.IntDistribution(low, high, log=allowed.log, step=step)
@@ -151,26 +226,12 @@ def _optuna_name(name: str, allowed: Range) -> str:
 
 def _suggest(trial: optuna.Trial, name: str, allowed: Range) -> Any:
     if isinstance(allowed, Choice):
-        labels = [spaces.label(value) for value in allowed.values]
-        return allowed.values[
-            labels.index(trial.suggest_categorical(_optuna_name(name, allowed), labels))
-        ]
+        own, count = _optuna_name(name, allowed), len(allowed.values)
+        if spaces.are_numbers(allowed.values):
+            return _options(allowed)[trial.suggest_int(own, 0, count - 1)]
+        return _options(allowed)[trial.suggest_categorical(own, range(count))]
     if isinstance(allowed, Int):
         low, high, step = int(allowed.min), int(allowed.max), int(allowed.step or 1)
         return trial.suggest_int(name, low, high, step=step, log=allowed.log)
     value = trial.suggest_float(name, allowed.min, allowed.max, step=allowed.step, log=allowed.log)
     return spaces.snap(allowed, value)
-
-
-def _past_trial(
-    point: Point, values: list[float], constraints: dict[str, float]
-) -> optuna.trial.FrozenTrial:
-    params, ranges = {}, {}
-    for name, allowed in point.ranges.items():
-        value, own = point.values[name], _optuna_name(name, allowed)
-        if isinstance(allowed, Choice):
-            value = spaces.label(allowed.values[allowed.values.index(value)])
-        params[own], ranges[own] = value, _distribution(allowed)
-    return optuna.trial.create_trial(
-        params=params, distributions=ranges, values=values, constraints=constraints
-    )

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from gensweep.search.store.database import Point
-from gensweep.search.store.records import RunRecord
+from gensweep.search.store.records import Purpose, RunRecord
 
 RunId = tuple[str, int]  # a config's key and a seed
 
@@ -19,11 +19,15 @@ class Policy:
     """
 
     def runs_for(self, keys: Sequence[str]) -> Iterable[RunId]:
-        """The runs, in order, for configs that the sampler has just proposed.
-
-        It is also called at the start for the stored configs, so that unfinished runs go on.
-        """
+        """The runs, in order, for configs that the sampler has just proposed."""
         return ()
+
+    def resume(self, keys: Sequence[str]) -> Iterable[RunId]:
+        """Called once, at the start: the runs that the stored configs and the opening ones need."""
+        return self.runs_for(keys)
+
+    def observe(self, key: str) -> None:
+        """Called as `Sampler.observe` is: a run of this config has ended or paused."""
 
     def follow_up(self) -> Iterable[RunId]:
         """Further runs of known configs, such as paused ones that should go on.
@@ -31,6 +35,14 @@ class Policy:
         It is called whenever a run could start and none is waiting, before the sampler is asked.
         """
         return ()
+
+    def last_resort(self) -> Iterable[RunId]:
+        """As `follow_up`, but called when the sampler has nothing, or may add nothing."""
+        return ()
+
+    def purpose(self, run: RunId) -> Purpose | None:
+        """What a run that this policy named is recorded as, if not as one of the sweep's own."""
+        return None
 
     def pause_step(self, run: RunId) -> int | None:
         """The step at which a run that is about to start should save itself and pause."""

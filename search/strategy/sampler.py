@@ -22,9 +22,13 @@ class Sampler(ABC):
         """`kept` are the stored configs that the space still holds."""
         self.plan, self.ledger = plan, ledger
 
+    def opening(self) -> Sequence[Candidate]:
+        """Configs to take on at the start, before the stored ones' missing runs are queued."""
+        return ()
+
     @abstractmethod
     def propose(self) -> Sequence[Candidate]:
-        """Configs to train. It is called whenever a run could start and none is waiting.
+        """Configs to train, new or known. Called whenever a run could start and none waits.
 
         With none, the sweep ends once no run is in flight; until then it is asked again.
         """
@@ -39,6 +43,10 @@ class Sampler(ABC):
     @abstractmethod
     def configs_left(self) -> int | None:
         """How many more it will propose, if that is known. It serves the progress view."""
+
+    def runs_left(self) -> int | None:
+        configs = self.configs_left()
+        return None if configs is None else configs * len(self.ledger.seeds)
 
     def closing_note(self) -> str:
         """What to tell the user about why it proposes no more."""

@@ -3,15 +3,16 @@
 import json
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from gensweep.data.files import digest
 from gensweep.search.store.database import Point
 from gensweep.search.store.ledger import Ledger
-from gensweep.search.store.records import OVER, ConfigRecord, RunRecord
+from gensweep.search.store.records import OVER, RunRecord
 from gensweep.search.store.scores import mean_columns, shared_metrics
+from gensweep.search.store.thresholds import threshold_runs
 from gensweep.trainables.runtime.curve import MAX_STEP
 from gensweep.trainables.runtime.records import CONFIG_FILE, TRACEBACK_FILE
 
@@ -60,18 +61,25 @@ def _safe_text(text: str, longest: int = _LONGEST_VALUE) -> str:
     return text[:longest].encode(errors="replace").decode()
 
 
-def _params(config: ConfigRecord) -> dict[str, str]:
-    values: dict[str, Any] = {"task": config.task, **config.params}
+def _params(values: Mapping[str, Any]) -> dict[str, str]:
     return {
         safe_name(name): _safe_text(value if isinstance(value, str) else json.dumps(value))
         for name, value in values.items()
     }
 
 
-def config_entry(ledger: Ledger, key: str, *, live: bool) -> Entry:
+def config_entry(ledger: Ledger, key: str, *, live: bool, is_best: bool) -> Entry:
     summary, runs = ledger.summary(key), list(ledger.runs[key].values())
     config, status = summary.config, _STATUSES.get(summary.status, "KILLED")
-    if summary.status == "incomplete" and live:
+    standing: str = summary.status
+    if config.role == "trial":  # it never meets the sweep's seeds
+        tuning = {run.status for run in runs if run.purpose == "tuning"}
+        standing = next(
+            (s for s in ("failed", "diverged") if s in tuning),
+            "finished" if tuning == {"finished"} else "incomplete",
+        )
+        status = _STATUSES.get(standing, "KILLED")
+    if standing == "incomplete" and live:
         status = "RUNNING"
     entry = Entry(
         uid=config.uid,
@@ -79,21 +87,55 @@ def config_entry(ledger: Ledger, key: str, *, live: bool) -> Entry:
         status=status,
         started=min(run.started for run in runs),
         ended=max(run.ended or run.started for run in runs),
-        params=_params(config),
+        params=_params({"task": config.task, **config.params}),
         tags={
-            "kind": "config",
+            "kind": "trial" if config.role == "trial" else "config",
+            "best": str(is_best).lower(),
             "task": config.task,
             "config": str(config.number),
-            "status": summary.status,
+            "status": standing,
         },
     )
     # A mean is shown only once every seed is in it. Its step is the number of seeds.
-    if len(summary.finished) == len(ledger.seeds):
+    if ledger.seeds_vary:
+        is_whole = bool(summary.metrics) and not live
+    else:
+        is_whole = len(summary.finished) == len(ledger.seeds) and config.role != "trial"
+    if is_whole:
         entry.means.append(_means("", summary.finished))
     fresh = [run for run in runs if run.purpose == "confirm"]
     if fresh and all(run.status == "finished" for run in fresh):
         entry.means.append(_means("confirm/", fresh))
     return entry
+
+
+def threshold_entries(ledger: Ledger) -> list[Entry]:
+    """One for each threshold that has runs."""
+    found = []
+    for name, group in threshold_runs(ledger).items():
+        if group.trials:
+            ended = max(run.ended or run.started for _, run in group.runs)
+            values = zip(("estimate", "low", "high"), group.values(), strict=True)
+            metrics = {f"threshold/{n}": value for n, value in values if value is not None}
+            asked = {"parameter": group.settings.parameter, "success": group.settings.success}
+            entry = Entry(
+                uid=f"threshold {name}",
+                name=_safe_text(f"threshold {group.name(with_task=False)}".strip(), _LONGEST_NAME),
+                status="FINISHED",
+                started=min(run.started for _, run in group.runs),
+                ended=ended,
+                params=_params(
+                    {
+                        "task": group.task,
+                        **group.others,
+                        **{f"threshold.{n}": v for n, v in asked.items()},
+                    }
+                ),
+                tags={"kind": "threshold", "status": group.found.status, "note": group.note()},
+                means=[(0, ended, {**metrics, "threshold/runs": float(len(group.trials))})],
+            )
+            found.append(entry)
+    return found
 
 
 def _means(prefix: str, runs: list[RunRecord]) -> Point:
@@ -124,7 +166,7 @@ def run_entry(ledger: Ledger, run: RunRecord, *, live: bool) -> Entry:
         status=_STATUSES.get(status, "KILLED"),
         started=run.started,
         ended=run.ended,
-        params={**_params(config), "seed": str(run.seed)},
+        params=_params({"task": config.task, **config.params, "seed": run.seed}),
         tags={safe_name(name): _safe_text(str(v)) for name, v in tags.items() if v is not None},
         run=run,
     )

@@ -127,6 +127,7 @@ class Mirror:
         ledger = self._ledger
         known = {record.uid for record in ledger.configs.values()}
         known |= {run.uid for run in ledger.all_runs()}
+        known |= {entry.uid for entry in entries.threshold_entries(ledger)}
         for uid in self._written.keys() - known:
             if not (written := self._written.pop(uid)).deleted:
                 self._client.delete_run(written.run_id)
@@ -140,18 +141,24 @@ class Mirror:
         }
         urgent = {key for key, config in ledger.configs.items() if config.uid in shown_running}
         urgent |= {run.key for run in ledger.all_runs() if run.uid in shown_running}
-        if not live:
-            self._due |= urgent
+        best = set()
+        if not live:  # which config is best, and the means of a race, are written at the end
+            best = {summary.config.key for summary in ledger.best().values()}
+            self._due |= ledger.configs.keys()
         for key in sorted(self._due, key=lambda k: (k not in urgent, ledger.configs[k].number)):
             if live and driver_gone.is_set():
                 return
             if live and any(map(_has_just_begun, ledger.runs[key].values())):
                 continue
             if ledger.runs[key]:
-                parent = self._write(entries.config_entry(ledger, key, live=live), None)
+                parent = self._write(
+                    entries.config_entry(ledger, key, live=live, is_best=key in best), None
+                )
                 for run in ledger.runs[key].values():
                     self._write(entries.run_entry(ledger, run, live=live), parent)
             self._due.discard(key)
+        for entry in () if live else entries.threshold_entries(ledger):
+            self._write(entry, None)
         # While a sweep is live it never counts as fully written: its runs still need closing.
         tracked = (self._experiment, 0 if live else ledger.revision)
         server = location.server_name(self._uri)

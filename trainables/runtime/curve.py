@@ -36,6 +36,11 @@ class Curve:
                 self.missing.pop(name, None)
         self.points.append(CurvePoint(step, time.time(), numbers))
 
+    def has_reached(self, step: int) -> bool:
+        """Whether its last point is from `step` on, and holds the first of the vital metrics."""
+        last = self.points[-1] if self.points else None
+        return last is not None and last.step >= step and {*self.vital[:1]} <= last.metrics.keys()
+
     def check(self, step: int, metrics: object) -> dict[str, float | Missing]:
         """Metrics as floats. Raises DivergedError if a loss or a vital one is not finite."""
         if not isinstance(metrics, Mapping):

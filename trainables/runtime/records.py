@@ -50,7 +50,7 @@ class RunOrder:
     vital: tuple[str, ...] = ()
     """Metrics besides losses that make the run `diverged` if they are not finite."""
     until_step: int | None = None
-    """The run pauses at its first report from this step on."""
+    """The run pauses when it first reports its objective from this step on."""
     timeout_seconds: float | None = None
     checkpoint_seconds: float | None = None
     report_seconds: float = 1.0

@@ -78,8 +78,8 @@ class Run:
         """The outcome if the run has ended, and whether a checkpoint was saved."""
         deadline, limit = time.monotonic() + self.order.report_seconds, self.order.until_step
         for _ in self._work:
-            if limit is not None and self.step >= limit:
-                return Outcome("paused"), self._save_checkpoint()
+            if limit is not None and self._curve.has_reached(limit):
+                return Outcome("paused", dict(self._curve.latest)), self._save_checkpoint()
             if time.monotonic() >= deadline:
                 every = self.order.checkpoint_seconds
                 is_due = every is not None and time.monotonic() - self._saved >= every

@@ -136,7 +136,7 @@ def test_set():
 @pytest.mark.parametrize("name", bundled_sweeps())
 def test_bundled_sweeps_load_in_every_preset(name, preset):
     loaded = load_plan(name, [f"preset={preset}"])
-    assert len(loaded.cells) > 1 or loaded.spec.configs
+    assert len(loaded.cells) > 1 or loaded.spec.configs or loaded.groups
     assert bool(loaded.skipped) == (name == "nmi")
 
 

@@ -44,3 +44,13 @@ def test_its_intervals_respect_a_range_and_equal_seeds_give_none():
     accuracy, loss = sweep.confirm(seeds=3, inline=True).itertuples()
     assert 0 <= accuracy.low < 1 / 3 < accuracy.high <= 1
     assert (loss.mean, str(loss.low)) == (1, "nan")
+
+
+def test_it_says_whether_the_winner_still_meets_its_constraints():
+    def task(params, seed):
+        return {"y": 1, "a": (9 if seed < 100 else 1) + seed % 2 / 10, "b": 9 + seed % 2 / 10}
+
+    keys = {"objective": {"y": "max"}, "constraints": ["a >= 5", "b >= 5"]}
+    Sweep(name="s", task=task, **keys).run(inline=True)
+    found = Sweep(name="s", task=task, **keys).confirm(inline=True).set_index("metric")
+    assert found["constraints"][["a", "b"]].tolist() == ["not met", "met"]

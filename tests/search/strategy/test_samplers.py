@@ -1,5 +1,7 @@
 """What gets trained, and what counts: the real store and Optuna, with runs inline."""
 
+import random
+
 import pytest
 
 from gensweep.search import Float, Int
@@ -95,3 +97,19 @@ def test_a_longer_search_repeats_nothing_and_avoids_the_region_that_crashes():
     assert configs[:12] == first
     assert len({row["x"] for row in configs}) == len(mlflow_runs()) == 32
     assert sum(row["status"] == "failed" for row in configs[12:]) <= 5  # by chance, half would
+
+
+def test_a_list_of_numbers_is_ordered_for_the_sampler():
+    values = list(range(-150, 150))
+    random.Random(0).shuffle(values)
+    result, _ = run_here(task=toy("bowl"), space={"x": values}, configs=40, **LOSS)
+    assert (result.configs["x"][20:] - 1).abs().median() < 30  # by chance it is 75
+
+
+def test_a_budget_of_runs_buys_whole_configs_and_can_be_raised():
+    keys = {"task": toy("bowl"), "space": {"x": Float(0, 1)}, "seeds": 3, **LOSS}
+    assert run_here(**keys, budget={"runs": 8})[0].configs["n"].tolist() == [3, 3]
+    assert len(run_here(**keys, budget={"runs": 9})[1]) == 3
+    grid = {**keys, "name": "grid", "space": {"x": [5, 6]}, "sampler": "grid"}
+    assert trained(run_here(**grid, budget={"runs": 3})[1]) == [(5, 0), (6, 0), (5, 1)]
+    assert "budget is spent (runs: 3)" in gensweep("status", "grid").stdout

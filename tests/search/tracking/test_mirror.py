@@ -86,3 +86,28 @@ def test_a_step_that_an_earlier_release_stored_and_mlflow_cannot_holds_up_nothin
     with Store(STORE) as store:
         store.save_points(stored_runs()[0], 0, [(10**19, 0.0, {"y": 0.0})])
     assert_mlflow_equals_results()
+
+
+def test_a_threshold_has_a_run_that_follows_it():
+    keys = {
+        "space": {"n": {"min": 1, "max": 100}},
+        "threshold": {"parameter": "n", "success": "y > 40"},
+    }
+    for runs in (12, 14):
+        result, _ = run_here(
+            task=lambda params, seed: {"y": params["n"]}, **keys, budget={"runs": runs}
+        )
+        assert_mlflow_equals_results()
+        (entry,) = mlflow_runs(kind="threshold")
+        assert entry.data.metrics["threshold/estimate"] == result.thresholds["estimate"][0]
+        assert entry.data.metrics["threshold/runs"] == runs
+
+
+def test_trials_are_kept_apart_from_the_winner_and_the_best_is_tagged():
+    keys = {"space": {"w": [1, 2]}, "tune": {"space": {"lr": [1, 2]}}, "objective": {"y": "max"}}
+    run_here(task=lambda params, seed: {"y": params["w"] * params["lr"]}, **keys)
+    mirror()
+    winners = {run.info.run_name: run.data.tags["best"] for run in mlflow_runs(kind="config")}
+    assert winners == {"w=1 lr=2": "false", "w=2 lr=2": "true"}
+    assert [len(mlflow_runs(kind=kind)) for kind in ("trial", "tuning", "run")] == [2, 4, 2]
+    assert {run.info.status for run in mlflow_runs(kind="trial")} == {"FINISHED"}

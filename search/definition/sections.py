@@ -1,0 +1,165 @@
+"""The mappings that a sweep's keys hold, each checked on its own."""
+
+import re
+from collections.abc import Mapping
+from functools import cache
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+
+from gensweep.data.errors import brief
+from gensweep.search.definition.ranges import to_mapping, to_range
+from gensweep.trainables.config import DEFAULT_PRESET
+
+MAX_CONFIGS = MAX_RUNS = 100_000
+MAX_SEEDS = 1000
+MAX_SEED = 2**32 - 1
+Direction = Literal["max", "min"]
+
+_CONSTRAINT = re.compile(
+    r"(?P<name>[^<>]++)(?P<operator>[<>]=?)\s*+"
+    r"(?P<bound>[-+]?(\d++\.?\d*+|\.\d++)([eE][-+]?\d++)?)\s*+"
+)
+_DIRECTIONS = {"maximize": "max", "maximise": "max", "minimize": "min", "minimise": "min"}
+
+
+def _spell_directions(objective: Any) -> Any:
+    if not isinstance(objective, Mapping):
+        raise ValueError("give each metric a direction, as in {ood/accuracy: max}")
+    spelled = {name: str(way).lower() for name, way in objective.items()}
+    return {name: _DIRECTIONS.get(way, way) for name, way in spelled.items()}
+
+
+Objective = Annotated[dict[str, Direction], BeforeValidator(_spell_directions)]
+
+
+class _Section(BaseModel):
+    """A mapping in a sweep file. A key with no value counts as left out."""
+
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _empty_means_unset(cls, values: Any) -> Any:
+        if values is None:
+            return {}
+        if not isinstance(values, Mapping):
+            return values
+        known = cls.model_fields
+        return {key: v for key, v in values.items() if v is not None or key not in known}
+
+
+class Resources(_Section):
+    """What each run holds."""
+
+    cpu: float = Field(1, ge=0.01, le=1024)
+    """CPUs for each run; its threads match."""
+    gpu: float | None = Field(None, ge=0, le=1)
+    """Share of one GPU for each run. Unset: by the task's memory estimate, if there are GPUs."""
+
+
+class Budget(_Section):
+    """Limits on what a sweep may spend, over all its starts."""
+
+    runs: int | None = Field(None, ge=1, le=MAX_RUNS)
+    """Runs of the sweep, reused ones and tuning runs included."""
+    hours: float | None = Field(None, gt=0)
+    """Wall time, summed over every start of the sweep."""
+    cpu_hours: float | None = Field(None, gt=0)
+    """CPUs held by runs × time."""
+    gpu_hours: float | None = Field(None, gt=0)
+    """GPU shares held by runs × time."""
+
+
+class EarlyStopping(_Section):
+    """When configs that lag are given up."""
+
+    method: Literal["median", "halving"] = "median"
+    """`median` stops configs that are below the median by more than noise. `halving` pauses every
+    config at rungs, and lets the best go on."""
+    min_steps: int = Field(0, ge=0)
+    """No config is stopped before this step. For `halving` it is the first rung; at 0, that is
+    where the objective is first reported."""
+    min_configs: int = Field(5, ge=1)
+    """For `median`: how many other configs must have reached a step before it is judged."""
+    factor: float = Field(3, ge=1.5, le=100)
+    """For `halving`: one config in so many goes on, to a rung so many times as far."""
+
+
+class Constraint(_Section):
+    """A bound on a metric or a parameter."""
+
+    name: str
+    operator: Literal[">=", "<=", ">", "<"]
+    bound: float
+
+    def shortfall(self, value: float) -> float:
+        """At most 0 where the constraint holds."""
+        gap = self.bound - value if ">" in self.operator else value - self.bound
+        return 1e-12 if gap == 0 and "=" not in self.operator else gap
+
+    def __str__(self) -> str:
+        return f"{self.name} {self.operator} {self.bound:g}"
+
+
+@cache
+def parse_constraint(text: str) -> Constraint:
+    match = _CONSTRAINT.fullmatch(text.replace("≥", ">=").replace("≤", "<="))
+    if not match:
+        raise ValueError(f'write {brief(text)} in the form "id/accuracy >= 0.9"')
+    return Constraint.model_validate({**match.groupdict(), "name": match["name"].strip()})
+
+
+class TaskSection(_Section):
+    """What a sweep says about one of its tasks."""
+
+    preset: str = DEFAULT_PRESET
+    """The task's starting values."""
+    fixed: dict[str, Any] = Field(default_factory=dict)
+    """Parameters that every config shares."""
+    space: Any = Field(default_factory=dict)
+    """Parameters that vary, and how."""
+
+
+class Threshold(_Section):
+    """Asks at which value of a parameter a share of seeds succeeds."""
+
+    parameter: str
+    """A numeric parameter of the space. There is a threshold for each setting of the others."""
+    success: str
+    """When one run counts as a success, such as `"ood/accuracy >= 0.9"`."""
+    share: float = Field(0.5, ge=0.05, le=0.95)
+    """The share of seeds that succeed at the threshold."""
+    within: float | None = Field(None, gt=0)
+    """A threshold gets no more runs once `high / low` is this small; on a linear range,
+    `high - low`."""
+
+    @field_validator("success")
+    @classmethod
+    def _check_success(cls, text: str) -> str:
+        parse_constraint(text)
+        return text
+
+    @property
+    def rule(self) -> Constraint:
+        return parse_constraint(self.success)
+
+
+class Tune(_Section):
+    """Asks for parameters to be searched anew for each config."""
+
+    space: dict[str, Any] = Field(min_length=1)
+    """The parameters to tune, and their ranges."""
+    configs: int = Field(8, ge=2, le=1000)
+    """How many settings of them each config may try."""
+    objective: Objective = Field(default_factory=dict, max_length=1)
+    """The metric that picks the winner. Unset: `id/accuracy` if there is one, else the sweep's."""
+    seeds: int = Field(1, ge=1, le=MAX_SEEDS)
+    """How many seeds of their own each setting trains on."""
+
+    @field_validator("space")
+    @classmethod
+    def _as_a_file_would_say_it(cls, space: dict[str, Any]) -> dict[str, Any]:
+        return {name: to_mapping(to_range(given, None)) for name, given in space.items()}

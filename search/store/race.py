@@ -1,0 +1,32 @@
+"""Where a race stands: what its configs truly score, allowing for the luck of their seeds."""
+
+from collections.abc import Sequence
+
+from gensweep.analysis.surrogate import Belief, believe
+from gensweep.search.store.scores import Goals, Summary
+
+_MOST_RUNS = 400  # the model's cost grows with their cube
+
+
+def judge(goals: Goals, summaries: Sequence[Summary]) -> tuple[list[Summary], Belief]:
+    """Of one task's configs that have results: those that were judged, and the belief about them.
+
+    In a long race, the configs with the worst means are left out.
+    """
+    ((metric, way),) = goals.objective.items()
+    sign, judged, runs = -1 if way == "max" else 1, [], 0
+    for summary in sorted(
+        summaries, key=lambda s: (not goals.feasible(s), goals.costs(s), s.config.number)
+    ):
+        if runs < _MOST_RUNS:
+            judged.append(summary)
+            runs += len(summary.finished)
+    costs = [{run.seed: sign * run.metrics[metric] for run in s.finished} for s in judged]
+    return judged, believe([summary.config.picked for summary in judged], costs)
+
+
+def recommended(goals: Goals, summaries: Sequence[Summary]) -> list[Summary]:
+    """One task's finished and feasible configs, best first. One with a single seed never leads."""
+    judged, belief = judge(goals, summaries)
+    order = sorted(range(len(judged)), key=lambda k: (len(judged[k].finished) < 2, belief.means[k]))
+    return [judged[k] for k in order if goals.feasible(judged[k])]
