@@ -91,7 +91,7 @@ class SweepResult:
         try:
             return tensor_files.load(path)
         except tensor_files.DamagedError as error:
-            raise GensweepError(f"{path} is damaged ({error}). Restore it from a backup.") from None
+            raise GensweepError(f"{path} is damaged, or holds more than tensors: {error}") from None
 
     def report(self, out: str | Path | None = None) -> Path:
         """As `gensweep report`, on what the store holds now. Returns the path of the page."""

@@ -77,13 +77,27 @@ def tuning_warnings(ledger: Ledger, task: str | None = None) -> Iterator[str]:
         if tuning.best is None and all(trial.is_over for trial in tuning.trials):
             problem = next(filter(None, map(ledger.problem, tuning.trials[0].runs)), "")
             yield f"No tuning run of {name} gave a result, so it has no row. {problem}"
-        for parameter, written in ledger.sweep.spec["tune"]["space"].items() if winner else ():
-            value = winner.picked.get(parameter) if winner else None
-            if end := _edge(to_range(written, None), value):
-                yield (
-                    f"For {name} the best {parameter}, {show(value)}, lies at the {end} end of its "
-                    "range, so a better one may lie beyond. Widen it under `tune`."
-                )
+        if winner and tuning.best:
+            yield from _doubts_about(name, winner, tuning, ledger.sweep.spec["tune"])
+
+
+def _doubts_about(
+    name: str, winner: ConfigRecord, tuning: Tuning, tune: dict[str, Any]
+) -> Iterator[str]:
+    costs = [trial.cost for trial in tuning.trials if trial.cost is not None]
+    if (ties := costs.count(min(costs))) > max(1, len(tuning.trials) / 3):
+        yield (
+            f"For {name}, {ties} trials tie on {next(iter(tune['objective']))}, so the first "
+            "won. Give `tune` an objective that tells them apart."
+        )
+        return
+    for parameter, written in tune["space"].items():
+        value = winner.picked.get(parameter)
+        if end := _edge(to_range(written, None), value):
+            yield (
+                f"For {name} the best {parameter}, {show(value)}, lies at the {end} end of its "
+                "range, so a better one may lie beyond. Widen it under `tune`."
+            )
 
 
 def _edge(allowed: Range, value: Any) -> str | None:

@@ -1,6 +1,7 @@
 """Tuning for each config: the sampler of trials and winners, and the policy of their seeds."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
@@ -29,7 +30,10 @@ class TuningSearch(Sampler):
         self._allowed = plan.spec.tune.configs
         self._spread = min(10, (self._allowed + 1) // 2)
         self._groups = {group.id: group for group in plan.groups}
-        self._candidates = {candidate.key: candidate for candidate in kept}
+        self._candidates: dict[str, dict[str, Candidate]] = defaultdict(dict)  # by group and key
+        for candidate in kept:
+            name = group_id(candidate.task, candidate.point.values, plan.searched)
+            self._candidates[name][candidate.key] = candidate
         self._exhausted: set[str] = set()
         self._has_news = True
 
@@ -81,14 +85,14 @@ class TuningSearch(Sampler):
                 group.task, StudySettings("gp", (seed + made) % 2**32, startup=1), group
             )
         for trial in tuning.trials:
-            study.remember(self._candidates[trial.config.key])
+            study.remember(self._candidates[group.id][trial.config.key])
             if made >= self._spread:
                 study.tell(trial.config.key, None if trial.cost is None else [trial.cost], {})
         candidate = study.propose({trial.config.key for trial in tuning.trials})
         if candidate is None:
             self._exhausted.add(group.id)
             return []
-        self._candidates[candidate.key] = candidate
+        self._candidates[group.id][candidate.key] = candidate
         return [replace(candidate, role="trial")]
 
     def _changes_of_role(self, name: str, tuning: Tuning) -> list[Candidate]:
@@ -96,16 +100,11 @@ class TuningSearch(Sampler):
         if not is_full and name not in self._exhausted and self._is_space_used_up(name, tuning):
             self._exhausted.add(name)
         best = tuning.best if self._is_over(name, tuning) else None
-        configs = (
-            self.ledger.configs[key] for key in self._candidates if key in self.ledger.configs
-        )
-        group = self._groups[name]
-        own = (c for c in configs if group_id(c.task, c.picked, self.plan.searched) == group.id)
         changes = []
-        for config in own:
-            role: Role = "winner" if best and config.key == best.config.key else "trial"
-            if config.role != role:
-                changes.append(replace(self._candidates[config.key], role=role))
+        for key, candidate in self._candidates[name].items():
+            role: Role = "winner" if best and key == best.config.key else "trial"
+            if self.ledger.configs[key].role != role:
+                changes.append(replace(candidate, role=role))
         return changes
 
     def _is_space_used_up(self, name: str, tuning: Tuning) -> bool:

@@ -76,7 +76,9 @@ def pack(thing: Any) -> Packed:
                 f"{thing!r} cannot be sent to a worker ({error}). Create what it uses inside it."
             ) from None
     imported = _users_modules(digester.modules)
-    own = snapshots.snapshot(snapshots.module_name(file), file, file.parent) if file else {}
+    own: Sources = {}
+    if file and not _is_installed(file):
+        own = snapshots.snapshot(snapshots.module_name(file), file, file.parent)
     is_script = module is not None and module.__name__ == "__main__"
     return Packed(
         sent.getvalue(),

@@ -6,6 +6,7 @@ import time
 from bdb import BdbQuit
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack
+from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -122,7 +123,9 @@ class Run:
             if isinstance(loaded, FunctionTask):
                 yield from self._call(loaded)
             else:
-                self._task = loaded(loaded.config_class.model_validate(order.params), order.seed)
+                self._task = loaded(
+                    loaded.config_class.model_validate(deepcopy(order.params)), order.seed
+                )
                 yield from self._train(self._task)
 
     def _prepare_torch(self) -> None:
@@ -137,7 +140,7 @@ class Run:
         torch.manual_seed(self.order.seed)
 
     def _call(self, function: FunctionTask) -> Iterator[None]:
-        for report in function.reports(dict(self.order.params), self.order.seed):
+        for report in function.reports(deepcopy(self.order.params), self.order.seed):
             values = self._curve.check(self.step + 1, report)
             step = values.pop("step", self.step + 1)
             self.step = self.step + 1 if isinstance(step, Missing) else whole_step(step, "step")
@@ -183,11 +186,8 @@ class Run:
             return
         for name, content in files.items():
             write_atomically(self._folder / name, content)
-        try:
-            if weights:
-                tensor_files.save(weights, self._folder / records.WEIGHTS_FILE)
-        except tensor_files.UnloadableError as error:
-            self._notes.append(f"its weights are not kept, since they hold {error}. Give tensors.")
+        if weights:
+            tensor_files.save(weights, self._folder / records.WEIGHTS_FILE)
 
     def _check_data(self) -> None:
         if self._data:
@@ -212,7 +212,7 @@ class Run:
             "generators": process.global_generators(),
         }
         try:
-            tensor_files.save(state, self._folder / records.CHECKPOINT_FILE)
+            tensor_files.save_loadable(state, self._folder / records.CHECKPOINT_FILE)
         except tensor_files.UnloadableError as error:
             self._can_save = False
             self._notes.append(

@@ -18,7 +18,13 @@ class DamagedError(Exception):
 
 
 def save(state: dict[str, Any], path: Path) -> None:
-    """Whole or not at all. Raises UnloadableError rather than write what `load` would refuse."""
+    """Whole or not at all."""
+    with replacing(path) as file:
+        _write(state, file)
+
+
+def save_loadable(state: dict[str, Any], path: Path) -> None:
+    """As `save`, but raises UnloadableError rather than write what `load` would refuse."""
     import torch
 
     with replacing(path) as file:

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from gensweep.search import GensweepError, InputError, Sweep
+from gensweep.search import Float, GensweepError, InputError, Sweep
 from gensweep.search.cluster import parcel
 from gensweep.search.ports import free_port
 from support import ROOT, plan_of, toy
@@ -82,6 +82,22 @@ def test_a_parcel_holds_only_what_is_needed_and_means_the_same_sweep(monkeypatch
     there = parcel.unpack(Path("head").resolve())
     assert [cell.key for cell in there.cells] == [cell.key for cell in plan.cells]
     assert there.spec.as_written() == plan.spec.as_written()
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"threshold": {"parameter": "primitives", "success": "ood/accuracy >= 0.9", "within": 2}},
+        {"tune": {"space": {"lr": Float(1e-4, 0.1, log=True), "steps": [10, 20]}}},
+        {"racing": True, "budget": {"runs": 9}},
+        {"early_stopping": {"method": "halving", "factor": 2}},
+    ],
+)
+def test_each_kind_of_search_means_the_same_on_a_head(keys):
+    plan = plan_of(task="seq2seq", space={"primitives": [3, 30, 300]}, **keys)
+    with zipfile.ZipFile(BytesIO(parcel.pack(plan, data_in_place=False))) as archive:
+        archive.extractall("head")
+    assert parcel.unpack(Path("head").resolve()).as_written() == plan.as_written()
 
 
 def test_a_cluster_that_is_not_there_is_named():

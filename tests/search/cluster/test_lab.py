@@ -143,6 +143,32 @@ Sweep(name="mine", task=train, space={"nap": [600]}).submit(cluster="cluster.yam
     ]
 
 
+def test_a_threshold_and_paused_runs_work_through_the_head(cluster):
+    lab = cluster
+    lab.write("step.py", "def f(params, seed): return {'y': params['n']}")
+    asked = {"threshold": {"parameter": "n", "success": "y > 40"}, "budget": {"runs": 14}}
+    lab.write("enough.yaml", {"task": "step.py:f", "space": {"n": {"min": 1, "max": 100}}, **asked})
+    lab.on("launcher", f"gensweep submit enough.yaml --follow {CLUSTER}")
+    (row,) = json.loads(
+        lab.on("launcher", f"gensweep results enough --thresholds --format json {CLUSTER}")
+    )
+    assert row["low"] < 40.5 < row["high"]
+
+    halving = {
+        "early_stopping": {"method": "halving", "min_steps": 6},
+        "space": {"primitives": [3, 4, 5]},
+    }
+    lab.write("rungs.yaml", {"task": "seq2seq", "preset": "tiny", **halving})
+    assert "resumed from step 6" in lab.on(
+        "launcher", f"gensweep submit rungs.yaml --follow {CLUSTER}"
+    )
+    assert sorted(run.status for run in runs_on_head(lab, "rungs")) == [
+        "finished",
+        "paused",
+        "paused",
+    ]
+
+
 def test_nothing_is_open_to_other_hosts_or_without_the_token(cluster):
     lab = cluster
     assert lab.on("head", STATUS + "http://127.0.0.1:5000/health").strip() == "200"

@@ -86,6 +86,15 @@ def test_a_winner_at_the_edge_is_warned_of_and_a_trial_that_diverges_only_loses(
     assert "to train" not in gensweep("run", sweep, "--inline").stderr
 
 
+def test_an_objective_that_cannot_tell_the_trials_apart_is_warned_of():
+    run_here(
+        task=lambda params, seed: {"y": 1},
+        tune={"space": {"lr": [1, 2, 3]}},
+        objective={"y": "max"},
+    )
+    assert "3 trials tie on y" in gensweep("results", "s").stdout
+
+
 def test_a_sweep_that_had_one_rate_is_tuned_with_equal_budgets():
     keys = {**KEYS, "claims": None, "seeds": 2}
     run_here(**{**keys, "space": {"width": [32, 128], "lr": [0.01]}})

@@ -23,7 +23,7 @@ def train(params, seed):
 Sweep(name="s", task=train, space={"x": [1]}, seeds=2).run()
 """
 POOLED = """
-import multiprocessing
+import multiprocessing, os, psutil, sys
 from concurrent.futures import ProcessPoolExecutor
 from parts.scale import FACTOR
 from gensweep.search import Sweep
@@ -32,11 +32,15 @@ def scaled(x):
     return FACTOR * x
 
 def train(params, seed):
+    if params and not os.path.exists("died"):
+        open("died", "w").close()
+        psutil.Process().parent().parent().kill()  # its Ray worker
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return {"y": pool.submit(scaled, 4).result(timeout=60)}
 
 if __name__ == "__main__":
-    Sweep(name="s", task=train).run()
+    Sweep(name="s", task=train, fixed={"dies": True}).run()
+    assert os.path.exists("died") and "ray" not in sys.modules
 """
 
 
@@ -113,6 +117,7 @@ def test_what_a_worker_runs_instead_of_the_main_block_counts():
 
 @pytest.mark.usefixtures("files", "mlflow_ready")
 def test_spawned_children_import_a_task_from_a_file_and_from_a_script():
+    """The script also loses a worker, which must not bring Ray into its process."""
     Path("pooled.py").write_text(POOLED)
     assert json.loads(gensweep_process("train", "pooled.py:train", "--json").stdout)["y"] == 12
     subprocess.run([sys.executable, "pooled.py"], check=True)

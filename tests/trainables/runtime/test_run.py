@@ -1,5 +1,6 @@
 """One run, in this process."""
 
+import pickle
 from dataclasses import replace
 from pathlib import Path
 
@@ -163,3 +164,16 @@ def test_a_run_records_the_dtype_and_the_micro_batch_that_it_used():
     assert (found.dtype, found.micro_batch) == ("float32", 4)
     runs = run_here(task="seq2seq", fixed=params)[0].runs
     assert runs[["dtype_used", "micro_batch_used"]].values.tolist() == [["float32", 8]]
+
+
+class Large(Walk):
+    def state_dict(self):
+        return {**super().state_dict(), "ballast": torch.zeros(1_000_000)}
+
+
+def test_no_checkpoint_travels_in_an_order_or_a_report():
+    order = replace(order_of(Large, steps=3), checkpoint_seconds=0, report_seconds=0)
+    reports = complete(order)[0] + complete(order)[0]
+    assert Path("run/checkpoint.pt").stat().st_size > 4_000_000
+    assert any("resumed" in note for report in reports for note in report.notes)
+    assert len(pickle.dumps((order, reports))) < 200_000
