@@ -1,6 +1,7 @@
 """A node's cache of large arrays: keyed by content, memory-mapped, built once, bounded in size."""
 
 import json
+import logging
 import math
 import os
 import shutil
@@ -15,6 +16,8 @@ from numpy.typing import NDArray
 
 from gensweep.data.errors import InputError
 from gensweep.data.files import digest
+
+log = logging.getLogger(__name__)
 
 Arrays = dict[str, NDArray[Any]]
 
@@ -65,6 +68,7 @@ def cached(key: Mapping[str, object], size: int, build: Callable[[], Iterable[Ar
         with suppress(OSError, ValueError):
             return _open(entry)
         shutil.rmtree(entry, ignore_errors=True)
+        log.info("building %s, about %.3g GB", entry, size / 1e9)
         _evict(root, limit - size)
         try:
             _write(entry, build())
@@ -121,5 +125,6 @@ def _evict(root: Path, room: int, spare: Path | None = None) -> None:
         if entry != spare and (total > room or used == -math.inf):
             with suppress(Timeout), _lock(entry, timeout=0):
                 if total > room or not (entry / _INDEX).exists():
+                    log.info("evicting %s", entry)
                     shutil.rmtree(entry, ignore_errors=True)
                     total -= size

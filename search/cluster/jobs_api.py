@@ -5,6 +5,7 @@ no timeouts.
 """
 
 import json
+import logging
 import os
 import urllib.error
 import urllib.request
@@ -15,6 +16,8 @@ from urllib.parse import urlsplit
 
 from gensweep.data.errors import GensweepError, InputError, last_line
 from gensweep.data.files import digest
+
+log = logging.getLogger(__name__)
 
 ENDED = ("SUCCEEDED", "FAILED", "STOPPED")
 _CONNECT_SECONDS, _TRANSFER_SECONDS = 10, 300
@@ -75,6 +78,7 @@ class JobsApi:
     def _request(
         self, method: str, path: str, body: bytes | None = None, timeout: float = _TRANSFER_SECONDS
     ) -> Any:
+        log.debug("%s %s/api/%s", method, self.address, path)
         request = urllib.request.Request(f"{self.address}/api/{path}", body, method=method)
         if token := _token():
             request.add_unredirected_header("Authorization", f"Bearer {token}")

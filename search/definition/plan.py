@@ -1,5 +1,6 @@
 """A spec checked against its tasks: which configs it can mean, and how they are judged."""
 
+import logging
 import math
 from collections.abc import Mapping
 from contextlib import suppress
@@ -18,6 +19,8 @@ from gensweep.search.definition.space import NotFiniteError, Point
 from gensweep.search.definition.spec import SweepSpec
 from gensweep.search.definition.task_plan import Candidate, ImpossibleError, TaskPlan, naming
 from gensweep.trainables.loading.kinds import find_task
+
+log = logging.getLogger(__name__)
 
 DEFAULT_OBJECTIVE = "ood/accuracy"
 _TUNING_OBJECTIVE = "id/accuracy"  # choosing on it keeps `ood` clean
@@ -50,6 +53,7 @@ class Plan:
         check_assertions(spec, self.tasks)
         self.cells = self._list_cells() if self.sampler == "grid" else []
         self.planned_configs, self.planned_runs = self._count()
+        log.info("planned %s: %s, %s runs", spec.name, self.sampler, self.planned_runs or "endless")
         self.warnings = [
             warning
             for task in self.tasks.values()

@@ -1,5 +1,6 @@
 """Stored sweeps as the subjects of a report, and that report on disk and in MLflow."""
 
+import logging
 import shutil
 from collections import Counter
 from collections.abc import Sequence
@@ -24,6 +25,8 @@ from gensweep.search.store.thresholds import threshold_runs
 from gensweep.search.store.tuning import tuning_warnings
 from gensweep.search.tracking import tracker
 from gensweep.trainables.task import REPRESENTATIONS_FILE
+
+log = logging.getLogger(__name__)
 
 _ACCURACIES = ("id/accuracy", "ood/accuracy")
 _MOST_METRICS = 3
@@ -50,6 +53,7 @@ def report(names: Sequence[str], folder: Path, out: Path | None) -> Path:
         raise GensweepError(
             f"The report cannot be written to {out}: {error.strerror}. Name another with --out."
         ) from None
+    log.info("wrote %d files in %s", len(files), out)
     tracker.log_report(folder, names, files)
     return page.resolve()
 

@@ -109,7 +109,7 @@ class Strategy:
         while not self._has_waiting():
             if self._ask_policies(lambda policy: policy.follow_up()):
                 continue
-            if proposed := self._sampler.propose() if self._sampler and self._has_room() else ():
+            if self._sampler and self._has_room() and (proposed := self._sampler.propose()):
                 self._take_proposal(proposed)
             elif not self._ask_policies(lambda policy: policy.last_resort()):
                 return False
@@ -129,9 +129,8 @@ class Strategy:
             unproposed = self._most_runs
         if unproposed is None:
             return None
-        return len(self._queue) + min(
-            unproposed, max(0, (self._most_runs or MAX_RUNS) - len(self._granted))
-        )
+        room = max(0, (self._most_runs or MAX_RUNS) - len(self._granted))
+        return len(self._queue) + min(unproposed, room)
 
     def purpose_of(self, run: RunId) -> Purpose:
         return next(filter(None, (policy.purpose(run) for policy in self._policies)), self.purpose)
@@ -162,9 +161,8 @@ class Strategy:
                 listener.observe(key)
 
     def closing_note(self) -> str:
-        if self._was_refused or (
-            not self._has_room() and self._sampler and self._sampler.runs_left() != 0
-        ):
+        wants_more = self._sampler is not None and self._sampler.runs_left() != 0
+        if self._was_refused or (wants_more and not self._has_room()):
             return f"The budget is spent (runs: {self._most_runs}). Raise it to go on."
         return self._sampler.closing_note() if self._sampler else ""
 

@@ -7,6 +7,7 @@ from itertools import count
 import numpy as np
 
 from gensweep.analysis.thresholds import PLACES
+from gensweep.data.errors import InputError
 from gensweep.search.definition.groups import Group, group_id
 from gensweep.search.definition.plan import Plan
 from gensweep.search.definition.task_plan import Candidate, ImpossibleError
@@ -64,6 +65,11 @@ def _possible_levels(group: Group, so_far: ThresholdRuns) -> dict[float, Candida
         with suppress(ImpossibleError):
             point = group.walk(lambda *_, value=value: value)
             levels[so_far.axis.place(value)] = group.task.candidate(point)
+    if not levels:
+        raise InputError(
+            f"threshold.parameter: {group.task.label} refuses every value of "
+            f"{so_far.settings.parameter} that was tried. Give the range a step, or list values."
+        )
     return levels
 
 

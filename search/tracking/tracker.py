@@ -88,6 +88,7 @@ class Tracker:
         self._writer = None
         if self._starts < _MOST_STARTS:
             self._starts += 1
+            log.info("starting MLflow's writer for %s", self._sweep.name)
             try:
                 self._writer = _Client(_WRITER, self._store.folder, users_uri(), self._sweep.name)
             except OSError as error:
