@@ -131,7 +131,7 @@ class Posterior:
     """How likely each success curve is, given some runs. Their order does not matter."""
 
     def __init__(self, share: float, trials: Sequence[Trial]) -> None:
-        self._share, self._family, self._count = share, _family(share), len(trials)
+        self._share, self._family, self._trials = share, _family(share), trials
         log_weights = self._family.log_prior.copy()
         for place, succeeded in sorted(trials):
             chances = _chances(share, place)
@@ -150,8 +150,8 @@ class Posterior:
         shares = np.cumsum(weights[family.by_crossing])
         ranks = np.searchsorted(shares, shares[-1] * np.array([0.025, 0.5, 0.975]))
         low, middle, high = map(float, family.crossing[family.by_crossing[ranks]])
-        # The family's curves lie a step apart, and each stands for those around it.
-        low, high = low - 0.5 / PLACES, high + 0.5 / PLACES
+        if gap := self._gap(rises):  # a sheer step could lie anywhere in it
+            low, high = min(low, gap[0]), max(high, gap[1])
         return Threshold(
             status,
             float(by_status.max()),
@@ -160,6 +160,13 @@ class Posterior:
             high if high <= 1 else None,
             rises,
         )
+
+    def _gap(self, rises: bool) -> tuple[float, float] | None:
+        """The stretch between the successes and the failures, if they do not overlap."""
+        before = [place for place, succeeded in self._trials if succeeded != rises]
+        after = [place for place, succeeded in self._trials if succeeded == rises]
+        is_clean = before and after and max(before) < min(after)
+        return (max(before), min(after)) if is_clean else None
 
     def curve(self, places: Sequence[float]) -> Floats:
         """The expected chance of success at each place."""
@@ -170,7 +177,7 @@ class Posterior:
         table = _chance_table(self._share, tuple(places))
         if not pending:
             return self._gains(self._weights, table)
-        rng, total = np.random.default_rng([self._count, len(pending)]), np.zeros(len(places))
+        rng, total = np.random.default_rng([len(self._trials), len(pending)]), np.zeros(len(places))
         for truth in rng.choice(len(self._weights), _IMAGINED_FUTURES, p=self._weights):
             weights = self._weights
             for place in sorted(pending):

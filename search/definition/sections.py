@@ -64,7 +64,7 @@ class Budget(_Section):
     """Limits on what a sweep may spend, over all its starts."""
 
     runs: int | None = Field(None, ge=1, le=MAX_RUNS)
-    """Runs of the sweep, reused ones and tuning runs included."""
+    """Runs of the configs that the space holds, reused ones and tuning runs included."""
     hours: float | None = Field(None, gt=0)
     """Wall time, summed over every start of the sweep."""
     cpu_hours: float | None = Field(None, gt=0)

@@ -85,7 +85,11 @@ class Strategy:
         """How many runs came from each sweep, by the day on which they were made."""
         self._sampler, self._policies, self._lender = sampler, policies, lender
         self._most_runs, self._was_refused = most_runs, False
-        self._granted = {(r.key, r.seed) for r in ledger.all_runs() if r.purpose != "confirm"}
+        self._granted = {
+            (run.key, run.seed)
+            for run in ledger.all_runs()
+            if run.purpose != "confirm" and not ledger.configs[run.key].dropped
+        }
         self._queue: deque[RunId] = deque()
         self._numbered = max((config.number for config in ledger.configs.values()), default=0)
 
