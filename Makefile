@@ -16,7 +16,7 @@ demo: install
 	$(BIN)/gensweep report quickstart
 
 test: install
-	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal
+	$(BIN)/python -m pytest --numprocesses 3 --dist worksteal
 
 test-cluster: install
 	$(BIN)/python -m pytest -m cluster tests/search/cluster/test_lab.py

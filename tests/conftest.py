@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 from pathlib import Path
@@ -9,9 +10,16 @@ from hypothesis import settings
 os.environ.update(MLFLOW_DISABLE_TELEMETRY="true", DO_NOT_TRACK="true", OMP_NUM_THREADS="1")
 for name in ("MLFLOW_TRACKING_URI", "RAY_ADDRESS", "GENSWEEP_STORE", "GENSWEEP_CACHE_GB"):
     os.environ.pop(name, None)
+# Tests share the cores, so Ray's workers must not yield to them; and many processes import us.
+os.environ["RAY_worker_niceness"] = "0"
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or every full collection would search all of torch, Ray and MLflow
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -22,7 +22,7 @@ _MOST_PANELS = 12
 
 def blocks(thresholds: Thresholds) -> Iterator[Block]:
     fits, name = thresholds.fits, thresholds.parameter
-    yield f"At which {name} do {thresholds.share:.0%} of seeds reach {thresholds.success}?"
+    yield f"At which value of {name} do {thresholds.share:.0%} of seeds reach {thresholds.success}?"
     yield from (fit.sentence for fit in fits[:_MOST_PANELS])
     caption = (
         "Each dot is a run on a seed of its own, at the top if it succeeded. The line is the "
