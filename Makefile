@@ -15,7 +15,10 @@ demo: install
 	$(BIN)/gensweep run quickstart
 	$(BIN)/gensweep report quickstart
 
+# The kernels are compiled first, or each of pytest's processes would compile them for itself.
 test: install
+	export GENSWEEP_CACHE=$$(mktemp -d); printf 'seq2seq\nmultimodal\n' | \
+	  xargs -P 2 -I TASK $(BIN)/gensweep train TASK --preset tiny >/dev/null 2>&1; rm -r $$GENSWEEP_CACHE
 	$(BIN)/python -m pytest --numprocesses 3 --dist worksteal
 
 test-cluster: install

@@ -34,6 +34,10 @@ def undefined(reason: str, n: int = 0, estimate: float = math.nan) -> Estimate:
     return Estimate(estimate, math.nan, math.nan, n, reason)
 
 
+def is_accuracy(name: str) -> bool:
+    return bool(_ACCURACY.search(name))
+
+
 def metric_range(
     name: str, values: ArrayLike, declared: Mapping[str, Bounds | None]
 ) -> Bounds | None:
@@ -41,7 +45,7 @@ def metric_range(
     if name in declared:
         return declared[name]
     seen = np.asarray(values, np.float64)
-    if not _ACCURACY.search(name) or (seen < 0).any():
+    if not is_accuracy(name) or (seen < 0).any():
         return None
     return next(((0.0, top) for top in (1.0, 100.0) if not (seen > top).any()), None)
 

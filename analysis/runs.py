@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from gensweep.analysis.intervals import Bounds, metric_range
+from gensweep.analysis.intervals import Bounds, is_accuracy, metric_range
 
 UNSET = "unset"
 _LARGEST = 1e300  # beyond it, sums and the limits of axes overflow
@@ -53,10 +53,11 @@ class Runs:
             unusable = table["config"][table["status"].isin(_UNUSABLE)]
             table = table[(table["status"] == "finished") & ~table["config"].isin(unusable)]
         configs = table.drop_duplicates("config").set_index("config")[names].sort_index()
+        declared = declared or {}
         ranges = {
-            name: metric_range(name, _numbers(table[name]), declared or {})
+            name: metric_range(name, _numbers(table[name]), declared)
             for name in table
-            if isinstance(name, str)
+            if name in declared or is_accuracy(str(name))
         }
         return cls(table, configs, ranges)
 

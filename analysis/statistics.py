@@ -26,14 +26,14 @@ _TREND_LEVELS = 3
 
 def config_means(runs: Runs, metric: str) -> pd.DataFrame:
     """An Estimate's fields for each config."""
-    return row_intervals(runs.by_seed(metric), runs.ranges[metric])
+    return row_intervals(runs.by_seed(metric), runs.ranges.get(metric))
 
 
 def less_baseline(runs: Runs, metric: str, baseline: int) -> pd.DataFrame:
     """An Estimate's fields for each other config, paired by seed."""
     table = runs.by_seed(metric)
     others, base = table.drop(baseline), table.loc[baseline].to_numpy()
-    rows = [difference_interval(row, base, runs.ranges[metric]) for row in others.to_numpy()]
+    rows = [difference_interval(row, base, runs.ranges.get(metric)) for row in others.to_numpy()]
     return pd.DataFrame(rows, others.index, list(Estimate._fields))
 
 
@@ -64,7 +64,7 @@ def find_baseline(runs: Runs, values: Mapping[str, Any]) -> int | None:
 def mean(runs: Runs, metric: str) -> Estimate:
     """Over configs, and then over the seeds that all of them have."""
     by_seed = runs.by_seed(metric).dropna(how="all").mean(skipna=False)
-    return mean_interval(by_seed, runs.ranges[metric])
+    return mean_interval(by_seed, runs.ranges.get(metric))
 
 
 def difference(
@@ -81,7 +81,7 @@ def difference(
     if paired.empty:
         return undefined(f"no two runs differ in nothing but {', '.join(of)}")
     first, second = (side.loc[paired].mean(skipna=False) for side in sides)
-    return difference_interval(first, second, runs.ranges[metric])
+    return difference_interval(first, second, runs.ranges.get(metric))
 
 
 def trend(runs: Runs, metric: str, along: str) -> Estimate:
@@ -102,7 +102,7 @@ def trend(runs: Runs, metric: str, along: str) -> Estimate:
     if not halves:
         return undefined(f"no {_TREND_LEVELS} finished configs differ in nothing but {along}")
     upper, lower = np.mean(halves, axis=0)
-    bounds, size = runs.ranges[metric], float(np.mean(sizes))
+    bounds, size = runs.ranges.get(metric), float(np.mean(sizes))
     return difference_interval(upper, lower, bounds and (size * bounds[0], size * bounds[1]))
 
 

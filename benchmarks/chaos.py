@@ -26,18 +26,19 @@ from gensweep.search.tracking.server import mlflow_server
 from gensweep.trainables.runtime.helper_process import NO_TELEMETRY
 
 WEIGHTS = {"driver": 4, "starting": 2, "worker": 2, "run": 5, "hang": 1, "edit": 3, "disk": 3}
-CONFIGS = 4
 PAIRS = "".join(f"{w}\t{w.upper()}\n{w} twice\t{w.upper()} {w.upper()}\n" for w in "abcdef")
-SWEEP = """
-tasks:
+SWEEP = "checkpoint_seconds: 0.3\ntimeout_minutes: 0.4\nretries: 100\ntasks:\n"
+TASKS = {
+    "built-in": """
   seq2seq: {preset: tiny, fixed: {train_file: pairs.tsv, steps: 400}, space: {lr: [0.001, 0.002]}}
+""",
+    "own": """
   own.py:Reader: {fixed: {file: pairs.tsv}, space: {rate: [0.1, 0.2]}}
-checkpoint_seconds: 0.3
-timeout_minutes: 0.4
-retries: 100
-"""
+""",
+}
+CONFIGS_OF_A_TASK = 2
 OWN_TASK = '''
-import random, time
+import random, time, torch
 from pathlib import Path
 from gensweep.trainables import Task, TaskConfig
 
@@ -225,10 +226,10 @@ def _strike(subject: Subject, kind: str) -> bool:
         return False
 
 
-def problems(subject: Subject) -> list[str]:
+def problems(subject: Subject, configs: int) -> list[str]:
     from mlflow import MlflowClient
 
-    folder, count = subject.folder, CONFIGS * subject.seeds
+    folder, count = subject.folder, configs * subject.seeds
     if subject.start(folder / "calm", "--inline").wait():
         sys.exit(subject.log())
     calm, shaken = (load_results("chaos", store) for store in (folder / "calm", subject.store))
@@ -240,8 +241,8 @@ def problems(subject: Subject) -> list[str]:
         found.append(f"the driver met an error that it did not expect:\n{subject.log()}")
     client = MlflowClient(own_uri(folder / "server"))
     runs = client.search_runs([client.get_experiment_by_name("chaos").experiment_id])
-    if not len({run.info.run_name for run in runs}) == len(runs) == count + CONFIGS:
-        found.append(f"MLflow has {len(runs)} runs, not {count + CONFIGS} distinct ones")
+    if not len({run.info.run_name for run in runs}) == len(runs) == count + configs:
+        found.append(f"MLflow has {len(runs)} runs, not {count + configs} distinct ones")
     for run in runs:
         if run.info.status != "FINISHED":
             found.append(f"{run.info.run_name} is {run.info.status} in MLflow")
@@ -258,6 +259,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--faults", type=int, default=20, help="how many to draw")
     parser.add_argument("--kinds", nargs="+", choices=WEIGHTS, help="just these, in this order")
+    parser.add_argument("--tasks", nargs="+", choices=TASKS, default=list(TASKS))
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--may-mount", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
@@ -266,20 +268,22 @@ def main() -> None:
     if "disk" in kinds and not options.may_mount:
         as_root = ["--map-root-user"] if os.geteuid() else []
         os.execvp("unshare", ["unshare", "--mount", *as_root, *sys.orig_argv, "--may-mount"])
+    sweep = SWEEP + "".join(TASKS[task] for task in options.tasks)
+    configs = CONFIGS_OF_A_TASK * len(options.tasks)
     os.environ.update(NO_TELEMETRY)
     with tempfile.TemporaryDirectory() as name, ExitStack() as mounts:
         folder = Path(name)
-        for file, text in {"chaos.yaml": SWEEP, "own.py": OWN_TASK, "pairs.tsv": PAIRS}.items():
+        for file, text in {"chaos.yaml": sweep, "own.py": OWN_TASK, "pairs.tsv": PAIRS}.items():
             (folder / file).write_text(text)
         (disk := folder / "disk").mkdir()
         if options.may_mount:
             subprocess.run(["mount", "-t", "tmpfs", "-o", "size=200m", "none", disk], check=True)
             mounts.callback(subprocess.run, ["umount", "--lazy", disk])
         subject = disturb(folder, kinds, rng)
-        found, resumes = problems(subject), subject.log().count("resumed from step")
+        found, resumes = problems(subject, configs), subject.log().count("resumed from step")
     print(
         f"{len(kinds)} faults ({dict(Counter(kinds))}), 1 MLflow outage, {resumes} resumes from a "
-        f"checkpoint, {CONFIGS * subject.seeds} runs"
+        f"checkpoint, {configs * subject.seeds} runs"
     )
     print(
         "\n".join(found)

@@ -11,7 +11,7 @@ os.environ.update(MLFLOW_DISABLE_TELEMETRY="true", DO_NOT_TRACK="true", OMP_NUM_
 for name in ("MLFLOW_TRACKING_URI", "RAY_ADDRESS", "GENSWEEP_STORE", "GENSWEEP_CACHE_GB"):
     os.environ.pop(name, None)
 # Tests share the cores, so Ray's workers must not yield to them; and many processes import us.
-os.environ["RAY_worker_niceness"] = "0"
+os.environ.update(RAY_worker_niceness="0")
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)

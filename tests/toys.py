@@ -117,12 +117,14 @@ def crowd(params, seed):
 
 
 def hungry(params, seed):
-    from gensweep.trainables.training import devices
+    from gensweep.trainables.training import allowance, devices  # noqa: F401
 
-    if devices.share() < params["needs"]:
+    # `devices` is the first to import torch here, and the limits must be set all the same.
+
+    if allowance.share() < params["needs"]:
         raise RuntimeError("CUDA error: out of memory")
     return {
-        "share": devices.share(),
+        "share": allowance.share(),
         "cards": len(os.environ["CUDA_VISIBLE_DEVICES"]),
         "threads": int(os.environ["OMP_NUM_THREADS"]),
     }

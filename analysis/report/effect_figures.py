@@ -30,7 +30,7 @@ def effect(subject: Subject, along: str) -> Figure:
     legend: dict[str, Any] = {}
     for axes, metric in zip(panels, subject.metrics, strict=True):
         table, published = runs.by_seed(metric), subject.published_values(metric)
-        bounds = runs.ranges[metric]
+        bounds = runs.ranges.get(metric)
         style.label_metric(axes, metric, np.append(table, published), bounds)
         scale.label(axes, along)
         for place, configs in enumerate(series):

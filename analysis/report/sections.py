@@ -90,7 +90,7 @@ def _summary(subject: Subject) -> Iterator[Block]:
         if untested := len(rest) - tested - unscored:
             text += f" {untested} more have too few seeds, or seeds that do not differ."
         yield text
-    if subject.runs.ranges[metric] and found["n"].max() >= 2:
+    if subject.runs.ranges.get(metric) and found["n"].max() >= 2:
         yield (
             f"The intervals allow for seeds that would land at either end of {metric}'s range, as "
             "seeds often do where a model only sometimes generalizes. More seeds narrow them."

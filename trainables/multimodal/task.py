@@ -20,7 +20,7 @@ from gensweep.trainables.multimodal.outline import SPLITS, MultimodalOutline
 from gensweep.trainables.multimodal.scenes import audit_scenes, load_scenes
 from gensweep.trainables.multimodal.text import SceneText
 from gensweep.trainables.task import Metrics, Missing
-from gensweep.trainables.training import devices
+from gensweep.trainables.training import allowance, devices
 from gensweep.trainables.training.optimizers import Muon
 from gensweep.trainables.training.representations import as_sample
 from gensweep.trainables.training.torch_task import TorchTask
@@ -43,8 +43,8 @@ class MultimodalTask(TorchTask[MultimodalConfig], MultimodalOutline):
         self.text = SceneText(self.data.value_names, slots, config.text_layout == "sentence")
         self.model = SceneTransformer(config, self.text).to(self.device)
         self.optimizers = self._make_optimizers()
-        room = devices.memory_allowance(self.device) if self.device.type == "cuda" else None
-        self.micro_batch = max(1, memory.scenes_that_fit(config, room) >> devices.halvings())
+        room = allowance.card_bytes() if self.device.type == "cuda" else None
+        self.micro_batch = max(1, memory.scenes_that_fit(config, room) >> allowance.halvings())
         self.evaluator = evaluation.Evaluator(
             self.model, self.text, self.data, self.device, self.micro_batch
         )

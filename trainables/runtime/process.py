@@ -20,6 +20,8 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from gensweep.trainables.training import allowance
+
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 _PACKAGES = ("gensweep", "torch", "numpy", "numba", "scikit-learn", "ray", "optuna", "mlflow")
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # glibc's mallopt
@@ -46,8 +48,6 @@ def prepare_torch(cpu: float, gpu: float, halvings: int) -> None:
     """Give torch a run's shares, and the settings that every run starts from."""
     import torch
 
-    from gensweep.trainables.training import devices
-
     torch.set_num_threads(_threads(cpu))
     torch.set_default_dtype(torch.float32)
     torch.set_grad_enabled(True)
@@ -55,7 +55,7 @@ def prepare_torch(cpu: float, gpu: float, halvings: int) -> None:
     if torch.are_deterministic_algorithms_enabled():
         torch.use_deterministic_algorithms(False)
     torch.set_flush_denormal(True)  # tiny gradients would slow a CPU down severalfold
-    devices.limit_memory(gpu, halvings)
+    allowance.limit_memory(gpu, halvings)
 
 
 @contextmanager
@@ -140,8 +140,6 @@ def _restore_environment(variables: dict[str, str], path: list[str]) -> None:
 def _note_torch_settings(undo: ExitStack) -> None:
     import torch
 
-    from gensweep.trainables.training import devices
-
     undo.callback(torch.set_num_threads, torch.get_num_threads())
     undo.callback(torch.set_default_dtype, torch.get_default_dtype())
     undo.callback(torch.set_grad_enabled, torch.is_grad_enabled())
@@ -149,7 +147,7 @@ def _note_torch_settings(undo: ExitStack) -> None:
     if torch.are_deterministic_algorithms_enabled():
         undo.callback(torch.use_deterministic_algorithms, True)
     undo.callback(torch.set_flush_denormal, False)
-    undo.callback(devices.lift_limit)
+    undo.callback(allowance.lift_limit)
 
 
 @cache

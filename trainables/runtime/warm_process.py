@@ -8,6 +8,7 @@ milliseconds. It answers three requests from its Supervisor: `fork`, `poll` and 
 import faulthandler
 import fcntl
 import gc
+import logging
 import os
 import signal
 import sys
@@ -27,6 +28,7 @@ STACK_SIGNAL = signal.SIGUSR1  # makes a run's process print where it is
 
 def main() -> None:
     supervisor = link_to_parent()
+    logging.getLogger("gensweep").setLevel(logging.WARNING)  # a run's output is the task's own
     for library in sys.argv[1:]:
         with suppress(ImportError):  # the run that needs it will say so
             import_module(library)

@@ -18,7 +18,7 @@ from gensweep.trainables.seq2seq.models.base import SequenceModel
 from gensweep.trainables.seq2seq.outline import SPLITS, Seq2SeqOutline, load_lines
 from gensweep.trainables.seq2seq.vocabulary import Corpus
 from gensweep.trainables.task import Metrics, Missing
-from gensweep.trainables.training import devices
+from gensweep.trainables.training import allowance, devices
 from gensweep.trainables.training.representations import as_sample
 from gensweep.trainables.training.torch_task import TorchTask
 
@@ -45,7 +45,7 @@ class Seq2SeqTask(TorchTask[Seq2SeqConfig], Seq2SeqOutline):
         self.model = ARCHITECTURES[config.architecture](config, self.corpus).to(self.device)
         self.optimizers = [torch.optim.Adam(self.model.parameter_groups(), self.lr, fused=True)]
         self.evaluator = Evaluator(self.model, self.corpus)
-        self._parts = min(config.batch_size, 2 ** devices.halvings())
+        self._parts = min(config.batch_size, 2 ** allowance.halvings())
         self.micro_batch = math.ceil(config.batch_size / self._parts)
 
     def losses(self, rng: np.random.Generator) -> Iterator[torch.Tensor]:

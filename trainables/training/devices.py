@@ -1,7 +1,6 @@
 """Where a run computes, and in what precision."""
 
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,57 +8,12 @@ import torch
 from numpy.typing import NDArray
 
 from gensweep.trainables.config import Precision
-
-CONTEXT_BYTES = 600_000_000
+from gensweep.trainables.training import allowance
 
 
 def default_device() -> torch.device:
     """The card that this process may see, if any. In a sweep that is the one Ray gave it."""
-    return torch.device("cuda" if _allowance.share and torch.cuda.is_available() else "cpu")
-
-
-@dataclass
-class _Allowance:
-    """What the run in this process may use."""
-
-    share: float = 1.0
-    halvings: int = 0
-
-
-_allowance = _Allowance()  # one a process, like torch's own cap
-
-
-def limit_memory(share: float, halvings: int) -> None:
-    """Cap this process at a share of its card, which Ray only counts. 0 keeps it on the CPU.
-
-    `halvings` is how often a task should halve its micro-batches, after running out of memory.
-    """
-    _allowance.share, _allowance.halvings = share, halvings
-    if share and torch.cuda.is_available():
-        torch.cuda.empty_cache()
-        total = torch.cuda.get_device_properties(0).total_memory
-        torch.cuda.set_per_process_memory_fraction(memory_allowance(default_device()) / total)
-
-
-def lift_limit() -> None:
-    """Undo `limit_memory`."""
-    _allowance.share, _allowance.halvings = 1.0, 0
-    if torch.cuda.is_initialized():
-        torch.cuda.set_per_process_memory_fraction(1.0)
-
-
-def memory_allowance(device: torch.device) -> int:
-    """Bytes for tensors: the share, less the CUDA context that every process brings."""
-    share = int(_allowance.share * torch.cuda.get_device_properties(device).total_memory)
-    return max(share - CONTEXT_BYTES, share // 4)
-
-
-def share() -> float:
-    return _allowance.share
-
-
-def halvings() -> int:
-    return _allowance.halvings
+    return torch.device("cuda" if allowance.share() and torch.cuda.is_available() else "cpu")
 
 
 def compute_dtype(device: torch.device, precision: Precision) -> torch.dtype:

@@ -11,7 +11,7 @@ import pytest
 import torch
 
 from gensweep.search import Sweep, load_results
-from support import DIRTY, GENSWEEP, run_here, write_sweep
+from support import DIRTY, GENSWEEP, plan_of, run_here, write_sweep
 
 
 @pytest.mark.usefixtures("mlflow_ready")
@@ -37,6 +37,7 @@ def test_a_runs_modules_and_settings_reach_neither_the_next_run_nor_the_caller()
         draws = (random.getstate(), torch.get_rng_state().tolist())
         return dict(os.environ), Path.cwd(), list(sys.path), draws, torch.get_num_threads()
 
+    plan_of(task=f"{DIRTY}:dirty")  # checking a task imports it here, and that draws a number
     before = state()
     found = run_here(task=f"{DIRTY}:dirty", space={"x": [1, 2]})[0].configs
     del sys.modules["json"].spoilt  # a library that is patched stays so
@@ -46,7 +47,9 @@ def test_a_runs_modules_and_settings_reach_neither_the_next_run_nor_the_caller()
         32,
         32,
     ]
-    assert (state(), torch.get_default_dtype()) == (before, torch.float32)
+    assert torch.get_default_dtype() == torch.float32
+    for now, then in zip(state(), before, strict=True):
+        assert now == then
 
 
 def test_a_signal_ends_a_run_that_would_never_report():

@@ -8,7 +8,7 @@ from gensweep.search.execution.executor import Capacity, NodeKind
 from gensweep.search.execution.placement import Request, choose, slots
 from gensweep.trainables.multimodal.config import MultimodalConfig
 from gensweep.trainables.multimodal.task import MultimodalTask
-from gensweep.trainables.training import devices
+from gensweep.trainables.training import allowance
 from support import (
     gensweep,
     run_here,
@@ -23,7 +23,7 @@ SPOT = NodeKind(8, 1, 22 * 2**30, alive=0, most=4)
 
 class Greedy(Walk):
     def train(self, steps):
-        if devices.halvings() < self.config.width:
+        if allowance.halvings() < self.config.width:
             raise MemoryError
         return super().train(steps)
 

@@ -39,7 +39,7 @@ def train(params, seed):
         return {"y": pool.submit(scaled, 4).result(timeout=60)}
 
 if __name__ == "__main__":
-    Sweep(name="s", task=train, fixed={"dies": True}).run()
+    Sweep(name="s", task=train, fixed={"dies": True}, resources={"cpu": 2}).run()
     assert os.path.exists("died") and "ray" not in sys.modules
 """
 

@@ -17,7 +17,7 @@ from gensweep.trainables.runtime import supervisor as supervising
 from gensweep.trainables.runtime.records import Loss, Silence
 from gensweep.trainables.runtime.supervisor import Supervisor
 from gensweep.trainables.seq2seq.config import Seq2SeqConfig
-from support import DIRTY, alive, order_of, wait_until
+from support import DIRTY, alive, order_of, toy, wait_until
 
 
 @pytest.fixture
@@ -69,6 +69,12 @@ def test_results_depend_neither_on_the_order_of_runs_nor_on_the_number_of_worker
 def test_torch_is_seeded_and_limited_however_late_it_is_imported(worker):
     torch.manual_seed(7)
     assert results(finish(worker, "late", 7)) == {"draw": torch.rand(1).item(), "threads": 1}
+
+
+def test_a_cpu_run_sees_no_card_and_has_its_threads(worker, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0,1")
+    worker.begin(replace(order_of(toy("hungry"), needs=0), cpu=2))
+    assert results(last_report(worker)) == {"share": 0, "cards": 0, "threads": 2}
 
 
 def test_each_run_has_a_new_process_and_keeps_all_its_output(worker):

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from gensweep.trainables.training import devices
+from gensweep.trainables.training import allowance
 from gensweep.trainables.training.dropout import dropout
 from gensweep.trainables.training.optimizers import Muon
 
@@ -9,12 +9,12 @@ from gensweep.trainables.training.optimizers import Muon
 @pytest.mark.gpu
 def test_a_share_of_a_card_is_enforced():
     total = torch.cuda.get_device_properties(0).total_memory
-    devices.limit_memory(0.25, 0)
+    allowance.limit_memory(0.25, 0)
     try:
         with pytest.raises(torch.OutOfMemoryError):
             torch.empty(total // 3, dtype=torch.uint8, device="cuda")
     finally:
-        devices.limit_memory(1.0, 0)
+        allowance.limit_memory(1.0, 0)
 
 
 def test_muon_follows_torchs():

@@ -1,5 +1,6 @@
 """Drivers, workers and servers that die, against real Ray and MLflow."""
 
+import os
 import signal
 import subprocess
 import sys
@@ -9,6 +10,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from gensweep.search import Sweep
 from gensweep.search.execution import progress
 from support import (
     DIRTY,
@@ -95,7 +97,7 @@ def test_two_sweeps_share_a_store_a_second_driver_is_refused_and_a_lost_worker_i
 def test_chaos_in_short():
     script = ROOT / "benchmarks/chaos.py"
     done = subprocess.run(
-        [sys.executable, script, "--kinds", "driver", "worker"],
+        [sys.executable, script, "--kinds", "driver", "worker", "--tasks", "own"],
         capture_output=True,
         text=True,
     )
@@ -103,15 +105,20 @@ def test_chaos_in_short():
     assert "2 faults ({'driver': 1, 'worker': 1})" in done.stdout
 
 
-def test_a_hung_run_is_warned_of_and_ended_and_no_run_meets_anothers_mess(monkeypatch):
+def test_a_hung_run_is_warned_of_and_ended_and_no_run_meets_anothers_mess(monkeypatch, capsys):
     monkeypatch.setattr(progress, "_LEAST_SILENCE_SECONDS", 1)
     tasks = {
         f"{DIRTY}:dirty": {"space": {"x": [1, 2, 3]}},
         f"{DIRTY}:ends_badly": {"space": {"how": ["segfault", "hang", "finish"]}},
     }
-    sweep = write_sweep(tasks=tasks, resources={"cpu": 2}, timeout_minutes=0.08, retries=1)
-    said = gensweep("run", sweep, code=1).stderr
-    assert said.count("how=hang seed=0 has been silent for") == 1
+
+    def around_us():
+        return dict(os.environ), *map(signal.getsignal, (signal.SIGINT, signal.SIGTERM))
+
+    before = around_us()
+    Sweep(name="s", tasks=tasks, resources={"cpu": 2}, timeout_minutes=0.08, retries=1).run()
+    assert (around_us(), psutil.Process().children()) == (before, [])
+    assert capsys.readouterr().err.count("how=hang seed=0 has been silent for") == 1
     *clean, crashed, hung, fine = rows("s", "--runs")
     assert [(run["module"], run["library"], run["variable"]) for run in clean] == [(0, 0, 0)] * 3
     assert "SIGSEGV" in crashed["error"]

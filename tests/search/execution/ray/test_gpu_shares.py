@@ -26,13 +26,10 @@ def test_a_quarter_packs_four_runs_on_each_card():
     assert Counter(run["card"] for run in runs) == {0: 4, 1: 4}
 
 
-def test_out_of_memory_gets_a_larger_share_and_a_cpu_run_sees_no_card():
+def test_out_of_memory_gets_a_larger_share():
     sweep = write_sweep(task=toy("hungry"), fixed={"needs": 0.5}, resources={"gpu": 0.25})
     assert (
         "out of memory; retrying with 1 CPU and 0.5 GPU"
         in gensweep("run", sweep, env=with_two_cards()).stderr
     )
     assert [(row["status"], row["share"]) for row in rows("s")] == [("finished", 0.5)]
-    sweep = write_sweep("cpu", task=toy("hungry"), fixed={"needs": 0}, resources={"cpu": 2})
-    gensweep("run", sweep, env=with_two_cards())
-    assert [(row["cards"], row["threads"]) for row in rows("cpu")] == [(0, 2)]

@@ -116,7 +116,9 @@ def test_a_local_sweep_stays_on_loopback_and_out_of_the_home_folder():
         and subprocess.run(["unshare", "--net", "true"], capture_output=True).returncode == 0
     ):
         command = ["unshare", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh", *command]
-    sweep = write_sweep(task=toy("bowl"), space={"x": [0, 1]}, fixed={"nap": 1})
+    sweep = write_sweep(
+        task=toy("bowl"), space={"x": [0, 1]}, fixed={"nap": 1}, resources={"cpu": 2}
+    )
     subprocess.run(
         [*command, sweep], check=True, env={**plain, "HOME": str(Path("home").resolve())}
     )
