@@ -55,7 +55,7 @@ class Runs:
         configs = table.drop_duplicates("config").set_index("config")[names].sort_index()
         declared = declared or {}
         ranges = {
-            name: metric_range(name, _numbers(table[name]), declared)
+            str(name): metric_range(str(name), _numbers(table[name]), declared)
             for name in table
             if name in declared or is_accuracy(str(name))
         }
