@@ -11,9 +11,9 @@ from gensweep.data.errors import GensweepError
 from gensweep.search.cluster.parcel import pack
 from gensweep.search.cluster.remote import connect
 from gensweep.search.definition import spec
+from gensweep.search.definition.files.sweep_files import SweepInPython
 from gensweep.search.definition.plan import Plan
 from gensweep.search.definition.space import SpaceFunction
-from gensweep.search.definition.sweep_files import SweepInPython
 from gensweep.search.execution.confirm import confirm_best
 from gensweep.search.execution.loop import Setting, run_sweep
 from gensweep.search.results.sweep_result import SweepResult, read_ledger

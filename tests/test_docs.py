@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from gensweep.search.definition.sweep_files import load_plan
+from gensweep.search.definition.files.sweep_files import load_plan
 from gensweep.search.execution import loop
 from support import ROOT
 

@@ -4,7 +4,7 @@ import inspect
 from pathlib import Path
 
 from gensweep.data.cache import store_folder
-from gensweep.search.definition.sweep_files import bundled_sweeps, read_keys
+from gensweep.search.definition.files.sweep_files import bundled_sweeps, read_keys
 from gensweep.search.results.status import state_of
 from gensweep.search.store.database import Store
 from gensweep.search.terminal import print_line, print_table

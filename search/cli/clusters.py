@@ -12,7 +12,7 @@ from gensweep.search.cli.hints import print_next
 from gensweep.search.cluster.parcel import pack
 from gensweep.search.cluster.remote import Remote, connect
 from gensweep.search.cluster.tunnel import MLFLOW_PORT, tunnel
-from gensweep.search.definition.sweep_files import load_plan
+from gensweep.search.definition.files.sweep_files import load_plan
 from gensweep.search.store.database import Store
 from gensweep.search.store.reconcile import StartOptions
 from gensweep.search.terminal import say

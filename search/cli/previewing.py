@@ -6,9 +6,9 @@ from pathlib import Path
 
 from gensweep.analysis.text import describe, duration
 from gensweep.data.cache import store_folder
+from gensweep.search.definition.files.sweep_files import load_plan
 from gensweep.search.definition.plan import Plan
 from gensweep.search.definition.ranges import Choice, Range
-from gensweep.search.definition.sweep_files import load_plan
 from gensweep.search.results.preview import Preview, preview
 from gensweep.search.store.reconcile import StartOptions
 from gensweep.search.terminal import print_line, say

@@ -9,7 +9,7 @@ import typer
 from gensweep.analysis.text import number
 from gensweep.data.cache import store_folder
 from gensweep.search.cli.hints import command, print_next
-from gensweep.search.definition.sweep_files import load_plan
+from gensweep.search.definition.files.sweep_files import load_plan
 from gensweep.search.execution.confirm import confirm_best
 from gensweep.search.execution.loop import Setting, run_sweep
 from gensweep.search.execution.signals import Interrupted

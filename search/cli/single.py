@@ -15,8 +15,8 @@ from gensweep.analysis.text import number
 from gensweep.data.cache import CACHE_VARIABLE, cache_folder
 from gensweep.data.errors import GensweepError, InputError
 from gensweep.search.definition.doubts import doubts
+from gensweep.search.definition.files.sweep_files import parse_setting
 from gensweep.search.definition.sections import TaskSection
-from gensweep.search.definition.sweep_files import parse_setting
 from gensweep.search.definition.task_plan import Candidate, TaskPlan
 from gensweep.search.terminal import print_table, say
 from gensweep.trainables import Missing

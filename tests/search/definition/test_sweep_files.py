@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gensweep.search import Choice, Float, InputError, Int, Sweep
+from gensweep.search.definition.files.sweep_files import bundled_sweeps, load_plan
 from gensweep.search.definition.ranges import to_range
 from gensweep.search.definition.space import Space, contains
-from gensweep.search.definition.sweep_files import bundled_sweeps, load_plan
 from support import plan_of, toy
 
 CLEAN = """name: colours-and-bursts

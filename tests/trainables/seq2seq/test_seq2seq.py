@@ -10,6 +10,7 @@ from gensweep.trainables.seq2seq.config import Seq2SeqConfig
 from gensweep.trainables.seq2seq.evaluation import Evaluator, share_right
 from gensweep.trainables.seq2seq.models import ARCHITECTURES
 from gensweep.trainables.seq2seq.models.lstm_attention import Encoding, LstmAttention
+from gensweep.trainables.seq2seq.models.lstm_stack import LstmStack
 from gensweep.trainables.seq2seq.task import Seq2SeqTask
 from gensweep.trainables.seq2seq.vocabulary import END, PAD, UNKNOWN
 from gensweep.trainables.task import Missing
@@ -179,3 +180,21 @@ def test_own_files_with_unseen_words():
 def test_refusals(values, message):
     with pytest.raises(InputError, match=message):
         Seq2SeqConfig.build(**values)
+
+
+def test_a_stack_of_lstms_equals_torchs_and_shares_its_weights_names():
+    theirs, ours = torch.nn.LSTM(3, 5, 2, batch_first=True), LstmStack(3, 5, 2, 0.5).eval()
+    ours.load_state_dict(theirs.state_dict())
+    assert list(ours.state_dict()) == list(theirs.state_dict())
+    x, state = torch.randn(4, 6, 3), tuple(torch.randn(2, 2, 4, 5))
+    torch.testing.assert_close(ours(x, state), theirs(x, state))
+    assert not torch.equal(ours.train()(x)[0], ours(x)[0])
+
+
+@pytest.mark.gpu
+def test_on_a_card_small_gradients_survive_a_stack_of_lstms():
+    stack, x = LstmStack(8, 8, 2, 0.5).cuda(), torch.randn(4, 6, 8, device="cuda")
+    with torch.autocast("cuda", torch.bfloat16):
+        output = stack(x)[0]
+    (1e-9 * output.float().sum()).backward()  # fp16 has nothing below 6e-8
+    assert all(weight.grad.any() for weight in stack.parameters())

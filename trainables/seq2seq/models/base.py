@@ -85,22 +85,6 @@ def attend(
     return scores.softmax(-1)
 
 
-class BidirectionalLstm(nn.Module):
-    """Two LSTM stacks that read a line each way, never mix, and never read padding first."""
-
-    def __init__(self, inputs: int, width: int, layers: int, dropout: float) -> None:
-        super().__init__()
-        self.rightward = nn.LSTM(inputs, width, layers, batch_first=True, dropout=dropout)
-        self.leftward = nn.LSTM(inputs, width, layers, batch_first=True, dropout=dropout)
-
-    def forward(self, x: torch.Tensor, tokens: Tokens) -> tuple[torch.Tensor, torch.Tensor]:
-        """Outputs [line, position, width] of each stack, both in the line's own order."""
-        positions, ends = np.arange(tokens.shape[1]), lengths(tokens)[:, None]
-        mirror = to_device(np.where(positions < ends, ends - 1 - positions, positions), x.device)
-        backwards = self.leftward(x.take_along_dim(mirror[:, :, None], dim=1))[0]
-        return self.rightward(x)[0], backwards.take_along_dim(mirror[:, :, None], dim=1)
-
-
 def at_end(outputs: torch.Tensor, tokens: Tokens) -> torch.Tensor:
     """`outputs` [line, position, width] at each line's END."""
     ends = to_device(lengths(tokens) - 1, outputs.device)

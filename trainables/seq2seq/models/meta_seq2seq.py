@@ -20,12 +20,12 @@ from torch import nn
 from gensweep.data.errors import InputError
 from gensweep.trainables.seq2seq.config import Seq2SeqConfig
 from gensweep.trainables.seq2seq.models.base import (
-    BidirectionalLstm,
     SequenceModel,
     at_end,
     attend,
     shifted,
 )
+from gensweep.trainables.seq2seq.models.lstm_stack import BidirectionalLstm, LstmStack
 from gensweep.trainables.seq2seq.vocabulary import END, PAD, Corpus, Pairs, Tokens
 
 _SUPPORT = 20
@@ -61,7 +61,7 @@ class MetaSeq2Seq(SequenceModel):
                 f"has {len(self.primitives)}. Add lines of one word and one action."
             )
         width = config.hidden_size
-        self.decoder = nn.LSTM(width, width, _LAYERS, batch_first=True, dropout=config.dropout)
+        self.decoder = LstmStack(width, width, _LAYERS, config.dropout)
         self.read = nn.Linear(2 * width, width)
         self.combine = nn.Linear(2 * width, width)
         self.command_encoder = _Encoder(len(corpus.commands), width, config.dropout)

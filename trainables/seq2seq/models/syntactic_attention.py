@@ -12,7 +12,8 @@ from torch import nn
 from torch.nn import functional
 
 from gensweep.trainables.seq2seq.config import Seq2SeqConfig
-from gensweep.trainables.seq2seq.models.base import BidirectionalLstm, SequenceModel, at_end, attend
+from gensweep.trainables.seq2seq.models.base import SequenceModel, at_end, attend
+from gensweep.trainables.seq2seq.models.lstm_stack import BidirectionalLstm
 from gensweep.trainables.seq2seq.vocabulary import PAD, START, Corpus, Pairs, Tokens
 
 

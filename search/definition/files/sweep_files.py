@@ -6,11 +6,12 @@ from typing import Any
 
 from gensweep.data.errors import InputError, suggest
 from gensweep.data.files import read_text
-from gensweep.search.definition import spec, yaml_text
+from gensweep.search.definition import spec
+from gensweep.search.definition.files import yaml_text
 from gensweep.search.definition.plan import Plan
 from gensweep.trainables.loading import snapshots
 
-_BUNDLED = Path(__file__).parents[1] / "bundled"
+_BUNDLED = Path(__file__).parents[2] / "bundled"
 
 
 class SweepInPython:
