@@ -4,8 +4,9 @@ The layers, each of which may import only those after it: cli, api, cluster, exe
 tracking, strategy, store, definition. `ports` and `terminal` serve them all.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from gensweep.data.exports import on_first_use
 
 if TYPE_CHECKING:
     from gensweep.data.errors import GensweepError, InputError
@@ -34,10 +35,4 @@ _HOMES = {
     "SweepResult": "search.results.sweep_result",
     "load_results": "search.results.sweep_result",
 }
-
-
-def __getattr__(name: str) -> Any:
-    # Imported on first use, so that `gensweep --help` does not wait for Optuna.
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"gensweep.{_HOMES[name]}"), name)
+__getattr__ = on_first_use(__name__, _HOMES)

@@ -17,6 +17,7 @@ from gensweep.search.definition.space import SpaceFunction
 from gensweep.search.execution.confirm import confirm_best
 from gensweep.search.execution.loop import Setting, run_sweep
 from gensweep.search.results.sweep_result import SweepResult, read_ledger
+from gensweep.search.store.measurements import measured_in
 from gensweep.search.store.reconcile import StartOptions
 from gensweep.trainables.loading import snapshots
 
@@ -49,6 +50,10 @@ class Sweep(SweepInPython):
         name: The sweep's name in the store and in MLflow.
         task: A built-in task, `file.py:object`, `module:object`, a `Task` subclass or a function
             `train(params, seed)`.
+        command: In place of `task`: a program to run, as text or as a list of words.
+        metrics: For a `command` that prints prose: each metric with its pattern.
+        metrics_file: For a `command`: the file in `{dir}` that it writes its metrics to.
+        inputs: Further files or folders whose content is part of a run's identity.
         tasks: In place of `task`: each task with its own `preset`, `fixed` and `space`.
         preset: The task's starting values; `small` by default.
         fixed: Parameters that every config shares.
@@ -83,6 +88,10 @@ class Sweep(SweepInPython):
         *,
         name: str,
         task: object = None,
+        command: str | Sequence[object] | None = None,
+        metrics: Mapping[str, str] | None = None,
+        metrics_file: str | None = None,
+        inputs: Sequence[str | Path] | None = None,
         tasks: Mapping[Any, Mapping[str, Any] | None] | Sequence[str] | None = None,
         preset: str | None = None,
         fixed: Mapping[str, Any] | None = None,
@@ -115,10 +124,11 @@ class Sweep(SweepInPython):
         if not snapshots.is_reading():
             self._plan()
 
-    def _plan(self) -> Plan:
+    def _plan(self, store: Path | None = None) -> Plan:
         # Made anew each time, since a task's file or its data may have been edited.
         try:
-            return Plan(self._spec, self._folder)
+            measured = measured_in(store, self._spec.name) if store else None
+            return Plan(self._spec, self._folder, measured)
         finally:
             snapshots.stop_serving()
 
@@ -141,7 +151,7 @@ class Sweep(SweepInPython):
         if snapshots.is_reading():
             raise snapshots.StopReading(self)
         folder, options = store_folder(store), StartOptions(reuse, retry_failed, restart)
-        run_sweep(self._plan(), folder, options, Setting.of(inline=inline, quiet=quiet))
+        run_sweep(self._plan(folder), folder, options, Setting.of(inline=inline, quiet=quiet))
         ledger = read_ledger(self._spec.name, folder)
         if ledger.sweep.state == "aborted":
             errors = (run.error or ledger.problem(run) for run in ledger.all_runs())

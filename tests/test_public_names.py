@@ -16,7 +16,14 @@ from gensweep.trainables.loading.kinds import BUILT_IN, find_task
 from gensweep.trainables.testing import check_task
 
 RELEASED = Path(__file__).with_name("public_names.txt")
-PACKAGES = ("search", "trainables", "analysis", "analysis.report")
+PACKAGES = (
+    "search",
+    "trainables",
+    "trainables.seq2seq",
+    "trainables.multimodal",
+    "analysis",
+    "analysis.report",
+)
 SECTIONS = (
     spec.SweepSpec,
     sections.Resources,

@@ -1,7 +1,7 @@
 """The Task contract."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
@@ -89,6 +89,23 @@ class Task(ABC, Generic[ConfigType]):
 
     def weights(self) -> Mapping[str, Any]:
         """The trained tensors worth keeping, by name."""
+        return {}
+
+    def load_weights(self, weights: Mapping[str, Any]) -> None:
+        """Take back what `weights` gave, for `result.load`. By default `self.model` takes them."""
+        if not hasattr(model := getattr(self, "model", None), "load_state_dict"):
+            raise InputError(
+                f"{type(self).__name__} has no `model`. Give it a load_weights method."
+            )
+        model.load_state_dict(weights)  # type: ignore[union-attr]
+
+    def predictions(self) -> Iterable[Mapping[str, Any]]:
+        """For `result.predictions`: rows with an `input`, its `target` and the model's `output`."""
+        raise InputError(f"{type(self).__name__} has no predictions. Give it such a method.")
+
+    @classmethod
+    def data_metrics(cls, config: ConfigType) -> Mapping[str, str]:
+        """As `metrics`, for those whose names come from the config's data files."""
         return {}
 
     @classmethod

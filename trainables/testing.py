@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from gensweep.trainables.loading.kinds import find_parts
+from gensweep.trainables.loading.source import with_parts
 from gensweep.trainables.runtime.tensor_files import load, save
 from gensweep.trainables.task import Metrics, Missing, Task
 
@@ -18,6 +20,7 @@ def check_task(
     It trains the config a few times over, so choose one that takes seconds. Use a CPU: GPU kernels
     need not repeat exactly.
     """
+    task = with_parts(task, find_parts(task, [values], Path.cwd()))
     config = task.config_class.build(preset, **values)
     again = task.config_class.model_validate(config.parameters())
     _require(again == config, "the config does not survive a round trip through JSON")
@@ -36,9 +39,9 @@ def check_task(
         ) from error
     expected = _finish(first, late)
 
-    reported = {*trained, *expected}
-    _require(reported <= {*task.metrics}, f"`metrics` lacks {sorted(reported - {*task.metrics})}")
-    _require(reported >= {*task.metrics}, f"never reported: {sorted({*task.metrics} - reported)}")
+    reported, declared = {*trained, *expected}, {*task.metrics, *task.data_metrics(config)}
+    _require(reported <= declared, f"`metrics` lacks {sorted(reported - declared)}")
+    _require(reported >= declared, f"never reported: {sorted(declared - reported)}")
     for name, value in expected.items():
         is_sound = isinstance(value, Missing) or math.isfinite(value)
         _require(is_sound, f"{name} is {value}; report an undefined value as Missing(reason)")

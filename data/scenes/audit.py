@@ -9,8 +9,8 @@ from gensweep.data.scenes.dataset import SceneData
 
 def count_properties(data: SceneData) -> dict[str, float]:
     train = data.splits["train"]
-    seen = _combinations(data, "train")
-    held_out = np.any([_combinations(data, name) for name in {"ood", "test"} & {*data.splits}], 0)
+    seen = combinations(data, "train")
+    held_out = np.any([combinations(data, name) for name in {"ood", "test"} & {*data.splits}], 0)
     held_out[SPHERE] = False
     colors = np.sort(train.objects[:, :, COLOR], axis=1)
     distinct = (np.diff(colors, axis=1, prepend=np.int16(ABSENT)) != 0).sum(1)
@@ -23,7 +23,7 @@ def count_properties(data: SceneData) -> dict[str, float]:
     }
 
 
-def _combinations(data: SceneData, split: str) -> NDArray[np.bool_]:
+def combinations(data: SceneData, split: str) -> NDArray[np.bool_]:
     objects = data.splits[split].present_objects()
     table = np.zeros((len(SHAPES), len(data.color_names)), np.bool_)
     table[objects[:, SHAPE], objects[:, COLOR]] = True

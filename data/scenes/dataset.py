@@ -17,9 +17,18 @@ class Scenes:
     pixels: NDArray[np.uint8]  # renderings if there is a palette, else RGB photos
     palette: NDArray[np.uint8] | None = None
     solids: NDArray[np.float32] | None = None
+    rows: NDArray[np.int64] | None = None  # each scene's place in `pixels`, if not its own number
 
     def __len__(self) -> int:
         return len(self.objects)
+
+    def take(self, scenes: NDArray[np.int64]) -> "Scenes":
+        """The pixels, which may be gigabytes on disk, are shared."""
+        solids = None if self.solids is None else self.solids[scenes]
+        return Scenes(self.objects[scenes], self.pixels, self.palette, solids, self.rows_of(scenes))
+
+    def rows_of(self, scenes: NDArray[np.int64]) -> NDArray[np.int64]:
+        return scenes if self.rows is None else self.rows[scenes]
 
     def present_objects(self) -> NDArray[np.int16]:
         """Every object of every scene, as [object, attribute]."""
@@ -42,8 +51,8 @@ class Scenes:
             turns = np.zeros(len(scenes), np.float32)
         table = self.color_table(scenes, turns)
         if table is None:
-            return painting.turn_hues(self.pixels, scenes, turns)
-        return painting.paint(self.pixels, scenes, table)
+            return painting.turn_hues(self.pixels, self.rows_of(scenes), turns)
+        return painting.paint(self.pixels, self.rows_of(scenes), table)
 
 
 @dataclass(frozen=True)

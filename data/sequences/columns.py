@@ -15,6 +15,8 @@ _OUTPUTS = {"out", "output", "action", "target", "tgt", "trg", "logical form", "
 _LIKELY_OUTPUTS = {"answer", "label"}  # as often, they stand beside the real output
 _IDS = {"", "id", "idx", "index", "uid", "no", "#"}
 _KNOWN = _INPUTS | _OUTPUTS | _LIKELY_OUTPUTS | (_IDS - {"", "no"})
+_CASES = {"case", "category", "gen type", "generalization type", "generalisation type"}
+MAX_CASES = 100
 _NAME = re.compile(r"[^\W\d][\w.-]*")
 
 
@@ -26,19 +28,21 @@ class Layout(NamedTuple):
     has_header: bool
 
 
-def find_layout(path: Path, rows: Table, named: tuple[Column, Column] | None) -> Layout:
-    """`named` are the input and the output column, if the user gave them."""
+def find_layout(
+    path: Path, rows: Table, named: tuple[Column, Column] | None, *, keyed: bool = False
+) -> Layout:
+    """`named` are the user's input and output column. `keyed` says that there is a header."""
     names = [_tidy(cell) for cell in rows[0]]
     if named:
         source, target = (_place(path, rows[0], column) for column in named)
         if source == target:
             raise InputError(f"{path}: input_column and output_column are one column. Name two.")
         by_name = any(isinstance(column, str) for column in named)
-        return Layout(source, target, by_name or _has_known_header(names))
+        return Layout(source, target, keyed or by_name or _has_known_header(names))
     if _has_known_header(names):
         layout = _by_header(names)
     else:
-        is_plain = not _starts_with_a_header(rows) and not _starts_with_a_key(rows)
+        is_plain = not (keyed or _starts_with_a_header(rows) or _starts_with_a_key(rows))
         layout = Layout(0, 1, has_header=False) if is_plain else None
     if layout is None:
         raise InputError(
@@ -47,6 +51,29 @@ def find_layout(path: Path, rows: Table, named: tuple[Column, Column] | None) ->
             "header, and to numbers if it is not."
         )
     return layout
+
+
+def find_cases(
+    path: Path, first: Sequence[str], rows: Table, layout: Layout, named: Column | None
+) -> list[str] | None:
+    """Each row's case: from the `named` column, or from one that plainly holds cases."""
+    if named is not None:
+        places = [_place(path, first, named)]
+    elif layout.has_header:
+        places = [place for place, name in enumerate(first) if _tidy(name) in _CASES]
+    else:
+        places = [2] if len(first) == 3 and {layout.source, layout.target} == {0, 1} else []
+    if len(places) != 1:
+        return None
+    cases = [" ".join("".join(row[places[0] : places[0] + 1]).split()) for row in rows]
+    kinds = set(cases)
+    if named is not None and len(kinds) > MAX_CASES:
+        raise InputError(
+            f"case_column: column {named!r} of {path} has {len(kinds):,} different values, and "
+            f"there may be {MAX_CASES} cases. Name another column."
+        )
+    are_labels = len(kinds) <= MAX_CASES and (layout.has_header or " " not in "".join(kinds))
+    return cases if named is not None or (are_labels and any(kinds)) else None
 
 
 def _tidy(cell: str) -> str:

@@ -1,6 +1,6 @@
 """Pairs of commands and actions as a task sees them, generated or read from files."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from gensweep.data.sequences.grammar import Example
@@ -15,6 +15,8 @@ class SequenceData:
     """Primitives that training shows under modifiers. Known for generated data only."""
     novel: tuple[str, ...] = ()
     """Primitives that training shows only alone, and `ood` under modifiers."""
+    cases: dict[str, list[str]] = field(default_factory=dict)
+    """For `ood` and `test`, if their files say: the kind of each line."""
 
     @cached_property
     def lexicon(self) -> dict[str, str]:

@@ -185,6 +185,23 @@ def confirm(
 
 
 @app.command()
+def measure(
+    name: NameArgument,
+    function: Annotated[
+        str,
+        typer.Argument(help="file.py:function, which takes a trained task and returns metrics."),
+    ],
+    inline: InlineOption = False,
+    store: StoreOption = None,
+    debug: DebugOption = False,
+) -> None:
+    """Add metrics to a sweep's finished runs, without training them again."""
+    from gensweep.search.cli import running
+
+    running.measure(name, function, store, inline=inline)
+
+
+@app.command()
 def ui(
     port: Annotated[
         int | None, typer.Option(min=1, max=65535, help="Default: 5000, if free.")

@@ -8,8 +8,7 @@ from gensweep.search.definition.files.sweep_files import bundled_sweeps, read_ke
 from gensweep.search.results.status import state_of
 from gensweep.search.store.database import Store
 from gensweep.search.terminal import print_line, print_table
-from gensweep.trainables.loading.function_task import FunctionTask
-from gensweep.trainables.loading.kinds import BUILT_IN, find_task
+from gensweep.trainables.loading.kinds import BUILT_IN, find_task, registered_tasks
 from gensweep.trainables.parameter_table import parameter_table
 from gensweep.trainables.task import TIME_METRICS
 
@@ -18,7 +17,8 @@ def list_all(store: Path | None) -> None:
     tasks = (
         (name, inspect.getdoc(find_task(name, Path.cwd()).outline()) or "") for name in BUILT_IN
     )
-    print_table(["task", ""], tasks, wrap_last=True)
+    installed = ((name, f"Installed: {e[0].value}") for name, e in registered_tasks().items())
+    print_table(["task", ""], [*tasks, *installed], wrap_last=True)
     print()
     sweeps = ((name, read_keys(path)["description"]) for name, path in bundled_sweeps().items())
     print_table(["bundled sweep", ""], sweeps, wrap_last=True)
@@ -32,8 +32,8 @@ def list_all(store: Path | None) -> None:
 def describe(task: str) -> None:
     source = find_task(task, Path.cwd())
     loaded = source.outline()
-    if isinstance(loaded, FunctionTask):
-        print_line(f"{source.label}: {inspect.getdoc(loaded.function) or ''}".rstrip(": "))
+    if not isinstance(loaded, type):
+        print_line(f"{source.label}: {inspect.getdoc(source.load_object()) or ''}".rstrip(": "))
         print("A plain function: it takes any parameters, and declares no presets or metrics.")
         return
     print_line(

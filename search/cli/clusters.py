@@ -33,7 +33,7 @@ def submit(
     follow: bool,
     data_in_place: bool,
 ) -> None:
-    plan = load_plan(sweep, settings)
+    plan = load_plan(sweep, settings, lambda name: None)  # only the head knows its measurements
     name, parcel, where = (
         plan.spec.name,
         pack(plan, data_in_place=data_in_place),

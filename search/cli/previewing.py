@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 from gensweep.analysis.text import describe, duration
@@ -10,12 +11,13 @@ from gensweep.search.definition.files.sweep_files import load_plan
 from gensweep.search.definition.plan import Plan
 from gensweep.search.definition.ranges import Choice, Range
 from gensweep.search.results.preview import Preview, preview
+from gensweep.search.store.measurements import measured_in
 from gensweep.search.store.reconcile import StartOptions
 from gensweep.search.terminal import print_line, say
 
 
 def dry_run(sweep: str, settings: Sequence[str], store: Path | None, options: StartOptions) -> None:
-    plan = load_plan(sweep, settings)
+    plan = load_plan(sweep, settings, partial(measured_in, store_folder(store)))
     spec, found = plan.spec, preview(plan, store_folder(store), options)
     for warning in plan.warnings:
         say(f"Warning: {warning}")

@@ -1,6 +1,7 @@
-"""`run` and `confirm`."""
+"""`run`, `confirm` and `measure`."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +13,16 @@ from gensweep.search.cli.hints import command, print_next
 from gensweep.search.definition.files.sweep_files import load_plan
 from gensweep.search.execution.confirm import confirm_best
 from gensweep.search.execution.loop import Setting, run_sweep
+from gensweep.search.execution.measure import measure_runs
 from gensweep.search.execution.signals import Interrupted
 from gensweep.search.results.status import print_summary
 from gensweep.search.results.sweep_result import read_ledger
+from gensweep.search.results.tables import print_configs
+from gensweep.search.store.measurements import measured_in
 from gensweep.search.store.reconcile import StartOptions
 from gensweep.search.terminal import print_line, print_rows, print_table, say
+
+_TABLE_ROWS = 30
 
 
 def _stopped(interrupted: Interrupted, *words: object, store: Path | None) -> typer.Exit:
@@ -27,7 +33,7 @@ def _stopped(interrupted: Interrupted, *words: object, store: Path | None) -> ty
 def run(
     sweep: str, settings: Sequence[str], store: Path | None, options: StartOptions, *, inline: bool
 ) -> None:
-    plan = load_plan(sweep, settings)
+    plan = load_plan(sweep, settings, partial(measured_in, store_folder(store)))
     name, again = plan.spec.name, ["run", sweep]
     again += [word for setting in settings for word in ("--set", setting)]
     if not options.borrows:
@@ -72,6 +78,21 @@ def confirm(
                 )
         print("\nReport the fresh figures: the search's own score was chosen for being the best.")
     if any(row["status"] != "finished" for row in rows):
+        raise typer.Exit(1)
+
+
+def measure(name: str, function: str, store: Path | None, *, inline: bool) -> None:
+    try:
+        tally = measure_runs(name, function, store_folder(store), Setting.of(inline=inline))
+    except Interrupted as interrupted:
+        raise _stopped(interrupted, "measure", name, function, store=store) from None
+    if tally.measured or tally.already:
+        print_configs(read_ledger(name, store), _TABLE_ROWS)
+        print_line()
+    counts = f"Measured {tally.measured} run(s); {tally.already} had been measured already"
+    print_line(f"{counts}; {len(tally.failures)} failed." if tally.failures else f"{counts}.")
+    for description, outcome in tally.failures[:1]:
+        say(f"{description}:\n{outcome.error}")
         raise typer.Exit(1)
 
 

@@ -20,7 +20,6 @@ from gensweep.search.definition.sections import TaskSection
 from gensweep.search.definition.task_plan import Candidate, TaskPlan
 from gensweep.search.terminal import print_table, say
 from gensweep.trainables import Missing
-from gensweep.trainables.loading.function_task import FunctionTask
 from gensweep.trainables.loading.kinds import find_task
 from gensweep.trainables.runtime import process
 from gensweep.trainables.runtime.records import RunOrder
@@ -63,7 +62,7 @@ def train(
 ) -> None:
     with _output_to_stderr():
         plan, config = _prepare(task, preset, settings, store)
-        run = Run(RunOrder(plan.source, config.params, seed, gpu=1))
+        run = Run(RunOrder(plan.source.for_run(config.params), config.params, seed, gpu=1))
         while not (outcome := (progress := run.advance()).outcome):
             for step, _, metrics in progress.points[-1:]:
                 usual = {n: v for n, v in metrics.items() if n.endswith(("loss", "/accuracy"))}
@@ -103,7 +102,7 @@ def write_data(
         raise InputError(f"--out: {out} is not an empty folder. Name a new one, or empty it.")
     plan, config = _prepare(task, preset, settings, store)
     loaded = plan.source.load()
-    if isinstance(loaded, FunctionTask):
+    if not isinstance(loaded, type):
         raise InputError(f"task: {plan.label} is a plain function, which has no data to write.")
     try:
         out.mkdir(parents=True, exist_ok=True)

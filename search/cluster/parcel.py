@@ -5,6 +5,7 @@ import pickle
 import sys
 import zipfile
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,7 @@ MAX_BYTES = 100_000_000  # Ray takes no more than 100 MiB
 
 def pack(plan: Plan, *, data_in_place: bool) -> bytes:
     """With `data_in_place`, data files are not sent: every node has them at the same paths."""
-    homes = {} if data_in_place else _data_homes(plan)
+    homes = {} if data_in_place else {**_data_homes(plan), **_input_homes(plan)}
     files = {
         str(Path(home, file.relative_to(path))): file
         for path, home in homes.items()
@@ -56,6 +57,17 @@ def _data_homes(plan: Plan) -> dict[str, str]:
     return {path: f"data/{number}/{Path(path).name}" for number, path in enumerate(named)}
 
 
+def _input_homes(plan: Plan) -> dict[str, str]:
+    """Where it can, an input keeps its relative path, so that a function finds it there."""
+    homes = {}
+    for task in plan.tasks.values():
+        for number, (name, path) in enumerate(task.source.inputs.items()):
+            is_inside = not Path(name).is_absolute() and not {"..", "~"} & {*Path(name).parts}
+            is_named = is_inside and Path(name).name == Path(path).name
+            homes[path] = name if is_named else f"inputs/{number}/{Path(path).name}"
+    return homes
+
+
 def _section(task: TaskPlan, homes: Mapping[str, str]) -> dict[str, Any]:
     section = task.as_written()
     section["fixed"] = dict(task.fixed)
@@ -72,7 +84,8 @@ def _section(task: TaskPlan, homes: Mapping[str, str]) -> dict[str, Any]:
     function = by_value.pack(task.space.definition) if callable(task.space.definition) else None
     by_code = function or isinstance(task.source.target, bytes)
     python = _python() if by_code else None
-    return {"source": task.source, "section": section, "space_function": function, "python": python}
+    source = replace(task.source, inputs=moved(task.source.inputs))
+    return {"source": source, "section": section, "space_function": function, "python": python}
 
 
 def _python() -> str:
@@ -93,4 +106,4 @@ def unpack(folder: Path) -> Plan:
             snapshots.serve(function.files)
             task["section"]["space"] = pickle.loads(function.pickled)
         tasks[task["source"]] = task["section"]
-    return Plan(spec.validate({**keys, "tasks": tasks}), folder)
+    return Plan(spec.validate({**keys, "tasks": tasks}), folder, measured=None)

@@ -106,6 +106,9 @@ class Remote:
                 if moved := transfer.merge(store, page):
                     note(f"Another sweep here was called {name}; it is now {moved}.")
                 note(f"Pulled {len(page['runs'])} new or changed run(s) of {name}.")
+                for path in page.get("left_behind", ()):
+                    limit = f"{transfer.MOST_BYTES // 10**6} MB of a run's files are pulled"
+                    note(f"{path} stays on the head, since at most {limit}. Use `ray rsync-down`.")
                 if not page["more"]:
                     return
 

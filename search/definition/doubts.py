@@ -3,9 +3,14 @@
 import re
 from collections.abc import Iterator
 
+from gensweep.data.errors import InputError
 from gensweep.search.definition.ranges import Choice, Int, Range
+from gensweep.search.definition.spec import SweepSpec
 from gensweep.search.definition.task_plan import TaskPlan
+from gensweep.trainables.loading.command_task import CommandTask
 
+_WANDB_LOG = r"\bwandb\.(log|init)\(|WandbLogger"
+_PRINTS_JSON = r"""\bdumps\(|json\.dump\(.*stdout|print\(f?['"]\{"""
 _OTHER_TOOLS_RANGE = re.compile(
     r"\s*(tune\.|hp\.|tag\(\w+, *)?(interval|range|choice|q?(log_?)?uniform|q?(log)?randint)\(.*\)"
 )
@@ -21,8 +26,35 @@ def doubts(task: TaskPlan) -> Iterator[str]:
                 "To train on several seeds, remove it and give `seeds`, as in `seeds: [1, 2, 3]`."
             )
     for name, allowed in ranges.items():
-        if doubt := _doubt(allowed, untyped=task.is_function):
+        if doubt := _doubt(allowed, untyped=task.is_free):
             yield f"{task.prefix}space.{name} {doubt}"
+
+
+def command_doubts(task: TaskPlan, spec: SweepSpec) -> Iterator[str]:
+    """Raises InputError for a script whose metrics would all go to W&B."""
+    if not isinstance(script := task.loaded, CommandTask):
+        return
+    is_read = script.command.patterns or script.command.metrics_file
+    if not is_read and script.mentions(_WANDB_LOG) and not script.mentions(_PRINTS_JSON):
+        raise InputError(
+            f"{task.label} reports only through wandb.log, which gensweep cannot hear. Beside each "
+            "wandb.log(metrics), add this line:\n\n    import json; print(json.dumps(metrics, "
+            "default=float))\n\nOr read what it prints with `metrics`: --set 'metrics.loss=loss "
+            "{number}'."
+        )
+    is_told = "seed" in script.line.placeholders or script.mentions("GENSWEEP_SEED")
+    if not is_told and (len(spec.seeds) > 1 or spec.threshold):
+        yield (
+            "command: it has no {seed}, so if the script seeds itself, all seeds are one and the "
+            "same run. Add it, as in `--seed {seed}`."
+        )
+    values = [*task.fixed.values()]
+    values += [v for r in task.ranges().values() if isinstance(r, Choice) for v in r.values]
+    if script.line.style == "flags" and any(isinstance(value, bool) for value in values):
+        if script.mentions(r"type\s*=\s*bool\b"):
+            yield "command: argparse's type=bool reads --name=False as true. Use store_true."
+        if script.mentions("store_true"):
+            yield "command: store_true takes no --name=True. Add the word {*switches} to it."
 
 
 def _doubt(allowed: Range, *, untyped: bool) -> str | None:

@@ -11,7 +11,7 @@ from gensweep.trainables.loading.source import TaskSource
 def config_key(task: str, version: str, config: TaskConfig, data: str | None) -> str:
     """Every value counts, so a changed default makes another config. `data` stands for paths."""
     implied, paths = config.implied(), path_parameters(type(config))
-    values = config.parameters()
+    values = config._identity()
     values |= {name: bool(values[name]) for name in paths if name in values}
     values |= {name: None for name in implied if name in values}
     return digest([task, version, data, values])

@@ -2,8 +2,9 @@
 
 import logging
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -12,13 +13,17 @@ from gensweep.data.errors import InputError
 from gensweep.search.definition import questions
 from gensweep.search.definition import space as spaces
 from gensweep.search.definition.assertions import check_assertions
-from gensweep.search.definition.doubts import doubts
+from gensweep.search.definition.doubts import command_doubts, doubts
 from gensweep.search.definition.groups import Group
+from gensweep.search.definition.recognising import is_sweep_file
 from gensweep.search.definition.sections import MAX_CONFIGS, MAX_RUNS, Direction
 from gensweep.search.definition.space import NotFiniteError, Point
 from gensweep.search.definition.spec import SweepSpec
 from gensweep.search.definition.task_plan import Candidate, ImpossibleError, TaskPlan, naming
-from gensweep.trainables.loading.kinds import find_task
+from gensweep.trainables.loading.command_line import CommandLine
+from gensweep.trainables.loading.command_task import Command, CommandReference, CommandTask
+from gensweep.trainables.loading.kinds import find_task, locate
+from gensweep.trainables.loading.source import TaskSource
 
 log = logging.getLogger(__name__)
 
@@ -27,20 +32,41 @@ _TUNING_OBJECTIVE = "id/accuracy"  # choosing on it keeps `ood` clean
 _MOST_COUNTED = 5000  # a larger space is taken to hold as many configs as a search asks for
 
 
+def task_named(spec: SweepSpec, task: object) -> object:
+    """What `find_task` is given for one of the spec's sections."""
+    if spec.command is None:
+        return task
+    if not isinstance(spec.command, str | list | tuple):
+        raise InputError(f"command: {spec.command!r} is no command. Give text, or a list of words.")
+    left_out = [name[1:].rstrip("/") for name in spec.inputs if name.startswith("!")]
+    command = Command(CommandLine.parse(spec.command), spec.metrics, spec.metrics_file, left_out)
+    return CommandReference(command, is_sweep_file)
+
+
+def _with_inputs(source: TaskSource, inputs: Sequence[str], folder: Path) -> TaskSource:
+    start = Path(source.target.home) if isinstance(source.target, CommandTask) else folder
+    names = sorted({name for name in inputs if not name.startswith("!")})
+    places = {name: str(locate(Path(name), start)) for name in names}
+    return replace(source, inputs=source.inputs or places) if names else source
+
+
 class Plan:
     """A sweep, ready to be run. Building one raises InputError for all that can be known now."""
 
-    def __init__(self, spec: SweepSpec, folder: Path) -> None:
+    def __init__(
+        self, spec: SweepSpec, folder: Path, measured: Collection[str] | None = ()
+    ) -> None:
+        """`measured` are the metrics that `measure` has added to its runs; None if unknown."""
         self.spec = spec
         self.sampler = spec.chosen_sampler
         self.tasks: dict[str, TaskPlan] = {}
         for task, section in spec.sections().items():
-            source = find_task(task, folder)
+            source = _with_inputs(find_task(task_named(spec, task), folder), spec.inputs, folder)
             if source.label in self.tasks:
                 raise InputError(f"tasks: two tasks are called {source.label!r}. Rename one.")
             prefix = f"tasks.{source.label}." if spec.tasks else ""
             tuned = spec.tune.space if spec.tune else {}
-            self.tasks[source.label] = TaskPlan(source, section, folder, prefix, tuned)
+            self.tasks[source.label] = TaskPlan(source, section, folder, prefix, tuned, measured)
         self.searched = questions.searched_names(spec)
         self.skipped: list[str] = []
         self.groups = self._list_groups() if self.searched else []
@@ -57,7 +83,11 @@ class Plan:
         self.warnings = [
             warning
             for task in self.tasks.values()
-            for warning in (*doubts(task), *questions.biased_objectives(spec, task))
+            for warning in (
+                *doubts(task),
+                *command_doubts(task, spec),
+                *questions.biased_objectives(spec, task),
+            )
         ]
 
     def _maximum_of(self, metric: str) -> dict[str, Direction]:
@@ -183,6 +213,9 @@ class Plan:
             label: {
                 "reference": task.source.reference,
                 "folder": task.source.folder,
+                "inputs": task.inputs.paths if task.inputs else {},
+                "parts": [[*key, s.reference, s.folder] for key, s in task.source.parts.items()],
+                "files": task.file_digests(),
                 "metric_ranges": task.metric_ranges(),
                 **task.as_written(),
             }

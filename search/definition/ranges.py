@@ -11,7 +11,7 @@ from gensweep.data.errors import InputError, brief, suggest
 
 MAX_DEPTH = 100  # of lists and mappings in each other
 When = Mapping[str, Any]
-_KEYS = ("min", "max", "step", "log", "values", "when")
+RANGE_KEYS = ("min", "max", "step", "log", "values", "when")
 
 
 @dataclass(frozen=True)
@@ -135,8 +135,8 @@ def _from_mapping(given: Mapping[str, Any], whole: bool | None) -> Range:
     if set(given) == {"grid_search"}:  # what tune.grid_search returns
         return Choice(given["grid_search"])
     for key in given:
-        if key not in _KEYS:
-            raise InputError(f"{key!r} is unknown. {suggest(key, _KEYS)}")
+        if key not in RANGE_KEYS:
+            raise InputError(f"{key!r} is unknown. {suggest(key, RANGE_KEYS)}")
     if "values" in given and set(given) <= {"values", "when"}:
         return Choice(given["values"], when=given.get("when"))
     if "values" in given or not {"min", "max"} <= set(given):

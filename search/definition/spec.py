@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sized
+from pathlib import PurePath
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, ValidationError, field_validator, model_validator
@@ -29,6 +30,8 @@ SamplerName = Literal["grid", "random", "qmc", "tpe", "gp"]
 
 _NAME = re.compile(r"\w[\w.\- ]{0,99}")
 _RACING_SEEDS = 10
+_NUMBER = r"([-+]?(?:\d+(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d+)?|[-+]?(?i:nan|inf))"
+_ABOUT_TASKS = ("task", "tasks", "command", "metrics", "metrics_file")
 
 # Keys that make no sense beside another, and why.
 _CLASHES = {
@@ -62,6 +65,14 @@ class SweepSpec(TaskSection):
     """What the sweep asks; shown by `gensweep list` and in MLflow."""
     task: Any = None
     """A built-in task, `file.py:object` or `module:object`; in Python also a class or function."""
+    command: Any = None
+    """In place of `task`: a program to run, as text or as a list of words. No shell runs it."""
+    metrics: dict[str, str] = Field(default_factory=dict)
+    """For a `command` that prints prose: each metric with a pattern, as in `"loss: {number}"`."""
+    metrics_file: str | None = None
+    """For a `command`: the CSV or JSON-lines file in `{dir}` that it writes its metrics to."""
+    inputs: list[str] = Field(default_factory=list)
+    """Further files or folders that the task reads. Their content is part of a run's identity."""
     tasks: dict[Any, TaskSection] = Field(default_factory=dict)
     """In place of `task`: a mapping from each task to its own `preset`, `fixed` and `space`."""
     objective: Objective = Field(default_factory=dict)
@@ -122,6 +133,34 @@ class SweepSpec(TaskSection):
             )
         return name
 
+    @field_validator("inputs", mode="before")
+    @classmethod
+    def _listed_inputs(cls, given: Any) -> Any:
+        return plain(given if isinstance(given, list | tuple) else [given])
+
+    @field_validator("metrics")
+    @classmethod
+    def _check_patterns(cls, patterns: dict[str, str]) -> dict[str, str]:
+        full = {name: text.replace("{number}", _NUMBER) for name, text in patterns.items()}
+        for name, pattern in full.items():
+            try:
+                groups = re.compile(pattern).groups
+            except re.error as error:
+                raise ValueError(
+                    f"the pattern of {name} is no regular expression: {error}"
+                ) from None
+            if groups != 1:
+                raise ValueError(f"mark the value of {name} once, with {{number}} or with (...)")
+        return full
+
+    @field_validator("metrics_file")
+    @classmethod
+    def _check_metrics_file(cls, name: str) -> str:
+        path = PurePath(name.removeprefix("{dir}/"))
+        if path.is_absolute() or ".." in path.parts or not path.name:
+            raise ValueError("name a file inside {dir}, as in metrics.csv")
+        return str(path)
+
     @field_validator("tasks", mode="before")
     @classmethod
     def _listed_tasks(cls, tasks: Any) -> Any:
@@ -170,8 +209,15 @@ class SweepSpec(TaskSection):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if (self.task is None) == (not self.tasks):
-            raise ValueError("task: give either `task` or `tasks`, as in `task: seq2seq`.")
+        if (self.task is not None) + bool(self.tasks) + (self.command is not None) != 1:
+            raise ValueError(
+                "task: give either `task` or `tasks` or `command`, as in `task: seq2seq`."
+            )
+        if self.command is None and (self.metrics or self.metrics_file):
+            key = "metrics" if self.metrics else "metrics_file"
+            raise ValueError(
+                f"{key}: it says how to read a `command`, and there is none. Remove it."
+            )
         if self.tasks and self.space:
             raise ValueError("space: with `tasks`, each task has its own. Move it under the task.")
         self._check_goals()
@@ -236,7 +282,7 @@ class SweepSpec(TaskSection):
 
     def as_written(self) -> dict[str, Any]:
         """All but the tasks, as a sweep file would say it."""
-        written = self.model_dump(mode="json", exclude={"task", "tasks", *TaskSection.model_fields})
+        written = self.model_dump(mode="json", exclude={*_ABOUT_TASKS, *TaskSection.model_fields})
         texts = [f"{rule.name} {rule.operator} {rule.bound!r}" for rule in self.constraints]
         return {**written, "constraints": texts}
 

@@ -1,10 +1,12 @@
 """One task of a sweep: its checked values, and the config that a point of its space means."""
 
+import difflib
 import math
+import shlex
 import typing
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -12,7 +14,8 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
-from gensweep.data.errors import InputError, brief, suggest
+from gensweep.data.errors import InputError, brief, shorten, suggest
+from gensweep.data.files import digest
 from gensweep.search.definition import space as spaces
 from gensweep.search.definition.identity import Version, config_key
 from gensweep.search.definition.ranges import Choice, Range, plain, to_mapping, to_range
@@ -20,9 +23,9 @@ from gensweep.search.definition.sections import TaskSection
 from gensweep.search.definition.space import Point, Space
 from gensweep.trainables.config import TaskConfig
 from gensweep.trainables.loading import data_files
+from gensweep.trainables.loading.command_task import CommandTask
 from gensweep.trainables.loading.data_files import DataSeal
-from gensweep.trainables.loading.function_task import FunctionTask
-from gensweep.trainables.loading.kinds import locate
+from gensweep.trainables.loading.kinds import find_parts, locate
 from gensweep.trainables.loading.source import TaskSource
 from gensweep.trainables.refusals import check_preset, reason
 from gensweep.trainables.task import TIME_METRICS
@@ -69,13 +72,19 @@ class TaskPlan:
     folder: Path
     prefix: str = ""  # of its keys in the sweep file, for messages
     tuned: Mapping[str, Any] = field(default_factory=dict)  # `tune.space`, which joins its own
+    measured: Collection[str] | None = ()  # see `Plan`
 
     def __post_init__(self) -> None:
         self._seals: dict[tuple[tuple[str, Path], ...], DataSeal] = {}
         self.label = self.source.label
         self.loaded = self.source.outline()
+        self._find_parts()
+        places = {
+            name: locate(Path(path), self.folder) for name, path in self.source.inputs.items()
+        }
+        self.inputs = data_files.seal_inputs(places) if places else None
         self.config_class: type[TaskConfig] = self.loaded.config_class
-        self.is_function = isinstance(self.loaded, FunctionTask)
+        self.is_free = not isinstance(self.loaded, type)
         self.version = Version.of(self.source, getattr(self.loaded, "version", "1"))
         self.path_parameters = data_files.path_parameters(self.config_class)
         with naming(self.prefix):
@@ -85,6 +94,22 @@ class TaskPlan:
             with naming(f"{self.prefix}fixed.{name}: "):
                 self.fixed[name] = self.check_value(name, plain(value))
         self.space = self._make_space(self.section.space)
+
+    def _find_parts(self) -> None:
+        """A user's model or transform brings parameters, so it is loaded before any is checked."""
+        space = self.section.space
+        parameters = getattr(self.loaded.config_class, "part_interfaces", ())
+        settings: list[Mapping[str, Any]] = [self.section.fixed]
+        if callable(space) and parameters:
+            settings += [point.params for point in _probe(Space(space))]
+        for ranges in (space, self.tuned):
+            for name in ranges.keys() & {*parameters} if isinstance(ranges, Mapping) else ():
+                with naming(f"{self.prefix}space.{name}: "):
+                    allowed = to_range(ranges[name], None)
+                settings += [{name: value} for value in getattr(allowed, "values", ())]
+        if not self.source.parts and (parts := find_parts(self.loaded, settings, self.folder)):
+            self.source = replace(self.source, parts=parts)
+            self.loaded = self.source.outline()
 
     def _make_space(self, given: Any) -> Space:
         if callable(given):
@@ -102,7 +127,7 @@ class TaskPlan:
                     raise InputError(f"it is also under `{other}`. Remove one of the two.")
                 kinds = self._types(name)
                 allowed = to_range(
-                    value, None if self.is_function else float not in kinds and int in kinds
+                    value, None if self.is_free else float not in kinds and int in kinds
                 )
                 if isinstance(allowed, Choice):
                     checked = [self.check_value(name, value) for value in allowed.values]
@@ -115,7 +140,7 @@ class TaskPlan:
         return Space(ranges)
 
     def _types(self, name: str) -> tuple[Any, ...]:
-        if self.is_function:
+        if self.is_free:
             return ()
         fields = self.config_class.model_fields
         if name not in fields:
@@ -125,7 +150,7 @@ class TaskPlan:
     def check_value(self, name: str, value: Any) -> Any:
         """One value against its own field; rules between fields come in `candidate`."""
         kinds = self._types(name)
-        if self.is_function:
+        if self.is_free:
             if isinstance(value, float) and not math.isfinite(value):
                 raise InputError(f"{value} is refused. Give a finite number.")
             return value
@@ -138,7 +163,10 @@ class TaskPlan:
             checked = adapter.validate_python(value)
         except ValidationError as error:
             raise InputError(f"{brief(value)} is refused: {reason(error.errors()[0])}.") from None
-        return self._located(name, adapter.dump_python(checked, mode="json"))
+        located = self._located(name, adapter.dump_python(checked, mode="json"))
+        # Again, since a field may complete a path with the file that lies beside it.
+        again = adapter.validate_python(located) if name in self.path_parameters else checked
+        return adapter.dump_python(again, mode="json")
 
     def _located(self, name: str, value: Any) -> Any:
         if name not in self.path_parameters:
@@ -157,18 +185,31 @@ class TaskPlan:
             config = self.config_class.build(preset, **given)
         except InputError as error:
             raise ImpossibleError(str(error)) from None
-        sealed = self.seal(config)
-        data = sealed.digest if sealed else None
+        if isinstance(self.loaded, CommandTask):
+            self.loaded.line.check(config.parameters())
+        data = self.data_digest(config)
         key = self.key_of(config, data)
         return Candidate(key, self.label, config.parameters(), point, self.version, data)
 
     def key_of(self, config: TaskConfig, data: str | None) -> str:
         return config_key(self.label, self.version.text, config, data)
 
+    def data_digest(self, config: TaskConfig) -> str | None:
+        """Of all that a config reads: its data files, the `inputs`, and its parts' code."""
+        sealed, parts = self.seal(config), self.source.for_run(config.parameters()).parts
+        data = sealed.digest if sealed else None
+        more = [parts[key].code for key in sorted(parts)]
+        more += [self.inputs.digest] if self.inputs else []
+        return digest([data, more]) if more else data
+
+    def file_digests(self) -> dict[str, str]:
+        """Of a command's files, so that a later start can say which one was edited."""
+        return self.loaded.digests if isinstance(self.loaded, CommandTask) else {}
+
     def seal(self, config: TaskConfig) -> DataSeal | None:
         """Of the config's data files, if it has any. Each set of files is read once."""
         paths = tuple(data_files.data_paths(config).items())
-        if not paths or isinstance(self.loaded, FunctionTask):
+        if not paths or not isinstance(self.loaded, type):
             return None
         if paths not in self._seals:
             self._seals[paths] = data_files.seal(self.loaded, config)
@@ -183,8 +224,7 @@ class TaskPlan:
 
     @cached_property
     def _probes(self) -> list[Point]:
-        rng = np.random.default_rng(0)
-        return [self.space.draw(rng) for _ in range(_PROBES)]
+        return _probe(self.space)
 
     @cached_property
     def _ever_used(self) -> set[str]:
@@ -205,10 +245,14 @@ class TaskPlan:
         raise InputError(f"{self.prefix}{refusals[0]}")
 
     def gpu_memory(self, config: TaskConfig) -> int | None:
-        return None if isinstance(self.loaded, FunctionTask) else self.loaded.gpu_memory(config)
+        return self.loaded.gpu_memory(config)
 
     def describe_data(self, candidate: Candidate) -> Sequence[str]:
-        if isinstance(self.loaded, FunctionTask):
+        if isinstance(self.loaded, CommandTask):
+            first = shlex.join(self.loaded.line.fill(candidate.params, 0, Path("DIR")))
+            counted = shorten(", ".join(list(self.loaded.digests)[:-1]) or "no file", 300)
+            return [f"in {self.loaded.home}, such as: {first}", f"known by {counted}"]
+        if not isinstance(self.loaded, type):
             return ()
         return self.loaded.describe_data(self.config_class.model_validate(candidate.params))
 
@@ -221,11 +265,21 @@ class TaskPlan:
 
     def known_names(self) -> list[str] | None:
         """What an objective can name; None if the task does not say which metrics it has."""
-        metrics = getattr(self.loaded, "metrics", None)
-        return [*metrics, *TIME_METRICS, *self.config_class.model_fields] if metrics else None
+        return self._known_names
+
+    @cached_property
+    def _known_names(self) -> list[str] | None:
+        if not (isinstance(self.loaded, type) and self.loaded.metrics):
+            return None
+        of_data = self.loaded.data_metrics(self.config_class.model_validate(self.example().params))
+        metrics = [*self.loaded.metrics, *of_data, *(self.measured or ()), *TIME_METRICS]
+        return [*metrics, *self.config_class.model_fields]
 
     def check_name(self, name: str) -> None:
-        if (known := self.known_names()) is not None and name not in known:
+        if (known := self.known_names()) is None or name in known:
+            return
+        # Until the store is known, a name that is like no other may be that of a measurement.
+        if self.measured is not None or difflib.get_close_matches(name, known, 1, 0.8):
             raise InputError(f"{self.label} has no {name!r}. {suggest(name, known)}")
 
     def as_written(self) -> dict[str, Any]:
@@ -235,6 +289,11 @@ class TaskPlan:
             name: to_mapping(allowed) for name, allowed in ranges.items() if name not in self.tuned
         }
         return {"preset": self.section.preset, "fixed": self.fixed, "space": space}
+
+
+def _probe(space: Space) -> list[Point]:
+    rng = np.random.default_rng(0)
+    return [space.draw(rng) for _ in range(_PROBES)]
 
 
 def _check_conditions(allowed: Range, earlier: Mapping[str, Range]) -> None:

@@ -9,8 +9,7 @@ from typing import Any
 
 from gensweep.data.errors import GensweepError, InputError
 from gensweep.search.definition import spec as specs
-from gensweep.search.definition.identity import same_data
-from gensweep.search.definition.sections import MAX_SEEDS, Constraint, TaskSection
+from gensweep.search.definition.sections import MAX_SEEDS, Constraint
 from gensweep.search.definition.task_plan import TaskPlan
 from gensweep.search.execution.loop import Loop, Setting
 from gensweep.search.store.database import Store
@@ -18,9 +17,9 @@ from gensweep.search.store.ledger import Ledger
 from gensweep.search.store.lending import Lender
 from gensweep.search.store.records import FAILURES, ConfigRecord
 from gensweep.search.store.scores import Summary, shared_metrics
+from gensweep.search.store.stored_tasks import stored_task, unchanged_config
 from gensweep.search.strategy.all_seeds import AllSeeds
 from gensweep.search.strategy.strategy import Strategy
-from gensweep.trainables.loading.kinds import find_task
 
 _FIRST_FRESH_SEED = 1_000_000
 _KEYS_FOR_RUNS = ("name", "resources", "checkpoint_seconds", "retries", "timeout_minutes")
@@ -51,7 +50,8 @@ def confirm_best(
                 f"The sweep {name!r} has no best config. It needs an objective, and a config that "
                 "finished every seed and meets the constraints."
             )
-        tasks = tasks or {config.task: _stored_task(ledger, config) for config in chosen}
+        by_task = {config.task: [c for c in chosen if c.task == config.task] for config in chosen}
+        tasks = tasks or {label: stored_task(ledger, own) for label, own in by_task.items()}
         keys = [_make_ready(ledger, tasks[config.task], config) for config in chosen]
         fresh = _fresh_seeds(ledger, seeds)
         strategy = Strategy(ledger, None, [AllSeeds(fresh)], Lender(store, tasks), "confirm")
@@ -68,31 +68,15 @@ def _fresh_seeds(ledger: Ledger, how_many: int) -> list[int]:
     return list(islice((seed for seed in count(_FIRST_FRESH_SEED) if seed not in used), how_many))
 
 
-def _stored_task(ledger: Ledger, config: ConfigRecord) -> TaskPlan:
-    stored = ledger.sweep.spec["tasks"][config.task]
-    if stored["reference"] is None:
-        raise InputError(
-            f"The task {config.task} is in no file. Call confirm() on the Sweep, in Python."
-        )
-    section, folder = TaskSection(preset=stored["preset"]), Path(stored["folder"] or Path.cwd())
-    task = TaskPlan(find_task(stored["reference"], folder), section, folder)
-    if task.version.matches(config.version, config.aliases):
-        return task
-    # A script knew it as an object, with the values that it refers to.
-    return TaskPlan(find_task(task.source.load_object(), folder), section, folder)
-
-
 def _make_ready(ledger: Ledger, task: TaskPlan, stored: ConfigRecord) -> str:
     """Check that new runs would be of the same config, and return its key."""
-    config = task.stored_config(stored.params)
-    sealed = config and task.seal(config)
-    is_same_data = same_data(stored.data, sealed.digest if sealed else None)
-    if not (config and is_same_data and task.version.matches(stored.version, stored.aliases)):
-        raise InputError(
-            f"The code or data of {task.label} has changed since the sweep ran, so new runs would "
-            "not confirm the old ones. Undo the change, or run the sweep again with --restart. If "
-            "a script set values that the task uses, call confirm() on the Sweep in that script."
-        )
+    config = unchanged_config(
+        task,
+        stored,
+        "new runs would not confirm the old ones. Undo the change, or run the sweep again with "
+        "--restart. If a script set values that the task uses, call confirm() on the Sweep in that "
+        "script.",
+    )
     for run in list(ledger.runs[stored.key].values()):
         if run.purpose == "confirm" and run.status in FAILURES:
             ledger.forget_run(run)

@@ -73,8 +73,7 @@ class Dispatcher:
 
     def held(self) -> tuple[float, float]:
         """CPUs and GPU shares in use. Runs that wait for a node hold none."""
-        requests = [flight.attempts.request for flight in self._flights.values()]
-        if requests:
+        if requests := self._requests():
             del requests[placement.slots(requests[0], self._capacity, now=True) :]
         return sum(request.cpu for request in requests), sum(request.gpu for request in requests)
 
@@ -92,7 +91,7 @@ class Dispatcher:
         if (capacity := executor.capacity()) is None:
             return
         self._capacity = capacity
-        while self._has_room() and self._strategy.has_next():
+        while placement.has_room(self._requests(), capacity) and self._strategy.has_next():
             run_id = self._strategy.pop()
             if (order := self._order(run_id)) is None:
                 self._strategy.put_back(run_id)
@@ -102,8 +101,13 @@ class Dispatcher:
     def take(self, executor: Executor, ticket: str, report: Report) -> None:
         """Act on one report of a run."""
         flight = self._flights[ticket]
-        if isinstance(report, Loss):
+        if isinstance(report, Progress) and report.outcome and report.outcome.status == "lost":
+            cause = report.outcome.cause or ""
+            self._record(flight, replace(report, outcome=None))
+            report = Loss(cause, (report.outcome.error or "").removesuffix(cause))
+        if isinstance(report, Loss) and ticket in self._flights:
             self._lose(self._flights.pop(ticket), report)
+        if isinstance(report, Loss):
             return
         if isinstance(report, Silence):
             self._view.silent(flight.run, report.seconds)
@@ -121,14 +125,8 @@ class Dispatcher:
                 self._ledger.save_run(replace(run, status="killed"))
         self._flights.clear()
 
-    def _has_room(self) -> bool:
-        # As many as the largest cluster would hold, so that an autoscaler adds nodes together.
-        # No more, since a sampler proposes best when it has heard the most.
-        shares = (
-            1 / max(1, placement.slots(flight.attempts.request, self._capacity))
-            for flight in self._flights.values()
-        )
-        return sum(shares) < 1 - 1e-9
+    def _requests(self) -> list[Request]:
+        return [flight.attempts.request for flight in self._flights.values()]
 
     def _order(self, run_id: RunId) -> RunOrder | None:
         """Put a run in flight. None means that no node for it is known yet."""
@@ -154,7 +152,7 @@ class Dispatcher:
         self._flights[run.uid] = _Flight(run, attempts)
         log.info("starting %s with %s", self._ledger.describe_run(run), attempts.request)
         return RunOrder(
-            task.source,
+            task.source.for_run(stored.params),
             stored.params,
             seed,
             attempts.request.cpu,
@@ -162,6 +160,7 @@ class Dispatcher:
             attempts.request.halvings,
             folder=str(self._store.files(run)),
             data=task.seal(config),
+            inputs=task.inputs,
             vital=tuple(self._ledger.vital(run.purpose)),
             until_step=run.until_step,
             timeout_seconds=spec.timeout_minutes and 60 * spec.timeout_minutes,
@@ -177,6 +176,7 @@ class Dispatcher:
         if progress.saved and progress.step > flight.attempts.saved_step:
             flight.attempts.losses, flight.attempts.saved_step = 0, progress.step
         is_stale = time.monotonic() - flight.saved > _STEP_SAVE_SECONDS
+        flight.points -= progress.taken_back
         if not (progress.points or outcome or is_stale or self._strategy.is_stopped(run, [])):
             return
         with store.transaction():

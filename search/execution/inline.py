@@ -51,7 +51,7 @@ class InlineExecutor(Executor):
             )
         self._undo.enter_context(process.left_as_found())
         self._undo.enter_context(snapshots.imported_afresh(order.task.files))
-        run = Run(replace(order, cache=str(cache_folder(self.store))))
+        run = Run(replace(order, cache=str(cache_folder(self.store)), variables=dict(os.environ)))
         self._undo.callback(run.close)
         self._current = ticket, run
 

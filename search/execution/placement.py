@@ -1,6 +1,7 @@
 """What each run asks of the cluster, and how many such runs the cluster can hold."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from gensweep.data.errors import InputError
@@ -57,6 +58,14 @@ def choose(resources: Resources, memory: int | None, capacity: Capacity) -> Requ
             "Ask for less, or leave `resources` out."
         )
     return request
+
+
+def has_room(in_flight: Iterable[Request], capacity: Capacity) -> bool:
+    """For as many runs as the largest cluster would hold, so an autoscaler adds nodes together.
+
+    No more, since a sampler proposes best when it has heard the most.
+    """
+    return sum(1 / max(1, slots(request, capacity)) for request in in_flight) < 1 - 1e-9
 
 
 def slots(request: Request, capacity: Capacity, *, now: bool = False) -> int:

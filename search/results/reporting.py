@@ -19,6 +19,7 @@ from gensweep.search.results.answers import threshold_row, threshold_sentence
 from gensweep.search.results.rows import parameter_column, run_row
 from gensweep.search.store.database import Store
 from gensweep.search.store.ledger import Ledger
+from gensweep.search.store.measurements import measured_names
 from gensweep.search.store.records import FAILURES
 from gensweep.search.store.scores import Summary, telling_metrics
 from gensweep.search.store.thresholds import threshold_runs
@@ -162,7 +163,9 @@ def _metrics(ledger: Ledger, runs: Runs, summaries: Sequence[Summary]) -> list[s
     wanted = [*ledger.goals.objective, *reversed(_ACCURACIES), *ledger.goals.names]
     chosen = [name for name in dict.fromkeys(wanted) if name in reported and runs.has(name)]
     others = list(filter(runs.has, telling_metrics(finished)))
-    return (chosen or others)[:_MOST_METRICS][::-1]
+    measured = list(filter(runs.has, measured_names(finished)))
+    shown = [*(chosen or others)[:_MOST_METRICS], *measured[:_MOST_METRICS]]
+    return list(dict.fromkeys(shown))[::-1]
 
 
 def _facts(ledger: Ledger, task: str, runs: Runs, section: dict[str, Any]) -> dict[str, str]:

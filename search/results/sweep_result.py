@@ -1,19 +1,23 @@
 """A sweep's results for Python programs."""
 
 import logging
+import os
+from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from gensweep.data.cache import store_folder
-from gensweep.data.errors import GensweepError, InputError
+from gensweep.data.cache import CACHE_VARIABLE, cache_folder, store_folder
+from gensweep.data.errors import InputError
 from gensweep.search.results.answers import threshold_rows, tuning_rows
 from gensweep.search.results.rows import Row, config_rows, run_rows, summary_row
 from gensweep.search.store.database import Store
 from gensweep.search.store.ledger import Ledger
 from gensweep.search.store.records import RunRecord
-from gensweep.trainables.runtime import tensor_files
-from gensweep.trainables.runtime.records import WEIGHTS_FILE
+from gensweep.search.store.stored_tasks import config_for_weights, stored_task
+from gensweep.trainables.loading import snapshots
+from gensweep.trainables.runtime import process, run_files, trained
+from gensweep.trainables.task import Task
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -82,16 +86,36 @@ class SweepResult:
 
     def weights(self, config: int, seed: int) -> dict[str, Any]:
         """A finished run's tensors by name, on the CPU. Loading them cannot run code."""
-        run = self._run(config, seed)
-        path = self._ledger.store.files(run) / WEIGHTS_FILE
-        if run.status != "finished" or not path.exists():
-            raise InputError(
-                f"Config {config}, seed {seed} has no weights. Only a finished Task keeps any."
-            )
-        try:
-            return tensor_files.load(path)
-        except tensor_files.DamagedError as error:
-            raise GensweepError(f"{path} is damaged, or holds more than tensors: {error}") from None
+        return trained.read_weights(self._finished(config, seed)[1])
+
+    def files(self, config: int, seed: int) -> Path:
+        """A run's folder: the `{dir}` of a command or function, or a task's weights and samples."""
+        return run_files.users_folder(self._ledger.store.files(self._run(config, seed)))
+
+    def load(self, config: int, seed: int) -> Task[Any]:
+        """A finished run's task, with its data and its trained `model`.
+
+        Your own task, model or transform is imported from its file, which must be unchanged.
+        """
+        run, folder = self._finished(config, seed)
+        stored = self._ledger.configs[run.key]
+        with process.left_as_found(), ExitStack() as stack:
+            stack.callback(snapshots.stop_serving)
+            os.environ[CACHE_VARIABLE] = str(cache_folder(self._ledger.store.folder))
+            task = stored_task(self._ledger, [stored])
+            if not isinstance(loaded := task.source.load(), type):
+                raise InputError(f"{task.label} is no Task. Read what it kept, in result.files().")
+            params = config_for_weights(task, stored).parameters()
+            return trained.trained_task(loaded, params, seed, folder)
+
+    def predictions(self, config: int, seed: int) -> "pd.DataFrame":
+        """A row for each thing that a finished run was scored on: `input`, `target` and `output`.
+
+        The built-in tasks add its `split`, and whether it is `correct`.
+        """
+        task = self.load(config, seed)
+        with process.left_as_found():
+            return _frame([dict(row) for row in task.predictions()])
 
     def report(self, out: str | Path | None = None) -> Path:
         """As `gensweep report`, on what the store holds now. Returns the path of the page."""
@@ -99,6 +123,15 @@ class SweepResult:
 
         ledger = self._ledger
         return report([ledger.sweep.name], ledger.store.folder, Path(out) if out else None)
+
+    def _finished(self, config: int, seed: int) -> tuple[RunRecord, Path]:
+        run = self._run(config, seed)
+        if run.status != "finished":
+            raise InputError(
+                f"Config {config}, seed {seed} has no weights, since it is {run.status}. Name a "
+                "finished run."
+            )
+        return run, self._ledger.store.files(run)
 
     def _run(self, config: int, seed: int) -> RunRecord:
         for run in self._ledger.all_runs():

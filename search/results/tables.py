@@ -10,6 +10,7 @@ from gensweep.search.results.answers import findings, threshold_rows, tuning_row
 from gensweep.search.results.rows import config_rows, run_rows
 from gensweep.search.results.sweep_result import read_ledger
 from gensweep.search.store.ledger import Ledger
+from gensweep.search.store.measurements import measured_names
 from gensweep.search.store.records import RunRecord
 from gensweep.search.store.scores import Summary, telling_metrics
 from gensweep.search.terminal import print_line, print_rows, print_table
@@ -68,8 +69,9 @@ def _columns(ledger: Ledger, task: str) -> tuple[list[str], list[str]]:
     usual = [name for name in _HEADLINES if name in known]
     others = telling_metrics(runs)[:_OTHER_METRICS]
     goals = [name for name in (*ledger.vital("sweep"), *ledger.vital("tuning")) if name in known]
+    measured = measured_names(runs)[:_OTHER_METRICS]
     varied = dict.fromkeys(name for config in configs for name in config.varied)
-    return list(varied), list(dict.fromkeys([*goals, *(usual or others)]))
+    return list(varied), list(dict.fromkeys([*goals, *(usual or others), *measured]))
 
 
 def _tasks(ledger: Ledger) -> list[str]:

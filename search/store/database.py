@@ -15,6 +15,7 @@ from gensweep.data.errors import GensweepError, InputError, suggest
 from gensweep.data.files import PARTIAL_FILES, write_atomically
 from gensweep.search.store import opening
 from gensweep.search.store.records import OVER, ConfigRecord, RunRecord, SweepRecord
+from gensweep.trainables.runtime import run_files
 from gensweep.trainables.runtime.records import CHECKPOINT_FILE
 
 Point = tuple[int, float, dict[str, float]]  # of a curve: a step, a time and metrics
@@ -229,19 +230,24 @@ class Store:
     def save_files(self, run: RunRecord, files: Mapping[str, bytes]) -> None:
         with self._explaining_faults():
             for name, content in files.items():
-                write_atomically(self.files(run) / Path(name).name, content)
+                write_atomically(run_files.place_in(self.files(run), name), content)
 
-    def read_files(self, run: RunRecord, leave_out: Container[str] = ()) -> dict[str, bytes]:
+    def read_files(
+        self, run: RunRecord, limit: int, leave_out: Container[str] = ()
+    ) -> tuple[dict[str, bytes], list[str]]:
+        """With the task's own up to `limit` bytes, and the names of those beyond."""
+        fitting, too_large = run_files.within(self.files(run), limit, leave_out)
         files = {}
-        for file in self.files(run).glob("[!.]*"):
-            if file.name not in leave_out:
-                with suppress(FileNotFoundError):  # a checkpoint goes when its run ends
-                    files[file.name] = file.read_bytes()
-        return files
+        for name in fitting:
+            with suppress(FileNotFoundError):  # a checkpoint goes when its run ends
+                files[name] = (self.files(run) / name).read_bytes()
+        return files, too_large
 
     def drop_checkpoint_if_over(self, run: RunRecord) -> None:
+        folder = self.files(run)
+        if run.status in (*OVER, "stopped"):
+            run_files.take_back_lent(folder)
         if run.status in OVER:
-            folder = self.files(run)
             for file in (folder / CHECKPOINT_FILE, *folder.glob(PARTIAL_FILES)):
                 file.unlink(missing_ok=True)
 

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from gensweep.search.definition.task_plan import TaskPlan
 from gensweep.search.store.database import Store
+from gensweep.search.store.measurements import without_measurements
 from gensweep.search.store.records import Purpose, RunRecord, new_uid
 
 
@@ -22,6 +23,8 @@ class Lender:
         for holder, stored_key in holders:
             for sweep, made in self._store.finished_runs(stored_key, seed, holder):
                 if made.lendable:
+                    # Another sweep's measurements may come from other code than this one's.
+                    made = without_measurements(made, made.measurements)
                     copy = replace(made, key=key, uid=new_uid(), purpose=purpose)
                     return replace(copy, source=made.home, reused_from=made.reused_from or sweep)
         return None
@@ -33,6 +36,6 @@ class Lender:
         for task in self._tasks.values():
             for sweep, stored in self._store.configs_known_as(task.label, task.version.in_format_1):
                 config = task.stored_config(stored.params)
-                if config and config.parameters() == stored.params:
+                if config and config._identity() == stored.params:
                     found[task.key_of(config, stored.data)].append((sweep, stored.key))
         return found

@@ -53,7 +53,7 @@ def compare(plan: Plan, ledger: Ledger) -> Comparison:
     cells, taken = {cell.key for cell in plan.cells}, set(ledger.configs)
     for key, config in ledger.configs.items():
         if task := plan.tasks.get(config.task):
-            candidate, differences = _replay(task, config)
+            candidate, differences = _replay(task, config, ledger.sweep.spec)
             if differences:
                 comparison.clashes[key] = differences
             elif candidate and _is_wanted(plan, config, candidate, cells):
@@ -91,10 +91,12 @@ def check_extendable(plan: Plan, folder: Path) -> None:
                 compare(plan, Ledger(store, sweep))
 
 
-def _replay(task: TaskPlan, config: ConfigRecord) -> tuple[Candidate | None, list[str]]:
+def _replay(
+    task: TaskPlan, config: ConfigRecord, spec: dict[str, Any]
+) -> tuple[Candidate | None, list[str]]:
     """Walk the new space with a stored config's values, and see what comes out."""
     if not task.version.matches(config.version, config.aliases):
-        return None, [f"{task.label}: {_change_of_version(task, config)}"]
+        return None, [f"{task.label}: {_change_of_version(task, config, spec)}"]
     # A parameter that the task has gained since is taken to have been at its default.
     stored = task.stored_config(config.params)
     params = {**(stored.parameters() if stored else {}), **config.params}
@@ -120,13 +122,18 @@ def _replay(task: TaskPlan, config: ConfigRecord) -> tuple[Candidate | None, lis
     if changes.keys() & {*config.varied, *candidate.point.params}:
         return None, []
     lines = [f"{task.label}.{name}: {old} -> {new}" for name, (old, new) in changes.items()]
-    return None, lines or [f"{task.label}: the content of its data files changed"]
+    others = [*task.source.inputs, *(value for _, value in task.source.for_run(params).parts)]
+    read = " or ".join(["its data files", *others])
+    return None, lines or [f"{task.label}: the content of {read} changed"]
 
 
-def _change_of_version(task: TaskPlan, config: ConfigRecord) -> str:
+def _change_of_version(task: TaskPlan, config: ConfigRecord, spec: dict[str, Any]) -> str:
     old, new = config.version.partition(" ")[0], task.version.text.partition(" ")[0]
     if old != new:
         return f"version {old} -> {new}"
+    then, now = spec["tasks"].get(task.label, {}).get("files", {}), task.file_digests()
+    if edited := [name for name in {**then, **now} if then.get(name) != now.get(name)]:
+        return f"its code was edited: {', '.join(edited[:5])}"
     return "its code was edited, or a value that it refers to has changed"
 
 

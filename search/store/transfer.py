@@ -11,6 +11,7 @@ from gensweep.search.store.reconcile import set_aside
 from gensweep.search.store.records import ConfigRecord, RunRecord, SweepRecord
 
 _PAGE_BYTES = 30_000_000
+MOST_BYTES = 200_000_000  # of a run's `{dir}`
 PULLED = "pulled"  # stands for the head in the store's table of what others have been sent
 
 
@@ -21,9 +22,11 @@ def export(store: Store, name: str, seen: dict[str, int]) -> dict[str, Any]:
         configs, revision = store.configs(sweep.uid), store.revision(sweep.uid)
         changes = store.changes(sweep.uid, seen.get(sweep.uid, 0))
     runs: list[dict[str, Any]] = []
+    left_behind: list[str] = []
     room = _PAGE_BYTES
     for changed, run in changes:
-        files = store.read_files(run)
+        files, too_large = store.read_files(run, MOST_BYTES)
+        left_behind += [str(store.files(run) / name) for name in too_large]
         encoded = {name: base64.b64encode(content).decode() for name, content in files.items()}
         runs.append({"run": asdict(run), "points": store.points(run), "files": encoded})
         room -= sum(map(len, files.values()))
@@ -35,6 +38,7 @@ def export(store: Store, name: str, seen: dict[str, int]) -> dict[str, Any]:
         "sweep": asdict(sweep),
         "configs": [asdict(config) for config in configs],
         "runs": runs,
+        "left_behind": left_behind,
         "revision": revision,
         "more": len(runs) < len(changes),
     }

@@ -160,13 +160,15 @@ def run_entry(ledger: Ledger, run: RunRecord, *, live: bool) -> Entry:
         **{f"version.{name}": value for name, value in run.environment.items()},
         **{f"missing.{name}": reason for name, reason in run.missing.items()},
     }
+    # As parameters, so that the run is written anew when a measurement's code changes.
+    measured_by = {f"measure.{name}": noted["code"] for name, noted in run.measurements.items()}
     entry = Entry(
         uid=run.uid,
         name=_safe_text(ledger.describe_run(run), _LONGEST_NAME),
         status=_STATUSES.get(status, "KILLED"),
         started=run.started,
         ended=run.ended,
-        params=_params({"task": config.task, **config.params, "seed": run.seed}),
+        params=_params({"task": config.task, **config.params, "seed": run.seed, **measured_by}),
         tags={safe_name(name): _safe_text(str(v)) for name, v in tags.items() if v is not None},
         run=run,
     )

@@ -25,6 +25,7 @@ from gensweep.search.store.ledger import Ledger
 from gensweep.search.store.records import OVER, RunRecord
 from gensweep.search.tracking import entries, location
 from gensweep.search.tracking.entries import Entry, milliseconds, safe_name
+from gensweep.trainables.runtime.journal import REPORTS_FILE, SECONDS_FILE
 from gensweep.trainables.runtime.records import CHECKPOINT_FILE, WEIGHTS_FILE
 
 log = logging.getLogger(__name__)
@@ -32,6 +33,8 @@ log = logging.getLogger(__name__)
 _SWEEP_TAG, _UID_TAG, _PARENT_TAG = "gensweep.sweep", "gensweep.uid", "mlflow.parentRunId"
 _STATE_TAG, _POINTS_TAG, _CURVE_TAG = "gensweep.state", "gensweep.points", "gensweep.curve"
 _YOUNG_SECONDS = 3.0
+_MOST_BYTES = 10_000_000  # of a run's `{dir}`; the store has it all
+_NOT_SHOWN = (CHECKPOINT_FILE, WEIGHTS_FILE, REPORTS_FILE, SECONDS_FILE)
 
 
 @dataclass
@@ -259,9 +262,10 @@ class Mirror:
         if not entry.texts or entry.run is None:
             return
         with tempfile.TemporaryDirectory() as staging:
-            files = self._store.read_files(entry.run, leave_out=(CHECKPOINT_FILE, WEIGHTS_FILE))
+            files, _ = self._store.read_files(entry.run, _MOST_BYTES, _NOT_SHOWN)
             files |= {name: text.encode(errors="replace") for name, text in entry.texts.items()}
             for name, content in files.items():
+                Path(staging, name).parent.mkdir(parents=True, exist_ok=True)
                 Path(staging, name).write_bytes(content)
             # The client would first fetch the whole run, only to learn this address.
             get_artifact_repository(written.artifacts, self._client.tracking_uri).log_artifacts(

@@ -2,7 +2,7 @@
 
 import hashlib
 import typing
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -12,6 +12,8 @@ from gensweep.data.errors import InputError
 from gensweep.data.files import digest
 from gensweep.trainables.config import TaskConfig
 from gensweep.trainables.task import Task
+
+_NO_INPUT = ("__pycache__", ".git")  # these change when code is merely run, or looked at
 
 
 class DataChangedError(Exception):
@@ -31,6 +33,16 @@ class DataSeal:
     """Of their sizes and times. While it stays the same, they need not be read again."""
     params: dict[str, Any]
     """The config that the digest was taken with."""
+
+
+@dataclass(frozen=True)
+class InputSeal:
+    """The same for a sweep's `inputs`."""
+
+    digest: str
+    stamp: str
+    paths: dict[str, str]
+    """Where each lies, by the name that the sweep gave it."""
 
 
 @cache
@@ -78,38 +90,71 @@ def seal(task: type[Task[Any]], config: TaskConfig) -> DataSeal:
             raise InputError(f"{name}: {path} does not exist. Check the path.")
     stamp = _stamp(paths)  # first, so that an edit during the reading shows
     content = task.check_data(config) or digest([(n, _content(p)) for n, p in paths.items()])
+    # A study's check knows nothing of the files that a user's model or transform names.
+    of_parts = getattr(config, "part_parameters", ())
+    if more := [_content(p) for n, p in paths.items() if n.partition(".")[0] in of_parts]:
+        content = digest([content, more])
     return DataSeal(content, stamp, config.parameters())
+
+
+def seal_inputs(paths: Mapping[str, Path]) -> InputSeal:
+    """Reads them. Raises InputError if one is missing."""
+    for name, path in paths.items():
+        if not path.exists():
+            raise InputError(f"inputs: {name} does not exist. Check the path.")
+    stamp = _stamp(paths, _NO_INPUT)
+    content = digest([(path.name, _content(path, _NO_INPUT)) for path in paths.values()])
+    return InputSeal(content, stamp, {name: str(path) for name, path in paths.items()})
 
 
 class DataWatch:
     """Makes sure that one run reads the data that was sealed, from its start to its end."""
 
-    def __init__(self, task: type[Task[Any]], sealed: DataSeal) -> None:
+    def __init__(
+        self,
+        paths: Mapping[str, Path],
+        sealed: DataSeal | InputSeal,
+        seal_again: Callable[[], DataSeal | InputSeal],
+    ) -> None:
         """Raises DataChangedError."""
-        config = task.config_class.model_validate(sealed.params)
-        self._paths = data_paths(config)
-        self._stamp = _stamp(self._paths)
+        self._paths = paths
+        self._ignored = _NO_INPUT if isinstance(sealed, InputSeal) else ()
+        self._stamp = _stamp(paths, self._ignored)
         if self._stamp == sealed.stamp:
             return
         try:
-            is_same = seal(task, config).digest == sealed.digest
+            is_same = seal_again().digest == sealed.digest
         except InputError as error:
             raise DataChangedError(f"{self._names()} ({error})") from None
         if not is_same:
             raise DataChangedError(self._names())
 
+    @classmethod
+    def of_config(cls, task: type[Task[Any]], sealed: DataSeal) -> "DataWatch":
+        config = task.config_class.model_validate(sealed.params)
+        return cls(data_paths(config), sealed, lambda: seal(task, config))
+
+    @classmethod
+    def of_inputs(cls, sealed: InputSeal) -> "DataWatch":
+        paths = {name: Path(path) for name, path in sealed.paths.items()}
+        return cls(paths, sealed, lambda: seal_inputs(paths))
+
     def check(self) -> None:
         """Raises DataTouchedError. Call it before anything that the run made is kept."""
-        if _stamp(self._paths) != self._stamp:
+        if _stamp(self._paths, self._ignored) != self._stamp:
             raise DataTouchedError(self._names())
 
     def _names(self) -> str:
         return " or ".join(dict.fromkeys(map(str, self._paths.values())))
 
 
-def _content(path: Path) -> object:
+def _children(folder: Path, ignored: Container[str]) -> list[Path]:
+    return [child for child in sorted(folder.iterdir()) if child.name not in ignored]
+
+
+def _content(path: Path, ignored: Container[str] = ()) -> object:
     if path.is_dir():
-        return [(child.name, _content(child)) for child in sorted(path.iterdir())]
+        return [(child.name, _content(child, ignored)) for child in _children(path, ignored)]
     try:
         with path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
@@ -117,14 +162,14 @@ def _content(path: Path) -> object:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
 
 
-def _stamp(paths: Mapping[str, Path]) -> str:
-    return digest([_details(path) for path in paths.values()])
+def _stamp(paths: Mapping[str, Path], ignored: Container[str] = ()) -> str:
+    return digest([_details(path, ignored) for path in paths.values()])
 
 
-def _details(path: Path) -> object:
+def _details(path: Path, ignored: Container[str]) -> object:
     try:
         if path.is_dir():
-            return [(child.name, _details(child)) for child in sorted(path.iterdir())]
+            return [(child.name, _details(child, ignored)) for child in _children(path, ignored)]
         found = path.stat()
     except OSError:
         return None

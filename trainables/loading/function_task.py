@@ -1,13 +1,13 @@
 """A plain function as a task."""
 
+import inspect
 from collections.abc import Callable, Generator, Iterator, Mapping
+from pathlib import Path
 from typing import Any, ClassVar
 
 from pydantic import ConfigDict
 
 from gensweep.trainables.config import TaskConfig
-
-TrainFunction = Callable[[dict[str, Any], int], Any]
 
 
 class FreeConfig(TaskConfig):
@@ -16,19 +16,27 @@ class FreeConfig(TaskConfig):
     model_config = ConfigDict(extra="allow")
 
 
-class FunctionTask:
-    """`train(params, seed)`, which returns a dict of metrics or yields several.
-
-    A function's state cannot be saved, so an interrupted run starts again.
-    """
+class FreeTask:
+    """A function or a command. It takes any parameters, and declares no presets or metrics."""
 
     config_class: ClassVar[type[TaskConfig]] = FreeConfig
 
-    def __init__(self, function: TrainFunction) -> None:
-        self.function = function
+    def gpu_memory(self, config: object) -> int | None:
+        return None
 
-    def reports(self, params: dict[str, Any], seed: int) -> Iterator[Any]:
-        result = self.function(params, seed)
+
+class FunctionTask(FreeTask):
+    """`train(params, seed)`, which returns a dict of metrics or yields several.
+
+    With a third argument it also gets a folder of its own, and can resume from what it kept there.
+    """
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function = function
+        self.wants_folder = not takes(function, 2)
+
+    def reports(self, params: dict[str, Any], seed: int, folder: Path | None) -> Iterator[Any]:
+        result = self.function(params, seed, *([folder] if self.wants_folder else []))
         if isinstance(result, Generator):
             last = yield from result
             if last is not None:
@@ -39,3 +47,12 @@ class FunctionTask:
             yield result
         else:
             raise TypeError(f"The task returned {result!r}. Return or yield dicts of metrics.")
+
+
+def takes(function: Any, arguments: int) -> bool:
+    """Whether it can be called with so many."""
+    try:
+        inspect.signature(function).bind(*range(arguments))
+    except (TypeError, ValueError):
+        return False
+    return True

@@ -3,8 +3,10 @@
 import logging
 import sysconfig
 from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +14,14 @@ from gensweep.data.errors import InputError, suggest
 from gensweep.data.files import digest, read_text
 from gensweep.trainables.loading import by_value, format_1, snapshots
 from gensweep.trainables.loading.code_digests import code_digest
+from gensweep.trainables.loading.command_task import CommandReference, CommandTask
 from gensweep.trainables.loading.snapshots import Sources
-from gensweep.trainables.loading.source import TaskSource, as_task
+from gensweep.trainables.loading.source import Loaded, TaskSource, as_task
+from gensweep.trainables.parts import is_reference
 
 log = logging.getLogger(__name__)
 
+ENTRY_POINTS = "gensweep.tasks"
 BUILT_IN = {
     name: TaskSource(
         name,
@@ -40,7 +45,7 @@ class TaskKind(ABC):
     def recognises(self, reference: Any) -> bool:
         """Whether `reference` has this kind's form. The first kind in KINDS that says so is used.
 
-        It must not fail, or touch the disk.
+        It must not fail, or run any of the user's code.
         """
 
     @abstractmethod
@@ -116,7 +121,7 @@ class PythonObject(TaskKind):
             return find_task(f"{name}:{label}", Path.cwd())
         in_file = InFile().find(f"{file}:{label}", folder)
         if not is_sweep_file:
-            return self._pickled(reference, label, in_file.reference, in_file.code_in_format_1)
+            return self._pickled(reference, label, str(in_file.reference), in_file.code_in_format_1)
         # Workers import a sweep file as the driver did, so its objects need not be picklable.
         with suppress(InputError):
             return replace(in_file, code_by_value=by_value.pack(reference).digest)
@@ -137,7 +142,47 @@ class PythonObject(TaskKind):
         )
 
 
-KINDS: tuple[TaskKind, ...] = (PythonObject(), BuiltIn(), InFile(), InModule())
+class AsCommand(TaskKind):
+    """A sweep's `command`. It and the code and config files around it are its identity."""
+
+    def recognises(self, reference: Any) -> bool:
+        return isinstance(reference, CommandReference)
+
+    def find(self, reference: CommandReference, folder: Path) -> TaskSource:
+        task = CommandTask.of(reference, folder)
+        written, code = reference.command.as_written(), digest(task.digests)
+        return TaskSource(task.label, written, task, code, folder=task.home)
+
+
+class Registered(TaskKind):
+    """A name that an installed package gives a task. All that package's code is its identity."""
+
+    def recognises(self, reference: Any) -> bool:
+        return reference in registered_tasks()
+
+    def find(self, reference: str, folder: Path) -> TaskSource:
+        entry, *others = registered_tasks()[reference]
+        if others:
+            raise InputError(
+                f"task: {entry.value} and {others[0].value} are both registered as {reference!r}. "
+                "Name the one that you mean in that form."
+            )
+        source = InModule().find(f"{entry.module}:{entry.attr}", folder)
+        top = snapshots.module_file(entry.module.partition(".")[0], folder)
+        files = sorted(top.parent.rglob("*.py")) if top and top.name == "__init__.py" else []
+        code = digest([source.code, *(digest(file.read_bytes()) for file in files)])
+        return replace(source, label=reference, reference=reference, code=code)
+
+
+def registered_tasks() -> dict[str, list[metadata.EntryPoint]]:
+    found: dict[str, list[metadata.EntryPoint]] = {}
+    for entry in metadata.entry_points(group=ENTRY_POINTS):
+        found.setdefault(entry.name, []).append(entry)
+    return found
+
+
+_IN_CODE = (InFile(), InModule())
+KINDS: tuple[TaskKind, ...] = (AsCommand(), PythonObject(), BuiltIn(), *_IN_CODE, Registered())
 
 
 def find_task(task: object, folder: Path) -> TaskSource:
@@ -150,9 +195,30 @@ def find_task(task: object, folder: Path) -> TaskSource:
             log.debug("task %s: %s, code %r", source.label, type(kind).__name__, source.code)
             return source
     raise InputError(
-        f"task: {task!r} is unknown. {suggest(task, BUILT_IN)} "
+        f"task: {task!r} is unknown. {suggest(task, [*BUILT_IN, *registered_tasks()])} "
         "Your own task is named as file.py:object or module:object."
     )
+
+
+def find_code(key: str, reference: str, folder: Path) -> TaskSource:
+    """A snapshot of any `file.py:object` or `module:object`. `key` is what names it."""
+    for kind in _IN_CODE:
+        if kind.recognises(reference):
+            try:
+                return kind.find(reference, folder)
+            except InputError as error:
+                raise InputError(f"{key}: {str(error).removeprefix('task: ')}") from None
+    raise InputError(f"{key}: {reference!r} names no code. Write it as file.py:name.")
+
+
+def find_parts(
+    task: Loaded, settings: Iterable[Mapping[str, Any]], folder: Path
+) -> dict[tuple[str, str], TaskSource]:
+    """The users' classes that any of `settings` names, as `TaskSource.parts` holds them."""
+    parameters = getattr(task.config_class, "part_interfaces", ())
+    named = ((name, values.get(name)) for values in settings for name in parameters)
+    references = dict.fromkeys((name, str(value)) for name, value in named if is_reference(value))
+    return {key: find_code(*key, folder) for key in references}
 
 
 def locate(path: Path, folder: Path) -> Path:

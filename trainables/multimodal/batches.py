@@ -50,7 +50,7 @@ def paint_on_device(
     split: Scenes, scenes: NDArray[np.int64], turns: NDArray[np.float32], device: torch.device
 ) -> torch.Tensor:
     """`Scenes.pictures` in torch. Bytes stream from the node's cache; the card holds one batch."""
-    pixels = to_device(split.pixels[scenes], device)
+    pixels = to_device(split.pixels[split.rows_of(scenes)], device)
     table = split.color_table(scenes, turns)
     if table is None:
         return _turn_hues(pixels.float() / 255, to_device(turns, device))

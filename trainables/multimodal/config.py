@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from gensweep.data.scenes.attributes import MAX_OBJECTS
-from gensweep.trainables.config import Precision, Schedule, TaskConfig
+from gensweep.trainables.config import Precision, Schedule
+from gensweep.trainables.parts import StudyConfig, built_in_or_own
 
 _GENERATOR_ONLY = (
     "colors",
@@ -22,7 +23,7 @@ _GENERATOR_ONLY = (
 )
 
 
-class MultimodalConfig(TaskConfig):
+class MultimodalConfig(StudyConfig):
     """The scenes, the model and the training of a multimodal run."""
 
     colors: int = Field(216, ge=8, le=4096)
@@ -53,7 +54,11 @@ class MultimodalConfig(TaskConfig):
     """Share of the picture that every object must show."""
     clevr_dir: Path | None = None
     """A CLEVR-CoGenT folder to train on, in place of generated scenes."""
+    transform: Annotated[str | None, AfterValidator(built_in_or_own())] = None
+    """Your own change to the training scenes, as `file.py:Class`."""
 
+    architecture: Annotated[str, AfterValidator(built_in_or_own("transformer"))] = "transformer"
+    """`transformer`, or your own model as `file.py:Class`."""
     hidden_size: int = Field(64, ge=4, le=4096)
     """Width of the transformer."""
     layers: int = Field(3, ge=1, le=48)
@@ -91,6 +96,11 @@ class MultimodalConfig(TaskConfig):
     dci_model: Literal["forest", "boosting"] = "forest"
     """DCI's importance model. `boosting` is the authors', and far slower with many colours."""
 
+    part_interfaces: ClassVar[Mapping[str, str]] = {
+        "architecture": "gensweep.trainables.multimodal:SceneModel",
+        "transform": "gensweep.trainables.multimodal:SceneTransform",
+    }
+    added_parameters = ("architecture", "transform")
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "tiny": {
             "train_size": 512,

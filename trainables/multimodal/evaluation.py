@@ -1,8 +1,9 @@
 """Accuracy and geometry of a scene transformer, by the protocol of del Rio et al. 2025."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -21,10 +22,10 @@ from gensweep.data.scenes.attributes import (
     SPHERE,
 )
 from gensweep.data.scenes.dataset import SceneData, Scenes
+from gensweep.trainables.multimodal.base import SceneModel
 from gensweep.trainables.multimodal.batches import Batch, make_batch
-from gensweep.trainables.multimodal.model import SceneTransformer
-from gensweep.trainables.multimodal.outline import CONTROLS, GEOMETRY_ATTRIBUTES
-from gensweep.trainables.multimodal.text import MaskedText, SceneText
+from gensweep.trainables.multimodal.outline import CONTROLS, GEOMETRY_ATTRIBUTES, GEOMETRY_METRICS
+from gensweep.trainables.multimodal.text import PAD, MaskedText, SceneText
 from gensweep.trainables.task import Metrics, Missing, or_missing
 from gensweep.trainables.training.representations import Representation
 
@@ -39,7 +40,7 @@ _PICTURED_COLORS = 8
 class Evaluator:
     """Measures a model's accuracy and the geometry of its vectors."""
 
-    model: SceneTransformer
+    model: SceneModel
     text: SceneText
     data: SceneData
     device: torch.device
@@ -53,11 +54,7 @@ class Evaluator:
         error: float | Missing
         value = error = Missing(f"the data has no {split} split")
         if split in self.data.splits:
-            objects = self.data.splits[split].objects[:scenes]
-            hidden = np.zeros(objects.shape, np.bool_)
-            drawn = rng.random(objects.shape[:2]) < _MASK_PROBABILITY
-            hidden[:, :, ATTRIBUTES.index(attribute)] = drawn & (objects[:, :, SHAPE] != SPHERE)
-            text = self.text.hide(objects, hidden)
+            text = self._masked(split, attribute, scenes, rng)
             value = error = Missing("no cube or cylinder was masked; raise eval_size")
             if text.chosen.any():
                 right = self.predict(self.data.splits[split], text) == text.answers[text.chosen]
@@ -67,9 +64,39 @@ class Evaluator:
             names.append(f"{split}/accuracy")
         return {**dict.fromkeys(names, value), **{f"{name}_se": error for name in names}}
 
+    def predictions(
+        self, split: str, attribute: str, scenes: int, rng: np.random.Generator
+    ) -> Iterator[dict[str, Any]]:
+        """Just what `accuracy` scores: a row for each masked word."""
+        text, words = self._masked(split, attribute, scenes, rng), self.text.words
+        outputs = self.predict(self.data.splits[split], text) if text.chosen.any() else ()
+        for (scene, position), output in zip(
+            np.argwhere(text.chosen).tolist(), outputs, strict=True
+        ):
+            target = text.answers[scene, position]
+            yield {
+                "scene": scene,
+                "object": position // self.text.object_length,
+                "input": " ".join(words[token] for token in text.tokens[scene] if token != PAD),
+                "target": words[target],
+                "output": words[output],
+                "correct": bool(output == target),
+            }
+
+    def _masked(
+        self, split: str, attribute: str, scenes: int, rng: np.random.Generator
+    ) -> MaskedText:
+        objects = self.data.splits[split].objects[:scenes]
+        hidden = np.zeros(objects.shape, np.bool_)
+        drawn = rng.random(objects.shape[:2]) < _MASK_PROBABILITY
+        hidden[:, :, ATTRIBUTES.index(attribute)] = drawn & (objects[:, :, SHAPE] != SPHERE)
+        return self.text.hide(objects, hidden)
+
     def predict(self, split: Scenes, text: MaskedText) -> NDArray[np.int64]:
         """The likeliest word of the whole vocabulary at each chosen position."""
-        return self._at_chosen(lambda batch: self.model(batch).argmax(-1), split, text).numpy()
+        return self._at_chosen(
+            lambda batch: self.model._logits(batch).argmax(-1), split, text
+        ).numpy()
 
     def vectors(self, attribute: str) -> tuple[NDArray[np.float32], NDArray[np.int16]]:
         """Each object's vector with `attribute` masked on all objects, and its attributes."""
@@ -79,11 +106,14 @@ class Evaluator:
             hidden = np.zeros(objects.shape, np.bool_)
             hidden[:, :, ATTRIBUTES.index(attribute)] = True
             text = self.text.hide(objects, hidden)
-            vectors.append(self._at_chosen(self.model.represent, split, text).float().numpy())
+            vectors.append(self._at_chosen(self.model._vectors, split, text).float().numpy())
             factors.append(objects[objects[:, :, SHAPE] != ABSENT])
         return np.concatenate(vectors), np.concatenate(factors)
 
     def geometry(self, model: ImportanceModel, rng: np.random.Generator) -> Metrics:
+        if not self._has_vectors:
+            reason = f"{type(self.model).__name__} has no `represent`"
+            return dict.fromkeys(GEOMETRY_METRICS, Missing(reason))
         metrics: dict[str, float | Missing] = {}
         for attribute in GEOMETRY_ATTRIBUTES:
             vectors, factors = self.vectors(attribute)
@@ -109,6 +139,8 @@ class Evaluator:
 
     def representations(self) -> list[Representation]:
         """Shape vectors of cubes and cylinders, in colours that `ood` gives to one of the two."""
+        if not self._has_vectors:
+            return []
         vectors, factors = self.vectors("shape")
         ood = self.data.splits["ood"].present_objects()
         held_out = {(c, s) for c, s in ood[:, [COLOR, SHAPE]].tolist() if s != SPHERE}
@@ -125,6 +157,10 @@ class Evaluator:
                     for shape, group in members.items()
                 ]
         return pairs[: 2 * _PICTURED_COLORS]
+
+    @property
+    def _has_vectors(self) -> bool:
+        return type(self.model).represent is not SceneModel.represent
 
     def _at_chosen(
         self, compute: Callable[[Batch], torch.Tensor], split: Scenes, text: MaskedText

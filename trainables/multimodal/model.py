@@ -10,6 +10,7 @@ import torch
 from torch import nn
 from torch.nn import functional
 
+from gensweep.trainables.multimodal.base import SceneModel
 from gensweep.trainables.multimodal.batches import Batch
 from gensweep.trainables.multimodal.config import MultimodalConfig
 from gensweep.trainables.multimodal.embeddings import ImageEmbedding, TextEmbedding
@@ -66,11 +67,11 @@ def _attend(
     return dropout(scores.softmax(-1).to(value.dtype), drop) @ value
 
 
-class SceneTransformer(nn.Module):
+class SceneTransformer(SceneModel):
     """Reads an image and its description together, and predicts the masked words."""
 
     def __init__(self, config: MultimodalConfig, text: SceneText) -> None:
-        super().__init__()
+        super().__init__(config, text)
         width = config.hidden_size
         self.layers = nn.ModuleList(
             Layer(width, config.heads, config.inner_size, config.dropout)
@@ -85,13 +86,24 @@ class SceneTransformer(nn.Module):
             nn.init.zeros_(self.head.bias)
             self.head.weight = self.text.words
 
-    def forward(self, batch: Batch) -> torch.Tensor:
-        """Logits [prediction, word]."""
+    def forward(self, pictures: torch.Tensor, tokens: torch.Tensor) -> torch.Tensor:
+        logits: torch.Tensor = self.head(self.represent(pictures, tokens))
+        return logits
+
+    def represent(self, pictures: torch.Tensor, tokens: torch.Tensor) -> torch.Tensor:
+        """The final LayerNorm's output."""
+        every = torch.arange(tokens.numel(), device=tokens.device)
+        return self._vectors(Batch(pictures, tokens, every, every)).view(*tokens.shape, -1)
+
+    def _hidden_matrices(self) -> list[torch.Tensor]:
+        matrices: list[torch.Tensor] = [w for w in self.layers.parameters() if w.ndim == 2]
+        return matrices + [weight for weight in self.image.parameters() if weight.ndim == 4]
+
+    def _logits(self, batch: Batch) -> torch.Tensor:
         logits: torch.Tensor = self.head(self._padded_vectors(batch))
         return logits[: len(batch.chosen)]
 
-    def represent(self, batch: Batch) -> torch.Tensor:
-        """The final LayerNorm's output at the chosen positions: [prediction, width]."""
+    def _vectors(self, batch: Batch) -> torch.Tensor:
         return self._padded_vectors(batch)[: len(batch.chosen)]
 
     def _padded_vectors(self, batch: Batch) -> torch.Tensor:

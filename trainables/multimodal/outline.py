@@ -20,7 +20,7 @@ _ACCURACY_METRICS = {
     for name, about in [("", "shape"), *((f"{name}_", name) for name in ATTRIBUTES)]
     for suffix, lead in (("", ""), ("_se", "standard error, over scenes, of "))
 }
-_GEOMETRY_METRICS = {
+GEOMETRY_METRICS = {
     f"geometry/{name}_{attribute}{control}": f"{about} of {attribute} vectors{note}"
     for attribute in GEOMETRY_ATTRIBUTES
     for name, about in [("p_score", "p-score"), *((part, f"DCI {part}") for part in DCI._fields)]
@@ -48,7 +48,7 @@ class MultimodalOutline(Task[MultimodalConfig]):
     metrics: ClassVar[Mapping[str, str]] = {
         "train/loss": "cross-entropy on the chosen tokens",
         **_ACCURACY_METRICS,
-        **_GEOMETRY_METRICS,
+        **GEOMETRY_METRICS,
         **_AUDIT_METRICS,
     }
 

@@ -9,10 +9,16 @@ from gensweep.data.scenes.generate import generate_scenes
 from gensweep.data.scenes.layouts import LayoutRules
 from gensweep.trainables.multimodal.config import MultimodalConfig
 from gensweep.trainables.multimodal.outline import NMI_PAIRS
+from gensweep.trainables.multimodal.transform import transformed
 from gensweep.trainables.task import Metrics, or_missing
 
 
 def load_scenes(config: MultimodalConfig, seed: int) -> SceneData:
+    data, transform = _untransformed(config, seed), config.own_part("transform")
+    return transformed(data, transform(config), seed) if transform else data
+
+
+def _untransformed(config: MultimodalConfig, seed: int) -> SceneData:
     if config.clevr_dir is not None:
         return clevr.read(config.clevr_dir, config.image_size, config.train_size, config.eval_size)
     return generate_scenes(

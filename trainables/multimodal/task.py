@@ -1,7 +1,9 @@
 """The multimodal task."""
 
 from collections.abc import Iterator, Mapping
+from itertools import product
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -13,6 +15,7 @@ from gensweep.data.scenes.contact_sheet import contact_sheet
 from gensweep.data.scenes.dataset import draw_turns
 from gensweep.data.seeding import visits
 from gensweep.trainables.multimodal import evaluation, memory
+from gensweep.trainables.multimodal.base import SceneModel
 from gensweep.trainables.multimodal.batches import make_batch
 from gensweep.trainables.multimodal.config import MultimodalConfig
 from gensweep.trainables.multimodal.model import SceneTransformer
@@ -20,7 +23,7 @@ from gensweep.trainables.multimodal.outline import SPLITS, MultimodalOutline
 from gensweep.trainables.multimodal.scenes import audit_scenes, load_scenes
 from gensweep.trainables.multimodal.text import SceneText
 from gensweep.trainables.task import Metrics, Missing
-from gensweep.trainables.training import allowance, devices
+from gensweep.trainables.training import allowance
 from gensweep.trainables.training.optimizers import Muon
 from gensweep.trainables.training.representations import as_sample
 from gensweep.trainables.training.torch_task import TorchTask
@@ -30,9 +33,9 @@ _SAMPLE_SCENES = 6
 
 
 class MultimodalTask(TorchTask[MultimodalConfig], MultimodalOutline):
-    """Trains and measures a SceneTransformer; `MultimodalOutline` says what it reports."""
+    """Trains and measures a SceneModel; `MultimodalOutline` says what it reports."""
 
-    model: SceneTransformer
+    model: SceneModel
 
     def __init__(self, config: MultimodalConfig, seed: int) -> None:
         super().__init__(config, seed, config.precision)
@@ -41,7 +44,8 @@ class MultimodalTask(TorchTask[MultimodalConfig], MultimodalOutline):
         self.data = load_scenes(config, seed)
         slots = self.data.splits["train"].objects.shape[1]
         self.text = SceneText(self.data.value_names, slots, config.text_layout == "sentence")
-        self.model = SceneTransformer(config, self.text).to(self.device)
+        architecture = config.own_part("architecture") or SceneTransformer
+        self.model = architecture(config, self.text).to(self.device)
         self.optimizers = self._make_optimizers()
         room = allowance.card_bytes() if self.device.type == "cuda" else None
         self.micro_batch = max(1, memory.scenes_that_fit(config, room) >> allowance.halvings())
@@ -51,15 +55,12 @@ class MultimodalTask(TorchTask[MultimodalConfig], MultimodalOutline):
 
     def _make_optimizers(self) -> list[torch.optim.Optimizer]:
         if self.config.optimizer == "adam":
-            return [torch.optim.Adam(self.model.parameters(), self.lr, fused=True)]
-        matrices = [weight for weight in self.model.layers.parameters() if weight.ndim == 2]
-        matrices += [weight for weight in self.model.image.parameters() if weight.ndim == 4]
+            return [torch.optim.Adam(self.model.parameters(), self.config.lr, fused=True)]
+        matrices = self.model._hidden_matrices()
         others = [w for w in self.model.parameters() if not any(w is m for m in matrices)]
         dtype = torch.bfloat16 if self.dtype == torch.bfloat16 else torch.float32
-        return [
-            Muon(matrices, self.lr, dtype),
-            torch.optim.Adam(others, self.lr, (0.9, 0.95), fused=True),
-        ]
+        adam = torch.optim.Adam(others, self.config.lr, (0.9, 0.95), fused=True)
+        return [Muon(matrices, self.config.lr, dtype), adam] if matrices else [adam]
 
     def losses(self, rng: np.random.Generator) -> Iterator[torch.Tensor]:
         split, config = self.data.splits["train"], self.config
@@ -69,8 +70,8 @@ class MultimodalTask(TorchTask[MultimodalConfig], MultimodalOutline):
         for start in range(0, len(scenes), self.micro_batch):
             part = slice(start, start + self.micro_batch)
             batch = make_batch(split, scenes[part], text[part], self.device, turns[part])
-            with devices.autocast(self.device, self.dtype):
-                logits = self.model(batch)
+            with self.autocast():
+                logits = self.model._logits(batch)
             loss = functional.cross_entropy(logits.float(), batch.answers, reduction="sum")
             yield loss / int(text.chosen.sum())
 
@@ -102,6 +103,14 @@ class MultimodalTask(TorchTask[MultimodalConfig], MultimodalOutline):
                 predictions[name] = [self.text.words[word] for word in words]
             vectors = as_sample(self.evaluator.representations())
         return {"samples.png": contact_sheet(self.data, _SAMPLE_SCENES, predictions), **vectors}
+
+    def predictions(self) -> list[dict[str, Any]]:
+        rows = []
+        for split, attribute in product(self.data.splits, ATTRIBUTES):
+            with self.measuring(f"{split} {attribute} masks") as rng:
+                found = self.evaluator.predictions(split, attribute, self.config.eval_size, rng)
+                rows += [{"split": split, "attribute": attribute, **row} for row in found]
+        return rows
 
     @classmethod
     def write_data(cls, config: MultimodalConfig, seed: int, folder: Path) -> Metrics:

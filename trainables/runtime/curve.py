@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from enum import Enum, auto
 
 from gensweep.trainables.runtime.records import CurvePoint
 from gensweep.trainables.task import Missing
@@ -13,6 +14,13 @@ MAX_STEP = 2**53  # beyond it a float no longer tells one step from the next
 
 class DivergedError(ArithmeticError):
     """A loss or an objective is not finite."""
+
+
+class Event(Enum):
+    """What may stand among the reports of a function or a command."""
+
+    RESTART = auto()  # an attempt begins, from the task's own checkpoint or from scratch
+    WAITING = auto()  # nothing has been reported for a moment
 
 
 @dataclass
@@ -35,6 +43,14 @@ class Curve:
                 self.latest[name] = value
                 self.missing.pop(name, None)
         self.points.append(CurvePoint(step, time.time(), numbers))
+
+    def go_back(self, step: float) -> None:
+        """Forget the points from `step` on."""
+        place = next((k for k, point in enumerate(self.points) if point.step >= step), None)
+        if place is not None:
+            del self.points[place:]
+            self.latest = {n: v for point in self.points for n, v in point.metrics.items()}
+            self.missing = {}
 
     def has_reached(self, step: int) -> bool:
         """Whether its last point is from `step` on, and holds the first of the vital metrics."""

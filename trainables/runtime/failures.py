@@ -20,7 +20,23 @@ _OUT_OF_MEMORY = re.compile(
 )
 
 
+class CommandError(RuntimeError):
+    """A command ended without a result."""
+
+    def __init__(self, cause: str, output: str) -> None:
+        super().__init__(cause)
+        self.output = output
+
+
+class CommandKilledError(CommandError):
+    """A signal ended a command. Another attempt may well succeed."""
+
+
 def failure(error: BaseException) -> Outcome:
+    if isinstance(error, CommandError):
+        cause, output = shorten(str(error), _LONGEST_CAUSE), shorten(error.output, _LONGEST_ERROR)
+        lines = f"Its last output:\n{output}\n" if output else ""
+        return Outcome(_status(error), cause=cause, error=lines + cause)
     text = shorten("".join(traceback.format_exception(error)), _LONGEST_ERROR)
     first_line = shorten(str(error).strip().partition("\n")[0], _LONGEST_CAUSE)
     status = _status(error)
@@ -31,6 +47,8 @@ def failure(error: BaseException) -> Outcome:
 
 
 def _status(error: BaseException) -> OutcomeStatus:
+    if isinstance(error, CommandKilledError):
+        return "lost"
     if isinstance(error, DivergedError):
         return "diverged"
     if isinstance(error, DataChangedError):

@@ -1,21 +1,16 @@
-"""The one Ray Trainable, which wraps any task, and how its files cross a cluster."""
+"""The one Ray Trainable, which wraps any task."""
 
-import os
-import shutil
-import tempfile
+import time
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import ray
 from ray import tune
 
-from gensweep.data.files import partial_beside
 from gensweep.trainables.runtime.failures import failure
-from gensweep.trainables.runtime.records import CHECKPOINT_FILE, Progress, Report, RunOrder
+from gensweep.trainables.runtime.folder_copy import MOST_BYTES, FolderCopy
+from gensweep.trainables.runtime.records import Progress, Report, RunOrder, Silence
 from gensweep.trainables.runtime.supervisor import Supervisor
-
-_CHUNK_BYTES = 16_000_000
 
 
 class Envelope:
@@ -31,62 +26,6 @@ class Envelope:
         return "envelope"
 
 
-class Courier:
-    """An actor beside the store, which reads and writes runs' files for nodes that lack them."""
-
-    def read(self, path: Path, offset: int) -> bytes:
-        if not path.exists():
-            return b""
-        with path.open("rb") as file:
-            file.seek(offset)
-            return file.read(_CHUNK_BYTES)
-
-    def append(self, partial: Path, chunk: bytes) -> None:
-        partial.parent.mkdir(parents=True, exist_ok=True)
-        with partial.open("ab") as file:
-            file.write(chunk)
-
-    def commit(self, partial: Path, path: Path) -> None:
-        with partial.open("rb") as file:
-            os.fsync(file.fileno())
-        partial.replace(path)
-
-
-class _FolderCopy:
-    """A run's folder on this node, kept in step with the one in the store, a chunk at a time."""
-
-    def __init__(self, courier: str, home: Path) -> None:
-        self._courier, self._home = ray.get_actor(courier), home
-        self.folder = Path(tempfile.mkdtemp(prefix="gensweep-run-"))
-        if chunk := self._ask("read", home / CHECKPOINT_FILE, 0):
-            with (self.folder / CHECKPOINT_FILE).open("wb") as file:
-                while chunk:
-                    file.write(chunk)
-                    chunk = self._ask("read", home / CHECKPOINT_FILE, file.tell())
-
-    def send_what_is_new(self, progress: Progress) -> None:
-        if progress.saved:
-            self._send(self.folder / CHECKPOINT_FILE)
-        if progress.outcome:
-            for file in self.folder.glob("[!.]*"):
-                if file.name != CHECKPOINT_FILE:
-                    self._send(file)
-
-    def remove(self) -> None:
-        shutil.rmtree(self.folder, ignore_errors=True)
-
-    def _send(self, path: Path) -> None:
-        partial = partial_beside(self._home / path.name)
-        with path.open("rb") as file:
-            self._ask("append", partial, file.read(_CHUNK_BYTES))
-            while chunk := file.read(_CHUNK_BYTES):
-                self._ask("append", partial, chunk)
-        self._ask("commit", partial, self._home / path.name)
-
-    def _ask(self, method: str, *arguments: object) -> Any:
-        return ray.get(getattr(self._courier, method).remote(*arguments))
-
-
 class TaskTrainable(tune.Trainable):
     """Holds a run's share of a node, and passes on what its Supervisor reports.
 
@@ -95,7 +34,7 @@ class TaskTrainable(tune.Trainable):
     """
 
     _supervisor: Supervisor
-    _copy: _FolderCopy | None = None
+    _copy: FolderCopy | None = None
 
     @classmethod
     def default_resource_request(cls, config: dict[str, Any]) -> tune.PlacementGroupFactory:
@@ -124,23 +63,41 @@ class TaskTrainable(tune.Trainable):
     def _begin(self, order: RunOrder) -> None:
         earlier, self._copy = self._copy, None
         if self._courier and order.folder:
-            self._copy = _FolderCopy(self._courier, Path(order.folder))
+            self._copy = FolderCopy(self._courier, Path(order.folder))
             order = replace(order, folder=str(self._copy.folder))
+        self._order, self._sent = order, time.monotonic()
         self._supervisor.begin(order)
         if earlier:  # only now is a stopped run sure to write no more
             earlier.remove()
 
     def _advance(self) -> Report:
         report = self._supervisor.advance()
-        if self._copy and isinstance(report, Progress):
+        if self._copy and not self._order.measure:
             try:
-                self._copy.send_what_is_new(report)
+                report = self._send_files(self._copy, report)
             except OSError as error:
                 if (outcome := failure(error)).status != "no_space":
                     raise
-                report = replace(report, outcome=outcome, saved=False)
-            if report.outcome:
-                self._remove_copy()
+                last = report if isinstance(report, Progress) else Progress(0, None, [])
+                report = replace(last, outcome=outcome, saved=False)
+        if isinstance(report, Progress) and report.outcome:
+            self._remove_copy()
+        return report
+
+    def _send_files(self, copy: FolderCopy, report: Report) -> Report:
+        if isinstance(report, Progress) and report.outcome:
+            if too_large := copy.send_at_the_end(keep_checkpoint=report.saved):
+                note = (
+                    f"{', '.join(too_large[:3])} did not come back from its node, since a run's "
+                    f"files may take {MOST_BYTES / 1e9:g} GB"
+                )
+                return replace(report, notes=(*report.notes, note))
+            return report
+        # A command may save a checkpoint and print nothing.
+        is_due = time.monotonic() - self._sent >= (self._order.checkpoint_seconds or 0)
+        if report.saved if isinstance(report, Progress) else isinstance(report, Silence) and is_due:
+            copy.send_while_running()
+            self._sent = time.monotonic()
         return report
 
     def _remove_copy(self) -> None:

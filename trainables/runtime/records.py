@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from gensweep.trainables.loading.data_files import DataSeal
+from gensweep.trainables.loading.command_task import CommandTask
+from gensweep.trainables.loading.data_files import DataSeal, InputSeal
 from gensweep.trainables.loading.source import TaskSource
 
 CHECKPOINT_FILE = "checkpoint.pt"
@@ -18,7 +19,7 @@ OWN_FILES = (
     TRACEBACK_FILE,
 )  # no sample may be called so
 
-# The last four say nothing about the run's config.
+# The last five say nothing about the run's config.
 OutcomeStatus = Literal[
     "finished",
     "paused",
@@ -28,6 +29,7 @@ OutcomeStatus = Literal[
     "no_space",
     "data_changed",
     "data_touched",
+    "lost",
 ]
 
 
@@ -47,6 +49,11 @@ class RunOrder:
     cache: str | None = None
     """The folder for renderings, on a node that names none itself."""
     data: DataSeal | None = None
+    inputs: InputSeal | None = None
+    variables: dict[str, str] | None = field(default=None, repr=False)
+    """The environment that a command starts from. None: that of the node."""
+    measure: TaskSource | None = None
+    """A function to call on the finished run in `folder`, in place of training."""
     vital: tuple[str, ...] = ()
     """Metrics besides losses that make the run `diverged` if they are not finite."""
     until_step: int | None = None
@@ -55,6 +62,11 @@ class RunOrder:
     checkpoint_seconds: float | None = None
     report_seconds: float = 1.0
     """Progress is sent about this often; 0 sends every point of the curve at once."""
+
+    @property
+    def keeps_printed(self) -> bool:
+        """Whether its process's output is the run's. A command keeps its own."""
+        return bool(self.folder) and not (self.measure or isinstance(self.task.target, CommandTask))
 
 
 class CurvePoint(NamedTuple):
@@ -94,6 +106,8 @@ class Progress:
     """A checkpoint of `step` is in the run's folder."""
     notes: tuple[str, ...] = ()
     """What the user should hear, such as that the run has resumed."""
+    taken_back: int = 0
+    """So many points that were sent earlier no longer count: the task has gone back before them."""
 
 
 @dataclass(frozen=True)

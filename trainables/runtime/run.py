@@ -1,32 +1,40 @@
 """One run, from an order to an outcome. Every executor and `gensweep train` use it."""
 
 import logging
+import math
 import os
 import time
 from bdb import BdbQuit
-from collections.abc import Generator, Iterator
-from contextlib import ExitStack
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import ExitStack, closing, suppress
 from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
+
+import psutil
 
 from gensweep.data.cache import CACHE_VARIABLE
 from gensweep.data.errors import InputError
 from gensweep.data.files import write_atomically
 from gensweep.trainables.loading.children import importable_by_children
+from gensweep.trainables.loading.command_task import CommandTask
 from gensweep.trainables.loading.data_files import DataTouchedError, DataWatch
 from gensweep.trainables.loading.function_task import FunctionTask
-from gensweep.trainables.loading.source import as_task
-from gensweep.trainables.runtime import process, records, tensor_files
-from gensweep.trainables.runtime.curve import Curve, whole_step
+from gensweep.trainables.loading.source import Loaded
+from gensweep.trainables.runtime import journal, process, records, run_files, tensor_files
+from gensweep.trainables.runtime.commands.execution import Attempt
+from gensweep.trainables.runtime.curve import Curve, Event, whole_step
 from gensweep.trainables.runtime.failures import failure
 from gensweep.trainables.runtime.records import CurvePoint, Outcome, Progress, RunOrder
 from gensweep.trainables.runtime.samples import name_files
+from gensweep.trainables.runtime.trained import trained_task
 from gensweep.trainables.task import TIME_METRICS, Missing, Task
 
 log = logging.getLogger(__name__)
 
+_NOTE_SECONDS = 1.0
 _BLOCKS_PER_EVALUATION = 10
 _LONGEST_BLOCK = 100  # steps; blocks are fixed, so that timing cannot change a result
 
@@ -42,9 +50,10 @@ class Run:
         self._folder = Path(order.folder) if order.folder else None
         self._curve = Curve(order.vital)
         self._task: Task[Any] | None = None
-        self._data: DataWatch | None = None
+        self._watches: list[DataWatch] = []
+        self._resumes_itself = False  # from what it keeps in `{dir}`
         self._sums: dict[str, list[float]] = {}  # total and steps, since the last evaluation
-        self._sent = 0
+        self._sent = self._still_true = 0  # points
         self._notes: list[str] = []
         self._can_save = self._folder is not None
         self._earlier = (0.0, 0.0)  # CPU and wall seconds before a resume
@@ -63,9 +72,10 @@ class Run:
         if outcome:
             outcome = replace(outcome, environment=process.environment(), **self._what_was_used())
             self.close()
-        points, self._sent = self._curve.points[self._sent :], len(self._curve.points)
+        points, taken_back = self._curve.points[self._still_true :], self._sent - self._still_true
+        self._sent = self._still_true = len(self._curve.points)
         notes, self._notes = tuple(self._notes), []
-        return Progress(self.step, self.steps, points, outcome, saved, notes)
+        return Progress(self.step, self.steps, points, outcome, saved, notes, taken_back)
 
     def close(self) -> None:
         """Let go of the task, whether or not it has finished."""
@@ -78,10 +88,11 @@ class Run:
     def _work_a_while(self) -> tuple[Outcome | None, bool]:
         """The outcome if the run has ended, and whether a checkpoint was saved."""
         deadline, limit = time.monotonic() + self.order.report_seconds, self.order.until_step
-        for _ in self._work:
+        for event in self._work:
             if limit is not None and self._curve.has_reached(limit):
                 return Outcome("paused", dict(self._curve.latest)), self._save_checkpoint()
-            if time.monotonic() >= deadline:
+            has_news = event is not Event.WAITING or len(self._curve.points) > self._still_true
+            if has_news and time.monotonic() >= deadline:
                 every = self.order.checkpoint_seconds
                 is_due = every is not None and time.monotonic() - self._saved >= every
                 return None, is_due and self._save_checkpoint()
@@ -93,6 +104,9 @@ class Run:
         try:
             self._check_data()
         except DataTouchedError as touched:  # the edit may be what the task tripped over
+            if self._resumes_itself and self._folder:
+                self.close()
+                run_files.start_afresh(self._folder)  # its checkpoint may rest on the edit
             return failure(touched)
         self.input_error = error if isinstance(error, InputError) else None
         return failure(error)
@@ -104,7 +118,7 @@ class Run:
             "micro_batch": size if isinstance(size, int) else None,
         }
 
-    def _do(self) -> Generator[None, None, None]:
+    def _do(self) -> Generator[Event | None, None, None]:
         order = self.order
         if order.cache:
             os.environ.setdefault(CACHE_VARIABLE, order.cache)
@@ -113,15 +127,19 @@ class Run:
             stack.enter_context(process.once_torch_is_imported(self._prepare_torch))
             process.seed_globals(0)  # what a module draws as it is imported is no part of a seed
             found = order.task.load_object()
-            loaded = as_task(found, order.task.label)
+            loaded = order.task.as_loaded(found)
             stack.enter_context(importable_by_children(order.task, found))
             stack.enter_context(process.once_torch_is_imported(self._seed_torch))
-            if order.data and not isinstance(loaded, FunctionTask):
-                self._data = DataWatch(loaded, order.data)
+            if order.data and isinstance(loaded, type):
+                self._watches.append(DataWatch.of_config(loaded, order.data))
+            if order.inputs:
+                self._watches.append(DataWatch.of_inputs(order.inputs))
             process.seed_globals(order.seed)
             self._started = (_processor_time(), time.monotonic())  # imports are not the run's cost
-            if isinstance(loaded, FunctionTask):
-                yield from self._call(loaded)
+            if order.measure:
+                self._measure(loaded, order.measure.load_object())
+            elif not isinstance(loaded, type):
+                yield from self._follow(stack.enter_context(closing(self._reports(loaded, stack))))
             else:
                 self._task = loaded(
                     loaded.config_class.model_validate(deepcopy(order.params)), order.seed
@@ -139,13 +157,63 @@ class Run:
 
         torch.manual_seed(self.order.seed)
 
-    def _call(self, function: FunctionTask) -> Iterator[None]:
-        for report in function.reports(deepcopy(self.order.params), self.order.seed):
+    def _measure(self, loaded: Loaded, function: Callable[[Any], object]) -> None:
+        assert self._folder
+        if isinstance(loaded, type):
+            subject: object = trained_task(loaded, self.order.params, self.order.seed, self._folder)
+        else:
+            subject = run_files.users_folder(self._folder)
+        self._curve.add(0, function(subject))
+
+    def _reports(
+        self, task: FunctionTask | CommandTask, stack: ExitStack
+    ) -> Generator[Any, None, None]:
+        params, seed = deepcopy(self.order.params), self.order.seed
+        if isinstance(task, FunctionTask) and not task.wants_folder:
+            yield from task.reports(params, seed, None)
+            return
+        folder = self._folder or Path(stack.enter_context(TemporaryDirectory()))
+        (own := folder / run_files.FILES_FOLDER).mkdir(parents=True, exist_ok=True)
+        self._resumes_itself, self._earlier = True, journal.seconds_spent(folder)
+        if isinstance(task, CommandTask):
+            reports: Generator[Any, None, None] = Attempt(task, self.order, folder).events()
+        else:
+            reports = journal.with_earlier_reports(task.reports(params, seed, own), folder)
+        noted = time.monotonic()
+        with closing(reports):
+            try:
+                for report in reports:
+                    if time.monotonic() - noted > _NOTE_SECONDS:
+                        self._note_seconds(folder)
+                        noted = time.monotonic()
+                    yield report
+            except GeneratorExit:  # it is paused
+                self._note_seconds(folder)
+                raise
+
+    def _note_seconds(self, folder: Path) -> None:
+        cpu, wall = self._seconds()
+        journal.note_seconds(folder, (cpu + _time_of_live_children(), wall))
+
+    def _follow(self, reports: Iterable[Any]) -> Iterator[Event | None]:
+        """After a restart, the first step that is reported says how far the task went back."""
+        has_restarted = names_steps = False
+        for report in reports:
+            if isinstance(report, Event):
+                has_restarted |= report is Event.RESTART
+                yield Event.WAITING
+                continue
             values = self._curve.check(self.step + 1, report)
-            step = values.pop("step", self.step + 1)
-            self.step = self.step + 1 if isinstance(step, Missing) else whole_step(step, "step")
+            given = values.pop("step", Missing("the task counts none"))
+            step = None if isinstance(given, Missing) else whole_step(given, "step")
+            if has_restarted and (step is not None or not names_steps):
+                self._curve.go_back(-math.inf if step is None else step)
+                self._still_true = min(self._still_true, len(self._curve.points))
+                self.step, has_restarted = 0, False
+            names_steps |= step is not None
+            self.step = self.step + 1 if step is None else step
             self._curve.add(self.step, values)
-            yield
+            yield None
         if not self._curve.points:
             raise TypeError("The task yielded nothing. Return or yield dicts of metrics.")
 
@@ -190,14 +258,18 @@ class Run:
             tensor_files.save(weights, self._folder / records.WEIGHTS_FILE)
 
     def _check_data(self) -> None:
-        if self._data:
-            self._data.check()
+        for watch in self._watches:
+            watch.check()
 
     def _seconds(self) -> tuple[float, float]:
         cpu, wall = _processor_time() - self._started[0], time.monotonic() - self._started[1]
         return self._earlier[0] + cpu, self._earlier[1] + wall
 
     def _save_checkpoint(self) -> bool:
+        if self._resumes_itself:
+            self._check_data()
+            self._saved = time.monotonic()
+            return True
         if self._task is None or self._folder is None or not self._can_save:
             return False
         self._check_data()
@@ -244,3 +316,11 @@ def _processor_time() -> float:
     """With that of the children that the task has waited for."""
     times = os.times()
     return time.process_time() + times.children_user + times.children_system
+
+
+def _time_of_live_children() -> float:
+    total = 0.0
+    for child in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):
+            total += sum(child.cpu_times()[:4])
+    return total

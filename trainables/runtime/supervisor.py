@@ -12,6 +12,7 @@ from multiprocessing.reduction import send_handle
 from pathlib import Path
 
 from gensweep.data.files import write_atomically
+from gensweep.trainables.loading.command_task import CommandTask
 from gensweep.trainables.loading.source import TaskSource
 from gensweep.trainables.runtime import process, warm_process
 from gensweep.trainables.runtime.helper_process import (
@@ -136,7 +137,8 @@ class Supervisor:
         return Loss(f"its process {how}", child.last_lines())
 
     def _timed_out(self, order: RunOrder, child: "_RunProcess", last: Progress | None) -> Progress:
-        child.print_stack()
+        if not isinstance(order.task.target, CommandTask):
+            child.print_stack()
         self.end()
         _keep_output(order, child)
         minutes = (order.timeout_seconds or 0) / 60
@@ -233,12 +235,13 @@ def count_oom_kills() -> int:
 def _libraries_for(task: TaskSource) -> tuple[str, ...]:
     if task.is_built_in:
         return ()
-    pickled = task.target.decode("latin-1") if isinstance(task.target, bytes) else ""
-    text = "\n".join([pickled, *(file.text for file in task.files.values())])
+    target = task.target.decode("latin-1") if isinstance(task.target, bytes) else task.target
+    named = target if isinstance(target, str) else ""
+    text = "\n".join([named, *(file.text for file in task.files.values())])
     return tuple(name for word, name in _SLOW_IMPORTS.items() if re.search(rf"\b{word}\b", text))
 
 
 def _keep_output(order: RunOrder, child: _RunProcess) -> None:
-    if order.folder and child.output:
+    if order.folder and order.keeps_printed and child.output:
         with suppress(OSError):  # a full disk shows soon enough, where it matters more
             write_atomically(Path(order.folder, OUTPUT_FILE), bytes(child.output))

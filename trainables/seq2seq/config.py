@@ -1,19 +1,21 @@
 """Parameters and presets of the seq2seq task."""
 
 from collections.abc import Mapping
-from pathlib import Path
-from typing import Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from gensweep.data.sequences.columns import Column
+from gensweep.data.sequences.files import PairFiles, with_partner
 from gensweep.data.sequences.splits import DEFAULT_TRAIN_SIZE, PHRASE_SPLITS, Split
-from gensweep.trainables.config import Precision, Schedule, TaskConfig
+from gensweep.trainables.config import Precision, Schedule
+from gensweep.trainables.parts import StudyConfig, built_in_or_own
 
-Architecture = Literal["lstm_attention", "syntactic_attention", "meta_seq2seq", "transformer"]
+ARCHITECTURE_NAMES = ("lstm_attention", "syntactic_attention", "meta_seq2seq", "transformer")
+Files = Annotated[PairFiles | None, AfterValidator(with_partner)]
 TRANSFORMER_HEADS = 4
 _PAPER_PRIMITIVES = 300
-_FOR_FILES = ("ood_file", "test_file", "input_column", "output_column")
+_FOR_FILES = ("ood_file", "test_file", "input_column", "output_column", "case_column")
 
 # Where a rival's recipe departs from the LSTM's, by preset.
 _RIVALS: Mapping[str, Mapping[str, Mapping[str, Any]]] = {
@@ -42,7 +44,7 @@ _RIVALS: Mapping[str, Mapping[str, Mapping[str, Any]]] = {
 }
 
 
-class Seq2SeqConfig(TaskConfig):
+class Seq2SeqConfig(StudyConfig):
     """The data, the model and the training of a seq2seq run."""
 
     primitives: int | None = Field(None, ge=1, le=10_000)
@@ -53,20 +55,26 @@ class Seq2SeqConfig(TaskConfig):
     train_size: int | None = Field(None, ge=10, le=1_000_000)
     """The most training lines, for the five SCAN splits. Unset: all, or 20,000 with more than 3
     primitives."""
-    train_file: Path | None = None
-    """A file of training pairs, in place of generated data."""
-    ood_file: Path | None = None
+    train_file: Files = None
+    """A file of training pairs, or `[commands, actions]`, in place of generated data."""
+    ood_file: Files = None
     """The pairs that `ood/accuracy` is measured on."""
-    test_file: Path | None = None
+    test_file: Files = None
     """The pairs that `test/accuracy` is measured on."""
     input_column: int | str | None = None
     """The files' column of commands: a name in their header, or a number from 1. Unset: the one
     that plainly is."""
     output_column: int | str | None = None
     """Likewise, their column of actions."""
+    case_column: int | str | None = None
+    """Likewise, the column of case labels in `ood_file` and `test_file`."""
+    transform: Annotated[str | None, AfterValidator(built_in_or_own())] = None
+    """Your own change to the training lines, as `file.py:Class`."""
 
-    architecture: Architecture = "lstm_attention"
-    """The model. Each of the rivals brings its own recipe for a preset."""
+    architecture: Annotated[str, AfterValidator(built_in_or_own(*ARCHITECTURE_NAMES))] = (
+        "lstm_attention"
+    )
+    """`lstm_attention`, one of its rivals, or your own model as `file.py:Class`."""
     hidden_size: int = Field(144, ge=2, le=4096)
     """Width of the model."""
     dropout: float = Field(0.1, ge=0, le=0.9)
@@ -91,6 +99,11 @@ class Seq2SeqConfig(TaskConfig):
     geometry_every: int | None = Field(None, ge=1)
     """Also measure geometry every so many steps. Unset: at the end only."""
 
+    part_interfaces: ClassVar[Mapping[str, str]] = {
+        "architecture": "gensweep.trainables.seq2seq:SequenceModel",
+        "transform": "gensweep.trainables.seq2seq:LineTransform",
+    }
+    added_parameters = ("case_column", "transform")
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "tiny": {"hidden_size": 16, "steps": 20, "batch_size": 8},
         "small": {},

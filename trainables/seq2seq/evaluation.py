@@ -1,14 +1,15 @@
 """Accuracy, compounds, surgery and parallelism of a sequence model (Kagitha 2020)."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from statistics import fmean
+from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from gensweep.analysis import p_score
+from gensweep.analysis import UndefinedMetricError, p_score
 from gensweep.data.sequences.grammar import (
     CONJUNCTIONS,
     DIRECTIONS,
@@ -19,7 +20,8 @@ from gensweep.data.sequences.grammar import (
 )
 from gensweep.trainables.seq2seq.models.base import SequenceModel
 from gensweep.trainables.seq2seq.models.lstm_attention import Encoding, LstmAttention
-from gensweep.trainables.seq2seq.vocabulary import END, UNKNOWN, Corpus, Tokens
+from gensweep.trainables.seq2seq.outline import case_metric
+from gensweep.trainables.seq2seq.vocabulary import END, PAD, UNKNOWN, Corpus, Tokens
 from gensweep.trainables.task import Metrics, Missing, or_missing
 from gensweep.trainables.training.representations import Representation
 
@@ -27,11 +29,17 @@ _BATCH = 512
 _INITIAL_STATES = 10
 _FEW_LINES = 200  # a split this small is scored from ten initial states
 _CONTEXTS = 4  # familiar primitives in the p-score, so that it is alike at every number of them
-_NEEDS_GRAMMAR = Missing("the grammar of a user's files is unknown")
+_NEEDS_GRAMMAR = Missing("no primitive is known to stand under the modifiers in training")
 
 
 def share_right(output: Tokens, target: Tokens, interchangeable: Collection[int] = ()) -> float:
-    """The share of lines that match up to and including END.
+    return float(are_right(output, target, interchangeable).mean())
+
+
+def are_right(
+    output: Tokens, target: Tokens, interchangeable: Collection[int] = ()
+) -> NDArray[np.bool_]:
+    """Whether each line matches up to and including END.
 
     An action that training never saw is never matched. `interchangeable` actions match each other.
     """
@@ -40,7 +48,8 @@ def share_right(output: Tokens, target: Tokens, interchangeable: Collection[int]
     alike = np.isin(output, list(interchangeable)) & np.isin(target, list(interchangeable))
     matches = ((output == target) & (target != UNKNOWN)) | alike
     past_end = np.arange(width) > (target == END).argmax(1)[:, None]
-    return float((matches | past_end).all(1).mean())
+    right: NDArray[np.bool_] = np.all(matches | past_end, axis=1)
+    return right
 
 
 @dataclass(frozen=True)
@@ -50,18 +59,41 @@ class Evaluator:
     model: SequenceModel
     corpus: Corpus
 
-    def accuracy(self, split: str, lines: Sequence[Example] | None) -> Metrics:
+    def accuracy(
+        self, split: str, lines: Sequence[Example] | None, cases: Sequence[str] = ()
+    ) -> Metrics:
         """Exact match, and the same with all primitive actions counted as one."""
         exact: float | Missing
         syntax: float | Missing
         exact = syntax = Missing(f"the data has no {split} split")
+        by_case = {}
         if lines:
             output, target = self._predict(lines, self._plainly)
-            exact = share_right(output, target)
+            right = are_right(output, target)
+            exact = float(right.mean())
+            labels = np.resize(cases, len(right))
+            for case in filter(None, dict.fromkeys(cases)):
+                by_case[case_metric(split, case)] = float(right[labels == case].mean())
             syntax = Missing("no training line is a single word that means a single action")
             if len(self.corpus.primitives):
                 syntax = share_right(output, target, self.corpus.primitives[:, 1].tolist())
-        return {f"{split}/accuracy": exact, f"{split}/syntax_accuracy": syntax}
+        return {f"{split}/accuracy": exact, f"{split}/syntax_accuracy": syntax, **by_case}
+
+    def predictions(
+        self, lines: Sequence[Example], cases: Sequence[str]
+    ) -> Iterator[dict[str, Any]]:
+        """Just what `accuracy` scores, so a line comes once for each `draw` of the first state."""
+        output, target = self._predict(lines, self._plainly)
+        for row, right in enumerate(are_right(output, target).tolist()):
+            draw, place = divmod(row, len(lines))
+            yield {
+                **({"case": cases[place]} if cases else {}),
+                "draw": draw,
+                "input": " ".join(lines[place].command),
+                "target": " ".join(lines[place].actions),
+                "output": " ".join(self.corpus.actions.decode(output[row])),
+                "correct": right,
+            }
 
     def compounds(self) -> Metrics:
         """`jump left left` (same) and `jump left right` (mixed), for each novel primitive."""
@@ -93,7 +125,7 @@ class Evaluator:
             for line in data.splits.get("ood", ())
             if line.command[0] in data.novel and not {*CONJUNCTIONS} & {*line.command}
         ]
-        if not lines:
+        if not (lines and data.familiar):
             return Missing("ood has no single phrase with a held-out primitive")
 
         def operate(commands: Sequence[Words], length: int) -> torch.Tensor:
@@ -122,7 +154,10 @@ class Evaluator:
             return dict.fromkeys(names, _NEEDS_GRAMMAR)
         verbs = data.familiar[:_CONTEXTS] + data.novel
         factors = np.array([(m, v) for v in range(len(verbs)) for m in range(len(MODIFIERS))])
-        states = self._states([(verb, *modifier) for verb in verbs for modifier in MODIFIERS])
+        try:
+            states = self._states([(verb, *modifier) for verb in verbs for modifier in MODIFIERS])
+        except UndefinedMetricError as error:
+            return dict.fromkeys(names, Missing(str(error)))
 
         def mean_score(shuffled: bool) -> float:
             return fmean(
@@ -136,7 +171,7 @@ class Evaluator:
         """The encoder's state for `left` and `right` after familiar and novel primitives."""
         data = self.corpus.data
         commands = [(v, way) for v in data.familiar[:_CONTEXTS] + data.novel for way in DIRECTIONS]
-        if not commands:
+        if not commands or type(self.model).represent is SequenceModel.represent:
             return []
         return [
             Representation(verb, way, verb in data.novel, vector)
@@ -159,14 +194,15 @@ class Evaluator:
     def _predict(
         self, lines: Sequence[Example], predict: Callable[[Sequence[Words], int], torch.Tensor]
     ) -> tuple[Tokens, Tokens]:
-        """Outputs and targets, of one shape."""
+        """Outputs and targets, of one shape and in the order of `lines`, which may be repeated."""
         if isinstance(self.model, LstmAttention) and len(lines) <= _FEW_LINES:
             lines = list(lines) * _INITIAL_STATES
-        lines = sorted(lines, key=lambda line: len(line.actions))  # a batch stops at its longest
         target = self.corpus.actions.encode([line.actions for line in lines])
-        output = np.zeros_like(target)
+        output = np.full_like(target, PAD)
+        # A batch stops at its longest target, so let its lines be alike.
+        order = np.argsort([len(line.actions) for line in lines], kind="stable")
         for start in range(0, len(lines), _BATCH):
-            batch = lines[start : start + _BATCH]
-            part = predict([line.command for line in batch], len(batch[-1].actions) + 1)
-            output[start : start + len(batch), : part.shape[1]] = part.cpu().numpy()
+            batch = order[start : start + _BATCH]
+            part = predict([lines[k].command for k in batch], len(lines[batch[-1]].actions) + 1)
+            output[batch, : part.shape[1]] = part.cpu().numpy()
         return output, target

@@ -5,9 +5,10 @@ from typing import ClassVar
 
 from gensweep.data.files import digest
 from gensweep.data.sequences.dataset import SequenceData
-from gensweep.data.sequences.files import read_pairs
+from gensweep.data.sequences.files import read_labelled
 from gensweep.data.sequences.splits import generate
 from gensweep.trainables.seq2seq.config import Seq2SeqConfig
+from gensweep.trainables.seq2seq.transform import transformed
 from gensweep.trainables.task import Task
 
 SPLITS = {"id": "training lines", "ood": "`ood`", "test": "`test`"}
@@ -42,18 +43,31 @@ class Seq2SeqOutline(Task[Seq2SeqConfig]):
     def check_data(cls, config: Seq2SeqConfig) -> str | None:
         if config.train_file is None:
             return None
-        splits = load_lines(config, 0).splits
+        data = _untransformed(config, 0)
         # Other configs may name other columns of the same files, so then all of each file counts.
-        return None if config.columns else digest(splits)
+        if config.columns or config.case_column is not None:
+            return None
+        return digest(data.splits) + (f"+{digest(data.cases)}" if data.cases else "")
+
+    @classmethod
+    def data_metrics(cls, config: Seq2SeqConfig) -> Mapping[str, str]:
+        cases = _untransformed(config, 0).cases if config.train_file else {}
+        return {
+            case_metric(split, case): f"exact match on the `{split}` lines of the case {case}"
+            for split, labels in cases.items()
+            for case in filter(None, dict.fromkeys(labels))
+        }
 
     @classmethod
     def describe_data(cls, config: Seq2SeqConfig) -> Sequence[str]:
         if config.train_file is None:
             return ()
+        data = _untransformed(config, 0)
         return [
             f"{name}: {len(lines):,} pairs, the first {' '.join(lines[0].command)[:200]!r} -> "
             f"{' '.join(lines[0].actions)[:200]!r}"
-            for name, lines in load_lines(config, 0).splits.items()
+            + (f", of the case {data.cases[name][0]!r}" if name in data.cases else "")
+            for name, lines in data.splits.items()
         ]
 
     @classmethod
@@ -63,10 +77,22 @@ class Seq2SeqOutline(Task[Seq2SeqConfig]):
         return 18 * weights + 4 * activations
 
 
+def case_metric(split: str, case: str) -> str:
+    return f"{split}/{case}/accuracy"
+
+
 def load_lines(config: Seq2SeqConfig, seed: int) -> SequenceData:
+    data, transform = _untransformed(config, seed), config.own_part("transform")
+    return transformed(data, transform(config), seed) if transform else data
+
+
+def _untransformed(config: Seq2SeqConfig, seed: int) -> SequenceData:
     if config.train_file is None:
         return generate(config.split, config.primitives, config.train_size, seed)
-    files = {"train": config.train_file, "ood": config.ood_file, "test": config.test_file}
-    return SequenceData(
-        {name: read_pairs(path, config.columns) for name, path in files.items() if path}
-    )
+    splits = {"train": read_labelled(config.train_file, config.columns).pairs}
+    cases: dict[str, list[str]] = {}
+    for name, files in (("ood", config.ood_file), ("test", config.test_file)):
+        if files:
+            splits[name], labels = read_labelled(files, config.columns, config.case_column)
+            cases |= {name: labels} if labels else {}
+    return SequenceData(splits, cases=cases)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -42,8 +43,9 @@ class Seq2SeqTask(TorchTask[Seq2SeqConfig], Seq2SeqOutline):
         passes = math.ceil(_PASSES * len(self.corpus.train) / config.batch_size)
         self.steps, self.geometry_every = config.steps or passes, config.geometry_every
         self.lr, self.schedule = config.lr, config.schedule
-        self.model = ARCHITECTURES[config.architecture](config, self.corpus).to(self.device)
-        self.optimizers = [torch.optim.Adam(self.model.parameter_groups(), self.lr, fused=True)]
+        architecture = config.own_part("architecture") or ARCHITECTURES[config.architecture]
+        self.model = architecture(config, self.corpus).to(self.device)
+        self.optimizers = [torch.optim.Adam(self.model.parameter_groups(), config.lr, fused=True)]
         self.evaluator = Evaluator(self.model, self.corpus)
         self._parts = min(config.batch_size, 2 ** allowance.halvings())
         self.micro_batch = math.ceil(config.batch_size / self._parts)
@@ -52,7 +54,7 @@ class Seq2SeqTask(TorchTask[Seq2SeqConfig], Seq2SeqOutline):
         size = self.config.batch_size
         lines = visits(self.seed, len(self.corpus.train), self.step * size, size)
         for part in np.array_split(lines, self._parts):
-            with devices.autocast(self.device, self.dtype):
+            with self.autocast():
                 loss = self.model.loss(self.corpus.train.take(part), rng)
             yield loss * (len(part) / len(lines))
 
@@ -60,8 +62,9 @@ class Seq2SeqTask(TorchTask[Seq2SeqConfig], Seq2SeqOutline):
         metrics: dict[str, float | Missing] = {}
         for split in SPLITS if final else ("id", "ood"):
             limit = (_ID_LINES if split == "id" else None) if final else _CURVE_LINES
+            cases = self.corpus.data.cases.get(split, ()) if final else ()
             with self.measuring(split):
-                metrics |= self.evaluator.accuracy(split, self._lines(split, limit))
+                metrics |= self.evaluator.accuracy(split, self._lines(split, limit), cases)
         if final:
             with self.measuring("compounds"):
                 metrics |= self.evaluator.compounds()
@@ -90,6 +93,15 @@ class Seq2SeqTask(TorchTask[Seq2SeqConfig], Seq2SeqOutline):
                     ]
             vectors = as_sample(self.evaluator.representations())
         return {"samples.txt": "\n".join(text).encode() + b"\n", **vectors}
+
+    def predictions(self) -> list[dict[str, Any]]:
+        rows = []
+        for split in SPLITS:
+            if lines := self._lines(split, _ID_LINES if split == "id" else None):
+                with self.measuring(split):
+                    found = self.evaluator.predictions(lines, self.corpus.data.cases.get(split, ()))
+                    rows += [{"split": split, **row} for row in found]
+        return rows
 
     def _lines(self, split: str, limit: int | None) -> Sequence[Example]:
         lines = self.corpus.data.splits.get("train" if split == "id" else split, [])

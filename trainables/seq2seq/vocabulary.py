@@ -35,7 +35,7 @@ class Vocabulary:
 
     def decode(self, row: Tokens) -> Words:
         """The words before the first END."""
-        numbers = [*row.tolist(), END]
+        numbers = [*np.trim_zeros(row, "b").tolist(), END]  # PAD follows an output that was cut off
         return tuple(self.words[number] for number in numbers[: numbers.index(END)])
 
 

@@ -38,7 +38,7 @@ class Muon(torch.optim.Optimizer):
     def step(self, closure: Any = None) -> Any:
         for group in self.param_groups:
             matrices = group["params"]
-            gradient = torch.stack([matrix.grad for matrix in matrices]).flatten(2)
+            gradient = torch.stack([_gradient(matrix) for matrix in matrices]).flatten(2)
             state = self.state[matrices[0]]
             if not state:
                 state["momentum"] = torch.zeros_like(gradient)
@@ -47,6 +47,11 @@ class Muon(torch.optim.Optimizer):
             size = group["lr"] * 0.2 * max(gradient.shape[1:]) ** 0.5
             for matrix, change in zip(matrices, update, strict=True):
                 matrix.sub_(change.reshape(matrix.shape), alpha=size)
+
+
+def _gradient(matrix: torch.Tensor) -> torch.Tensor:
+    """A user's model may have a layer that is frozen, or that a step does not use."""
+    return torch.zeros_like(matrix) if matrix.grad is None else matrix.grad
 
 
 def _orthogonalise(stack: torch.Tensor) -> torch.Tensor:

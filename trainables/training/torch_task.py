@@ -1,8 +1,8 @@
-"""The training loop that the built-in tasks share."""
+"""A task whose training loop, devices and checkpoints are taken care of."""
 
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 import numpy as np
@@ -16,17 +16,26 @@ from gensweep.trainables.training.optimizers import lr_scale
 
 
 class TorchTask(Task[ConfigType]):
-    """All randomness in a step follows from (seed, step), so no generator has to be saved."""
+    """A Task for a torch model. It brings `train`, checkpoints, weights and mixed precision.
+
+    In `__init__`, set `steps`, `model` (on `self.device`) and `optimizers`. Then define `losses`,
+    and `evaluate` inside `with self.measuring(...)`. All randomness in a step follows from the seed
+    and the step, so no generator has to be saved.
+    """
 
     model: torch.nn.Module
     optimizers: Sequence[torch.optim.Optimizer]
-    lr: float
-    schedule: Schedule
+    lr: float | None = None
+    """The peak learning rate. None: each optimiser's own."""
+    schedule: Schedule = "constant"
+    """Or `linear`, which warms up and falls to zero, or `step`, which drops to a tenth half-way."""
     clip: float | None = None
+    """The greatest norm of a gradient."""
     micro_batch: int
     """How many examples go through the model at once. The run records it, and `dtype`."""
 
-    def __init__(self, config: ConfigType, seed: int, precision: Precision) -> None:
+    def __init__(self, config: ConfigType, seed: int, precision: Precision = "fp32") -> None:
+        """With `precision="auto"`, what runs inside `self.autocast()` may take 16 bits."""
         super().__init__(config, seed)
         self.step = 0
         self.device = devices.default_device()
@@ -53,22 +62,26 @@ class TorchTask(Task[ConfigType]):
             for optimizer in self.optimizers:
                 self.scaler.unscale_(optimizer)
             torch.nn.utils.clip_grad_norm_(self.model.parameters(), self.clip, foreach=True)
-        lr = self.lr * lr_scale(self.schedule, self.step, self.steps)
+        scale = lr_scale(self.schedule, self.step, self.steps)
         for optimizer in self.optimizers:
             for group in optimizer.param_groups:
-                group["lr"] = lr * group.get("lr_factor", 1.0)
+                peak = self.lr or group.setdefault("peak_lr", group["lr"])
+                group["lr"] = peak * scale * group.get("lr_factor", 1.0)
             self.scaler.step(optimizer)
             optimizer.zero_grad()
         self.scaler.update()
         self.step += 1
         return total
 
+    def autocast(self) -> AbstractContextManager[Any]:
+        return devices.autocast(self.device, self.dtype)
+
     @contextmanager
     def measuring(self, purpose: str) -> Iterator[np.random.Generator]:
         """Evaluation mode, with draws that are the same every time and in every config."""
         self.model.eval()
         devices.seed_torch(stream(self.seed, f"{purpose} noise"), self.device)
-        with torch.no_grad(), devices.autocast(self.device, self.dtype):
+        with torch.no_grad(), self.autocast():
             yield stream(self.seed, purpose)
 
     def state_dict(self) -> dict[str, Any]:
@@ -89,3 +102,8 @@ class TorchTask(Task[ConfigType]):
 
     def weights(self) -> Mapping[str, Any]:
         return {name: tensor.cpu() for name, tensor in self.model.state_dict().items()}
+
+    def load_weights(self, weights: Mapping[str, Any]) -> None:
+        self.model.load_state_dict(weights)
+        self.model.eval()
+        self.step = self.steps

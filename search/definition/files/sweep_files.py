@@ -1,14 +1,16 @@
 """Finding a sweep by name or path, and applying `--set` to it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from gensweep.data.errors import InputError, suggest
 from gensweep.data.files import read_text
-from gensweep.search.definition import spec
-from gensweep.search.definition.files import yaml_text
+from gensweep.search.definition import spec, yaml_text
+from gensweep.search.definition.files import hydra, wandb
 from gensweep.search.definition.plan import Plan
+from gensweep.search.definition.ranges import RANGE_KEYS
+from gensweep.search.definition.recognising import is_wandb
 from gensweep.trainables.loading import snapshots
 
 _BUNDLED = Path(__file__).parents[2] / "bundled"
@@ -25,13 +27,31 @@ def bundled_sweeps() -> dict[str, Path]:
     return {path.stem: path for path in sorted(_BUNDLED.glob("*.yaml"))}
 
 
-def load_plan(sweep: str, settings: Sequence[str] = ()) -> Plan:
-    """`sweep` is a bundled name, a YAML file or a Python file; `settings` are `PATH=VALUE`."""
+def load_plan(
+    sweep: str,
+    settings: Sequence[str] = (),
+    measured: Callable[[str], Collection[str] | None] = lambda name: (),
+) -> Plan:
+    """`sweep` is a bundled name, a YAML file or a Python file; `settings` are `PATH=VALUE`.
+
+    `measured` gives the metrics that `measure` has added to the stored sweep of a name.
+    """
     path = _find(sweep)
-    keys = {"name": path.stem, **read_keys(path)}
+    keys, translation = read_keys(path), None
+    if is_wandb(keys):
+        keys = (translation := wandb.Translation(keys)).keys
+    elif hydra.is_hydra(keys):
+        raise hydra.refusal(keys, path)
+    keys = {"name": path.stem, **keys}
     for setting in settings:
         keys = _apply(keys, *parse_setting(setting))
-    return Plan(spec.validate(keys), path.parent)
+    if translation:
+        wandb.check_it_ends(keys)
+    checked = spec.validate(keys)
+    plan = Plan(checked, path.parent, measured(checked.name))
+    if translation and translation.notes:
+        plan.warnings.append("\n  ".join([f"{path.name} is a W&B sweep.", *translation.notes]))
+    return plan
 
 
 def _find(sweep: str) -> Path:
@@ -99,20 +119,31 @@ def _apply(keys: dict[str, Any], path: str, value: Any) -> dict[str, Any]:
             f"--set {path}: a sweep has no such key. {suggest(head, spec.SweepSpec.model_fields)} "
             f"A task's parameter is set as fixed.{path}=VALUE."
         )
+    if head == "space" and rest and callable(keys.get("space")):
+        raise InputError(f"--set {path}: this sweep's space is a function. Change it in the file.")
     if head in ("preset", "fixed") and isinstance(keys.get("tasks"), Mapping):
         sections = {
             task: _apply(dict(own or {}), path, value) for task, own in keys["tasks"].items()
         }
         return {**keys, "tasks": sections}
-    keys = _put(keys, path, value)
+    name = _parameter_in(keys, head, rest)
+    keys = _put(keys, [head, *filter(None, [name, *rest.removeprefix(name).split(".")])], value)
     other = {"fixed": "space", "space": "fixed"}.get(head)
     if other and isinstance(keys.get(other), Mapping):
-        keys[other] = {name: v for name, v in keys[other].items() if name != rest.partition(".")[0]}
+        keys[other] = {n: v for n, v in keys[other].items() if n != name}
     return keys
 
 
-def _put(mapping: Any, path: str, value: Any) -> dict[str, Any]:
+def _parameter_in(keys: Mapping[str, Any], head: str, rest: str) -> str:
+    """A command's parameters may have dots in their names, as Hydra's do."""
+    if keys.get("command") is None or head not in ("fixed", "space", "metrics"):
+        return rest.partition(".")[0]
+    name, _, last = rest.rpartition(".")
+    return name if head == "space" and name and last in RANGE_KEYS else rest
+
+
+def _put(mapping: Any, path: Sequence[str], value: Any) -> dict[str, Any]:
     copy = dict(mapping) if isinstance(mapping, Mapping) else {}
-    head, _, rest = path.partition(".")
+    head, *rest = path
     copy[head] = _put(copy.get(head), rest, value) if rest else value
     return copy

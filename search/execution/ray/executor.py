@@ -39,6 +39,7 @@ class RayExecutor(Executor):
         on_cluster = bool(os.environ.get("RAY_ADDRESS"))
         # The nodes of a cluster do not have the store.
         self._cache = "~/.cache/gensweep" if on_cluster else str(cache_folder(store))
+        self._variables = None if on_cluster else dict(os.environ)
         self._capacity: Capacity | None = None
         self._waiting: deque[tuple[str, RunOrder]] = deque()
         self._owed_answer: bool | None = None
@@ -55,7 +56,7 @@ class RayExecutor(Executor):
         return self._capacity
 
     def start(self, ticket: str, order: RunOrder) -> None:
-        self._waiting.append((ticket, replace(order, cache=self._cache)))
+        self._waiting.append((ticket, replace(order, cache=self._cache, variables=self._variables)))
 
     def wait(self, seconds: float) -> tuple[str, Report] | None:
         if self._owed_answer is not None:

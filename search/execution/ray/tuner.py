@@ -29,8 +29,9 @@ from gensweep.data.errors import shorten
 from gensweep.search.execution.ray.capacity import measure_capacity
 from gensweep.search.execution.ray.messages import Reported, Wanted
 from gensweep.search.execution.ray.private import start_private_ray
+from gensweep.trainables.runtime.folder_copy import Courier
 from gensweep.trainables.runtime.helper_process import link_to_parent
-from gensweep.trainables.runtime.ray_trainable import Courier, Envelope, TaskTrainable
+from gensweep.trainables.runtime.ray_trainable import Envelope, TaskTrainable
 from gensweep.trainables.runtime.records import Loss, Progress
 
 log = logging.getLogger(__name__)

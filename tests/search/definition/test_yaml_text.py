@@ -1,7 +1,7 @@
 import pytest
 
 from gensweep.search import InputError, Sweep
-from gensweep.search.definition.files.yaml_text import parse
+from gensweep.search.definition.yaml_text import parse
 from support import toy
 
 NUMBERS = {"1e-4": 1e-4, "010": 10, "-08": -8, "1_000": 1000, ".5e3": 500.0, "+3.": 3.0, "1E3": 1e3}

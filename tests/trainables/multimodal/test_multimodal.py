@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
@@ -43,7 +45,9 @@ def test_the_model_equals_torchs_encoder():
         theirs.self_attn.out_proj, theirs.linear1, theirs.linear2 = ours.mix, ours.up, ours.down
         x = theirs(x, src_key_padding_mask=padding)
     plain = model.head(model.norm(x))[:, 4:].flatten(0, 1)[batch.chosen]
-    torch.testing.assert_close(model(batch), plain, atol=1e-4, rtol=1e-4)
+    torch.testing.assert_close(model._logits(batch), plain, atol=1e-4, rtol=1e-4)
+    everywhere = model(batch.pictures, batch.tokens).flatten(0, 1)
+    torch.testing.assert_close(everywhere[batch.chosen], plain, atol=1e-4, rtol=1e-4)
 
 
 def test_micro_batches_add_up_to_the_batch():
@@ -92,7 +96,7 @@ def test_accuracy_scores_cubes_and_cylinders_only(answer, expected):
         assert (batch.tokens == MASK).sum() == len(words)
         return torch.nn.functional.one_hot(words, len(task.text.words))
 
-    metrics = Evaluator(model, task.text, task.data, CPU, 500).accuracy(
+    metrics = Evaluator(SimpleNamespace(_logits=model), task.text, task.data, CPU, 500).accuracy(
         "ood", "shape", 2000, np.random.default_rng(0)
     )
     assert metrics["ood/accuracy"] == pytest.approx(expected, abs=0.05 * (expected == 0.5))

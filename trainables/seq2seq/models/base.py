@@ -1,7 +1,6 @@
 """What the task needs from an architecture, and the pieces that several of them use."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,29 +9,60 @@ from numpy.typing import NDArray
 from torch import nn
 from torch.nn import functional
 
-from gensweep.trainables.seq2seq.config import Seq2SeqConfig
+from gensweep.analysis import UndefinedMetricError
+from gensweep.trainables.parts import Part
 from gensweep.trainables.seq2seq.vocabulary import END, PAD, START, Corpus, Pairs, Tokens, lengths
 from gensweep.trainables.training.devices import to_device
 
 
-class SequenceModel(nn.Module, ABC):
-    """Inputs arrive as host arrays, so that lengths never have to be read back from a device."""
+class SequenceModel(nn.Module, Part):
+    """Define `forward(source, previous)`, which gives logits [line, step, action].
 
-    def __init__(self, config: Seq2SeqConfig, corpus: Corpus) -> None:
+    Both are tensors [line, position], filled up with PAD. `previous` holds the action before each
+    step, and a step must not see later ones. There are `len(corpus.commands)` words and
+    `len(corpus.actions)` actions, in lines of up to `corpus.longest_source` and `longest_target`.
+
+    To train or decode in another way, define `loss` and `predict` instead. Their inputs are NumPy
+    arrays, so that lengths never have to be read back from a device; `self.tensor` uploads one.
+    """
+
+    def __init__(self, config: Any, corpus: Corpus) -> None:
         super().__init__()
         self.config = config
+        self._action_count, self._longest = len(corpus.actions), corpus.longest_target
 
-    @abstractmethod
     def loss(self, pairs: Pairs, rng: np.random.Generator) -> torch.Tensor:
         """Cross-entropy summed over each line's actions, and averaged over lines."""
+        logits = self._checked_logits(self.tensor(pairs.source), self.tensor(shifted(pairs.target)))
+        return summed_loss(nn.Identity(), logits, pairs.target)
 
-    @abstractmethod
     def predict(self, source: Tokens, length: int) -> torch.Tensor:
         """Greedy outputs [line, at most `length`]; what follows END is arbitrary."""
+        words, previous = self.tensor(source), []
 
-    @abstractmethod
+        def advance(action: torch.Tensor) -> torch.Tensor:
+            previous.append(action)
+            return self._checked_logits(words, torch.stack(previous, dim=1))[:, -1]
+
+        return greedy(advance, len(source), min(length, self._longest), self.device)
+
     def represent(self, source: Tokens) -> torch.Tensor:
-        """The encoder's state for each command: [line, width]."""
+        """Optional: the encoder's state for each command, [line, width], for the geometry."""
+        raise UndefinedMetricError(f"{type(self).__name__} has no `represent`")
+
+    @classmethod
+    def _lacking(cls) -> Sequence[str]:
+        needs_forward = cls.loss is SequenceModel.loss or cls.predict is SequenceModel.predict
+        return ["forward"] if needs_forward and cls.forward is nn.Module.forward else []
+
+    def _checked_logits(self, source: torch.Tensor, previous: torch.Tensor) -> torch.Tensor:
+        logits: torch.Tensor = self(source, previous)
+        if logits.shape != (wanted := (*previous.shape, self._action_count)):
+            raise ValueError(
+                f"{type(self).__name__}.forward gave the shape {tuple(logits.shape)}. Give "
+                f"[line, step, action], which is {wanted} here."
+            )
+        return logits
 
     def parameter_groups(self) -> list[dict[str, Any]]:
         """For the optimiser. A group's `lr_factor` multiplies the learning rate."""
@@ -45,29 +75,32 @@ class SequenceModel(nn.Module, ABC):
     def tensor(self, array: NDArray[Any]) -> torch.Tensor:
         return to_device(array, self.device)
 
-    def summed_loss(
-        self, head: Callable[[torch.Tensor], torch.Tensor], states: torch.Tensor, target: Tokens
-    ) -> torch.Tensor:
-        """The loss from `states` [line, step, width], with no logits computed for padding."""
-        real = target != PAD
-        logits = head(states.flatten(0, 1).index_select(0, self.tensor(np.flatnonzero(real))))
-        answers = self.tensor(target[real])
-        return functional.cross_entropy(logits.float(), answers, reduction="sum") / len(target)
 
-    def greedy(
-        self, advance: Callable[[torch.Tensor], torch.Tensor], lines: int, length: int
-    ) -> torch.Tensor:
-        """Decode with `advance`, which takes each line's last action and gives the next logits."""
-        action = torch.full((lines,), START, device=self.device)
-        ended = torch.zeros_like(action, dtype=torch.bool)
-        actions = []
-        for _ in range(length):
-            action = advance(action).argmax(-1)
-            actions.append(action)
-            ended |= action == END
-            if ended.all():
-                break
-        return torch.stack(actions, dim=1)
+def summed_loss(
+    head: Callable[[torch.Tensor], torch.Tensor], states: torch.Tensor, target: Tokens
+) -> torch.Tensor:
+    """The loss from `states` [line, step, width], with no logits computed for padding."""
+    real = target != PAD
+    rows = to_device(np.flatnonzero(real), states.device)
+    logits = head(states.flatten(0, 1).index_select(0, rows))
+    answers = to_device(target[real], states.device)
+    return functional.cross_entropy(logits.float(), answers, reduction="sum") / len(target)
+
+
+def greedy(
+    advance: Callable[[torch.Tensor], torch.Tensor], lines: int, length: int, device: torch.device
+) -> torch.Tensor:
+    """Decode with `advance`, which takes each line's last action and gives the next logits."""
+    action = torch.full((lines,), START, device=device)
+    ended = torch.zeros_like(action, dtype=torch.bool)
+    actions = []
+    for _ in range(length):
+        action = advance(action).argmax(-1)
+        actions.append(action)
+        ended |= action == END
+        if ended.all():
+            break
+    return torch.stack(actions, dim=1)
 
 
 def shifted(target: Tokens) -> Tokens:

@@ -17,7 +17,13 @@ from torch.nn import functional
 
 from gensweep.trainables.seq2seq.config import Seq2SeqConfig
 from gensweep.trainables.seq2seq.models import lstm_fused
-from gensweep.trainables.seq2seq.models.base import SequenceModel, at_end, shifted
+from gensweep.trainables.seq2seq.models.base import (
+    SequenceModel,
+    at_end,
+    greedy,
+    shifted,
+    summed_loss,
+)
 from gensweep.trainables.seq2seq.vocabulary import PAD, Corpus, Pairs, Tokens, lengths
 
 State = tuple[torch.Tensor, torch.Tensor]  # hidden and cell, each [line, width]
@@ -68,7 +74,7 @@ class LstmAttention(SequenceModel):
                     action = torch.where(on_own, self.head(state[0]).argmax(-1), action)
             state = self._advance(action, state, encoding.outputs)
             hiddens.append(state[0])
-        return self.summed_loss(self.head, torch.stack(hiddens, dim=1), pairs.target)
+        return summed_loss(self.head, torch.stack(hiddens, dim=1), pairs.target)
 
     def predict(self, source: Tokens, length: int) -> torch.Tensor:
         return self.decode(self.encode(source, self.initial_state(len(source))), length)
@@ -105,7 +111,7 @@ class LstmAttention(SequenceModel):
             logits: torch.Tensor = self.head(state[0])
             return logits
 
-        return self.greedy(advance, len(encoding.outputs), length)
+        return greedy(advance, len(encoding.outputs), length, self.device)
 
     def _advance(self, action: torch.Tensor, state: State, outputs: torch.Tensor) -> State:
         embedded = self.dropout(self.actions(action))

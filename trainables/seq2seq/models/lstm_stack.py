@@ -25,8 +25,8 @@ class LstmStack(nn.Module):
         sizes = [inputs] + [width] * (layers - 1)
         self.layers = nn.ModuleList(nn.LSTM(size, width, batch_first=True) for size in sizes)
         self.dropout = nn.Dropout(dropout)
-        self.register_state_dict_post_hook(_name_as_one_lstm)
-        self.register_load_state_dict_pre_hook(_name_by_layer)
+        self.register_state_dict_post_hook(_name_as_one_lstm)  # type: ignore[no-untyped-call]
+        self.register_load_state_dict_pre_hook(_name_by_layer)  # type: ignore[no-untyped-call]
 
     def forward(self, x: torch.Tensor, state: State | None = None) -> tuple[torch.Tensor, State]:
         ends = []

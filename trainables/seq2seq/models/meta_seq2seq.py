@@ -23,7 +23,9 @@ from gensweep.trainables.seq2seq.models.base import (
     SequenceModel,
     at_end,
     attend,
+    greedy,
     shifted,
+    summed_loss,
 )
 from gensweep.trainables.seq2seq.models.lstm_stack import BidirectionalLstm, LstmStack
 from gensweep.trainables.seq2seq.vocabulary import END, PAD, Corpus, Pairs, Tokens
@@ -80,7 +82,7 @@ class MetaSeq2Seq(SequenceModel):
             encoded,
             self.tensor(episode.source == PAD),
         )
-        return self.summed_loss(self.head, states, episode.target)
+        return summed_loss(self.head, states, episode.target)
 
     def head(self, states: torch.Tensor) -> torch.Tensor:
         return (
@@ -113,7 +115,7 @@ class MetaSeq2Seq(SequenceModel):
             logits: torch.Tensor = self.head(output[:, 0])
             return logits
 
-        return self.greedy(advance, len(source), length)
+        return greedy(advance, len(source), length, self.device)
 
     def represent(self, source: Tokens) -> torch.Tensor:
         return at_end(self._encode_with_true_meanings(source), source)

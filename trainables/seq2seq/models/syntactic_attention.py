@@ -12,7 +12,12 @@ from torch import nn
 from torch.nn import functional
 
 from gensweep.trainables.seq2seq.config import Seq2SeqConfig
-from gensweep.trainables.seq2seq.models.base import SequenceModel, at_end, attend
+from gensweep.trainables.seq2seq.models.base import (
+    SequenceModel,
+    at_end,
+    attend,
+    summed_loss,
+)
 from gensweep.trainables.seq2seq.models.lstm_stack import BidirectionalLstm
 from gensweep.trainables.seq2seq.vocabulary import PAD, START, Corpus, Pairs, Tokens
 
@@ -33,7 +38,7 @@ class SyntacticAttention(SequenceModel):
 
     def loss(self, pairs: Pairs, rng: np.random.Generator) -> torch.Tensor:
         meanings = self._attended_meanings(pairs.source, pairs.target.shape[1])
-        return self.summed_loss(self.head, meanings, pairs.target)
+        return summed_loss(self.head, meanings, pairs.target)
 
     def predict(self, source: Tokens, length: int) -> torch.Tensor:
         logits: torch.Tensor = self.head(self._attended_meanings(source, length))

@@ -5,7 +5,13 @@ import torch
 from torch import nn
 
 from gensweep.trainables.seq2seq.config import TRANSFORMER_HEADS, Seq2SeqConfig
-from gensweep.trainables.seq2seq.models.base import SequenceModel, at_end, shifted
+from gensweep.trainables.seq2seq.models.base import (
+    SequenceModel,
+    at_end,
+    greedy,
+    shifted,
+    summed_loss,
+)
 from gensweep.trainables.seq2seq.vocabulary import PAD, Corpus, Pairs, Tokens
 
 _LAYERS = 2
@@ -36,7 +42,7 @@ class Transformer(SequenceModel):
     def loss(self, pairs: Pairs, rng: np.random.Generator) -> torch.Tensor:
         actions, padding = self.tensor(shifted(pairs.target)), self.tensor(pairs.source == PAD)
         states = self._decode(actions, self._encode(pairs.source), padding)
-        return self.summed_loss(self.head, states, pairs.target)
+        return summed_loss(self.head, states, pairs.target)
 
     def predict(self, source: Tokens, length: int) -> torch.Tensor:
         memory, padding, actions = self._encode(source), self.tensor(source == PAD), []
@@ -47,7 +53,7 @@ class Transformer(SequenceModel):
             logits: torch.Tensor = self.head(states[:, -1])
             return logits
 
-        return self.greedy(advance, len(source), min(length, len(self.action_positions)))
+        return greedy(advance, len(source), min(length, len(self.action_positions)), self.device)
 
     def represent(self, source: Tokens) -> torch.Tensor:
         return at_end(self._encode(source), source)

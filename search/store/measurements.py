@@ -1,0 +1,49 @@
+"""Metrics that were added to finished runs. They stand among the runs' own."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from gensweep.data.errors import InputError
+from gensweep.search.store.database import Store
+from gensweep.search.store.records import RunRecord
+
+
+def with_measurement(
+    run: RunRecord, name: str, code: str, metrics: Mapping[str, float], missing: Mapping[str, str]
+) -> RunRecord:
+    """Raises InputError rather than write over a metric."""
+    for metric in (*metrics, *missing):
+        if metric in run.metrics or metric in run.missing:
+            raise InputError(f"{name} returns {metric!r}, which the runs have already. Rename it.")
+    noted = {"code": code, "metrics": [*metrics, *missing]}
+    return replace(
+        run,
+        metrics={**run.metrics, **metrics},
+        missing={**run.missing, **missing},
+        measurements={**run.measurements, name: noted},
+    )
+
+
+def without_measurements(run: RunRecord, names: Collection[str]) -> RunRecord:
+    gone = {metric for name in names for metric in run.measurements[name]["metrics"]}
+    return replace(
+        run,
+        metrics={n: value for n, value in run.metrics.items() if n not in gone},
+        missing={n: reason for n, reason in run.missing.items() if n not in gone},
+        measurements={n: noted for n, noted in run.measurements.items() if n not in names},
+    )
+
+
+def measured_names(runs: Collection[RunRecord]) -> list[str]:
+    notes = (noted for run in runs for noted in run.measurements.values())
+    return list(dict.fromkeys(metric for noted in notes for metric in noted["metrics"]))
+
+
+def measured_in(folder: Path, name: str) -> list[str]:
+    """Of the stored sweep with that name, if there is one."""
+    if not Store.exists(folder):
+        return []
+    with Store(folder) as store:
+        sweep = store.find_sweep(name)
+        return measured_names(store.runs(sweep.uid)) if sweep else []

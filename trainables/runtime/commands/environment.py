@@ -1,0 +1,54 @@
+"""The environment variables that a command gets, and the interpreter that `python` means."""
+
+import json
+import os
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+
+from gensweep.trainables.loading.command_task import PYTHON_NAMES, CommandTask
+from gensweep.trainables.runtime import process
+from gensweep.trainables.runtime.records import RunOrder
+
+_NOT_THE_USERS = ("RAY_", "TUNE_", "PYTHONSAFEPATH", "PYTHONHASHSEED")
+_WANDB_FILE = ".wandb.yaml"
+
+
+def variables(task: CommandTask, order: RunOrder, work: Path, own: Path) -> dict[str, str]:
+    """Those of whoever started the sweep, with the run's shares. `own` is `{dir}`."""
+    on_this_node = {n: v for n, v in os.environ.items() if not n.startswith(_NOT_THE_USERS)}
+    found = {
+        **(on_this_node if order.variables is None else order.variables),
+        **process.thread_settings(order.cpu),
+        "PWD": str(work),
+        "PYTHONUNBUFFERED": "1",
+        "GENSWEEP_SEED": str(order.seed),
+        "GENSWEEP_DIR": str(own),
+        "GENSWEEP_GPU": f"{order.gpu:g}",
+    }
+    if not order.gpu or "CUDA_VISIBLE_DEVICES" in os.environ:
+        found["CUDA_VISIBLE_DEVICES"] = os.environ["CUDA_VISIBLE_DEVICES"] if order.gpu else ""
+    if 0 < order.gpu < 1:  # JAX and TensorFlow would take most of the card at once
+        found["XLA_PYTHON_CLIENT_MEM_FRACTION"] = f"{0.9 * order.gpu:.3f}"
+        found["TF_FORCE_GPU_ALLOW_GROWTH"] = "true"
+    if task.mentions(r"\bwandb\b"):
+        # As W&B's agent does. Else a script that reads `wandb.config` would train its defaults.
+        seed = {"seed": order.seed} if "seed" in task.line.placeholders else {}
+        _write_wandb_config({**order.params, **seed}, file := own.with_name(_WANDB_FILE))
+        found["WANDB_SWEEP_PARAM_PATH"] = str(file)
+    return found
+
+
+def _write_wandb_config(params: Mapping[str, object], file: Path) -> None:
+    from ruamel.yaml import YAML
+
+    writer = YAML(typ="safe", pure=True)
+    writer.version = (1, 1)  # W&B reads this, in which 1e-05 would be text
+    values = json.loads(json.dumps({name: {"value": value} for name, value in params.items()}))
+    writer.dump({"wandb_version": 1, **values}, file)
+
+
+def interpreter(program: str, found: Mapping[str, str]) -> str:
+    """`python` is that of the active environment, and else the one that runs gensweep."""
+    is_active = "VIRTUAL_ENV" in found or "CONDA_PREFIX" in found
+    return sys.executable if program in PYTHON_NAMES and not is_active else program
