@@ -39,6 +39,8 @@ def test_tables_are_current_and_links_lead_somewhere(page):
 def test_sweep_files_are_valid(block):
     for name in re.findall(r"_file: ([\w.]+)", block):
         Path(name).write_text("IN: jump OUT: I_JUMP\n")
+    for name in re.findall(r"command: python ([\w.]+)", block):
+        Path(name).touch()
     Path("s.yaml").write_text(block)
     assert load_plan("s.yaml").tasks
 

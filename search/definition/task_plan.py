@@ -199,6 +199,8 @@ class TaskPlan:
         sealed, parts = self.seal(config), self.source.for_run(config.parameters()).parts
         data = sealed.digest if sealed else None
         more = [parts[key].code for key in sorted(parts)]
+        if isinstance(self.loaded, CommandTask):
+            more += self.loaded.named_by(config.parameters())
         more += [self.inputs.digest] if self.inputs else []
         return digest([data, more]) if more else data
 

@@ -5,6 +5,7 @@ import pytest
 
 from gensweep.data.errors import InputError
 from gensweep.data.sequences.files import read_pairs
+from support import plan_of, run_here
 
 EXPECTED = [(("café", "twice"), ("É", "É")), (("jump",), ("f", "(", "x", ",", "y", ")"))]
 SCAN = "IN: café twice OUT: É É\nIN: jump OUT: f ( x , y )\n"
@@ -86,3 +87,54 @@ def test_a_column_that_is_not_there_is_named(columns, message):
 def test_a_long_run_of_spaces_is_read():
     Path("pairs").write_text(f"IN: a{' ' * 200_000}b OUT: A\n")
     assert read_pairs(Path("pairs")) == [(("a", "b"), ("A",))]
+
+
+TWO = [(("a", "b"), ("A", "B")), (("c,", '"d"'), ("C",))]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"commands": "a b", "actions": "A B"}\n{"actions": "C", "commands": "c, \\"d\\""}',
+        '\ufeff{"id": 1, "src": ["a", "b"], "tgt": "A B"}\r\n\r\n'
+        '{"src": "c, \\"d\\"", "tgt": ["C"]}\r\n',
+    ],
+)
+def test_json_lines(text):
+    Path("p.jsonl").write_text(text, newline="")
+    assert read_pairs(Path("p.jsonl")) == TWO
+
+
+def test_json_lines_that_need_a_word_from_the_user():
+    Path("p.jsonl").write_text('{"de": "a", "en": "A"}\n{"de": "b"}\n')
+    with pytest.raises(InputError, match="Set input_column"):
+        read_pairs(Path("p.jsonl"))
+    with pytest.raises(InputError, match="line 2: the actions have 0 words"):
+        read_pairs(Path("p.jsonl"), ("de", "en"))
+
+
+def test_parallel_files_are_both_part_of_a_config():
+    Path("t.src").write_text('a b\n\nc, "d"\n')
+    with pytest.raises(InputError, match="Name both files"):
+        plan_of(task="seq2seq", fixed={"train_file": "t.src"})
+    Path("t.tgt").write_text("A B\r\n\r\nC", newline="")
+    assert read_pairs((Path("t.src"), Path("t.tgt"))) == TWO
+    (first,) = plan_of(task="seq2seq", fixed={"train_file": "t.src"}).cells
+    (same,) = plan_of(task="seq2seq", fixed={"train_file": ["t.src", "t.tgt"]}).cells
+    assert first.params["train_file"] == same.params["train_file"]
+    for text, message in (("A B\nC\n", "has 3 lines and .* has 2"), ("A B\nC\nD", "line 2")):
+        Path("t.tgt").write_text(text)
+        with pytest.raises(InputError, match=message):
+            plan_of(task="seq2seq", fixed={"train_file": "t.src"})
+
+
+def test_each_case_has_its_accuracy():
+    Path("train.tsv").write_text("a\tA\tin_distribution\nb b\tB B\tin_distribution\n")
+    Path("gen.tsv").write_text("b b\tB B\tseen\na\tZ\tnew\na\tA\thalf\nb b\tZ\thalf\n")
+    fixed = {"train_file": "train.tsv", "ood_file": "gen.tsv", "steps": 100, "lr": 0.02}
+    result, _ = run_here(
+        task="seq2seq", preset="tiny", fixed=fixed, objective={"ood/half/accuracy": "max"}
+    )
+    assert [result.best[f"ood/{case}/accuracy"] for case in ("seen", "new", "half")] == [1, 0, 0.5]
+    table = result.predictions(1, 0)
+    assert table.groupby("case")["correct"].mean().to_dict() == {"seen": 1, "new": 0, "half": 0.5}

@@ -82,6 +82,22 @@ class CommandTask(FreeTask):
                 )
         return {**found, "the command or its metrics": digest(self.command.as_written())}
 
+    def named_by(self, params: Mapping[str, Any]) -> list[str]:
+        """Digests of the further code that a config's values mention, such as `models/big.py`."""
+        texts = [str(value) for value in params.values() if isinstance(value, str | list | dict)]
+        if not texts or self.files.keys() <= self.digests.keys():
+            return []
+        if (key := tuple(texts)) not in self._named:
+            counted = command_files.identifying(self.files, texts)
+            self._named[key] = [
+                digest(self.files[n].content) for n in counted if n not in self.digests
+            ]
+        return self._named[key]
+
+    @cached_property
+    def _named(self) -> dict[tuple[str, ...], list[str]]:
+        return {}
+
     def mentions(self, pattern: str) -> bool:
         """Whether any of its code matches a regular expression."""
         names = (name for name in self.digests if name in self.files)

@@ -3,10 +3,12 @@
 import json
 import re
 import subprocess
+from pathlib import Path
 
 import pytest
 import yaml
 
+from gensweep.search import load_results
 from gensweep.search.store.database import Store
 from support import ROOT, wait_until
 
@@ -24,6 +26,16 @@ tasks:
 LOSSES = """import sys, mlflow
 runs = mlflow.MlflowClient("http://127.0.0.1:5001").search_runs(sys.argv[1:])
 print([run.data.metrics["train/loss"] for run in runs])
+"""
+RESUMES = """import json, pathlib, sys, time
+from helper import STEPS
+state, scale = pathlib.Path(sys.argv[1], "state/done"), int(open("data/scale.txt").read())
+state.parent.mkdir(exist_ok=True)
+done = int(state.read_text()) if state.exists() else 0
+for step in range(done + 1, STEPS + 1):
+    print(json.dumps({"step": step, "score": scale * step, "began": done}))
+    time.sleep(600 if (done, step) == (0, 4) else 0)
+    state.write_text(str(step))
 """
 STATUS = """python -c '
 import sys, urllib.request, urllib.error
@@ -167,6 +179,29 @@ def test_a_threshold_and_paused_runs_work_through_the_head(cluster):
         "paused",
         "paused",
     ]
+
+
+def test_a_command_resumes_from_its_own_checkpoint_and_its_files_come_home(cluster):
+    lab = cluster
+    lab.on("launcher", "mkdir -p script/data && echo 10 > script/data/scale.txt")
+    lab.write("script/train.py", RESUMES)
+    lab.write("script/helper.py", "STEPS = 6")
+    keys = {"command": "python train.py {dir}", "inputs": ["data"], "checkpoint_seconds": 1}
+    lab.write("script/script.yaml", keys)
+    lab.on("launcher", f"gensweep submit script/script.yaml {CLUSTER}")
+    on_head = lab.home("head") / "gensweep-store/runs"
+    wait_until(lambda: "3" in map(Path.read_text, on_head.glob("*/files/state/done")))
+    lab.on("launcher", f"gensweep stop script {CLUSTER}")
+    for name in WORKERS:
+        if (lab.state / "hosts" / name / "pid").exists():
+            wait_until(lambda name=name: "train.py" not in lab.on(name, "ps -e -o args"))
+
+    lab.on("launcher", f"gensweep submit script/script.yaml --follow {CLUSTER}")
+    lab.on("launcher", f"gensweep pull script {CLUSTER}")
+    result = load_results("script", lab.home("launcher") / "gensweep-store")
+    assert result.curve(1, 0)["score"].tolist() == [10, 20, 30, 40, 50, 60]
+    assert result.curve(1, 0)["began"].tolist() == [0, 0, 0, 3, 3, 3]
+    assert (result.files(1, 0) / "state/done").read_text() == "6"
 
 
 def test_nothing_is_open_to_other_hosts_or_without_the_token(cluster):
