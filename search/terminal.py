@@ -3,20 +3,20 @@
 import io
 import json
 import os
+import shutil
 import sys
+import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, TextIO
 
-from rich import box
-from rich.console import Console
-from rich.table import Table
+from rich.cells import cell_len
 from rich.text import Text
 
 from gensweep.analysis.text import printable, write_csv
 from gensweep.data.errors import shorten
 
-_UNLIMITED = 10_000
+_GAP, _NARROWEST = "  ", 20
 _LONGEST_MESSAGE, _LONGEST_CELL = 6000, 400
 
 
@@ -50,17 +50,25 @@ def print_table(
     headers: Sequence[str], rows: Iterable[Sequence[str]], *, wrap_last: bool = False
 ) -> None:
     """Cells are not cut to fit. With `wrap_last` the last column folds to fit the terminal."""
-    console = Console()
-    if not (wrap_last and console.is_terminal):
-        console = Console(width=_UNLIMITED)
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for place, header in enumerate(headers, 1):
-        table.add_column(plain_text(header), no_wrap=place < len(headers), overflow="fold")
-    for row in rows:
-        table.add_row(*map(plain_text, row))
-    with console.capture() as captured:
-        console.print(table)
-    print("\n".join(line.rstrip() for line in captured.get().splitlines()))
+    # rich's own tables take three milliseconds a row.
+    lines = [[printable(shorten(cell, _LONGEST_CELL)) for cell in row] for row in (headers, *rows)]
+    lines = [[" ".join(cell.splitlines()) for cell in line] for line in lines]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    indent = sum(widths[:-1]) + len(_GAP) * (len(widths) - 1)
+    room = max(shutil.get_terminal_size().columns - indent, _NARROWEST)
+    if wrap_last and sys.stdout.isatty() and room < widths[-1]:
+        widths[-1] = room
+        lines = [
+            [*line[:-1], f"\n{' ' * indent}".join(textwrap.wrap(line[-1], room))] for line in lines
+        ]
+    header, *body = (
+        _GAP.join(
+            cell + " " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True)
+        ).rstrip()
+        for line in lines
+    )
+    line = "─" if "utf" in str(getattr(sys.stdout, "encoding", None) or "utf").lower() else "-"
+    print("\n".join([header, line * (indent + widths[-1]), *body]))
 
 
 def plain_text(text: str, style: str = "") -> Text:

@@ -46,8 +46,11 @@ class StudyConfig(TaskConfig):
 
     part_interfaces: ClassVar[Mapping[str, str]] = {}
     """By parameter: the `module:Class` that a user's class must derive from."""
-    added_parameters: ClassVar[tuple[str, ...]] = ()
-    """Those that came after the first release. At their defaults they change no config's key."""
+    added_parameters: ClassVar[Mapping[str, Any]] = {}
+    """Each that came after the first release, with the value at which it changes nothing.
+
+    At that value it is left out of a config's key, so that stored runs keep theirs.
+    """
     own_parts: ClassVar[Mapping[str, type[Part]]] = {}
     """The users' classes that have been loaded, by their references."""
     part_parameters: ClassVar[tuple[str, ...]] = ()
@@ -60,9 +63,8 @@ class StudyConfig(TaskConfig):
         return self.own_parts[reference] if is_reference(reference) else None
 
     def _identity(self) -> dict[str, Any]:
-        defaults = {name: type(self).model_fields[name].default for name in self.added_parameters}
-        values = self.parameters()
-        return {n: v for n, v in values.items() if n not in defaults or v != defaults[n]}
+        values, neutral = self.parameters(), self.added_parameters
+        return {n: value for n, value in values.items() if n not in neutral or value != neutral[n]}
 
     @classmethod
     def check_part(cls, parameter: str, reference: str, found: Any) -> None:
@@ -90,7 +92,7 @@ class StudyConfig(TaskConfig):
                     declared.setdefault(name, []).append(info)
         fields: dict[str, Any] = {name: _optional(infos) for name, infos in declared.items()}
         bases: Any = (_WithParts, cls)
-        extended: Any = create_model(cls.__name__, __base__=bases, **fields)
+        extended = cast(Any, create_model)(cls.__name__, __base__=bases, **fields)
         extended.own_parts, extended.part_parameters = parts, tuple(fields)
         return cast(type[Self], extended)
 

@@ -73,6 +73,11 @@ def ray_through(camera: Camera, u: float, v: float) -> Vector:
 
 
 @inlined
+def on_ground(camera: Camera, direction: Vector) -> Vector:
+    return along(camera[0], direction, -camera[0][2] / direction[2])
+
+
+@inlined
 def project(camera: Camera, point: Vector) -> tuple[float, float]:
     offset = along(point, camera[0], -1.0)
     depth = max(dot(offset, camera[1]), 1e-3)
@@ -203,5 +208,6 @@ def mark_boxes(
         solid = solid_at(solids, index)
         left, right, top, bottom = screen_box(camera, solid, len(marks), lean)
         for row in range(top, bottom):
-            for column in range(left, right):
-                marks[row, column] |= 1 << index
+            inside = marks[row, left : max(left, right)]
+            for column in range(len(inside)):
+                inside[column] |= 1 << index

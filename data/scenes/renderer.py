@@ -8,16 +8,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gensweep.data.cache import Arrays
-from gensweep.data.jit import inlined, kernel
+from gensweep.data.jit import kernel
 from gensweep.data.scenes import rays, shading
 from gensweep.data.scenes.attributes import ABSENT, MAX_OBJECTS, SHAPE
 from gensweep.data.scenes.rays import Camera, Floats, Vector
+from gensweep.data.scenes.tracing import trace
+
+Marks = NDArray[np.uint16]  # [row, column]
 
 OWNERS, FIRST_FACTOR, SECOND_FACTOR, GREY = range(4)
 PIXEL_BYTES = 4
 
 # Pixels on an edge average their centre and these points of a rotated grid.
 _SUBPIXELS = ((0.375, 0.125), (0.875, 0.375), (0.625, 0.875), (0.125, 0.625))
+_TILE = 32  # pixels across
 
 
 def render(layouts: Arrays, image_size: int, *, cull: bool = True) -> NDArray[np.uint8]:
@@ -28,35 +32,6 @@ def render(layouts: Arrays, image_size: int, *, cull: bool = True) -> NDArray[np
     return out
 
 
-@inlined
-def _on_ground(camera: Camera, direction: Vector) -> Vector:
-    return rays.along(camera[0], direction, -camera[0][2] / direction[2])
-
-
-@inlined
-def _trace(
-    solids: Floats,
-    count: int,
-    camera: Camera,
-    light: Vector,
-    covering: int,
-    shadowing: int,
-    u: float,
-    v: float,
-) -> tuple[int, float, float]:
-    """One ray's surface (4 × object number + face, 0 for the ground), colour factor and grey."""
-    direction = rays.ray_through(camera, u, v)
-    index, distance = rays.first_hit(solids, covering, camera[0], direction)
-    if index < 0:
-        point = _on_ground(camera, direction)
-        lit = shading.daylight(solids, shadowing, point, light)
-        return 0, 0.0, shading.ground(point, light, lit)
-    point = rays.along(camera[0], direction, distance)
-    eye = rays.unit(direction)
-    factor, grey, face = shading.solid_color(solids, count, index, point, eye, light)
-    return 4 * (index + 1) + face, factor, grey
-
-
 @kernel
 def _render(
     out: NDArray[np.uint8], solids: Floats, counts: NDArray[np.int64], views: Floats, cull: bool
@@ -65,17 +40,66 @@ def _render(
     covering, shadowing = np.empty((size, size), np.uint16), np.empty((size, size), np.uint16)
     surfaces = np.empty((size, size), np.uint8)
     for scene in range(len(out)):
-        view, count = views[scene], counts[scene]
+        view, present = views[scene], solids[scene, : counts[scene]]
         camera = rays.camera_at((float(view[0]), float(view[1]), float(view[2])))
         light = rays.unit((float(view[3]), float(view[4]), float(view[5])))
         if cull:
             fall = (-light[0] / light[2], -light[1] / light[2], -1.0)
-            rays.mark_boxes(covering, camera, solids[scene], count, (0.0, 0.0, 0.0))
-            rays.mark_boxes(shadowing, camera, solids[scene], count, fall)
+            rays.mark_boxes(covering, camera, present, len(present), (0.0, 0.0, 0.0))
+            rays.mark_boxes(shadowing, camera, present, len(present), fall)
         else:
-            covering[:] = shadowing[:] = (1 << count) - 1
-        _centres(out[scene], surfaces, solids[scene], count, camera, light, covering, shadowing)
-        _edges(out[scene], surfaces, solids[scene], count, camera, light, covering, shadowing)
+            covering[:] = shadowing[:] = (1 << len(present)) - 1
+        _open_ground(out[scene], camera, light)
+        _centres(out[scene], surfaces, present, camera, light, covering, shadowing)
+        _edges(out[scene], surfaces, present, camera, light, covering, shadowing)
+
+
+@kernel
+def _open_ground(out: NDArray[np.uint8], camera: Camera, light: Vector) -> None:
+    step, greys = 1 / len(out), np.empty(len(out), np.uint32)
+    for row in range(len(out)):
+        for column in range(len(out)):
+            direction = rays.ray_through(camera, (column + 0.5) * step, (row + 0.5) * step)
+            greys[column] = int(255 * shading.ground(rays.on_ground(camera, direction), light, 1.0))
+        pixels = out[row].reshape(-1).view(np.uint32)  # a whole pixel at a time vectorises
+        for column in range(len(out)):
+            pixels[column] = greys[column] << 8 * GREY
+
+
+@kernel
+def _in_tiles(marks: Marks) -> NDArray[np.int32]:
+    """[pixel, (row, column)] of the marked ones. In this order a block of rays meets few solids."""
+    found, count = np.empty((marks.size + 1, 2), np.int32), 0
+    for left in range(0, len(marks), _TILE):
+        for row in range(len(marks)):
+            strip, any_marked = marks[row, left : left + _TILE], 0
+            for column in range(len(strip)):
+                any_marked |= strip[column]
+            for column in range(len(strip) if any_marked else 0):
+                found[count, 0], found[count, 1] = row, left + column
+                count += strip[column] != 0
+    return found[:count]
+
+
+@kernel
+def _through(
+    pixels: NDArray[np.int32],
+    places: NDArray[np.float64],
+    solids: Floats,
+    camera: Camera,
+    light: Vector,
+    covering: Marks,
+    shadowing: Marks,
+) -> tuple[NDArray[np.uint8], NDArray[np.float64], NDArray[np.float64]]:
+    """Trace a ray through each of the `places` in each pixel."""
+    count, step = len(pixels) * len(places), 1 / len(covering)
+    u, v, marks = np.empty(count), np.empty(count), np.empty((2, count), np.uint16)
+    for place in range(len(places)):
+        for pixel in range(len(pixels)):
+            row, column, ray = pixels[pixel, 0], pixels[pixel, 1], pixel * len(places) + place
+            u[ray], v[ray] = (column + places[place, 0]) * step, (row + places[place, 1]) * step
+            marks[0, ray], marks[1, ray] = covering[row, column], shadowing[row, column]
+    return trace(solids, camera, light, u, v, marks[0], marks[1])
 
 
 @kernel
@@ -83,30 +107,38 @@ def _centres(
     out: NDArray[np.uint8],
     surfaces: NDArray[np.uint8],
     solids: Floats,
-    count: int,
     camera: Camera,
     light: Vector,
-    covering: NDArray[np.uint16],
-    shadowing: NDArray[np.uint16],
+    covering: Marks,
+    shadowing: Marks,
 ) -> None:
-    step = 1 / len(out)
-    greys = np.empty(len(out), np.uint8)
-    for row in range(len(out)):
-        # Most pixels are open ground, and without branches this loop vectorises.
-        for column in range(len(out)):
-            direction = rays.ray_through(camera, (column + 0.5) * step, (row + 0.5) * step)
-            greys[column] = int(255 * shading.ground(_on_ground(camera, direction), light, 1.0))
-        for column in range(len(out)):
-            cover, shadow = int(covering[row, column]), int(shadowing[row, column])
-            if not cover | shadow:
-                surfaces[row, column], out[row, column, GREY] = 0, greys[column]
-                continue
-            u, v = (column + 0.5) * step, (row + 0.5) * step
-            surface, factor, grey = _trace(solids, count, camera, light, cover, shadow, u, v)
-            surfaces[row, column] = surface
-            out[row, column, OWNERS] = surface >> 2
-            out[row, column, FIRST_FACTOR] = int(255 * factor)
-            out[row, column, GREY] = int(255 * grey)
+    pixels = _in_tiles(covering | shadowing)
+    found, factors, greys = _through(
+        pixels, np.full((1, 2), 0.5), solids, camera, light, covering, shadowing
+    )
+    surfaces[:] = 0
+    for ray in range(len(pixels)):
+        row, column = pixels[ray, 0], pixels[ray, 1]
+        surfaces[row, column], out[row, column, OWNERS] = found[ray], found[ray] >> 2
+        out[row, column, FIRST_FACTOR] = int(255 * factors[ray])
+        out[row, column, GREY] = int(255 * greys[ray])
+
+
+@kernel
+def _on_an_edge(surfaces: NDArray[np.uint8], covering: Marks) -> Marks:
+    """The pixels in a solid's box whose neighbours show another surface."""
+    marks, last = np.zeros_like(covering), len(surfaces) - 1
+    for row in range(len(surfaces)):
+        own, edge = surfaces[row], marks[row]
+        above, below, right = surfaces[max(row - 1, 0)], surfaces[min(row + 1, last)], own[1:]
+        for column in range(len(own)):
+            edge[column] = (own[column] ^ above[column]) | (own[column] ^ below[column])
+        for side in (edge[:-1], edge[1:]):
+            for column in range(last):
+                side[column] |= own[column] ^ right[column]
+        for column in range(len(own)):
+            edge[column] *= covering[row, column] != 0
+    return marks
 
 
 @kernel
@@ -114,49 +146,37 @@ def _edges(
     out: NDArray[np.uint8],
     surfaces: NDArray[np.uint8],
     solids: Floats,
-    count: int,
     camera: Camera,
     light: Vector,
-    covering: NDArray[np.uint16],
-    shadowing: NDArray[np.uint16],
+    covering: Marks,
+    shadowing: Marks,
 ) -> None:
-    """Trace more rays through the pixels whose neighbours show another surface."""
-    last, step = len(out) - 1, 1 / len(out)
-    share = 1 / (1 + len(_SUBPIXELS))
-    factors = np.zeros(MAX_OBJECTS + 1)
-    for row in range(len(out)):
-        above, below = max(row - 1, 0), min(row + 1, last)
-        for column in range(len(out)):
-            cover, own = int(covering[row, column]), surfaces[row, column]
-            if not cover or (
-                own == surfaces[above, column]
-                and own == surfaces[below, column]
-                and own == surfaces[row, max(column - 1, 0)]
-                and own == surfaces[row, min(column + 1, last)]
-            ):
-                continue
-            shadow = int(shadowing[row, column])
-            factors[own >> 2] = out[row, column, FIRST_FACTOR]
-            greys = float(out[row, column, GREY])
-            for across, down in _SUBPIXELS:
-                u, v = (column + across) * step, (row + down) * step
-                surface, factor, grey = _trace(solids, count, camera, light, cover, shadow, u, v)
-                factors[surface >> 2] += 255 * factor
-                greys += 255 * grey
-            first = second = 0
-            total = 0.0
-            for number in range(1, count + 1):
-                total += factors[number]
-                if factors[number] > factors[first]:
-                    first, second = number, first
-                elif factors[number] > factors[second]:
-                    second = number
-            if not first and not own:
-                continue  # only ground after all
-            out[row, column, OWNERS] = first | second << 4
-            # A third object in one pixel is rare; it takes the first one's colour.
-            out[row, column, FIRST_FACTOR] = int(share * (total - factors[second]))
-            out[row, column, SECOND_FACTOR] = int(share * factors[second])
-            out[row, column, GREY] = int(share * greys)
-            for number in range(count + 1):
-                factors[number] = 0.0
+    """Trace more rays through the pixels on an edge, and average them."""
+    pixels, places = _in_tiles(_on_an_edge(surfaces, covering)), np.array(_SUBPIXELS)
+    found, ray_factors, ray_greys = _through(
+        pixels, places, solids, camera, light, covering, shadowing
+    )
+    share, factors = 1 / (1 + len(places)), np.zeros(MAX_OBJECTS + 1)
+    for pixel in range(len(pixels)):
+        row, column = pixels[pixel, 0], pixels[pixel, 1]
+        own, greys = surfaces[row, column], float(out[row, column, GREY])
+        factors[:] = 0
+        factors[own >> 2] = out[row, column, FIRST_FACTOR]
+        for ray in range(pixel * len(places), (pixel + 1) * len(places)):
+            factors[found[ray] >> 2] += 255 * ray_factors[ray]
+            greys += 255 * ray_greys[ray]
+        first = second = 0
+        total = 0.0
+        for number in range(1, len(solids) + 1):
+            total += factors[number]
+            if factors[number] > factors[first]:
+                first, second = number, first
+            elif factors[number] > factors[second]:
+                second = number
+        if not first and not own:
+            continue  # only ground after all
+        out[row, column, OWNERS] = first | second << 4
+        # A third object in one pixel is rare; it takes the first one's colour.
+        out[row, column, FIRST_FACTOR] = int(share * (total - factors[second]))
+        out[row, column, SECOND_FACTOR] = int(share * factors[second])
+        out[row, column, GREY] = int(share * greys)

@@ -3,10 +3,11 @@
 The two never sum to more than 1, so nothing clips and a hue can be turned before painting.
 """
 
+import math
+
 from gensweep.data.jit import inlined
 from gensweep.data.scenes import rays
-from gensweep.data.scenes.attributes import METAL
-from gensweep.data.scenes.rays import Floats, Vector, along, dot
+from gensweep.data.scenes.rays import Solid, Vector, along, dot
 
 _SOFTEST = 0.9  # the length inside a solid at which a ray is fully blocked, far from the solid
 _FILL = (0.76, 0.45, 0.47)  # a weaker light from the right, which casts no shadow
@@ -20,21 +21,22 @@ def _smoothstep(x: float) -> float:
 
 
 @inlined
-def daylight(solids: Floats, among: int, point: Vector, light: Vector) -> float:
-    """How much of the key light reaches a point past the solids in the bit set `among`.
+def daylight(solid: Solid, point: Vector, light: Vector) -> float:
+    """How much of the key light reaches a point past a solid.
 
     A ray that grazes a solid spends little length inside it, which gives soft edges from one ray.
     """
-    reaching, index = 1.0, 0
-    while among:
-        if among & 1:
-            enter, leave = rays.span(rays.solid_at(solids, index), point, light)
-            if leave > 0:
-                softness = min(0.1 + 0.3 * leave, _SOFTEST)
-                reaching *= 1 - _smoothstep((leave - enter) / softness)
-        among >>= 1
-        index += 1
-    return reaching
+    enter, leave = rays.span(solid, point, light)
+    softness = min(0.1 + 0.3 * leave, _SOFTEST)
+    return 1 - _smoothstep((leave - enter) / softness) if leave > 0 else 1.0
+
+
+@inlined
+def may_shade(neighbour: Solid, solid: Solid, light: Vector) -> bool:
+    """False if, seen from above, no light on its way to `solid` passes `neighbour`."""
+    x, y = neighbour[rays.X] - solid[rays.X], neighbour[rays.Y] - solid[rays.Y]
+    reach = 1.42 * (neighbour[rays.HALF] + solid[rays.HALF]) * math.hypot(light[0], light[1])
+    return abs(x * light[1] - y * light[0]) <= reach and x * light[0] + y * light[1] >= -reach
 
 
 @inlined
@@ -46,35 +48,25 @@ def ground(point: Vector, light: Vector, lit: float) -> float:
 
 @inlined
 def solid_color(
-    solids: Floats, count: int, index: int, point: Vector, eye: Vector, light: Vector
-) -> tuple[float, float, int]:
-    """The colour factor, the grey term and the face of solid `index`, seen along `eye`."""
-    solid = rays.solid_at(solids, index)
-    normal, face = rays.surface(solid, point)
-    others = ((1 << count) - 1) & ~(1 << index)
-    facing = dot(normal, light)
-    lit = daylight(solids, others, point, light) if facing > 0 else 0.0
-    diffuse = 0.3 + 0.5 * lit * facing + 0.25 * max(dot(normal, _FILL), 0.0)
-    mirrored = along(eye, normal, -2 * dot(eye, normal))
+    is_metal: bool, normal: Vector, mirrored: Vector, light: Vector, lit: float, around: float
+) -> tuple[float, float]:
+    """The colour factor and the grey term. `around` is what `surroundings` gives."""
+    diffuse = 0.3 + 0.5 * lit * dot(normal, light) + 0.25 * max(dot(normal, _FILL), 0.0)
     key = lit * max(dot(mirrored, light), 0.0) ** 4
-    if solid[rays.FINISH] == METAL:
+    if is_metal:
         fill = max(dot(mirrored, _FILL), 0.0) ** 16
-        factor = 0.35 * diffuse + _surroundings(solids, others, point, mirrored, light)
-        factor += 0.45 * key + 0.4 * fill
+        factor = 0.35 * diffuse + around + 0.45 * key + 0.4 * fill
         grey = 0.05 * factor + 0.95 * _smoothstep(5 * key**4 - 2.4) + 0.6 * fill**4
     else:
         factor, grey = 0.9 * diffuse, 0.09 * diffuse + 0.05 * key
     grey = min(grey, 1.0)
-    return min(factor, 1 - grey), grey, face
+    return min(factor, 1 - grey), grey
 
 
 @inlined
-def _surroundings(
-    solids: Floats, others: int, point: Vector, mirrored: Vector, light: Vector
-) -> float:
+def surroundings(point: Vector, mirrored: Vector, light: Vector, meets_neighbour: bool) -> float:
     """What metal mirrors: bright ground, a dark studio above, and its neighbours as dark shapes."""
-    neighbour, _ = rays.first_hit(solids, others, point, mirrored)
-    if neighbour >= 0:
+    if meets_neighbour:
         return 0.14
     horizon = _smoothstep(0.5 - 5 * mirrored[2])
     if mirrored[2] >= 0:

@@ -100,7 +100,10 @@ class MultimodalConfig(StudyConfig):
         "architecture": "gensweep.trainables.multimodal:SceneModel",
         "transform": "gensweep.trainables.multimodal:SceneTransform",
     }
-    added_parameters = ("architecture", "transform")
+    added_parameters: ClassVar[Mapping[str, Any]] = {
+        "architecture": "transformer",
+        "transform": None,
+    }
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "tiny": {
             "train_size": 512,

@@ -46,8 +46,8 @@ class ImageEmbedding(nn.Module):
     def forward(self, pictures: torch.Tensor) -> torch.Tensor:
         """[scene, row, column, RGB] to [scene, patch, width]"""
         if self.convolves:
-            centred = (pictures.permute(0, 3, 1, 2) - _GROUND_GREY) * _PIXEL_GAIN
-            patches = self.stem(centred).permute(0, 2, 3, 1)
+            centred = (pictures - _GROUND_GREY).mul_(_PIXEL_GAIN)
+            patches = self.stem(centred.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
         else:
             grid = pictures.unflatten(2, (-1, self.patch_size)).unflatten(1, (-1, self.patch_size))
             patches = self.stem(grid.transpose(2, 3).flatten(3))

@@ -15,7 +15,8 @@ from gensweep.trainables.multimodal.batches import Batch
 from gensweep.trainables.multimodal.config import MultimodalConfig
 from gensweep.trainables.multimodal.embeddings import ImageEmbedding, TextEmbedding
 from gensweep.trainables.multimodal.text import PAD, SceneText
-from gensweep.trainables.training.dropout import dropout
+from gensweep.trainables.training.dropout import dropout, relu_dropout
+from gensweep.trainables.training.reordering import permuted
 
 _BF16_LANES = 32
 _ROW_MULTIPLE = 32
@@ -44,15 +45,16 @@ class Layer(nn.Module):
     ) -> torch.Tensor:
         drop = self.drop if self.training else 0.0
         qkv = self.qkv(self.attention_norm(x)).unflatten(2, (3, self.heads, -1))
-        query, key, value = qkv.permute(2, 0, 3, 1, 4).contiguous()
+        query, key, value = permuted(qkv, (2, 0, 3, 1))
         attended = _attend(query[:, :, first_query:], key, value, bias, drop)
-        attended = attended.transpose(1, 2).flatten(2)
+        attended = permuted(attended, (0, 2, 1)).flatten(2)
         if chosen is not None:
             x = x[:, first_query:].flatten(0, 1).index_select(0, chosen)
             attended = attended.flatten(0, 1).index_select(0, chosen)
         x = x + dropout(self.mix(attended), drop)
-        inner = dropout(self.up(self.feedforward_norm(x)).relu(), drop)
-        return x + dropout(self.down(inner), drop)
+        inner, factor = relu_dropout(self.up(self.feedforward_norm(x)), drop)
+        weight = self.down.weight if factor == 1 else factor * self.down.weight
+        return x + dropout(functional.linear(inner, weight, self.down.bias), drop)
 
 
 def _attend(
@@ -61,10 +63,13 @@ def _attend(
     if query.device.type != "cpu":
         return functional.scaled_dot_product_attention(query, key, value, bias, drop)
     # On a CPU the fused kernel has no dropout, and is slower on sequences this short.
-    scores = (query * query.shape[-1] ** -0.5) @ key.mT + bias
+    added = bias.expand(-1, query.shape[1], -1, -1).flatten(0, 1)
+    scale, flat_keys = query.shape[-1] ** -0.5, key.flatten(0, 1)
+    scores = torch.baddbmm(added, query.flatten(0, 1), flat_keys.mT, alpha=scale)
     if key.shape[-2] < _BF16_LANES:  # a bf16 softmax does not vectorise over shorter rows
         scores = scores.float()
-    return dropout(scores.softmax(-1).to(value.dtype), drop) @ value
+    weights = dropout(scores.softmax(-1).to(value.dtype), drop)
+    return torch.bmm(weights, value.flatten(0, 1)).view(query.shape)
 
 
 class SceneTransformer(SceneModel):

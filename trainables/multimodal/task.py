@@ -21,7 +21,7 @@ from gensweep.trainables.multimodal.config import MultimodalConfig
 from gensweep.trainables.multimodal.model import SceneTransformer
 from gensweep.trainables.multimodal.outline import SPLITS, MultimodalOutline
 from gensweep.trainables.multimodal.scenes import audit_scenes, load_scenes
-from gensweep.trainables.multimodal.text import SceneText
+from gensweep.trainables.multimodal.text import PAD, SceneText
 from gensweep.trainables.task import Metrics, Missing
 from gensweep.trainables.training import allowance
 from gensweep.trainables.training.optimizers import Muon
@@ -67,8 +67,10 @@ class MultimodalTask(TorchTask[MultimodalConfig], MultimodalOutline):
         scenes = visits(self.seed, len(split), self.step * config.batch_size, config.batch_size)
         turns = draw_turns(rng, config.jitter, len(scenes))
         text = self.text.for_training(split.objects[scenes], config.mask_probability, rng)
+        # A micro-batch is padded to its longest text, so let its texts be alike.
+        by_length = np.argsort((text.answers != PAD).sum(1), kind="stable")
         for start in range(0, len(scenes), self.micro_batch):
-            part = slice(start, start + self.micro_batch)
+            part = by_length[start : start + self.micro_batch]
             batch = make_batch(split, scenes[part], text[part], self.device, turns[part])
             with self.autocast():
                 logits = self.model._logits(batch)

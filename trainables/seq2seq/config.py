@@ -103,7 +103,7 @@ class Seq2SeqConfig(StudyConfig):
         "architecture": "gensweep.trainables.seq2seq:SequenceModel",
         "transform": "gensweep.trainables.seq2seq:LineTransform",
     }
-    added_parameters = ("case_column", "transform")
+    added_parameters: ClassVar[Mapping[str, Any]] = {"case_column": None, "transform": None}
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "tiny": {"hidden_size": 16, "steps": 20, "batch_size": 8},
         "small": {},

@@ -17,7 +17,9 @@ from support import plan_of
 def test_a_preset_keeps_the_key_that_stored_runs_have(task, preset, key, values):
     """With other values, sweeps that were stored with a preset could no longer be extended.
 
-    After adding a parameter, update both digests. Never change a default: add a preset.
+    A new parameter goes in `added_parameters`. Never change a default: add a preset.
     """
-    (config,) = plan_of(task=task, preset=preset).cells
-    assert (config.key, digest(config.params)) == (key, values)
+    plan = plan_of(task=task, preset=preset)
+    (config,), added = plan.cells, plan.tasks[task].config_class.added_parameters
+    released = {name: value for name, value in config.params.items() if name not in added}
+    assert (config.key, digest(released)) == (key, values)

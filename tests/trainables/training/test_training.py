@@ -2,8 +2,9 @@ import pytest
 import torch
 
 from gensweep.trainables.training import allowance
-from gensweep.trainables.training.dropout import dropout
+from gensweep.trainables.training.dropout import dropout, relu_dropout
 from gensweep.trainables.training.optimizers import Muon
+from gensweep.trainables.training.reordering import permuted
 
 
 @pytest.mark.gpu
@@ -46,3 +47,19 @@ def test_fast_dropout_drops_its_share_and_follows_torchs_seed():
     assert torch.equal(dropout(x, 0.1), first)
     first.sum().backward()
     assert torch.equal(x.grad, first)
+
+
+def test_relu_dropout_equals_its_two_parts():
+    x, results = torch.randn(99, 301, requires_grad=True), []
+    for fused in (True, False):
+        torch.manual_seed(0)
+        out, factor = relu_dropout(x.clone(), 0.3) if fused else (dropout(x.relu(), 0.3), 1)
+        results.append([factor * out, *torch.autograd.grad((factor * out).square().sum(), x)])
+    torch.testing.assert_close(*results)
+
+
+def test_permuted_equals_permute():
+    x, weights = torch.randn(2, 3, 4, 6, requires_grad=True), torch.randn(4, 2, 3, 6)
+    ours, theirs = permuted(x, (2, 0, 1)), x.permute(2, 0, 1, 3)
+    assert torch.equal(ours, theirs)
+    assert torch.equal(*(torch.autograd.grad(y, x, weights)[0] for y in (ours, theirs)))

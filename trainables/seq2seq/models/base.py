@@ -103,6 +103,11 @@ def greedy(
     return torch.stack(actions, dim=1)
 
 
+def takes_kernels(device: torch.device) -> bool:
+    """Whether a model on it goes through `cpu`, which gives the same result, but sooner."""
+    return device.type == "cpu"
+
+
 def shifted(target: Tokens) -> Tokens:
     """A decoder's inputs under teacher forcing."""
     return np.concatenate([np.full((len(target), 1), START), target[:, :-1]], axis=1)

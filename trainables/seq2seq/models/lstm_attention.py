@@ -16,7 +16,7 @@ from torch import nn
 from torch.nn import functional
 
 from gensweep.trainables.seq2seq.config import Seq2SeqConfig
-from gensweep.trainables.seq2seq.models import lstm_fused
+from gensweep.trainables.seq2seq.models import base
 from gensweep.trainables.seq2seq.models.base import (
     SequenceModel,
     at_end,
@@ -24,7 +24,11 @@ from gensweep.trainables.seq2seq.models.base import (
     shifted,
     summed_loss,
 )
+from gensweep.trainables.seq2seq.models.cpu import lstm_fused
+from gensweep.trainables.seq2seq.models.cpu.linear import linear
+from gensweep.trainables.seq2seq.models.cpu.packing import Packing, padded
 from gensweep.trainables.seq2seq.vocabulary import PAD, Corpus, Pairs, Tokens, lengths
+from gensweep.trainables.training.dropout import Dropout
 
 State = tuple[torch.Tensor, torch.Tensor]  # hidden and cell, each [line, width]
 
@@ -39,9 +43,6 @@ class Encoding(NamedTuple):
 class LstmAttention(SequenceModel):
     """The study's own model: an LSTM encoder, and a decoder that attends by position."""
 
-    use_kernels = True
-    """On a CPU, run the recurrences in `lstm_kernels`. The result is the same, but sooner."""
-
     def __init__(self, config: Seq2SeqConfig, corpus: Corpus) -> None:
         super().__init__(config, corpus)
         width = config.hidden_size
@@ -52,7 +53,7 @@ class LstmAttention(SequenceModel):
         self.words = nn.Embedding(len(corpus.commands), width)
         self.actions = nn.Embedding(len(corpus.actions), width)
         self.head = nn.Linear(width, len(corpus.actions))
-        self.dropout = nn.Dropout(config.dropout)
+        self.dropout = Dropout(config.dropout)
 
     def parameter_groups(self) -> list[dict[str, Any]]:
         words = self.words.weight
@@ -65,8 +66,8 @@ class LstmAttention(SequenceModel):
         pairs = pairs.take(np.argsort(-lengths(pairs.target), kind="stable"))
         encoding = self.encode(pairs.source, self.initial_state(len(pairs)))
         unforced = rng.random(len(pairs)) >= self.config.teacher_forcing
-        if self._fused():
-            return self._fused_loss(encoding, pairs.target, unforced, rng)
+        if base.takes_kernels(self.device):
+            return self._fused_loss(encoding, pairs.target, unforced)
         state, on_own, hiddens = encoding.state, self.tensor(unforced), []
         for step, action in enumerate(self.tensor(shifted(pairs.target)).unbind(1)):
             if step and unforced.any():
@@ -89,16 +90,18 @@ class LstmAttention(SequenceModel):
         return noise[0], noise[1]
 
     def encode(self, source: Tokens, state: State) -> Encoding:
+        positions = self.attention.out_features
+        if base.takes_kernels(self.device):
+            packing = Packing(lengths(source))
+            words = self.dropout(self.words(self.tensor(source[packing.lines, packing.steps])))
+            hiddens, cells = lstm_fused.layer(words, packing, self.encoder.parameters(), state)
+            ends = self.tensor(packing.last_rows)
+            outputs = padded(hiddens, packing.places(positions), len(source), positions)
+            return Encoding(outputs, (hiddens.index_select(0, ends), cells.index_select(0, ends)))
         tokens = self.tensor(source)
-        words, lstm = self.dropout(self.words(tokens.T)), self.encoder
-        if self._fused():
-            inputs = functional.linear(words, lstm.weight_ih, lstm.bias_ih + lstm.bias_hh)
-            by_step = lstm_fused.encode(inputs, lstm.weight_hh, *state)
-        else:
-            states = [state := lstm(word, state) for word in words]
-            by_step = [torch.stack(part) for part in zip(*states, strict=True)]
-        hiddens, cells = (part.transpose(0, 1) for part in by_step)
-        unused = self.attention.out_features - source.shape[1]
+        states = [state := self.encoder(word, state) for word in self.dropout(self.words(tokens.T))]
+        hiddens, cells = (torch.stack(part, dim=1) for part in zip(*states, strict=True))
+        unused = positions - source.shape[1]
         outputs = functional.pad(hiddens * (tokens != PAD)[:, :, None], (0, 0, 0, unused))
         return Encoding(outputs, (at_end(hiddens, source), at_end(cells, source)))
 
@@ -116,27 +119,22 @@ class LstmAttention(SequenceModel):
     def _advance(self, action: torch.Tensor, state: State, outputs: torch.Tensor) -> State:
         embedded = self.dropout(self.actions(action))
         weights = self.attention(torch.cat([embedded, state[0]], dim=1)).softmax(-1)
-        context = (weights[:, :, None] * outputs).sum(1)
+        context = (weights[:, None] @ outputs)[:, 0]
         combined = self.combine(torch.cat([embedded, context], dim=1)).relu()
         hidden, cell = self.decoder(combined, state)
         return hidden, cell
-
-    def _fused(self) -> bool:
-        return self.use_kernels and self.device.type == "cpu"
 
     def _fused_loss(
         self,
         encoding: Encoding,
         target: Tokens,
         unforced: NDArray[np.bool_],
-        rng: np.random.Generator,
     ) -> torch.Tensor:
         real, lstm = (target != PAD).T, self.decoder
         starts = np.concatenate([[0], real.sum(1).cumsum()])
-        kept = 1 - self.config.dropout
-        draws = rng.random((starts[-1], self.config.hidden_size), np.float32)
+        keep = self.dropout(torch.ones(starts[-1], self.config.hidden_size)).numpy()
         hiddens = lstm_fused.decode(
-            (shifted(target).T[real], starts, unforced, (draws < kept) / np.float32(kept)),
+            (shifted(target).T[real], starts, unforced, keep),
             encoding.outputs,
             *encoding.state,
             self.actions.weight,
@@ -145,5 +143,8 @@ class LstmAttention(SequenceModel):
             *(torch.cat([lstm.weight_ih, lstm.weight_hh], dim=1), lstm.bias_ih + lstm.bias_hh),
             *(self.head.weight, self.head.bias),
         )
-        answers = self.tensor(target.T[real])
-        return functional.cross_entropy(self.head(hiddens), answers, reduction="sum") / len(target)
+        logits, answers = (
+            linear(hiddens, self.head.weight, self.head.bias),
+            self.tensor(target.T[real]),
+        )
+        return functional.cross_entropy(logits, answers, reduction="sum") / len(target)

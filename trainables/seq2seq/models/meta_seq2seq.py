@@ -29,6 +29,7 @@ from gensweep.trainables.seq2seq.models.base import (
 )
 from gensweep.trainables.seq2seq.models.lstm_stack import BidirectionalLstm, LstmStack
 from gensweep.trainables.seq2seq.vocabulary import END, PAD, Corpus, Pairs, Tokens
+from gensweep.trainables.training.dropout import Dropout
 
 _SUPPORT = 20
 _EPISODE_PRIMITIVES = 8
@@ -43,7 +44,7 @@ class _Encoder(nn.Module):
         super().__init__()
         self.lstm = BidirectionalLstm(width, width, _LAYERS, dropout)
         self.words = nn.Embedding(words, width)
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
 
     def forward(self, tensor: torch.Tensor, tokens: Tokens) -> tuple[torch.Tensor, torch.Tensor]:
         """A vector for each position, and one for the whole line."""
@@ -68,7 +69,7 @@ class MetaSeq2Seq(SequenceModel):
         self.combine = nn.Linear(2 * width, width)
         self.command_encoder = _Encoder(len(corpus.commands), width, config.dropout)
         self.action_encoder = _Encoder(len(corpus.actions), width, config.dropout)
-        self.dropout = nn.Dropout(config.dropout)
+        self.dropout = Dropout(config.dropout)
 
     def loss(self, pairs: Pairs, rng: np.random.Generator) -> torch.Tensor:
         episode = self.episode(pairs, rng)
@@ -76,18 +77,15 @@ class MetaSeq2Seq(SequenceModel):
         steps, wholes = self.command_encoder(self.tensor(episode.source), episode.source)
         values = self.action_encoder(self.tensor(support.target), support.target)[1]
         encoded = self._read_memory(steps, wholes[:_SUPPORT], values)
-        states, _ = self._decode(
-            self.tensor(shifted(episode.target)),
-            self._start(encoded, episode.source),
-            encoded,
-            self.tensor(episode.source == PAD),
-        )
+        previous = self._embed(self.tensor(shifted(episode.target)))
+        outputs = self.decoder.read(previous, episode.target, self._start(encoded, episode.source))
+        states = self._with_context(outputs, encoded, self.tensor(episode.source == PAD))
         return summed_loss(self.head, states, episode.target)
 
     def head(self, states: torch.Tensor) -> torch.Tensor:
-        return (
-            states @ self.action_encoder.words.weight.T * _LOGIT_SCALE / math.sqrt(states.shape[-1])
-        )
+        """Logits from the decoder's outputs with their contexts."""
+        scale = _LOGIT_SCALE / math.sqrt(self.config.hidden_size)
+        return torch.tanh(self.combine(states)) @ self.action_encoder.words.weight.T * scale
 
     def episode(self, queries: Pairs, rng: np.random.Generator) -> Pairs:
         """The support pairs and then the queries, under this episode's false meanings."""
@@ -111,9 +109,8 @@ class MetaSeq2Seq(SequenceModel):
 
         def advance(action: torch.Tensor) -> torch.Tensor:
             nonlocal state
-            output, state = self._decode(action[:, None], state, encoded, padding)
-            logits: torch.Tensor = self.head(output[:, 0])
-            return logits
+            output, state = self.decoder(self._embed(action[:, None]), state)
+            return self.head(self._with_context(output, encoded, padding)[:, 0])
 
         return greedy(advance, len(source), length, self.device)
 
@@ -140,16 +137,15 @@ class MetaSeq2Seq(SequenceModel):
         hidden = at_end(encoded, source).repeat(_LAYERS, 1, 1)
         return hidden, torch.zeros_like(hidden)
 
-    def _decode(
-        self,
-        actions: torch.Tensor,
-        state: tuple[torch.Tensor, torch.Tensor],
-        encoded: torch.Tensor,
-        padding: torch.Tensor,
-    ) -> tuple[torch.Tensor, tuple[torch.Tensor, torch.Tensor]]:
-        outputs, state = self.decoder(self.dropout(self.action_encoder.words(actions)), state)
-        context = attend(outputs * outputs.shape[-1] ** -0.5, encoded, padding) @ encoded
-        return torch.tanh(self.combine(torch.cat([outputs, context], dim=2))), state
+    def _embed(self, actions: torch.Tensor) -> torch.Tensor:
+        embedded: torch.Tensor = self.dropout(self.action_encoder.words(actions))
+        return embedded
+
+    def _with_context(
+        self, outputs: torch.Tensor, encoded: torch.Tensor, padding: torch.Tensor
+    ) -> torch.Tensor:
+        context = attend(outputs, encoded * outputs.shape[-1] ** -0.5, padding) @ encoded
+        return torch.cat([outputs, context], dim=2)
 
 
 def _bare(numbers: NDArray[np.int64]) -> Tokens:

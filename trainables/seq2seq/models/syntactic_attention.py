@@ -8,18 +8,23 @@
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import nn
 from torch.nn import functional
 
 from gensweep.trainables.seq2seq.config import Seq2SeqConfig
+from gensweep.trainables.seq2seq.models import base
 from gensweep.trainables.seq2seq.models.base import (
     SequenceModel,
     at_end,
     attend,
     summed_loss,
 )
+from gensweep.trainables.seq2seq.models.cpu.packing import Packing, padded
+from gensweep.trainables.seq2seq.models.cpu.syntax_kernels import Attend
 from gensweep.trainables.seq2seq.models.lstm_stack import BidirectionalLstm
-from gensweep.trainables.seq2seq.vocabulary import PAD, START, Corpus, Pairs, Tokens
+from gensweep.trainables.seq2seq.vocabulary import PAD, START, Corpus, Pairs, Tokens, lengths
+from gensweep.trainables.training.dropout import Dropout
 
 
 class SyntacticAttention(SequenceModel):
@@ -34,14 +39,16 @@ class SyntacticAttention(SequenceModel):
         self.words = nn.Embedding(len(corpus.commands), width)
         self.meanings = nn.Embedding(len(corpus.commands), meaning)
         self.head = nn.Linear(meaning, len(corpus.actions))
-        self.dropout = nn.Dropout(config.dropout)
+        self.dropout = Dropout(config.dropout)
 
     def loss(self, pairs: Pairs, rng: np.random.Generator) -> torch.Tensor:
-        meanings = self._attended_meanings(pairs.source, pairs.target.shape[1])
+        meanings = self._attended_meanings(pairs.source, lengths(pairs.target))
         return summed_loss(self.head, meanings, pairs.target)
 
     def predict(self, source: Tokens, length: int) -> torch.Tensor:
-        logits: torch.Tensor = self.head(self._attended_meanings(source, length))
+        logits: torch.Tensor = self.head(
+            self._attended_meanings(source, np.full(len(source), length))
+        )
         return logits.argmax(-1)
 
     def represent(self, source: Tokens) -> torch.Tensor:
@@ -56,12 +63,39 @@ class SyntacticAttention(SequenceModel):
         annotations = self.dropout(torch.cat([rightward[:, :-1], after], dim=2))
         return annotations, at_end(annotations, source)
 
-    def _attended_meanings(self, source: Tokens, steps: int) -> torch.Tensor:
-        tokens = self.tensor(source)
-        annotations, hidden = self._annotate(source)
-        cell, padding, weights = torch.zeros_like(hidden), tokens == PAD, []
-        for _ in range(steps):
+    def _attended_meanings(self, source: Tokens, steps: NDArray[np.int64]) -> torch.Tensor:
+        """[line, step, width], for each line's number of `steps`; what follows is arbitrary."""
+        find = self._attention_by_kernels if base.takes_kernels(self.device) else self._attention
+        weights = find(*self._annotate(source), source, steps)
+        meanings: torch.Tensor = self.dropout(self.meanings(self.tensor(source)))
+        return weights @ meanings
+
+    def _attention(
+        self,
+        annotations: torch.Tensor,
+        hidden: torch.Tensor,
+        source: Tokens,
+        steps: NDArray[np.int64],
+    ) -> torch.Tensor:
+        cell, padding, weights = torch.zeros_like(hidden), self.tensor(source == PAD), []
+        for _ in range(steps.max()):
             weights.append(attend(hidden[:, None], annotations, padding))
             hidden, cell = self.decoder((weights[-1] @ annotations)[:, 0], (hidden, cell))
-        meanings: torch.Tensor = self.dropout(self.meanings(tokens))
-        return torch.cat(weights, dim=1) @ meanings
+        return torch.cat(weights, dim=1)
+
+    def _attention_by_kernels(
+        self,
+        annotations: torch.Tensor,
+        hidden: torch.Tensor,
+        source: Tokens,
+        steps: NDArray[np.int64],
+    ) -> torch.Tensor:
+        packing, lstm, most = Packing(steps), self.decoder, int(steps.max())
+        weights = Attend.apply(  # type: ignore[no-untyped-call]
+            packing.starts,
+            lengths(source)[packing.order],
+            *map(packing.ranked, (annotations, hidden)),
+            torch.cat([lstm.weight_ih, lstm.weight_hh], dim=1),
+            lstm.bias_ih + lstm.bias_hh,
+        )
+        return padded(weights, packing.places(most), len(source), most)

@@ -1,13 +1,14 @@
-"""The recurrences of `lstm_attention` and their gradients, compiled for a CPU.
+"""LSTM recurrences and their gradients: a plain layer, and the decoder of `lstm_attention`.
 
-At these sizes torch spends most of a step dispatching small operations. Gates are in torch's
-order: input, forget, candidate, output. `lstm_fused` connects these kernels to autograd.
+Rows are laid out by a `Packing`. Gates are in torch's order: input, forget, candidate, output.
+`lstm_fused` connects these kernels to autograd.
 """
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gensweep.data.jit import inlined, kernel
+from gensweep.trainables.seq2seq.models.cpu.products import add_product, pack, product
 
 Floats = NDArray[np.float32]
 Integers = NDArray[np.int64]
@@ -33,7 +34,7 @@ def _tanh(x: np.float32) -> np.float32:
 
 
 @kernel
-def _cell_forward(gates: Floats, before: Floats, cell: Floats, hidden: Floats) -> None:
+def cell_forward(gates: Floats, before: Floats, cell: Floats, hidden: Floats) -> None:
     """Activate `gates` in place, and write the new `cell` and `hidden`."""
     width = cell.shape[1]
     for row in range(len(gates)):
@@ -52,7 +53,7 @@ def _cell_forward(gates: Floats, before: Floats, cell: Floats, hidden: Floats) -
 
 
 @kernel
-def _cell_backward(
+def cell_backward(
     gates: Floats, before: Floats, cell: Floats, d_hidden: Floats, d_cell: Floats, d_gates: Floats
 ) -> None:
     """Write `d_gates`, and turn `d_cell` into the gradient of the cell before."""
@@ -76,43 +77,79 @@ def _cell_backward(
 
 
 @inlined
-def _add(target: Floats, source: Floats, scale: np.float32) -> None:
+def add(target: Floats, source: Floats, scale: np.float32) -> None:
     for k in range(len(target)):
         target[k] += scale * source[k]
 
 
 @inlined
-def _copy(target: Floats, source: Floats) -> None:
+def copy(target: Floats, source: Floats) -> None:
     for k in range(len(target)):
         target[k] = source[k]
 
 
-@kernel
-def encode(gates: Floats, recurrent: Floats, hiddens: Floats, cells: Floats) -> None:
-    """`gates` [step, line, 4 × width] holds the inputs' share; states come with their first."""
-    for step in range(len(gates)):
-        _add(gates[step].reshape(-1), (hiddens[step] @ recurrent.T).reshape(-1), _ONE)
-        _cell_forward(gates[step], cells[step], cells[step + 1], hiddens[step + 1])
+@inlined
+def dot(a: Floats, b: Floats) -> np.float32:
+    total = np.float32(0)
+    for k in range(len(a)):
+        total += a[k] * b[k]
+    return total
 
 
 @kernel
-def encode_backward(
-    gates: Floats, recurrent: Floats, cells: Floats, d_hiddens: Floats, d_cells: Floats
-) -> Floats:
-    d_gates = np.empty_like(gates)
-    d_hidden, d_cell = np.zeros_like(cells[0]), np.zeros_like(cells[0])
-    for step in range(len(gates) - 1, -1, -1):
-        _add(d_hidden.reshape(-1), d_hiddens[step].reshape(-1), _ONE)
-        _add(d_cell.reshape(-1), d_cells[step].reshape(-1), _ONE)
-        _cell_backward(gates[step], cells[step], cells[step + 1], d_hidden, d_cell, d_gates[step])
-        if step:
-            d_hidden = d_gates[step] @ recurrent
-    return d_gates
+def layer(
+    gates: Floats, starts: Integers, recurrent: Floats, hidden: Floats, cell: Floats
+) -> tuple[Floats, Floats, Floats, Floats]:
+    """`gates` [row, 4 × width] holds the inputs' share. Gives states after and before each row."""
+    states, packed = np.empty((4, len(gates), hidden.shape[1]), np.float32), pack(recurrent.T)
+    hiddens, cells, hiddens_before, cells_before = states[0], states[1], states[2], states[3]
+    for step in range(len(starts) - 1):
+        first, end = starts[step], starts[step + 1]
+        for row in range(first, end):
+            copy(hiddens_before[row], hidden[row - first])
+            copy(cells_before[row], cell[row - first])
+        add_product(gates[first:end], hiddens_before[first:end], packed)
+        hidden, cell = hiddens[first:end], cells[first:end]
+        cell_forward(gates[first:end], cells_before[first:end], cell, hidden)
+    return hiddens, cells, hiddens_before, cells_before
 
 
-# The decoder's rows are packed by step: `starts[t]` is the first row of step t. Lines are sorted
-# by falling length, so each step's rows belong to the first so many lines. Every layer reads a row
-# of two halves: (embedding, hidden), (embedding, context) and (combined, hidden).
+@kernel
+def layer_backward(
+    d_hiddens: Floats,
+    d_cells: Floats,
+    gates: Floats,
+    starts: Integers,
+    recurrent: Floats,
+    cells: Floats,
+    befores: Floats,
+    wants_first: bool,
+) -> tuple[Floats, Floats, Floats]:
+    """Gradients of the gates and, if it `wants_first`, of the first state."""
+    d_gates, packed = np.empty_like(gates), pack(recurrent)
+    d_hidden = np.zeros((starts[1], cells.shape[1]), np.float32)
+    d_cell = np.zeros_like(d_hidden)
+    for step in range(len(starts) - 2, -1, -1):
+        first, end = starts[step], starts[step + 1]
+        for row in range(first, end):
+            add(d_hidden[row - first], d_hiddens[row], _ONE)
+            add(d_cell[row - first], d_cells[row], _ONE)
+        cell_backward(
+            gates[first:end],
+            befores[first:end],
+            cells[first:end],
+            d_hidden,
+            d_cell,
+            d_gates[first:end],
+        )
+        d_hidden[: end - first] = 0
+        if step or wants_first:
+            add_product(d_hidden[: end - first], d_gates[first:end], packed)
+    return d_gates, d_hidden, d_cell
+
+
+# Every layer of the decoder reads a row of two halves: (embedding, hidden), (embedding, context)
+# and (combined, hidden).
 
 
 @kernel
@@ -138,46 +175,48 @@ def decode(
     attention = np.empty((rows, outputs.shape[1]), np.float32)
     gates = np.empty((rows, 4 * width), np.float32)
     hidden, cell = state
+    combine, lstm, head = pack(weights[1].T), pack(weights[2].T), pack(weights[3].T)
     for step in range(len(starts) - 1):
         first, end = starts[step], starts[step + 1]
         own = np.flatnonzero(unforced[: end - first])
         if step and len(own):
-            logits = hidden[own] @ weights[3].T
+            logits = product(hidden[own], head, len(biases[3]))
             for place, line in enumerate(own):
-                _add(logits[place], biases[3], _ONE)
+                add(logits[place], biases[3], _ONE)
                 actions[first + line] = logits[place].argmax()
         for row in range(first, end):
             for k in range(width):
                 to_attend[row, k] = table[actions[row], k] * keep[row, k]
-            _copy(to_combine[row, :width], to_attend[row])
-            _copy(to_attend[row, width:], hidden[row - first])
-            _copy(to_lstm[row, width:], hidden[row - first])
-            _copy(befores[row], cell[row - first])
-        np.dot(to_attend[first:end], weights[0].T, attention[first:end])
-        for row in range(first, end):
-            _add(attention[row], biases[0], _ONE)
-            _softmax(attention[row])
+            copy(to_combine[row, :width], to_attend[row])
+            copy(to_attend[row, width:], hidden[row - first])
+            copy(to_lstm[row, width:], hidden[row - first])
+            copy(befores[row], cell[row - first])
             for position in range(outputs.shape[1]):
-                _add(
+                score = dot(to_attend[row], weights[0][position])
+                attention[row, position] = score + biases[0][position]
+            softmax(attention[row])
+            for position in range(outputs.shape[1]):
+                add(
                     to_combine[row, width:],
                     outputs[row - first, position],
                     attention[row, position],
                 )
-        combined = to_combine[first:end] @ weights[1].T
+        combined = product(to_combine[first:end], combine, width)
         for row in range(first, end):
             for k in range(width):
                 to_lstm[row, k] = max(combined[row - first, k] + biases[1][k], np.float32(0))
-        np.dot(to_lstm[first:end], weights[2].T, gates[first:end])
-        for row in range(first, end):
-            _add(gates[row], biases[2], _ONE)
+            copy(gates[row], biases[2])
+        add_product(gates[first:end], to_lstm[first:end], lstm)
         hidden, cell = hiddens[first:end], cells[first:end]
-        _cell_forward(gates[first:end], befores[first:end], cell, hidden)
+        cell_forward(gates[first:end], befores[first:end], cell, hidden)
     return hiddens, to_attend, to_combine, to_lstm, attention, gates, befores, cells
 
 
-@kernel
-def _softmax(scores: Floats) -> None:
-    highest, total = scores.max(), np.float32(0)
+@inlined
+def softmax(scores: Floats) -> None:
+    highest, total = scores[0], np.float32(0)
+    for k in range(len(scores)):
+        highest = max(highest, scores[k])
     for k in range(len(scores)):
         scores[k] = np.exp(scores[k] - highest)
         total += scores[k]
@@ -204,14 +243,15 @@ def decode_backward(
         np.zeros_like(attention),
         np.empty_like(gates),
     )
+    attend, combine, lstm = pack(weights[0]), pack(weights[1]), pack(weights[2])
     d_combined = np.empty((rows, width), np.float32)
     d_hidden = np.zeros((len(outputs), width), np.float32)
     d_cell = np.zeros_like(d_hidden)
     for step in range(len(starts) - 2, -1, -1):
         first, end = starts[step], starts[step + 1]
         for row in range(first, end):
-            _add(d_hidden[row - first], d_hiddens[row], _ONE)
-        _cell_backward(
+            add(d_hidden[row - first], d_hiddens[row], _ONE)
+        cell_backward(
             gates[first:end],
             befores[first:end],
             cells[first:end],
@@ -219,27 +259,25 @@ def decode_backward(
             d_cell,
             d_gates[first:end],
         )
-        d_to_lstm = d_gates[first:end] @ weights[2]
+        d_to_lstm = product(d_gates[first:end], lstm, 2 * width)
         for row in range(first, end):
             for k in range(width):
                 d_combined[row, k] = d_to_lstm[row - first, k] * np.float32(to_lstm[row, k] > 0)
-        d_to_combine = d_combined[first:end] @ weights[1]
+        d_to_combine = product(d_combined[first:end], combine, 2 * width)
         for row in range(first, end):
             line, mean = row - first, np.float32(0)
             d_context = d_to_combine[line, width:]
             for position in range(outputs.shape[1]):
-                _add(d_outputs[line, position], d_context, attention[row, position])
-                d_weight = np.float32(0)
-                for k in range(width):
-                    d_weight += d_context[k] * outputs[line, position, k]
+                add(d_outputs[line, position], d_context, attention[row, position])
+                d_weight = dot(d_context, outputs[line, position])
                 d_scores[row, position] = d_weight * attention[row, position]
                 mean += d_scores[row, position]
-            _add(d_scores[row], attention[row], -mean)
-        d_to_attend = d_scores[first:end] @ weights[0]
+            add(d_scores[row], attention[row], -mean)
+        d_to_attend = product(d_scores[first:end], attend, 2 * width)
         for row in range(first, end):
             line, d_embedding = row - first, d_table[actions[row]]
             for k in range(width):
                 d_embedding[k] += keep[row, k] * (d_to_attend[line, k] + d_to_combine[line, k])
-            _copy(d_hidden[line], d_to_lstm[line, width:])
-            _add(d_hidden[line], d_to_attend[line, width:], _ONE)
+            copy(d_hidden[line], d_to_lstm[line, width:])
+            add(d_hidden[line], d_to_attend[line, width:], _ONE)
     return d_outputs, d_hidden, d_cell, d_scores, d_combined, d_gates
