@@ -62,7 +62,7 @@ def train(
 ) -> None:
     with _output_to_stderr():
         plan, config = _prepare(task, preset, settings, store)
-        run = Run(RunOrder(plan.source.for_run(config.params), config.params, seed, gpu=1))
+        run = Run(RunOrder(plan.source.for_run(config.params), config.params, seed, gpu=1), say)
         while not (outcome := (progress := run.advance()).outcome):
             for step, _, metrics in progress.points[-1:]:
                 usual = {n: v for n, v in metrics.items() if n.endswith(("loss", "/accuracy"))}

@@ -51,7 +51,9 @@ class InlineExecutor(Executor):
             )
         self._undo.enter_context(process.left_as_found())
         self._undo.enter_context(snapshots.imported_afresh(order.task.files))
-        run = Run(replace(order, cache=str(cache_folder(self.store)), variables=dict(os.environ)))
+        run = Run(
+            replace(order, cache=str(cache_folder(self.store)), variables=dict(os.environ)), say
+        )
         self._undo.callback(run.close)
         self._current = ticket, run
 

@@ -24,6 +24,7 @@ from gensweep.search.store.database import Point, Store
 from gensweep.search.store.ledger import Ledger
 from gensweep.search.store.records import OVER, RunRecord
 from gensweep.search.tracking import entries, location
+from gensweep.search.tracking.bulk_client import BulkClient
 from gensweep.search.tracking.entries import Entry, milliseconds, safe_name
 from gensweep.trainables.runtime.journal import REPORTS_FILE, SECONDS_FILE
 from gensweep.trainables.runtime.records import CHECKPOINT_FILE, WEIGHTS_FILE
@@ -138,6 +139,17 @@ class Mirror:
     def sync(self, driver_gone: threading.Event) -> None:
         """Write what has changed. If the driver goes meanwhile, return, to be called again."""
         ledger, live = self._ledger, not driver_gone.is_set()
+        self._write_changes(live, driver_gone)
+        if isinstance(self._client, BulkClient):
+            self._client.flush()
+        # While a sweep is live it never counts as fully written: its runs still need closing.
+        tracked = (self._experiment, 0 if live else ledger.revision)
+        server = location.server_name(self._uri)
+        if self._store.tracked(ledger.sweep.uid, server) != tracked:
+            self._store.save_tracked(ledger.sweep.uid, server, *tracked)
+
+    def _write_changes(self, live: bool, driver_gone: threading.Event) -> None:
+        ledger = self._ledger
         self._due |= ledger.refresh()
         shown_running = {
             uid for uid, written in self._written.items() if written.status == "RUNNING"
@@ -162,11 +174,6 @@ class Mirror:
             self._due.discard(key)
         for entry in () if live else entries.threshold_entries(ledger):
             self._write(entry, None)
-        # While a sweep is live it never counts as fully written: its runs still need closing.
-        tracked = (self._experiment, 0 if live else ledger.revision)
-        server = location.server_name(self._uri)
-        if self._store.tracked(ledger.sweep.uid, server) != tracked:
-            self._store.save_tracked(ledger.sweep.uid, server, *tracked)
 
     def _write(self, entry: Entry, parent: str | None) -> str:
         """Returns the id of the entry's run."""

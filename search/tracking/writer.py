@@ -17,6 +17,7 @@ from mlflow import MlflowClient
 
 from gensweep.search.store.database import Store
 from gensweep.search.tracking import location
+from gensweep.search.tracking.bulk_client import own_client
 from gensweep.search.tracking.mirror import Mirror
 from gensweep.trainables.runtime.helper_process import link_to_parent
 
@@ -54,7 +55,7 @@ def follow(
             if mirror is None:
                 if not uri:
                     ensure_database(store.folder)
-                client = MlflowClient(uri or location.own_uri(store.folder))
+                client = MlflowClient(uri) if uri else own_client(store.folder)
                 mirror = Mirror(client, store, name, uri, warn)
             mirror.sync(driver_gone)
         except Exception as error:

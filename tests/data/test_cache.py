@@ -5,11 +5,13 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numba
 import numpy as np
 import pytest
 
 from gensweep.data.cache import cached
 from gensweep.data.errors import InputError
+from gensweep.data.jit import before_compiling
 
 
 @pytest.fixture(autouse=True)
@@ -77,3 +79,17 @@ def test_an_entry_past_the_limit_is_refused_before_it_is_built(monkeypatch):
     with pytest.raises(InputError, match="GENSWEEP_CACHE_GB"):
         fetch("a", builds)
     assert not builds
+
+
+def test_compiling_is_announced_once_and_only_for_our_kernels():
+    told, theirs = [], numba.njit(lambda x: x)
+
+    def ours(x):
+        return x
+
+    ours.__module__ = "gensweep.data"
+    with before_compiling(lambda: told.append("now")):
+        theirs(1)
+        assert not told
+        assert (numba.njit(ours)(1), numba.njit(ours)(1.5)) == (1, 1.5)
+    assert told == ["now"]

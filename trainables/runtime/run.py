@@ -3,6 +3,7 @@
 import logging
 import math
 import os
+import sys
 import time
 from bdb import BdbQuit
 from collections.abc import Callable, Generator, Iterable, Iterator
@@ -34,6 +35,7 @@ from gensweep.trainables.task import TIME_METRICS, Missing, Task
 
 log = logging.getLogger(__name__)
 
+_COMPILING = "compiling kernels, once for this installation; that takes up to a minute"
 _NOTE_SECONDS = 1.0
 _BLOCKS_PER_EVALUATION = 10
 _LONGEST_BLOCK = 100  # steps; blocks are fixed, so that timing cannot change a result
@@ -42,8 +44,9 @@ _LONGEST_BLOCK = 100  # steps; blocks are fixed, so that timing cannot change a 
 class Run:
     """Trains one config on one seed in this process, a stretch at a time."""
 
-    def __init__(self, order: RunOrder) -> None:
-        self.order = order
+    def __init__(self, order: RunOrder, tell: Callable[[str], object] = log.info) -> None:
+        """`tell` is given what the user should hear at once, in the middle of an `advance`."""
+        self.order, self._tell = order, tell
         self.step = 0
         self.steps: int | None = None
         self.input_error: InputError | None = None
@@ -134,6 +137,8 @@ class Run:
                 self._watches.append(DataWatch.of_config(loaded, order.data))
             if order.inputs:
                 self._watches.append(DataWatch.of_inputs(order.inputs))
+            if jit := sys.modules.get("gensweep.data.jit"):  # a plain function does without numba
+                stack.enter_context(jit.before_compiling(lambda: self._tell(_COMPILING)))
             process.seed_globals(order.seed)
             self._started = (_processor_time(), time.monotonic())  # imports are not the run's cost
             if order.measure:

@@ -21,6 +21,7 @@ from typing import NoReturn
 
 from gensweep.trainables.runtime import process
 from gensweep.trainables.runtime.helper_process import link_to_parent
+from gensweep.trainables.runtime.records import Progress
 from gensweep.trainables.runtime.run import Run
 
 STACK_SIGNAL = signal.SIGUSR1  # makes a run's process print where it is
@@ -90,9 +91,15 @@ def _be_a_run_process(link: int, output: int, lifeline: int) -> NoReturn:
 
 
 def _make_runs(supervisor: Connection) -> NoReturn:
+    def report(progress: Progress) -> None:
+        supervisor.send(progress)
+        supervisor.recv()  # stay at most one report ahead of the driver
+
+    def tell(note: str) -> None:
+        report(Progress(run.step, run.steps, [], notes=(note,)))
+
     while True:
-        run = Run(supervisor.recv())
+        run = Run(supervisor.recv(), tell)
         while not (progress := run.advance()).outcome:
-            supervisor.send(progress)
-            supervisor.recv()  # stay at most one report ahead of the driver
+            report(progress)
         supervisor.send(progress)
