@@ -3,10 +3,13 @@
 import math
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+
+from gensweep.analysis.conditions import parse_constraint
 
 Kind = Literal["mean", "difference", "trend", "correlation"]
 Verdict = Literal["supported", "contradicted", "inconclusive"]
+FITTED = "fitted"  # the column of results, and the condition of a claim
 
 # For each kind, the keys that it needs and the keys that it may have.
 _KEYS: dict[Kind, tuple[set[str], set[str]]] = {
@@ -52,6 +55,9 @@ class Claim(_Strict):
     """A parameter or a metric to hold fixed in a correlation."""
     where: dict[str, Any] = Field(default_factory=dict)
     """Only configs with these values count."""
+    requires: list[str] = Field(default_factory=list)
+    """Conditions that every run behind it must meet, or its verdict is "not tested": `fitted`, or
+    one such as `"id/color_accuracy >= 0.8"`."""
     task: str | None = None
     """In a sweep of several tasks, the one that is meant. Unset: each of them."""
     above: float | None = None
@@ -60,6 +66,15 @@ class Claim(_Strict):
     """It is claimed to be below this. Give both bounds to claim that an effect is small."""
     published: float | str | None = None
     """The published figure, to show beside the measured one."""
+
+    @field_validator("requires", mode="before")
+    @classmethod
+    def _check_conditions(cls, given: Any) -> list[str]:
+        texts = [str(text) for text in (given if isinstance(given, list | tuple) else [given])]
+        for text in texts:
+            if text != FITTED:
+                parse_constraint(text)
+        return texts
 
     @model_validator(mode="after")
     def _check(self) -> Self:

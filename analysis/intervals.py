@@ -137,13 +137,37 @@ def correlation_interval(x: Floats, y: Floats, method: Method, held: Floats | No
     n, both = len(x), np.column_stack([x, y])
     columns = [] if held is None or not n else [_standardised(column) for column in held.T]
     design = np.column_stack([np.ones(n), *columns])
-    freedom = n - int(np.linalg.matrix_rank(design)) if n else 0
+    groups = _groups_in(held)
+    if groups is not None:
+        freedom = n - len(np.unique(groups))
+    else:
+        freedom = n - int(np.linalg.matrix_rank(design)) if n else 0
 
     def coefficient(kept: NDArray[np.bool_]) -> float:
         pair = stats.rankdata(both[kept], axis=0) if method == "spearman" else both[kept]
+        if groups is not None:  # the same as least squares, which is slow with hundreds of groups
+            return _cosine(pair - _group_means(pair, groups[kept]), pair)
         return _cosine(pair - design[kept] @ np.linalg.lstsq(design[kept], pair)[0], pair)
 
     return _jackknife(coefficient, n, freedom, ranks=method == "spearman")
+
+
+def _groups_in(held: Floats | None) -> NDArray[np.int64] | None:
+    """Each row's group, if `held` has a column of zeros and ones for each."""
+    if (
+        held is None
+        or not held.size
+        or not np.array_equal(held, np.eye(held.shape[1])[held.argmax(1)])
+    ):
+        return None
+    groups: NDArray[np.int64] = held.argmax(1)
+    return groups
+
+
+def _group_means(values: Floats, groups: NDArray[np.int64]) -> Floats:
+    """For each row of `values`, the mean of its group's rows."""
+    sizes = np.bincount(groups)[groups]
+    return np.column_stack([np.bincount(groups, column / sizes)[groups] for column in values.T])
 
 
 def _standardised(column: Floats) -> Floats:

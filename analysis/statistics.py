@@ -1,6 +1,7 @@
 """Means, differences, trends and correlations of grouped runs, with 95% intervals."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -52,8 +53,17 @@ def coefficients(runs: Runs, metric: str, against: str) -> pd.DataFrame:
 
 
 def row_intervals(by_seed: pd.DataFrame, bounds: Bounds | None) -> pd.DataFrame:
-    rows = [mean_interval(row, bounds) for row in by_seed.to_numpy()]
+    rows = [
+        _interval_of(row.tobytes(), bounds and (bounds[0], bounds[1]))
+        for row in by_seed.to_numpy(np.float64)
+    ]
     return pd.DataFrame(rows, by_seed.index, list(Estimate._fields))
+
+
+@lru_cache(maxsize=20_000)
+def _interval_of(values: bytes, bounds: Bounds | None) -> Estimate:
+    """A report asks for each config's in every figure and table."""
+    return mean_interval(np.frombuffer(values), bounds)
 
 
 def find_baseline(runs: Runs, values: Mapping[str, Any]) -> int | None:
@@ -71,17 +81,26 @@ def difference(
     runs: Runs, metric: str, of: Mapping[str, Any], minus: Mapping[str, Any]
 ) -> Estimate:
     """Paired by seed and by the other parameters, and averaged over the latter."""
-    peers, table, sides = runs.peers(*of), runs.by_seed(metric), []
     for values in (of, minus):
-        configs = runs.where(values).configs.index
-        if configs.empty:
+        if runs.where(values).configs.empty:
             return undefined(f"no finished run has {describe(values)}")
-        sides.append(table.loc[configs].groupby(peers).mean())
-    paired = (sides[0] - sides[1]).dropna(how="all").index
-    if paired.empty:
+    sides = paired_sides(runs, metric, of, minus)
+    if sides.empty:
         return undefined(f"no two runs differ in nothing but {', '.join(of)}")
-    first, second = (side.loc[paired].mean(skipna=False) for side in sides)
-    return difference_interval(first, second, runs.ranges.get(metric))
+    return difference_interval(sides["of"], sides["minus"], runs.ranges.get(metric))
+
+
+def paired_sides(
+    runs: Runs, metric: str, of: Mapping[str, Any], minus: Mapping[str, Any]
+) -> pd.DataFrame:
+    """The two sides of a difference, `of` and `minus`, for each seed that has both."""
+    peers, table = runs.peers(*of), runs.by_seed(metric)
+    first, second = (
+        table.loc[runs.where(values).configs.index].groupby(peers).mean() for values in (of, minus)
+    )
+    paired = (first - second).dropna(how="all").index
+    sides = {"of": first.loc[paired], "minus": second.loc[paired]}
+    return pd.DataFrame({name: side.mean(skipna=False) for name, side in sides.items()}).dropna()
 
 
 def trend(runs: Runs, metric: str, along: str) -> Estimate:

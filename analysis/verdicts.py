@@ -5,7 +5,8 @@ from collections.abc import Iterable
 import pandas as pd
 
 from gensweep.analysis import statistics
-from gensweep.analysis.claims import Claim
+from gensweep.analysis.claims import FITTED, Claim
+from gensweep.analysis.conditions import parse_constraint
 from gensweep.analysis.intervals import Estimate, undefined
 from gensweep.analysis.runs import Runs
 from gensweep.analysis.text import describe
@@ -17,9 +18,25 @@ def answer_claims(runs: Runs, claims: Iterable[Claim]) -> pd.DataFrame:
     rows = []
     for claim in claims:
         found, test = _measure(runs, claim), _spell(claim)
-        verdict = claim.verdict(found.low, found.high)
+        verdict: str = claim.verdict(found.low, found.high)
+        if unmet := _unmet_conditions(runs, claim):
+            found, verdict = found._replace(reason=unmet), "not tested"
         rows.append([claim.says or test, test, claim.published, *found, verdict])
     return pd.DataFrame(rows, columns=_COLUMNS)
+
+
+def _unmet_conditions(runs: Runs, claim: Claim) -> str:
+    sides = [claim.of, claim.minus] if claim.of and claim.minus else [{}]
+    if not claim.requires or not {*claim.where, *sides[0]} <= {*runs.table}:
+        return ""
+    table, reasons = pd.concat(runs.where(claim.where).where(s).table for s in sides), []
+    for text in claim.requires:
+        rule = parse_constraint(f"{FITTED} >= 1" if text == FITTED else text)
+        values = table.reindex(columns=[rule.name])[rule.name].astype(float)
+        if failing := sum(not rule.holds(value) for value in values):
+            what = "did not fit their training data" if text == FITTED else f"miss {rule}"
+            reasons.append(f"{failing} of {len(table)} runs {what}")
+    return "; ".join(reasons)
 
 
 def _measure(runs: Runs, claim: Claim) -> Estimate:

@@ -23,7 +23,8 @@ def settings(*, first: bool) -> dict[str, str]:
         archive = subprocess.check_output(["git", "-C", _ROOT, "archive", COMMIT, *packages])
         with tarfile.open(fileobj=io.BytesIO(archive)) as files:
             files.extractall(folder / "gensweep", filter="data")
-    return {**os.environ, "PYTHONPATH": str(folder)}
+    paths = filter(None, [str(folder), os.environ.get("PYTHONPATH")])
+    return {**os.environ, "PYTHONPATH": os.pathsep.join(paths)}
 
 
 def command(*words: object) -> list[str]:

@@ -5,6 +5,7 @@ import sqlite3
 import subprocess
 import sys
 import uuid
+from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
 
@@ -22,37 +23,53 @@ _SPACE = {
 }
 
 
-def _in_turns(turns: int, *work: object, per: float = 1) -> str:
-    """Milliseconds are for each of the `per` things in a turn."""
+def _in_turns(turns: int, *work: object, per: float = 1, sharing: Sequence[int] = (1,)) -> str:
+    """Milliseconds are for each of the `per` things in a turn, of each run that shares a card."""
     with ExitStack() as stack:
-        workers = [
-            stack.enter_context(
-                subprocess.Popen(
-                    [sys.executable, _WORKER, json.dumps(work)],
-                    env=first_release.settings(first=first),
-                    stdin=subprocess.PIPE,
-                    stdout=subprocess.PIPE,
-                    text=True,
-                    bufsize=1,
-                )
-            )
+        sides = [
+            [stack.enter_context(_worker(work, first=first)) for _ in range(max(sharing))]
             for first in (True, False)
         ]
-        found = np.empty((turns, 2, 2))
-        for turn, side in np.ndindex(turns, 2):
-            workers[side].stdin.write("\n")
-            found[turn, side] = workers[side].stdout.readline().split()
-    (then, now), (memory_then, memory_now) = 1000 * found[:, :, 0].mean(0) / per, found[-1, :, 1]
-    memory = memory_now / memory_then
-    return f"{now:.4g} ms against {then:.4g}, {then / now:.2f}×, memory {memory:.2f}×"
+        for worker in (*sides[0], *sides[1]):
+            worker.stdout.readline()  # it is ready
+        lines = []
+        for runs in sharing:
+            found = np.array([[_turn(side[:runs]) for side in sides] for _ in range(turns)])
+            then, now = 1000 * found[:, :, 0].mean(0) / per
+            memory = found[-1, 1, 1] / found[-1, 0, 1]
+            line = f"{now:.4g} ms against {then:.4g}, {then / now:.2f}×, memory {memory:.2f}×"
+            lines.append(line if runs == 1 else f"{runs} at once {line}")
+    return ", ".join(lines)
+
+
+def _worker(work: object, *, first: bool) -> "subprocess.Popen[str]":
+    return subprocess.Popen(
+        [sys.executable, _WORKER, json.dumps(work)],
+        env=first_release.settings(first=first),
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        text=True,
+        bufsize=1,
+    )
+
+
+def _turn(workers: Sequence["subprocess.Popen[str]"]) -> np.ndarray:
+    """The workers' mean seconds and peak memory."""
+    for worker in workers:
+        worker.stdin.write("\n")
+    return np.array([worker.stdout.readline().split() for worker in workers], float).mean(0)
+
+
+def _steps(device: str, task: str, count: int, preset: str, values: dict) -> str:
+    turns, sharing = (10, (1,)) if device == "cpu" else (3, (1, 4, 8))
+    return _in_turns(turns, "steps", task, count, preset, values, per=count, sharing=sharing)
 
 
 def full_scan(device: str) -> str:
     """A step of each architecture's `small` recipe."""
     values = ({"split": "simple", "architecture": name} for name in ARCHITECTURES)
     return "; ".join(
-        f"{v['architecture']} {_in_turns(10, 'steps', 'seq2seq', 10, 'small', v, per=10)}"
-        for v in values
+        f"{v['architecture']} {_steps(device, 'seq2seq', 10, 'small', v)}" for v in values
     )
 
 
@@ -61,13 +78,12 @@ def whole_run(device: str) -> str:
 
 
 def small_step(device: str) -> str:
-    values = {"train_size": 10_000, "eval_size": 1}
-    return _in_turns(15, "steps", "multimodal", 10, "small", values, per=10)
+    return _steps(device, "multimodal", 15, "small", {"train_size": 10_000, "eval_size": 1})
 
 
 def paper_step(device: str) -> str:
     values = {"train_size": 256, "eval_size": 1, "batch_size": 32 if device == "cpu" else 256}
-    return _in_turns(5, "steps", "multimodal", 1, "paper", values)
+    return _steps(device, "multimodal", 1 if device == "cpu" else 5, "paper", values)
 
 
 def render_image(device: str) -> str:

@@ -64,6 +64,7 @@ if __name__ == "__main__":
     work = WORK[name](*arguments)
     next(work)  # loads the kernels
     gc.freeze()
+    print("ready", flush=True)
     while sys.stdin.readline():
         start = clock()
         next(work)  # `train` waits for the card

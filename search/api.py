@@ -77,6 +77,8 @@ class Sweep(SweepInPython):
         retries: How often a run may lose its worker before it fails; 3 by default.
         timeout_minutes: A run that trains for longer at a stretch fails, with its stack.
         metric_ranges: Metrics, each with its least and greatest value, for intervals to respect.
+        fit: What holds of a run that has fitted its training data, such as "id/accuracy >= 0.95".
+        labels: Metrics and parameters, each with the words that the report calls it by.
         baseline: Values of the config that the report compares the others with.
         claims: Statements for the report to answer.
         published: A `source` and its `values`, for the report to show beside the measured ones.
@@ -113,6 +115,8 @@ class Sweep(SweepInPython):
         retries: int | None = None,
         timeout_minutes: float | None = None,
         metric_ranges: Mapping[str, Sequence[float] | None] | None = None,
+        fit: str | None = None,
+        labels: Mapping[str, str] | None = None,
         baseline: Mapping[str, Any] | None = None,
         claims: Sequence[Mapping[str, Any]] | None = None,
         published: Mapping[str, Any] | None = None,

@@ -45,7 +45,7 @@ def mlflow_only_if_marked(request, monkeypatch):
 @pytest.fixture(scope="session")
 def empty_mlflow_database(tmp_path_factory):
     from gensweep.search.store.database import Store
-    from gensweep.search.tracking.writer import ensure_database
+    from gensweep.search.tracking.own_database import ensure_database
 
     folder = tmp_path_factory.mktemp("template")
     with Store(folder, write=True):

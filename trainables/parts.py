@@ -3,7 +3,7 @@
 import inspect
 import pkgutil
 from collections.abc import Callable, Mapping, Sequence
-from typing import Annotated, Any, ClassVar, Self, Union, cast
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self, Union, cast
 
 from pydantic import Field, create_model, model_validator
 from pydantic.fields import FieldInfo
@@ -44,6 +44,10 @@ def built_in_or_own(*names: str) -> Callable[[str | None], str | None]:
 class StudyConfig(TaskConfig):
     """The config of a built-in study, some of whose parameters can name a user's class."""
 
+    if TYPE_CHECKING:  # each study declares them, with its own defaults
+        rounds: int
+        fit_accuracy: float
+
     part_interfaces: ClassVar[Mapping[str, str]] = {}
     """By parameter: the `module:Class` that a user's class must derive from."""
     added_parameters: ClassVar[Mapping[str, Any]] = {}
@@ -54,6 +58,10 @@ class StudyConfig(TaskConfig):
     own_parts: ClassVar[Mapping[str, type[Part]]] = {}
     """The users' classes that have been loaded, by their references."""
     part_parameters: ClassVar[tuple[str, ...]] = ()
+
+    @classmethod
+    def unused(cls, values: Mapping[str, Any]) -> Mapping[str, str]:
+        return {"fit_accuracy": "with rounds=1"} if values.get("rounds", 1) == 1 else {}
 
     def own_part(self, parameter: str) -> Any:
         """The user's class that a parameter names; None if it names none."""

@@ -14,6 +14,7 @@ TIME_METRICS = {  # every run reports these besides its task's
     "time/cpu_s": "processor seconds, over all threads",
     "time/wall_s": "seconds from start to end, without pauses between resumes",
 }
+UNTRAINED = "_untrained"  # ends the name of a metric's value before any training
 REPRESENTATIONS_FILE = "representations.csv"  # the sample that the report draws
 
 
@@ -47,11 +48,13 @@ class Task(ABC, Generic[ConfigType]):
     metric_ranges: ClassVar[Mapping[str, tuple[float, float] | None]] = {}
     """The least and the greatest value that a metric can take, which its intervals then respect.
     Accuracies need no entry; None says that a metric has no bounds."""
+    fit: ClassVar[str | None] = None
+    """What holds of a run that has fitted its training data, such as `id/accuracy >= 0.98`."""
     version: ClassVar[str] = "1"
     """Runs are reused only within a version. Editing a user's task file also starts a new one."""
 
     steps: int
-    """How many training steps the run takes."""
+    """How many training steps the run takes. `train` may raise it, to go on for longer."""
     evaluations: int = 10
     geometry_every: int | None = None
 

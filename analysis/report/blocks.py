@@ -1,33 +1,32 @@
-"""The parts that a report is made of, and each as files."""
+"""The parts that a report is made of."""
 
 import io
 import math
 import re
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
 from matplotlib.figure import Figure
 
-from gensweep.analysis.report import latex, style
+from gensweep.analysis.report import latex
+from gensweep.analysis.report.canvas import Canvas
 from gensweep.analysis.text import number, write_csv
 
 
 @dataclass(frozen=True)
 class FigureBlock:
-    """A figure of the report."""
+    """A figure, which is drawn once for each width."""
 
     name: str
     caption: str
-    figure: Figure
-
-    def files(self) -> dict[str, bytes]:
-        return {kind: style.render(self.figure, kind) for kind in ("png", "pdf")}
+    draw: Callable[[Canvas], Figure]
 
 
 @dataclass(frozen=True)
 class TableBlock:
-    """A table of the report."""
+    """A table, for the page and as files."""
 
     name: str
     caption: str
@@ -35,14 +34,35 @@ class TableBlock:
     """A value in each cell, for the CSV file."""
     shown: pd.DataFrame
     """The same as text, for the page and for LaTeX."""
+    about: Mapping[str, str] = field(default_factory=dict)
+    """What its files must say to stand alone, such as the `metric` and the `baseline`."""
+    bold: Collection[tuple[int, int]] = ()
+    """Cells of `shown`, by row and column."""
+    evidence: Sequence[str] = ()
+    """For each row, the name of the block that it links to."""
 
     def files(self) -> dict[str, bytes]:
-        cells = self.data.astype(object).where(self.data.notna(), None)
+        data = self.data.assign(**{n: text for n, text in self.about.items() if n not in self.data})
+        cells = data.astype(object).where(data.notna(), None)
         write_csv([cells.columns, *cells.to_numpy()], text := io.StringIO())
-        return {"csv": text.getvalue().encode(), "tex": latex.tabular(self.shown).encode()}
+        note = "; ".join(f"{name}: {text}" for name, text in self.about.items())
+        tex = latex.tabular(self.shown, self.bold, note)
+        return {"csv": text.getvalue().encode(), "tex": tex.encode()}
 
 
-Block = FigureBlock | TableBlock | str
+@dataclass(frozen=True)
+class Note:
+    """A paragraph that stands out."""
+
+    text: str
+    look: str = "warning"
+    verdict: str = ""
+    """Words of `text` to stress."""
+    see: str = ""
+    """The name of a block to link to."""
+
+
+Block = FigureBlock | TableBlock | Note | str
 
 
 @dataclass(frozen=True)
@@ -65,7 +85,13 @@ def interval_text(found: Any, decimals: int | None = None) -> str:
     estimate, low, high = (
         number_text(v, decimals) for v in (found.estimate, found.low, found.high)
     )
-    return f"{estimate} [{low}, {high}]" if low else estimate or "n/a"
+    return f"{estimate} [{low}, {high}]" if low else estimate
+
+
+def interval_words(found: Any) -> str:
+    """The same for a sentence."""
+    estimate, low, high = (number_text(v) for v in (found.estimate, found.low, found.high))
+    return f"{estimate} (95% interval {low} to {high})" if low else estimate
 
 
 def interval_column(found: pd.DataFrame, decimals: int | None = None) -> "pd.Series[str]":
@@ -73,3 +99,13 @@ def interval_column(found: pd.DataFrame, decimals: int | None = None) -> "pd.Ser
     if decimals is None and 0.01 <= found["estimate"].abs().max() < 100:
         decimals = 3
     return pd.Series([interval_text(row, decimals) for row in found.itertuples()], found.index, str)
+
+
+def listed(words: Sequence[object], most: int = 12) -> str:
+    """`a, b and c`."""
+    texts = [*map(str, words[:most]), *[f"{len(words) - most} more"] * (len(words) > most)]
+    return " and ".join(filter(None, (", ".join(texts[:-1]), *texts[-1:])))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

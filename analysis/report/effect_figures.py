@@ -8,48 +8,53 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
 
 from gensweep.analysis.intervals import Bounds
 from gensweep.analysis.report import style
+from gensweep.analysis.report.blocks import listed
+from gensweep.analysis.report.canvas import Canvas
 from gensweep.analysis.report.style import COLORS, GREY, MARKERS, Scale
 from gensweep.analysis.report.subject import Subject
 from gensweep.analysis.runs import Runs, levels
 from gensweep.analysis.statistics import row_intervals
-from gensweep.analysis.text import describe, number, show
+from gensweep.analysis.text import rounded, show
 
 _MOST_CELLS = 10
 _BINS = 4
+_MOST_BARS = 40
 
 
-def effect(subject: Subject, along: str) -> Figure:
-    runs, scale = subject.runs, Scale(subject.runs.configs[along])
-    peers = runs.peers(along)
-    in_series = peers.nunique() <= len(COLORS) and not subject.search.adaptive
+def effect(subject: Subject, along: str | None, metrics: Sequence[str], canvas: Canvas) -> Figure:
+    """With no parameter to go `along`, each config stands by its number."""
+    runs, label = subject.runs, canvas.label
+    values = runs.configs[along] if along else runs.configs.index.to_series().astype(str)
+    scale, peers = Scale(values), runs.peers(*[along] if along else runs.parameters)
+    in_series = peers.nunique() <= len(COLORS) and not subject.search.sampled
     series = [group.index for _, group in peers.groupby(peers)] if in_series else [peers.index]
-    figure, panels = style.panels(len(subject.metrics))
+    figure, panels = canvas.panels(len(metrics))
     legend: dict[str, Any] = {}
-    for axes, metric in zip(panels, subject.metrics, strict=True):
+    for axes, metric in zip(panels, metrics, strict=True):
         table, published = runs.by_seed(metric), subject.published_values(metric)
         bounds = runs.ranges.get(metric)
-        style.label_metric(axes, metric, np.append(table, published), bounds)
-        scale.label(axes, along)
+        canvas.metric_axis(axes, metric, np.append(table, published), bounds)
+        scale.label(axes, label(along or "config"))
         for place, configs in enumerate(series):
             dodge = (place - (len(series) - 1) / 2) * (0.018 if scale.numeric else 0.04)
-            x = pd.Series(scale.place(runs.configs.loc[configs, along]) + dodge, configs)
-            x, joined = x.sort_values(), in_series and scale.numeric
+            x = pd.Series(scale.place(values[configs]) + dodge, configs).sort_values()
+            joined = in_series and scale.numeric
             look = {"color": COLORS[place], "marker": MARKERS[place], "ls": "-" if joined else ""}
             handle = _draw_seeds(axes, x, table.loc[x.index], bounds, look)
-            others = describe(runs.values(configs[0], without=[along])) if len(series) > 1 else ""
-            legend[others or (subject.preset and f"preset {subject.preset}") or "mean"] = handle
+            if len(series) > 1:
+                others = {n: v for n, v in runs.values(configs[0]).items() if n in runs.varied}
+                legend[label.setting({n: v for n, v in others.items() if n != along})] = handle
             if len(known := published.reindex(x.index).dropna()):
                 _draw_published(axes, x[known.index], known, COLORS[place], joined)
-    if subject.published and any(len(subject.published_values(m)) for m in subject.metrics):
-        sample = Line2D([], [], color=GREY, marker="D", mfc="white", ls=":")
-        legend[f"published: {subject.published.source.partition(',')[0]}"] = sample
-        legend |= (
-            {f"ours: preset {subject.preset}": Line2D([], [], ls="")} if len(series) > 1 else {}
-        )
-    style.add_legend(figure, legend)
+    if subject.published and any(len(subject.published_values(metric)) for metric in metrics):
+        legend = legend or {"measured": handle}
+        sample = Line2D([], [], color=GREY, marker="D", ms=4, mfc="white", ls=":")
+        legend[subject.published.source.partition(",")[0]] = sample
+    canvas.legend(figure, legend)
     return figure
 
 
@@ -60,11 +65,24 @@ def _draw_seeds(
     bounds: Bounds | None,
     look: dict[str, Any],
 ) -> Line2D:
+    if len(x) > _MOST_BARS:  # they would hide the means
+        return style.dots(axes, x, by_seed.mean(axis=1), 2.5, look["color"], alpha=0.6)
     found, color = row_intervals(by_seed, bounds), look["color"]
-    axes.vlines(x, found["low"], found["high"], color, lw=1, alpha=0.7)
-    beside = np.repeat(x.to_numpy(), by_seed.shape[1]) + 0.012
-    axes.scatter(beside, by_seed.to_numpy().ravel(), 9, color, alpha=0.45, linewidths=0)
-    return axes.plot(x, found["estimate"], ms=4.5, lw=1.3, **look)[0]
+    axes.vlines(x, found["low"], found["high"], color, lw=0.9, alpha=0.7)
+    if by_seed.shape[1] > 1:
+        beside = np.repeat(x.to_numpy(), by_seed.shape[1]) + 0.018
+        style.dots(axes, beside, by_seed, 2.8, color, alpha=0.5)
+    return axes.plot(x, found["estimate"], ms=4, lw=1.2, **look)[0]
+
+
+def effect_caption(subject: Subject, along: str | None, metrics: Sequence[str]) -> str:
+    names = listed([subject.label(metric) for metric in metrics])
+    what = f"{names[0].upper()}{names[1:]} against {subject.label(along or 'config')}."
+    if len(subject.runs.configs) > _MOST_BARS and subject.search.sampled:
+        return f"{what} Each dot is a config's mean."
+    if subject.runs.table.groupby("config").size().max() < 2:
+        return f"{what} Each mark is one run.{subject.citation}"
+    return f"{what} Marks are means, small dots seeds, and bars 95% intervals.{subject.citation}"
 
 
 def _draw_published(
@@ -75,35 +93,38 @@ def _draw_published(
     )
 
 
-def differences(found: pd.DataFrame, names: Sequence[str], metric: str) -> Figure:
-    figure, (axes,) = style.panels(1, width=6.5, height=1.0 + 0.26 * len(found))
+def differences(found: pd.DataFrame, names: Sequence[str], metric: str, canvas: Canvas) -> Figure:
+    lines = [style.wrapped(name, 20 if canvas.is_narrow else 48) for name in names]
+    row = 0.08 + 0.13 * max(line.count("\n") + 1 for line in lines)
+    figure, (axes,) = canvas.panels(1, height=0.8 + row * len(found))
     rows = np.arange(len(found))
-    axes.axvline(0, color=GREY, lw=1)
-    axes.hlines(rows, found["low"], found["high"], COLORS[0])
-    axes.plot(found["estimate"], rows, "o", color=COLORS[0], ms=4.5)
-    axes.set_yticks(rows, [style.short(name) for name in names])
+    axes.axvline(0, color=GREY, lw=0.8)
+    axes.hlines(rows, found["low"], found["high"], COLORS[0], lw=1)
+    axes.plot(found["estimate"], rows, "o", color=COLORS[0], ms=4)
+    axes.set_yticks(rows, lines)
     axes.set_ylim(len(found) - 0.4, -0.6)
-    axes.set_ylabel("config")
-    axes.set_xlabel(style.wrapped(f"{metric}, less the baseline's"))
+    axes.set_xlabel(canvas.axis_label(metric, ", less the baseline's"))
     return figure
 
 
-def heat_map(runs: Runs, across: str, up: str, metric: str) -> Figure:
+def heat_map(runs: Runs, across: str, up: str, metric: str, canvas: Canvas) -> Figure:
     means = runs.means(metric)
     (x, columns), (y, rows) = (_cells(runs.configs[name]) for name in (across, up))
     grid = means.groupby([y, x]).mean().unstack()
     grid = grid.reindex(index=range(len(rows)), columns=range(len(columns)))
-    figure, (axes,) = style.panels(1, width=2.4 + 0.7 * len(columns), height=1.5 + 0.4 * len(rows))
+    figure, (axes,) = canvas.panels(1, height=max(2.2, 1.2 + 0.25 * len(rows)))
     image = axes.imshow(grid, style.COLOR_MAP, origin="lower", aspect="auto")
-    middle = np.mean(image.get_clim())
+    middle, has_room = np.mean(image.get_clim()), len(columns) <= 1.5 * canvas.width
     for (row, column), value in np.ndenumerate(grid.to_numpy()):
-        if not np.isnan(value):
+        if has_room and not np.isnan(value):
             ink = "black" if value > middle else "white"
-            axes.text(column, row, number(value), ha="center", va="center", color=ink, size=8)
+            axes.text(column, row, rounded(value), ha="center", va="center", color=ink, size=7)
     style.set_xticks(axes, range(len(columns)), columns)
-    axes.set_yticks(range(len(rows)), rows)
-    axes.set(xlabel=style.wrapped(across), ylabel=style.wrapped(up, 24))
-    figure.colorbar(image, label=style.wrapped(metric, 24))
+    axes.set_yticks(range(len(rows)), [style.wrapped(row, 12) for row in rows])
+    axes.set(xlabel=canvas.axis_label(across), ylabel=canvas.axis_label(up))
+    axes.set_title(style.wrapped(canvas.label(metric), 36))
+    if not has_room:
+        figure.colorbar(image)
     return figure
 
 
@@ -115,13 +136,20 @@ def _cells(values: "pd.Series[Any]") -> tuple["pd.Series[int]", list[str]]:
         len(distinct) if repeated and len(distinct) <= _MOST_CELLS else min(len(distinct), _BINS)
     )
     parts = [[distinct[k] for k in part] for part in np.array_split(range(len(distinct)), count)]
-    ends = [dict.fromkeys(style.short(show(v), 20) for v in (p[0], p[-1])) for p in parts]
+    ends = [
+        dict.fromkeys(
+            style.short(rounded(v) if isinstance(v, float) else show(v), 20) for v in (p[0], p[-1])
+        )
+        for p in parts
+    ]
     cell = {level: place for place, part in enumerate(parts) for level in part}
     return values.map(cell).astype(int), [" to ".join(pair) for pair in ends]
 
 
-def learning_curves(curves: dict[str, pd.DataFrame], metrics: Sequence[str]) -> Figure:
-    figure, panels = style.panels(len(metrics), width=3.1, height=2.8)
+def learning_curves(
+    curves: dict[str, pd.DataFrame], metrics: Sequence[str], canvas: Canvas
+) -> Figure:
+    figure, panels = canvas.panels(len(metrics), height=2.1)
     legend = {}
     for axes, metric in zip(panels, metrics, strict=True):
         drawn = []
@@ -130,10 +158,11 @@ def learning_curves(curves: dict[str, pd.DataFrame], metrics: Sequence[str]) -> 
                 table = curve.pivot_table(metric, "step", "seed")
                 axes.plot(table.index, table, color=color, lw=0.6, alpha=0.35)
                 mean = table.mean(axis=1, skipna=False)
-                every = max(1, len(mean) // 10)
-                legend[name] = axes.plot(mean, color=color, marker=marker, ms=3, markevery=every)[0]
+                look: dict[str, Any] = {"marker": marker, "markevery": max(1, len(mean) // 10)}
+                legend[name] = axes.plot(mean, color=color, lw=1.2, ms=2.5, **look)[0]
                 drawn.append(table.to_numpy().ravel())
-        style.label_metric(axes, metric, np.concatenate(drawn))
-        axes.set_xlabel("step")
-    style.add_legend(figure, legend)
+        canvas.metric_axis(axes, metric, np.concatenate(drawn))
+        axes.set_xlabel("training step")
+        axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
+    canvas.legend(figure, legend)
     return figure

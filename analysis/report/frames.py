@@ -16,6 +16,7 @@ from matplotlib.figure import Figure
 from gensweep.analysis import statistics
 from gensweep.analysis.claims import Claim
 from gensweep.analysis.report import style
+from gensweep.analysis.report.canvas import ONE_COLUMN, TWO_COLUMNS, Canvas
 from gensweep.analysis.report.effect_figures import effect
 from gensweep.analysis.report.page import compose, save
 from gensweep.analysis.report.subject import Subject
@@ -60,7 +61,7 @@ def check_claims(
     """A row for each claim, written as in a sweep file, with its estimate and its `verdict`.
 
     It is `supported` if the 95% interval lies inside the claimed range, `contradicted` if it lies
-    outside, and else `inconclusive`.
+    outside, and else `inconclusive`; but `not tested` if a run misses what it `requires`.
     """
     return answer_claims(Runs.of(runs, parameters), map(Claim.model_validate, claims))
 
@@ -73,8 +74,9 @@ def plot_effect(
     known = subject.runs.parameters
     if not known or (along is not None and along not in known):
         raise ValueError(f"along: {along!r} is none of the parameters {known}. Name one of them.")
+    width = ONE_COLUMN if len(subject.metrics) == 1 else TWO_COLUMNS
     with style.styled():
-        return effect(subject, along or known[0])
+        return effect(subject, along or known[0], subject.metrics, Canvas(width, subject.label))
 
 
 def write_report(
@@ -95,4 +97,4 @@ def write_report(
         require_column(runs, name)
     checked = [Claim.model_validate(claim) for claim in claims]
     subject = Subject(title, grouped, list(filter(grouped.has, names)), claims=checked)
-    return save(compose([subject], title), Path(out))
+    return save(compose([subject], title).files, Path(out))

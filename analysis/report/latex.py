@@ -1,7 +1,7 @@
 """A table of text as LaTeX that fits the page that it is put on."""
 
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 import pandas as pd
 
@@ -32,6 +32,7 @@ _ESCAPES = str.maketrans(
         "*": "{*}",
         # pdfLaTeX stops at each of these.
         "−": "$-$",
+        "±": r"$\pm$",
         "≥": r"$\geq$",
         "≤": r"$\leq$",
         "≠": r"$\neq$",
@@ -41,7 +42,13 @@ _ESCAPES = str.maketrans(
 )
 
 
-def tabular(table: pd.DataFrame) -> str:
+def tabular(table: pd.DataFrame, bold: Collection[tuple[int, int]] = (), note: str = "") -> str:
+    """`bold` are cells, by row and column. The `note` stands below the last rule."""
+    rows = (
+        _row(cells, [column for at, column in bold if at == row])
+        for row, cells in enumerate(table.to_numpy())
+    )
+    footer = rf"\multicolumn{{{len(table.columns)}}}{{l}}{{\footnotesize {_cell(note)}}} \\"
     lines = [
         r"% Needs \usepackage{booktabs}. With graphicx too, a wide table shrinks to fit the line.",
         r"{\providecommand{\resizebox}[3]{#3}%",
@@ -50,19 +57,22 @@ def tabular(table: pd.DataFrame) -> str:
         r"\toprule",
         _row(table.columns),
         r"\midrule",
-        *map(_row, table.to_numpy()),
+        *rows,
         r"\bottomrule",
+        *([footer] if note else []),
         r"\end{tabular}}}",
     ]
     return "\n".join(lines) + "\n"
 
 
-def _row(cells: Iterable[object]) -> str:
-    return " & ".join(_cell(" ".join(str(cell).split())) for cell in cells) + r" \\"
+def _row(cells: Iterable[object], bold: Collection[int] = ()) -> str:
+    texts = (_cell(str(cell)) for cell in cells)
+    marked = (rf"\textbf{{{text}}}" if at in bold else text for at, text in enumerate(texts))
+    return " & ".join(marked) + r" \\"
 
 
 def _cell(text: str) -> str:
-    escaped = printable(text).translate(_ESCAPES)
+    escaped = printable(" ".join(text.split())).translate(_ESCAPES)
     if len(text) < _WRAPPED_FROM:
         return escaped
     return rf"\parbox[t]{{18em}}{{\raggedright {escaped}\strut}}"

@@ -1,6 +1,6 @@
 """Figures of what goes with generalization."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Literal
 
 import numpy as np
@@ -11,6 +11,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from gensweep.analysis.report import style
+from gensweep.analysis.report.canvas import Canvas
 from gensweep.analysis.report.style import COLORS
 from gensweep.analysis.runs import Runs
 from gensweep.analysis.statistics import paired_tables
@@ -22,28 +23,29 @@ _ARROWS: dict[bool, tuple[str, str, Literal["-", "--"]]] = {
 }
 
 
-def scatter(runs: Runs, metric: str, against: Sequence[str], titles: Sequence[str]) -> Figure:
-    figure, panels = style.panels(len(against), width=3.1, height=2.6)
+def scatter(runs: Runs, metric: str, titles: Mapping[str, str], canvas: Canvas) -> Figure:
+    """`metric` against each of the metrics that have a title."""
+    figure, panels = canvas.panels(len(titles))
     legend = {}
-    for axes, name, title in zip(panels, against, titles, strict=True):
+    for axes, (name, title) in zip(panels, titles.items(), strict=True):
         x, y = paired_tables(runs, metric, name)
-        legend["run"] = axes.scatter(x, y, 9, COLORS[5], linewidths=0)
-        legend["config's mean"] = axes.scatter(
-            x.mean(axis=1), y.mean(axis=1), 24, COLORS[0], marker="s"
+        legend["run"] = style.dots(axes, x, y, 3, COLORS[5])
+        legend["config's mean"] = style.dots(
+            axes, x.mean(axis=1), y.mean(axis=1), 4.5, COLORS[0], marker="s"
         )
-        style.label_metric(axes, metric, y.to_numpy())
-        axes.set(xlabel=style.wrapped(name), title=title)
+        canvas.metric_axis(axes, metric, y.to_numpy())
+        axes.set(xlabel=canvas.axis_label(name), title=title)
         axes.xaxis.set_major_locator(MaxNLocator(4))
-    style.add_legend(figure, legend)
+    canvas.legend(figure, legend)
     return figure
 
 
-def arrows(representations: Mapping[str, pd.DataFrame]) -> Figure:
+def arrows(representations: Mapping[str, pd.DataFrame], canvas: Canvas) -> Figure:
     """For each model, an arrow in each context from the factor's first value to its second."""
-    figure, panels = style.panels(len(representations), width=3.9, height=3.6)
+    figure, panels = canvas.panels(len(representations), height=2.8)
     for axes, (title, table) in zip(panels, representations.items(), strict=True):
         cosine = _draw_arrows(axes, table)
-        axes.set_title(f"{style.wrapped(title)}\nmean cosine between arrows {cosine:.2f}")
+        axes.set_title(f"{style.wrapped(title, 40)}\nmean cosine between arrows {cosine:.2f}")
     first, second = table["value"].iloc[:2]
     legend = {
         f"{first} → {second}{note}": Line2D([], [], color=color, ls=line)
@@ -51,8 +53,8 @@ def arrows(representations: Mapping[str, pd.DataFrame]) -> Figure:
         if (table.groupby("context")["held_out"].any() == novel).any()
     }
     for name, fill in (("seen in training", "black"), ("held out", "white")):
-        legend[name] = Line2D([], [], color="black", ls="", marker="o", mfc=fill)
-    style.add_legend(figure, legend)
+        legend[name] = Line2D([], [], color="black", ls="", marker="o", ms=4, mfc=fill)
+    canvas.legend(figure, legend)
     return figure
 
 

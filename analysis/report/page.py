@@ -1,42 +1,81 @@
 """Writing a report: one page that needs nothing else, and its figures and tables as files."""
 
 import base64
+import hashlib
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from importlib import metadata, resources
 from pathlib import Path
 from typing import Any
 
 import jinja2
+import pandas as pd
 
-from gensweep.analysis.report import style
-from gensweep.analysis.report.blocks import Block, TableBlock
-from gensweep.analysis.report.sections import sections
+from gensweep.analysis.report import fonts, style
+from gensweep.analysis.report.blocks import Block, FigureBlock, Note, TableBlock
+from gensweep.analysis.report.canvas import ONE_COLUMN, TWO_COLUMNS, Canvas, render
+from gensweep.analysis.report.sections import chapter
 from gensweep.analysis.report.subject import Subject
 
 PAGE = "report.html"
-_MOST_ROWS = 60
-_PIXELS_PER_INCH = 105
+_OPEN_ROWS = 30
+_SCREENS = (350, 560, 820)  # pixels; page.html has a rule for each
+_CHARACTER, _PADDING, _PROSE = 7.6, 14, 18  # pixels, pixels, and characters to a line
 
 
-def compose(subjects: Sequence[Subject], title: str) -> dict[str, bytes]:
+@dataclass
+class Report:
     """Every file of a report, by its path from the report's folder."""
-    files: dict[str, bytes] = {}
+
+    files: dict[str, bytes] = field(default_factory=dict)
+    undrawn: set[str] = field(default_factory=set)
+    """The characters of its figures that no installed font has."""
+
+    @property
+    def warning(self) -> str:
+        if not self.undrawn:
+            return ""
+        return (
+            f"No installed font has {' '.join(sorted(self.undrawn)[:30])}, so the figures show "
+            "boxes there. Install one that does, such as Noto, and delete matplotlib's cache "
+            "folder; or give other words under `labels`."
+        )
+
+
+def compose(subjects: Sequence[Subject], title: str) -> Report:
+    report, counts = Report(), Counter[str]()
     with style.styled():
+        parts = [chapter(subject) for subject in subjects]
+        layouts = [_Layout(subject, report, counts) for subject in subjects]
+        # Every finding comes before any evidence, and is numbered so.
+        openings = [layout.place(part[0]) for layout, part in zip(layouts, parts, strict=True)]
         chapters = [
             {
-                "subject": subject,
-                "sections": [
-                    (section.title, [_place(block, subject, files) for block in section.blocks])
-                    for section in sections(subject)
-                ],
+                "subject": layout.subject,
+                "anchors": layout.anchors,
+                "opening": opening,
+                "sections": [layout.section(s.title, s.blocks) for s in sections],
             }
-            for subject in subjects
+            for layout, opening, (_, sections) in zip(layouts, openings, parts, strict=True)
         ]
-    source = resources.files(__package__).joinpath("page.html").read_text("utf-8")
+    source, script = (
+        resources.files(__package__).joinpath(name).read_text("utf-8")
+        for name in ("page.html", "page.js")
+    )
     template = jinja2.Template(source, autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    page = template.render(title=title, chapters=chapters, version=metadata.version("gensweep"))
-    return {**files, PAGE: page.encode(errors="replace")}
+    page = template.render(
+        title=title,
+        descriptions=dict.fromkeys(filter(None, (subject.description for subject in subjects))),
+        chapters=chapters,
+        warning=report.warning,
+        script=script,
+        script_hash=_encoded(hashlib.sha256(script.encode()).digest()),
+        version=metadata.version("gensweep"),
+    )
+    report.files[PAGE] = page.encode(errors="replace")
+    return report
 
 
 def save(files: Mapping[str, bytes], folder: Path) -> Path:
@@ -46,20 +85,77 @@ def save(files: Mapping[str, bytes], folder: Path) -> Path:
     return folder / PAGE
 
 
-def _place(block: Block, subject: Subject, files: dict[str, bytes]) -> dict[str, Any]:
-    """Add a block's files to `files`, and return what the page needs to show it."""
-    if isinstance(block, str):
-        return {"text": block}
-    own, folder = block.files(), "tables" if isinstance(block, TableBlock) else "figures"
-    words = re.findall(r"[a-z0-9_]+", f"{subject.title} {block.name}".lower())
-    stem = f"{folder}/{'-'.join(words)[:120]}"
-    while any(f"{stem}.{kind}" in files for kind in own):
-        stem += "_"
-    files |= {f"{stem}.{kind}": content for kind, content in own.items()}
-    shared = {"caption": block.caption, "links": {kind: f"{stem}.{kind}" for kind in own}}
-    if isinstance(block, TableBlock):
-        rows = block.shown.to_numpy().tolist()
-        more = max(0, len(rows) - _MOST_ROWS)
-        return shared | {"header": list(block.shown), "rows": rows[:_MOST_ROWS], "more": more}
-    width = round(block.figure.get_figwidth() * _PIXELS_PER_INCH)
-    return shared | {"image": base64.b64encode(own["png"]).decode(), "width": width}
+class _Layout:
+    """Numbers one chapter's blocks, adds their files to the report, and describes them for the page."""
+
+    def __init__(self, subject: Subject, report: Report, counts: Counter[str]) -> None:
+        self.subject, self._report, self._counts = subject, report, counts
+        self.anchors: dict[str, tuple[str, str]] = {}
+        """An id and a link's text, by the name of a block or a section."""
+
+    def section(self, title: str, blocks: Sequence[Block]) -> dict[str, Any]:
+        anchor, _ = self._number("Section")
+        self.anchors[title] = anchor, title
+        return {"title": title, "anchor": anchor, "blocks": self.place(blocks)}
+
+    def place(self, blocks: Sequence[Block]) -> list[dict[str, Any]]:
+        return [self._describe(block) for block in blocks if block]
+
+    def _describe(self, block: Block) -> dict[str, Any]:
+        if isinstance(block, str | Note):
+            return {"note": Note(block, "plain") if isinstance(block, str) else block}
+        is_table = isinstance(block, TableBlock)
+        anchor, title = self.anchors[block.name] = self._number("Table" if is_table else "Figure")
+        own = self._table(block) if isinstance(block, TableBlock) else self._figure(block)
+        return {"anchor": anchor, "title": title, "caption": block.caption, **own}
+
+    def _number(self, kind: str) -> tuple[str, str]:
+        self._counts[kind] += 1
+        return f"{kind.lower()}-{self._counts[kind]}", f"{kind} {self._counts[kind]}"
+
+    def _keep(self, folder: str, name: str, files: Mapping[str, bytes]) -> dict[str, str]:
+        """Returns the path of each file, by its ending."""
+        words = re.findall(r"[a-z0-9_]+", f"{self.subject.title} {name}".lower())
+        stem = f"{folder}/{'-'.join(words)[:120]}"
+        while any(stem + ending in self._report.files for ending in files):
+            stem += "_"
+        self._report.files |= {stem + ending: content for ending, content in files.items()}
+        return {ending: stem + ending for ending in files}
+
+    def _figure(self, block: FigureBlock) -> dict[str, Any]:
+        files = {}
+        for ending, width in (("", TWO_COLUMNS), ("-narrow", ONE_COLUMN)):
+            figure = block.draw(Canvas(width, self.subject.label))
+            self._report.undrawn |= fonts.cover(figure)
+            files |= {f"{ending}.{kind}": content for kind, content in render(figure).items()}
+        paths = self._keep("figures", block.name, files)
+        return {
+            "links": {e[1:].replace(".", " "): path for e, path in paths.items()},
+            "narrow": _encoded(files["-narrow.png"]),
+            "wide": _encoded(files[".png"]) if len(figure.axes) > 1 else None,
+        }
+
+    def _table(self, block: TableBlock) -> dict[str, Any]:
+        files = {f".{kind}": content for kind, content in block.files().items()}
+        rows = list(enumerate(block.shown.to_numpy().tolist()))
+        needed = _pixels_for(block.shown) + 80 * bool(block.evidence)
+        return {
+            "links": {e[1:]: path for e, path in self._keep("tables", block.name, files).items()},
+            "table": block,
+            "rows": rows[:_OPEN_ROWS],
+            "more_rows": rows[_OPEN_ROWS:],
+            "wider_than": [screen for screen in _SCREENS if needed > screen],
+        }
+
+
+def _pixels_for(table: pd.DataFrame) -> float:
+    """The least width at which a table still reads well. On a narrower screen its rows stack."""
+    total = 0.0
+    for name, column in table.items():
+        word = max(map(len, str(name).split()), default=0)
+        total += _PADDING + _CHARACTER * min(_PROSE, max(word, *map(len, column)))
+    return total
+
+
+def _encoded(content: bytes) -> str:
+    return base64.b64encode(content).decode()

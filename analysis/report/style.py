@@ -1,6 +1,5 @@
 """The look that all figures share."""
 
-import io
 import textwrap
 import warnings
 from collections.abc import Iterator, Sequence
@@ -11,10 +10,11 @@ import matplotlib
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, MaxNLocator
+from numpy.typing import ArrayLike
 
-from gensweep.analysis.intervals import Bounds, Floats, metric_range
+from gensweep.analysis.intervals import Floats
 from gensweep.analysis.runs import is_number, levels
 from gensweep.analysis.text import printable, show
 
@@ -27,7 +27,7 @@ COLOR_MAP = "cividis"
 LABEL_WIDTH = 48
 
 _MOST_TICKS = 10
-_CHARACTER = 0.03  # of the length of an axis
+_CHARACTER = 0.036  # of the length of an axis
 _LOG_RATIO = 8
 _SETTINGS: dict[Any, Any] = {
     "text.parse_math": False,  # a `$` in a user's name stays a dollar
@@ -36,10 +36,13 @@ _SETTINGS: dict[Any, Any] = {
     "axes.formatter.useoffset": False,
     "axes.spines.top": False,
     "axes.spines.right": False,
-    "axes.titlesize": 9,
+    "axes.linewidth": 0.6,
+    "axes.titlesize": 8,
     "figure.constrained_layout.hspace": 0.08,
     "figure.constrained_layout.wspace": 0.06,
-    "font.size": 9,
+    "font.size": 8,
+    "figure.constrained_layout.h_pad": 0.05,
+    "figure.constrained_layout.w_pad": 0.05,
     "legend.frameon": False,
     "pdf.fonttype": 42,  # publishers refuse Type 3
 }
@@ -48,26 +51,8 @@ _SETTINGS: dict[Any, Any] = {
 @contextmanager
 def styled() -> Iterator[None]:
     with matplotlib.rc_context(_SETTINGS), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        warnings.filterwarnings("ignore", "Glyph .* missing from")  # the page says so
         yield
-
-
-def panels(count: int, *, width: float = 3.6, height: float = 3.0) -> tuple[Figure, list[Axes]]:
-    """Up to three in a row. Without pyplot, so no window opens and no state is kept."""
-    columns = min(count, 3)
-    rows = -(-count // columns)
-    figure = Figure((max(columns * width, 5), rows * height), layout="constrained")
-    return figure, [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
-
-
-def add_legend(figure: Figure, entries: dict[str, Any]) -> None:
-    """Below the panels, which keep their height."""
-    if entries:
-        labels = [short(label) for label in entries]
-        fitting = int(figure.get_figwidth() / (0.75 + 0.07 * max(map(len, labels))))
-        columns = max(1, min(len(labels), fitting))
-        figure.set_figheight(figure.get_figheight() + 0.2 * -(-len(labels) // columns))
-        figure.legend(list(entries.values()), labels, loc="outside lower center", ncols=columns)
 
 
 def short(text: str, width: int = LABEL_WIDTH) -> str:
@@ -76,34 +61,21 @@ def short(text: str, width: int = LABEL_WIDTH) -> str:
     return text if len(text) <= width else f"{text[: width // 2 - 1]}…{text[-width // 2 :]}"
 
 
-def wrapped(text: str, width: int = 40) -> str:
+def wrapped(text: str, width: int = 30) -> str:
     return textwrap.fill(short(text, 3 * width), width)
-
-
-def label_metric(axes: Axes, metric: str, values: Floats, bounds: Bounds | None = None) -> None:
-    """Name the y axis, and let it span the metric's range, if that is known."""
-    axes.set_ylabel(wrapped(metric))
-    least, most = bounds or metric_range(metric, values, {}) or (np.inf, -np.inf)
-    if least < most and not ((values < least) | (values > most)).any():
-        margin = 0.04 * (most - least)
-        axes.set_ylim(least - margin, most + margin)
 
 
 def set_xticks(axes: Axes, places: Sequence[float], labels: Sequence[str]) -> None:
     """Slanted, where they might touch."""
-    slanted = len(labels) * max(map(len, labels), default=0) > 36
-    axes.set_xticks(
-        places, labels, rotation=30 if slanted else 0, ha="right" if slanted else "center"
-    )
+    slanted = len(labels) * max(map(len, labels), default=0) > 32
+    look: dict[str, Any] = {"rotation": 30, "ha": "right", "rotation_mode": "anchor"}
+    axes.set_xticks(places, labels, **(look if slanted else {}))
 
 
-def render(figure: Figure, kind: str) -> bytes:
-    with styled():
-        undated = {"CreationDate": None} if kind == "pdf" else None
-        figure.savefig(
-            file := io.BytesIO(), format=kind, dpi=200, metadata=undated, bbox_inches="tight"
-        )
-    return file.getvalue()
+def dots(axes: Axes, x: ArrayLike, y: ArrayLike, size: float, color: str, **look: Any) -> Line2D:
+    """Markers of one size and colour, which are drawn many times faster than by `scatter`."""
+    look = {"marker": "o", **look}
+    return axes.plot(np.ravel(x), np.ravel(y), ls="", ms=size, color=color, mew=0, **look)[0]
 
 
 class Scale:
@@ -144,6 +116,9 @@ class Scale:
 
     def label(self, axes: Axes, name: str) -> None:
         places, labels = self.ticks()
-        set_xticks(axes, places, labels)
+        if self.numeric:  # those that might touch are left out
+            axes.set_xticks(places, labels)
+        else:
+            set_xticks(axes, places, labels)
         axes.set_xlim((-0.08, 1.08) if self.numeric else (0, 1))
         axes.set_xlabel(wrapped(f"{name} (log scale)" if self.log else name))

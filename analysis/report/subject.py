@@ -1,6 +1,6 @@
 """What the report is told about one task of a sweep."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -9,7 +9,12 @@ import pandas as pd
 
 from gensweep.analysis import statistics
 from gensweep.analysis.claims import Claim, Published
+from gensweep.analysis.conditions import Constraint, FitRule
+from gensweep.analysis.intervals import is_accuracy
+from gensweep.analysis.report.labels import Labels
 from gensweep.analysis.runs import Runs, is_number, same
+
+_SHORT = 38
 
 
 def _nothing(config: int) -> pd.DataFrame:
@@ -21,12 +26,40 @@ class Search:
     """What the sweep made of its objectives."""
 
     objective: Mapping[str, str] = field(default_factory=dict)
+    constraints: Sequence[Constraint] = ()
+    sampled: bool = False
+    """Its configs were drawn, not listed."""
     adaptive: bool = False
+    racing: bool = False
     ranked: Sequence[int] = ()
     """The configs that finished every seed and meet the constraints, the best first."""
     front: Sequence[int] = ()
-    recommendation: str = ""
-    """In words, where it is not simply the config with the best mean."""
+    infeasible: Collection[int] = ()
+
+    @property
+    def asks_for_the_best(self) -> bool:
+        """Rather than for an effect."""
+        is_plain = not (self.sampled or self.racing or self.constraints or len(self.objective) > 1)
+        return bool(self.objective) and not is_plain
+
+
+@dataclass(frozen=True)
+class Fit:
+    """When a run has fitted its training data. The runs' `fitted` column says which have."""
+
+    rule: FitRule
+    advice: str
+    still_improving: Sequence[int] = ()
+    """Configs."""
+
+
+@dataclass(frozen=True)
+class Failure:
+    """The configs that one cause kept from a result."""
+
+    cause: str
+    configs: Mapping[int, str]
+    """Each one's description, by its number."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +69,7 @@ class ThresholdFit:
     others: Mapping[str, Any]
     """The setting of the other parameters."""
     row: Mapping[str, Any]
-    sentence: str
+    note: str
     status: str
     estimate: float | None
     low: float | None
@@ -51,7 +84,7 @@ class Thresholds:
     """The question that a sweep asked, and its answers."""
 
     parameter: str
-    success: str
+    success: Constraint
     share: float
     ends: tuple[float, float]
     is_log: bool
@@ -76,8 +109,14 @@ class Subject:
     """Those to plot. The last is the one that is compared and explained."""
     description: str = ""
     preset: str = ""
-    facts: Mapping[str, str] = field(default_factory=dict)
+    label: Labels = field(default_factory=Labels)
+    methods: str = ""
+    """The design, seeds, versions and compute, in sentences."""
     warnings: Sequence[str] = ()
+    failures: Sequence[Failure] = ()
+    fit: Fit | None = None
+    measured: Sequence[str] = ()
+    """Metrics that were added after training."""
     baseline: Mapping[str, Any] = field(default_factory=dict)
     claims: Sequence[Claim] = ()
     published: Published | None = None
@@ -101,15 +140,36 @@ class Subject:
     @cached_property
     def differences(self) -> tuple[int, pd.DataFrame] | None:
         """The baseline config, and the others less it."""
+        if self.search.sampled and not self.baseline:  # its first config is a matter of chance
+            return None
         known = self.baseline.keys() <= {*self.runs.table}
         baseline = statistics.find_baseline(self.runs, self.baseline) if known else None
         if baseline is None or len(self.runs.configs) < 2:
             return None
         return baseline, statistics.less_baseline(self.runs, self.main_metric, baseline)
 
+    def direction(self, metric: str) -> str | None:
+        """`max` or `min`, if it is known which is better."""
+        return self.search.objective.get(metric) or ("max" if is_accuracy(metric) else None)
+
+    def name(self, config: int) -> str:
+        return self.label.setting(self.runs.values(config)) or f"config {config}"
+
+    def short_name(self, config: int) -> str:
+        """For a figure. The table of configs says what a number stands for."""
+        return name if len(name := self.name(config)) <= _SHORT else f"config {config}"
+
+    @property
+    def citation(self) -> str:
+        """For a caption."""
+        if not self.published:
+            return ""
+        return f" Published: {self.published.source}. Measured: preset {self.preset}."
+
     def published_values(self, metric: str) -> "pd.Series[float]":
         """By config, the published figure whose parameters it has, varied or fixed."""
-        rows = self.published.values if self.published else []
+        if not (rows := self.published.values if self.published else []):
+            return pd.Series(dtype=float)
         found = {}
         for _, run in self.runs.table.drop_duplicates("config").iterrows():
             for row in rows:

@@ -1,6 +1,6 @@
-"""The report's figures and table of thresholds."""
+"""Figures of thresholds."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,64 +9,32 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
-from matplotlib.ticker import FuncFormatter, NullFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from gensweep.analysis.report import style
-from gensweep.analysis.report.blocks import Block, FigureBlock, TableBlock
+from gensweep.analysis.report.canvas import Canvas
 from gensweep.analysis.report.style import COLORS, GREY, MARKERS, Scale
 from gensweep.analysis.report.subject import ThresholdFit, Thresholds
-from gensweep.analysis.text import describe, rounded, show
+from gensweep.analysis.text import rounded, show
 
-_MOST_PANELS = 12
-
-
-def blocks(thresholds: Thresholds) -> Iterator[Block]:
-    fits, name = thresholds.fits, thresholds.parameter
-    yield f"At which value of {name} do {thresholds.share:.0%} of seeds reach {thresholds.success}?"
-    yield from (fit.sentence for fit in fits[:_MOST_PANELS])
-    caption = (
-        "Each dot is a run on a seed of its own, at the top if it succeeded. The line is the "
-        "fitted chance of success, and the band the threshold's 95% interval. Runs crowd where "
-        "they taught most."
-    )
-    if len(fits) > _MOST_PANELS:
-        caption += f" These are the first {_MOST_PANELS} of {len(fits)}."
-    yield FigureBlock("thresholds", caption, curves(thresholds))
-    others = pd.DataFrame([fit.others for fit in fits])
-    for other in others:
-        if others[other].astype(str).nunique() > 1 and any(fit.estimate for fit in fits):
-            caption = (
-                f"The threshold against {other}, with 95% intervals. One that was not found is "
-                "left out, and a bar that reaches the range's end is open there."
-            )
-            yield FigureBlock(f"threshold-{other}", caption, against(thresholds, str(other)))
-    table = pd.DataFrame([fit.row for fit in fits]).drop(columns="task")
-    shown = table.astype(object).map(lambda value: "" if _is_unset(value) else show(value))
-    for column in ("estimate", "low", "high"):
-        shown[column] = [rounded(fit.row[column]) for fit in fits]
-    caption = f"Thresholds of {name} for {thresholds.success}, with 95% intervals."
-    yield TableBlock("thresholds", caption, table, shown.loc[:, (shown != "").any()])
+MOST_PANELS = 12
 
 
-def _is_unset(value: object) -> bool:
-    return value is None or (isinstance(value, float) and np.isnan(value))
-
-
-def curves(thresholds: Thresholds) -> Figure:
-    fits = thresholds.fits[:_MOST_PANELS]
-    figure, panels = style.panels(len(fits))
+def curves(thresholds: Thresholds, canvas: Canvas) -> Figure:
+    fits = thresholds.fits[:MOST_PANELS]
+    figure, panels = canvas.panels(len(fits))
     for axes, fit in zip(panels, fits, strict=True):
-        _draw_fit(axes, fit, thresholds)
+        _draw_fit(axes, fit, thresholds, canvas)
     legend = {
         "run": Line2D([], [], color=COLORS[0], marker="o", ms=3.5, ls="", alpha=0.6),
         "fitted chance": Line2D([], [], color=COLORS[0]),
         "threshold, 95% interval": Patch(color=COLORS[1], alpha=0.3),
     }
-    style.add_legend(figure, legend)
+    canvas.legend(figure, legend)
     return figure
 
 
-def _draw_fit(axes: Axes, fit: ThresholdFit, thresholds: Thresholds) -> None:
+def _draw_fit(axes: Axes, fit: ThresholdFit, thresholds: Thresholds, canvas: Canvas) -> None:
     axes.axhline(thresholds.share, color=GREY, lw=0.8, ls=":")
     if fit.estimate is not None:
         axes.axvspan(*_interval(fit, thresholds), color=COLORS[1], alpha=0.2, lw=0)
@@ -77,21 +45,22 @@ def _draw_fit(axes: Axes, fit: ThresholdFit, thresholds: Thresholds) -> None:
         heights = np.where(successes, 1 + apart, -apart)
         axes.scatter(values, heights, 12, COLORS[0], alpha=0.6, linewidths=0, clip_on=False)
         axes.plot(*np.array(fit.curve).T, color=COLORS[0], lw=1.5)
-    _label_parameter(axes, "x", thresholds)
+    _label_parameter(axes, "x", thresholds, canvas)
     axes.set_ylim(-0.14, 1.14)
     axes.set_yticks([0, 0.25, 0.5, 0.75, 1])
-    axes.set_ylabel(style.wrapped(f"share of seeds with {thresholds.success}", 30))
+    axes.set_ylabel("share of seeds that succeed")
     found = fit.status.replace("_", " ") if fit.estimate is None else rounded(fit.estimate)
-    axes.set_title(style.short(": ".join(filter(None, (describe(fit.others), found)))))
+    setting = canvas.label.setting(fit.others)
+    axes.set_title(style.wrapped("; ".join(filter(None, (setting, f"threshold {found}"))), 34))
 
 
-def against(thresholds: Thresholds, other: str) -> Figure:
+def against(thresholds: Thresholds, other: str, canvas: Canvas) -> Figure:
     fits = [fit for fit in thresholds.fits if other in fit.others]
     levels = pd.Series([_level(fit.others[other]) for fit in fits], dtype=object)
-    figure, (axes,) = style.panels(1)
+    figure, (axes,) = canvas.panels(1)
     scale, series = Scale(levels), dict[str, list[tuple[float, ThresholdFit]]]()
     for fit, place in zip(fits, scale.place(levels), strict=True):
-        rest = describe({name: value for name, value in fit.others.items() if name != other})
+        rest = canvas.label.setting({n: value for n, value in fit.others.items() if n != other})
         if fit.estimate is not None:
             series.setdefault(rest, []).append((place, fit))
     legend = {}
@@ -110,10 +79,10 @@ def against(thresholds: Thresholds, other: str) -> Figure:
         )
         if rest:
             legend[rest] = line
-    scale.label(axes, other)
-    _label_parameter(axes, "y", thresholds)
-    axes.set_ylabel(style.wrapped(f"threshold of {thresholds.parameter}"))
-    style.add_legend(figure, legend)
+    scale.label(axes, canvas.label(other))
+    _label_parameter(axes, "y", thresholds, canvas)
+    axes.set_ylabel(style.wrapped(f"threshold of {canvas.label(thresholds.parameter)}"))
+    canvas.legend(figure, legend)
     return figure
 
 
@@ -126,14 +95,16 @@ def _interval(fit: ThresholdFit, thresholds: Thresholds) -> Sequence[float]:
     return least if fit.low is None else fit.low, most if fit.high is None else fit.high
 
 
-def _label_parameter(axes: Axes, which: str, thresholds: Thresholds) -> None:
+def _label_parameter(axes: Axes, which: str, thresholds: Thresholds, canvas: Canvas) -> None:
     axes.set(**{f"{which}scale": "log" if thresholds.is_log else "linear"})
     axes.set(
-        **{f"{which}lim": thresholds.ends, f"{which}label": style.wrapped(thresholds.parameter)}
+        **{f"{which}lim": thresholds.ends, f"{which}label": canvas.axis_label(thresholds.parameter)}
     )
     axis = axes.xaxis if which == "x" else axes.yaxis
     axis.set_major_formatter(FuncFormatter(lambda value, _: show(float(value))))
-    if thresholds.ends[1] >= 30 * thresholds.ends[0]:  # else there may be no other ticks
-        axis.set_minor_formatter(NullFormatter())
-    elif thresholds.is_log:
-        axis.set_minor_formatter(axis.get_major_formatter())
+    if thresholds.is_log:
+        decades = np.log10(thresholds.ends[1] / thresholds.ends[0])
+        axis.set_major_locator(
+            LogLocator(subs=(1,) if decades > 3 else (1, 3) if decades > 1.6 else (1, 2, 5))
+        )
+        axis.set_minor_formatter(NullFormatter() if decades > 0.6 else axis.get_major_formatter())

@@ -1,6 +1,6 @@
 """Scenes as a task sees them, whether generated or read from a CLEVR folder."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +18,7 @@ class Scenes:
     palette: NDArray[np.uint8] | None = None
     solids: NDArray[np.float32] | None = None
     rows: NDArray[np.int64] | None = None  # each scene's place in `pixels`, if not its own number
+    tint: float = 0.0  # the saturation of all that a rendering has as grey
 
     def __len__(self) -> int:
         return len(self.objects)
@@ -25,7 +26,7 @@ class Scenes:
     def take(self, scenes: NDArray[np.int64]) -> "Scenes":
         """The pixels, which may be gigabytes on disk, are shared."""
         solids = None if self.solids is None else self.solids[scenes]
-        return Scenes(self.objects[scenes], self.pixels, self.palette, solids, self.rows_of(scenes))
+        return replace(self, objects=self.objects[scenes], solids=solids, rows=self.rows_of(scenes))
 
     def rows_of(self, scenes: NDArray[np.int64]) -> NDArray[np.int64]:
         return scenes if self.rows is None else self.rows[scenes]
@@ -41,7 +42,9 @@ class Scenes:
         """The objects' colours after jitter; None for photos, which are jittered by the pixel."""
         if self.palette is None:
             return None
-        return painting.object_colors(self.palette[self.objects[scenes, :, COLOR]], turns)
+        return painting.object_colors(
+            self.palette[self.objects[scenes, :, COLOR]], turns, self.tint
+        )
 
     def pictures(
         self, scenes: NDArray[np.int64], turns: NDArray[np.float32] | None = None

@@ -27,6 +27,7 @@ def generate_scenes(
     exclusive_colors: int,
     burst_probability: float,
     burst_colors: int,
+    ground_tint: float = 0.0,
 ) -> SceneData:
     palette = make_palette(colors)
     allowed = split_colors(colors, exclusive_colors, seed)
@@ -41,7 +42,9 @@ def generate_scenes(
         objects = arrays["objects"].copy()
         shapes = objects[:, :, SHAPE]
         objects[:, :, COLOR] = draw_colors(shapes, table, seed, split, bursts, burst_colors)
-        splits[split] = Scenes(objects, arrays["pixels"], palette, arrays["solids"])
+        splits[split] = Scenes(
+            objects, arrays["pixels"], palette, arrays["solids"], tint=ground_tint
+        )
     return SceneData(splits, color_names(palette))
 
 

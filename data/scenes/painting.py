@@ -10,13 +10,20 @@ from gensweep.data.scenes.renderer import FIRST_FACTOR, GREY, OWNERS, SECOND_FAC
 Pictures = NDArray[np.float32]  # [scene, row, column, RGB], from 0 to 1
 
 
-def object_colors(colors: NDArray[np.uint8], turns: NDArray[np.float32]) -> NDArray[np.float32]:
+_GROUND = np.array([[[[255, 170, 0]]]], np.uint8)  # its hue, 40°, at full saturation
+
+
+def object_colors(
+    colors: NDArray[np.uint8], turns: NDArray[np.float32], tint: float = 0.0
+) -> NDArray[np.float32]:
     """The table [scene, object number, RGB] that `paint` reads, with each scene's hue turned.
 
-    Turning a hue commutes with scaling and with adding grey, so turning a scene's few colours
-    equals turning all its pixels, except the ones that two objects share.
+    Number 0 is the colour of the ground and of highlights. Turning a hue commutes with scaling and
+    with adding grey, so turning a scene's few colours equals turning all its pixels, except the
+    ones in which two hues mix.
     """
     table = np.zeros((len(colors), MAX_OBJECTS + 1, 3), np.float32)
+    table[:, 0] = 1 - tint + tint * turn_hues(_GROUND, np.zeros(len(turns), int), turns)[:, 0, 0]
     turned = turn_hues(colors[:, None], np.arange(len(colors)), turns)
     table[:, 1 : 1 + colors.shape[1]] = turned[:, 0]
     return table
@@ -33,8 +40,10 @@ def paint(
     for place in range(len(scenes)):
         pixels = renderings[scenes[place]].reshape(-1, 4)
         picture, colors = out[place].reshape(-1, 3), table[place]
+        ground_red, ground_green, ground_blue = colors[0, 0], colors[0, 1], colors[0, 2]
         for pixel in range(len(pixels)):
-            red = green = blue = np.float32(pixels[pixel, GREY])
+            grey = np.float32(pixels[pixel, GREY])
+            red, green, blue = grey * ground_red, grey * ground_green, grey * ground_blue
             owners = pixels[pixel, OWNERS]
             if owners:
                 first, second = owners & 15, owners >> 4

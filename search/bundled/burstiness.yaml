@@ -1,6 +1,6 @@
 description: Does limiting the colours in a training scene help? (del Rio et al. 2025)
 task: multimodal
-preset: crowded
+preset: converged
 seeds: 3
 space:
   colors: [8, 27, 64, 125, 216]
@@ -12,6 +12,7 @@ claims:
     minus: {burst_probability: 0}
     where: {colors: 64}
     above: 0
+    requires: fitted
     published: 0.148
   - says: So do bursts in half of the scenes
     difference: ood/accuracy
@@ -19,6 +20,7 @@ claims:
     minus: {burst_probability: 0}
     where: {colors: 64}
     above: 0
+    requires: fitted
     published: 0.12
   - says: Bursts in every scene cost colour accuracy
     difference: id/color_accuracy
@@ -26,11 +28,13 @@ claims:
     minus: {burst_probability: 0}
     where: {colors: 64}
     below: 0
+    requires: fitted
     published: -0.073
   - says: Parallel shape vectors go with generalization
     correlation: ood/accuracy
     against: geometry/p_score_shape
     above: 0
+    requires: fitted
     published: 0.69
 published:
   source: del Rio et al. 2025, Tables 1 and 5

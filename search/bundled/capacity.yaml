@@ -11,6 +11,7 @@ claims:
     mean: ood/accuracy
     where: {colors: 8, hidden_size: 32}
     below: 0.1
+    requires: fitted
     published: 0.0
   - says: Narrowing it costs accuracy on familiar pairs
     difference: id/accuracy
@@ -18,12 +19,14 @@ claims:
     minus: {hidden_size: 64}
     where: {colors: 8}
     below: 0
+    requires: fitted
     published: -0.073
   - says: With 216 colours, width helps
     trend: ood/accuracy
     along: hidden_size
     where: {colors: 216}
     above: 0
+    requires: fitted
     published: 0.024 from 256 to 1024
 published:
   source: del Rio et al. 2025, Table 7

@@ -11,6 +11,7 @@ claims:
     minus: {train_size: 9375}
     where: {colors: 8}
     below: 0.05
+    requires: fitted
     published: -0.015
   - says: With 216 colours, it does
     difference: ood/accuracy
@@ -18,12 +19,14 @@ claims:
     minus: {train_size: 9375}
     where: {colors: 216}
     above: 0
+    requires: fitted
     published: 0.467
   - says: An eighth of the diverse data beats all of the other
     difference: ood/accuracy
     of: {colors: 216, train_size: 9375}
     minus: {colors: 8, train_size: 75000}
     above: 0
+    requires: fitted
     published: 0.427
 published:
   source: del Rio et al. 2025, Table 3

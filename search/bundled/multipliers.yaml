@@ -1,5 +1,6 @@
 description: The same with twice and thrice in the grammar (Kagitha 2020)
 task: seq2seq
+preset: converged
 seeds: 5
 fixed: {split: multipliers}
 space:
@@ -9,11 +10,13 @@ claims:
     mean: ood/accuracy
     where: {primitives: 500}
     below: 0.6
+    requires: fitted
     published: 0.4 to 0.5
   - says: They do teach about half
     mean: ood/accuracy
     where: {primitives: 500}
     above: 0.3
+    requires: fitted
     published: 0.4 to 0.5
 published:
   source: Kagitha 2020, Section 2

@@ -8,28 +8,34 @@ claims:
     mean: ood/accuracy
     where: {primitives: 3}
     below: 0.1
+    requires: fitted
     published: 0.0
   - says: With 300, it does
     mean: ood/accuracy
     where: {primitives: 300}
     above: 0.75
+    requires: fitted
     published: 1.0
   - says: Generalization rises with the primitives
     trend: ood/accuracy
     along: primitives
     above: 0
+    requires: fitted
   - says: Surgery accuracy goes with generalization
     correlation: ood/accuracy
     against: geometry/surgery_accuracy
     above: 0
+    requires: fitted
     published: 0.99
   - says: Compounds of one direction improve too
     trend: ood/compound_same_accuracy
     along: primitives
     above: 0
+    requires: fitted
   - says: Compounds of two directions stay near zero
     mean: ood/compound_mixed_accuracy
     below: 0.1
+    requires: fitted
     published: 0.0
 published:
   source: Kagitha 2020, medians of 5 seeds

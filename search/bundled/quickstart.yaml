@@ -1,8 +1,9 @@
 description: Both papers' main effect in minutes, low against high diversity
-seeds: 2
+seeds: 3
 tasks:
   multimodal:
-    fixed: {steps: 1000}
+    preset: quick
+    fixed: {rounds: 2}
     space:
       colors: [8, 216]
   seq2seq:
@@ -15,9 +16,11 @@ claims:
     of: {colors: 216}
     minus: {colors: 8}
     above: 0
+    requires: fitted
   - says: 300 primitives generalize better than 3
     task: seq2seq
     difference: ood/accuracy
     of: {primitives: 300}
     minus: {primitives: 3}
     above: 0
+    requires: fitted

@@ -165,7 +165,7 @@ def report(
     from gensweep.data.cache import store_folder
     from gensweep.search.results import reporting
 
-    print(reporting.report(names, store_folder(store), out))
+    reporting.report(names, store_folder(store), out, print)
 
 
 @app.command()

@@ -1,18 +1,25 @@
 """`ui`: a lean MLflow server on the store, on loopback."""
 
+import os
 import signal
 import sys
+from contextlib import suppress
 from pathlib import Path
 
+import psutil
+
 from gensweep.data.cache import store_folder
+from gensweep.data.errors import GensweepError, InputError
 from gensweep.search.ports import HOST, free_port
 from gensweep.search.tracking import location, tracker
 from gensweep.search.tracking.server import mlflow_server
 
 _USUAL_PORT = 5000
+_POLL_SECONDS = 2.0
 
 
-def serve(store: Path | None, port: int | None) -> None:
+def serve(store: Path | None, port: int | None, *, with_ray: bool = False) -> None:
+    ray_head = _find_ray_head() if with_ray else None
     folder, uri = store_folder(store), location.users_uri()
     if uri and uri.startswith(("http://", "https://")):
         print("MLFLOW_TRACKING_URI names a server, so there is none to start.")
@@ -21,11 +28,27 @@ def serve(store: Path | None, port: int | None) -> None:
     port = free_port(port, _USUAL_PORT)
     experiments = tracker.catch_up(folder, uri)
     exit_on_signals()
-    with mlflow_server(folder, port) as server:
-        print_links(f"http://{HOST}:{port}", experiments)
+    address = f"http://{HOST}:{port}"
+    with mlflow_server(folder, port) as server, location.announcing(folder, address):
+        print_links(address, experiments)
         print("Press Ctrl-C to stop.", flush=True)
-        server.wait()
+        shown = set(experiments.items())
+        while server.wait(_POLL_SECONDS) is None:
+            if ray_head and not ray_head.is_running():
+                return
+            with suppress(GensweepError):  # the store may be busy
+                for name, experiment in tracker.experiments(folder, uri).items() - shown:
+                    print(f"  {name}: {location.runs_link(address, experiment)}", flush=True)
+                    shown.add((name, experiment))
         raise server.death()
+
+
+def _find_ray_head() -> psutil.Process:
+    for process in psutil.process_iter(["name", "uids", "status"]):
+        is_ours = process.info["uids"].real == os.getuid()
+        if is_ours and process.info["name"] == "gcs_server" and process.info["status"] != "zombie":
+            return process
+    raise InputError("--with-ray: no Ray head runs on this machine. Start one, or leave it out.")
 
 
 def print_links(server: str, experiments: dict[str, str]) -> None:

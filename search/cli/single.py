@@ -11,9 +11,11 @@ from pathlib import Path
 
 import typer
 
+from gensweep.analysis.conditions import FitRule
 from gensweep.analysis.text import number
 from gensweep.data.cache import CACHE_VARIABLE, cache_folder
 from gensweep.data.errors import GensweepError, InputError
+from gensweep.search.definition.about import about
 from gensweep.search.definition.doubts import doubts
 from gensweep.search.definition.files.sweep_files import parse_setting
 from gensweep.search.definition.sections import TaskSection
@@ -74,6 +76,9 @@ def train(
     if outcome.error:
         say(outcome.error)
         raise typer.Exit(1)
+    said = about(plan.loaded)
+    if said["fit"] and not (rule := FitRule(said["fit"])).holds(outcome.metrics):
+        say(f"Warning: it did not fit its training data ({rule}). {said['fit_advice']}")
     if as_json:
         print(json.dumps(outcome.metrics))
     else:

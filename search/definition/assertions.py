@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from gensweep.analysis.claims import Claim, Published
+from gensweep.analysis.claims import FITTED, Claim, Published
+from gensweep.analysis.conditions import FitRule, parse_constraint
 from gensweep.data.errors import InputError, suggest
 from gensweep.search.definition.ranges import Choice
 from gensweep.search.definition.space import are_numbers
@@ -19,20 +20,41 @@ def check_assertions(spec: SweepSpec, tasks: Mapping[str, TaskPlan]) -> None:
                 varied = [name for task in tasks.values() for name in task.ranges()]
                 raise InputError(f"the space does not vary it. {suggest(name, varied)}")
             owners[0].check_value(name, value)
-    for name in spec.metric_ranges:
-        known = [task.known_names() for task in tasks.values()]
-        if all(names is not None and name not in names for names in known):
-            with naming("metric_ranges: "):
-                next(iter(tasks.values())).check_name(name)
+    for key, names in (("metric_ranges", spec.metric_ranges), ("labels", spec.labels)):
+        with naming(f"{key}: "):
+            for name in names:
+                _check_some_task_has(name, tasks)
+    for task in tasks.values():
+        if fit := _fit_of(spec, task):
+            with naming("fit: "):
+                for rule in FitRule(fit).conditions:
+                    task.check_name(rule.name)
+                if FITTED in {*task.fixed, *task.ranges()}:
+                    raise InputError(f"results get a column {FITTED!r}. Rename that parameter.")
     for place, claim in enumerate(spec.claims):
         with naming(f"claims.{place}: "):
             for task in _meant(claim, tasks):
                 _check_claim(claim, task)
+                if FITTED in claim.requires and not _fit_of(spec, task):
+                    raise InputError(
+                        f"requires: {task.label} does not say when it has fitted its data. Add the "
+                        'key `fit`, as in "accuracy >= 0.95".'
+                    )
     if spec.published:
         with naming("published: "):
             for task in _meant(spec.published, tasks):
                 for name in (name for row in spec.published.values for name in row):
                     task.check_name(name)
+
+
+def _check_some_task_has(name: str, tasks: Mapping[str, TaskPlan]) -> None:
+    known = (task.known_names() for task in tasks.values())
+    if all(names is not None and name not in names for names in known):
+        next(iter(tasks.values())).check_name(name)
+
+
+def _fit_of(spec: SweepSpec, task: TaskPlan) -> str | None:
+    return spec.fit or getattr(task.loaded, "fit", None)
 
 
 def _meant(assertion: Claim | Published, tasks: Mapping[str, TaskPlan]) -> Iterator[TaskPlan]:
@@ -44,7 +66,8 @@ def _meant(assertion: Claim | Published, tasks: Mapping[str, TaskPlan]) -> Itera
 
 
 def _check_claim(claim: Claim, task: TaskPlan) -> None:
-    for name in filter(None, (claim.metric, claim.against, claim.along, claim.holding)):
+    required = (parse_constraint(text).name for text in claim.requires if text != FITTED)
+    for name in filter(None, (claim.metric, claim.against, claim.along, claim.holding, *required)):
         task.check_name(name)
     for key, name in (("along", claim.along or ""), ("against", claim.against or "")):
         allowed = task.ranges().get(name)

@@ -5,6 +5,7 @@ import math
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,9 @@ from typing import Any
 from gensweep.data.errors import InputError
 from gensweep.search.definition import questions
 from gensweep.search.definition import space as spaces
+from gensweep.search.definition.about import about
 from gensweep.search.definition.assertions import check_assertions
+from gensweep.search.definition.commit import commit_of
 from gensweep.search.definition.doubts import command_doubts, doubts
 from gensweep.search.definition.groups import Group
 from gensweep.search.definition.recognising import is_sweep_file
@@ -57,7 +60,7 @@ class Plan:
         self, spec: SweepSpec, folder: Path, measured: Collection[str] | None = ()
     ) -> None:
         """`measured` are the metrics that `measure` has added to its runs; None if unknown."""
-        self.spec = spec
+        self.spec, self._folder = spec, folder
         self.sampler = spec.chosen_sampler
         self.tasks: dict[str, TaskPlan] = {}
         for task, section in spec.sections().items():
@@ -89,6 +92,12 @@ class Plan:
                 *questions.biased_objectives(spec, task),
             )
         ]
+
+    @cached_property
+    def commit(self) -> str | None:
+        """Of the user's task, or else of the sweep's own folder."""
+        own = (task.source.folder for task in self.tasks.values())
+        return commit_of(Path(next(filter(None, own), self._folder)))
 
     def _maximum_of(self, metric: str) -> dict[str, Direction]:
         """As an objective, if every task has that metric."""
@@ -216,12 +225,13 @@ class Plan:
                 "inputs": task.inputs.paths if task.inputs else {},
                 "parts": [[*key, s.reference, s.folder] for key, s in task.source.parts.items()],
                 "files": task.file_digests(),
+                "about": about(task.loaded),
                 "metric_ranges": task.metric_ranges(),
                 **task.as_written(),
             }
             for label, task in self.tasks.items()
         }
-        settled = {"objective": self.objective, "sampler": self.sampler}
+        settled = {"objective": self.objective, "sampler": self.sampler, "commit": self.commit}
         written = self.spec.as_written()
         if self.spec.tune:
             written["tune"]["objective"] = self.tuning_objective

@@ -1,13 +1,11 @@
 """The mappings that a sweep's keys hold, each checked on its own."""
 
-import re
 from collections.abc import Mapping
-from functools import cache
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
-from gensweep.data.errors import brief
+from gensweep.analysis.conditions import Constraint, parse_constraint
 from gensweep.search.definition.ranges import to_mapping, to_range
 from gensweep.trainables.config import DEFAULT_PRESET
 
@@ -16,10 +14,6 @@ MAX_SEEDS = 1000
 MAX_SEED = 2**32 - 1
 Direction = Literal["max", "min"]
 
-_CONSTRAINT = re.compile(
-    r"(?P<name>[^<>]++)(?P<operator>[<>]=?)\s*+"
-    r"(?P<bound>[-+]?(\d++\.?\d*+|\.\d++)([eE][-+]?\d++)?)\s*+"
-)
 _DIRECTIONS = {"maximize": "max", "maximise": "max", "minimize": "min", "minimise": "min"}
 
 
@@ -86,30 +80,6 @@ class EarlyStopping(_Section):
     """For `median`: how many other configs must have reached a step before it is judged."""
     factor: float = Field(3, ge=1.5, le=100)
     """For `halving`: one config in so many goes on, to a rung so many times as far."""
-
-
-class Constraint(_Section):
-    """A bound on a metric or a parameter."""
-
-    name: str
-    operator: Literal[">=", "<=", ">", "<"]
-    bound: float
-
-    def shortfall(self, value: float) -> float:
-        """At most 0 where the constraint holds."""
-        gap = self.bound - value if ">" in self.operator else value - self.bound
-        return 1e-12 if gap == 0 and "=" not in self.operator else gap
-
-    def __str__(self) -> str:
-        return f"{self.name} {self.operator} {self.bound:g}"
-
-
-@cache
-def parse_constraint(text: str) -> Constraint:
-    match = _CONSTRAINT.fullmatch(text.replace("≥", ">=").replace("≤", "<="))
-    if not match:
-        raise ValueError(f'write {brief(text)} in the form "id/accuracy >= 0.9"')
-    return Constraint.model_validate({**match.groupdict(), "name": match["name"].strip()})
 
 
 class TaskSection(_Section):

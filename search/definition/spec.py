@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, ValidationError, field_validator, model_validator
 
 from gensweep.analysis.claims import Claim, Published
+from gensweep.analysis.conditions import Constraint, FitRule, parse_constraint
 from gensweep.data.errors import InputError
 from gensweep.search.definition.ranges import plain
 from gensweep.search.definition.sections import (
@@ -15,14 +16,12 @@ from gensweep.search.definition.sections import (
     MAX_SEED,
     MAX_SEEDS,
     Budget,
-    Constraint,
     EarlyStopping,
     Objective,
     Resources,
     TaskSection,
     Threshold,
     Tune,
-    parse_constraint,
 )
 from gensweep.trainables.refusals import explain
 
@@ -110,6 +109,11 @@ class SweepSpec(TaskSection):
     metric_ranges: dict[str, tuple[float, float] | None] = Field(default_factory=dict)
     """Metrics, each with `[least, greatest]` for its intervals to respect, or `null` for no
     bounds. Accuracies need no entry."""
+    fit: str | None = None
+    """What holds of a run that has fitted its training data, such as `"id/accuracy >= 0.95"`;
+    join several with `and`. Unset: what the task says."""
+    labels: dict[str, str] = Field(default_factory=dict)
+    """Metrics and parameters, each with the words that the report calls it by."""
     baseline: dict[str, Any] = Field(default_factory=dict)
     """Values of the config that the report compares the others with. Unset: the first config."""
     claims: list[Claim] = Field(default_factory=list, max_length=200)
@@ -189,6 +193,12 @@ class SweepSpec(TaskSection):
         texts = given if isinstance(given, list | tuple) else [given]
         return [parse_constraint(str(text)) for text in texts]
 
+    @field_validator("fit")
+    @classmethod
+    def _check_fit(cls, text: str) -> str:
+        FitRule(text)
+        return text
+
     @field_validator("metric_ranges")
     @classmethod
     def _check_ranges(cls, ranges: dict[str, Any]) -> dict[str, Any]:
@@ -228,6 +238,7 @@ class SweepSpec(TaskSection):
     def _check_goals(self) -> None:
         names = [*self.objective, *(constraint.name for constraint in self.constraints)]
         names += [self.threshold.rule.name] if self.threshold else []
+        names += [rule.name for rule in FitRule(self.fit).conditions] if self.fit else []
         for name in [*names, *(self.tune.objective if self.tune else ())]:
             if name.startswith("test/"):
                 raise ValueError(

@@ -7,9 +7,10 @@ from itertools import count, islice
 from pathlib import Path
 from typing import Any
 
+from gensweep.analysis.conditions import Constraint
 from gensweep.data.errors import GensweepError, InputError
 from gensweep.search.definition import spec as specs
-from gensweep.search.definition.sections import MAX_SEEDS, Constraint
+from gensweep.search.definition.sections import MAX_SEEDS
 from gensweep.search.definition.task_plan import TaskPlan
 from gensweep.search.execution.loop import Loop, Setting
 from gensweep.search.store.database import Store
@@ -141,7 +142,7 @@ def _verdict(rules: Sequence[Constraint], mean: float | None, *ends: float | Non
         return None
 
     def meets(value: float) -> bool:
-        return all(rule.shortfall(value) <= 0 for rule in rules)
+        return all(rule.holds(value) for rule in rules)
 
     is_certain = all(end is not None and meets(end) == meets(mean) for end in ends)
     verdict = "met" if meets(mean) else "not met"

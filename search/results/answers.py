@@ -59,9 +59,22 @@ def tuning_rows(ledger: Ledger) -> list[Row]:
     )
 
 
+def unfitted(ledger: Ledger, task: str) -> Iterator[str]:
+    """A line on the runs that did not fit their training data, if there are any."""
+    own = (run for run in ledger.counted_runs() if ledger.configs[run.key].task == task)
+    fits = [fit for run in own if (fit := ledger.has_fitted(run)) is not None]
+    if not all(fits):
+        yield (
+            f"{fits.count(False)} of {len(fits)} runs of {task} did not fit their training data "
+            f"({ledger.fit_rule(task)}), so they show speed of learning as well as generalization. "
+            f"{ledger.about(task)['fit_advice']}"
+        )
+
+
 def findings(ledger: Ledger) -> Iterator[str]:
     """Lines that a table of configs does not say."""
     spec = ledger.sweep.spec
+    yield from (f"Warning: {line}" for task in spec["tasks"] for line in unfitted(ledger, task))
     if spec["threshold"]:
         settings = spec["threshold"]
         yield f"Where {settings['share']:.0%} of seeds reach {settings['success']}:"

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from gensweep.analysis.claims import FITTED
 from gensweep.search.store.ledger import Ledger
 from gensweep.search.store.records import ConfigRecord, RunRecord
 from gensweep.search.store.scores import Summary, mean_columns
@@ -24,7 +25,7 @@ def config_rows(ledger: Ledger) -> list[Row]:
     metrics = {name for summary in summaries for name in summary.metrics}
     rows = []
     for summary in summaries:
-        standing: Row = {"status": summary.status, "n": len(summary.finished)}
+        standing = _standing(ledger, summary)
         if goals.constraints:
             standing["feasible"] = goals.feasible(summary)
         if is_pareto:
@@ -33,8 +34,15 @@ def config_rows(ledger: Ledger) -> list[Row]:
     return filled(rows)
 
 
-def summary_row(summary: Summary) -> Row:
-    standing = {"status": summary.status, "n": len(summary.finished)}
+def _standing(ledger: Ledger, summary: Summary) -> Row:
+    standing: Row = {"status": summary.status, "n": len(summary.finished)}
+    if ledger.fit_rule(summary.config.task):
+        standing[FITTED] = sum(ledger.has_fitted(run) is True for run in summary.finished)
+    return standing
+
+
+def summary_row(ledger: Ledger, summary: Summary) -> Row:
+    standing = _standing(ledger, summary)
     return _row(summary.config, standing, mean_columns(summary.metrics))
 
 
@@ -43,6 +51,8 @@ def run_rows(ledger: Ledger) -> list[Row]:
 
 
 def run_row(ledger: Ledger, run: RunRecord, **more: object) -> Row:
+    if ledger.fit_rule(ledger.configs[run.key].task):
+        more[FITTED] = ledger.has_fitted(run)
     standing = {
         "status": run.status,
         "seed": run.seed,

@@ -33,7 +33,10 @@ class SweepResult:
 
     @cached_property
     def configs(self) -> "pd.DataFrame":
-        """A row for each config: parameters, `status`, `n`, and each metric's mean and `_sem`."""
+        """A row for each config: parameters, `status`, `n`, and each metric's mean and `_sem`.
+
+        Where the task or the sweep has a `fit`, `fitted` counts the runs that meet it.
+        """
         return _frame(config_rows(self._ledger))
 
     @cached_property
@@ -76,7 +79,8 @@ class SweepResult:
     @cached_property
     def best_by_task(self) -> dict[str, Row]:
         """As `best`, for each task that has such a config."""
-        return {task: summary_row(summary) for task, summary in self._ledger.best().items()}
+        ledger = self._ledger
+        return {task: summary_row(ledger, summary) for task, summary in ledger.best().items()}
 
     def curve(self, config: int, seed: int) -> "pd.DataFrame":
         """A row for each step at which a run reported. `config` is the number in the tables."""

@@ -17,6 +17,7 @@ from gensweep.search.terminal import print_line, print_rows, print_table
 
 _HEADLINES = ("id/accuracy", "ood/accuracy", "geometry/p_score_shape", "geometry/surgery_accuracy")
 _OTHER_METRICS = 5
+_YES_NO = {True: "yes", False: "no", None: ""}
 
 
 def print_results(
@@ -90,14 +91,16 @@ def print_configs(ledger: Ledger, most: int | None = None) -> None:
         front = ledger.goals.front(summaries) if len(ledger.goals.objective) > 1 else ranked[:1]
         part = "" if shown is summaries else f" ({len(shown)} of {len(summaries)} configs)"
         print_line(f"\n{task}{part}")
+        has_rule = ledger.fit_rule(task) is not None
         print_table(
-            ["config", *varied, *metrics, "n", "status"],
+            ["config", *varied, *metrics, "n", *["fitted"] * has_rule, "status"],
             (
                 [
                     str(summary.config.number),
                     *(show(summary.config.params.get(name, "")) for name in varied),
                     *(number(*summary.metrics.get(name, (None, None))) for name in metrics),
                     str(len(summary.finished)),
+                    *[str([*map(ledger.has_fitted, summary.finished)].count(True))] * has_rule,
                     _standing(ledger, summary, front),
                 ]
                 for summary in shown
@@ -119,14 +122,16 @@ def _print_runs(ledger: Ledger, runs: Sequence[RunRecord]) -> None:
     for task in _tasks(ledger):
         varied, metrics = _columns(ledger, task)
         print_line(f"\n{task}")
+        has_rule = ledger.fit_rule(task) is not None
         print_table(
-            ["config", *varied, "seed", *metrics, "status"],
+            ["config", *varied, "seed", *metrics, *["fitted"] * has_rule, "status"],
             (
                 [
                     str(config.number),
                     *(show(config.params.get(name, "")) for name in varied),
                     str(run.seed),
                     *(number(run.metrics.get(name)) for name in metrics),
+                    *[_YES_NO[ledger.has_fitted(run)]] * has_rule,
                     f"reused from {run.reused_from}, made {run.day}"
                     if run.reused_from
                     else run.status,

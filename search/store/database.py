@@ -227,6 +227,9 @@ class Store:
     def files(self, run: RunRecord) -> Path:
         return self.folder / "runs" / Path(run.home).name
 
+    def report_folder(self, names: Sequence[str]) -> Path:
+        return self.folder / "reports" / "+".join(names).encode()[:200].decode(errors="ignore")
+
     def save_files(self, run: RunRecord, files: Mapping[str, bytes]) -> None:
         with self._explaining_faults():
             for name, content in files.items():

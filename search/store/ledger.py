@@ -3,8 +3,9 @@
 from collections import defaultdict
 from dataclasses import replace
 
+from gensweep.analysis.conditions import FitRule, parse_constraint
 from gensweep.analysis.text import describe, show
-from gensweep.search.definition.sections import parse_constraint
+from gensweep.search.definition.about import About, stored_about
 from gensweep.search.definition.task_plan import Candidate
 from gensweep.search.store.database import Store
 from gensweep.search.store.records import FAILURES, ConfigRecord, Purpose, RunRecord, SweepRecord
@@ -20,6 +21,7 @@ class Ledger:
         self.configs: dict[str, ConfigRecord] = {}
         self.runs: defaultdict[str, dict[int, RunRecord]] = defaultdict(dict)
         self.revision = 0
+        self._about: dict[str, About] = {}
         self.refresh()
 
     @classmethod
@@ -129,6 +131,21 @@ class Ledger:
         """Those that the task declares, and over them the sweep's."""
         spec = self.sweep.spec
         return {**spec["tasks"][task]["metric_ranges"], **spec["metric_ranges"]}
+
+    def about(self, task: str) -> About:
+        if task not in self._about:  # a task that the sweep no longer has says nothing
+            section = self.sweep.spec["tasks"].get(task, {"reference": task})
+            self._about[task] = stored_about(section)
+        return self._about[task]
+
+    def fit_rule(self, task: str) -> FitRule | None:
+        text = self.sweep.spec.get("fit") or self.about(task)["fit"]
+        return FitRule(text) if text else None
+
+    def has_fitted(self, run: RunRecord) -> bool | None:
+        """None if it has not finished, or if its task has no rule."""
+        rule = self.fit_rule(self.configs[run.key].task)
+        return rule.holds(run.metrics) if rule and run.status == "finished" else None
 
     def summary(self, key: str) -> Summary:
         config = self.configs[key]

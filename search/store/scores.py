@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-from gensweep.search.definition.sections import Constraint
+from gensweep.analysis.conditions import Constraint
 from gensweep.search.store.records import FAILURES, ConfigRecord, RunRecord
 
 ConfigStatus = Literal[
@@ -88,8 +88,7 @@ class Goals:
         return [*self.objective, *(rule.name for rule in self.constraints)]
 
     def feasible(self, summary: Summary) -> bool:
-        values = ((rule, summary.value(rule.name)) for rule in self.constraints)
-        return all(value is not None and rule.shortfall(value) <= 0 for rule, value in values)
+        return all(rule.holds(summary.value(rule.name)) for rule in self.constraints)
 
     def shortfalls(self, summary: Summary) -> dict[str, float]:
         """By constraint; at most 0 where it is met."""

@@ -1,7 +1,6 @@
 """How a config and a run look in MLflow."""
 
 import json
-import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -11,9 +10,8 @@ from gensweep.data.files import digest
 from gensweep.search.store.database import Point
 from gensweep.search.store.ledger import Ledger
 from gensweep.search.store.records import OVER, RunRecord
-from gensweep.search.store.scores import mean_columns, shared_metrics
+from gensweep.search.store.scores import Summary, mean_columns, shared_metrics
 from gensweep.search.store.thresholds import threshold_runs
-from gensweep.trainables.runtime.curve import MAX_STEP
 from gensweep.trainables.runtime.records import CONFIG_FILE, TRACEBACK_FILE
 
 _STATUSES = {
@@ -42,6 +40,8 @@ class Entry:
     run: RunRecord | None = None
     """A run's metrics are its curve, which is read only as far as it is needed."""
     texts: dict[str, str] = field(default_factory=dict)
+    leading: Sequence[str] = ()
+    """The metrics whose curves a run's page should open on."""
 
     @property
     def state(self) -> str:
@@ -68,7 +68,7 @@ def _params(values: Mapping[str, Any]) -> dict[str, str]:
     }
 
 
-def config_entry(ledger: Ledger, key: str, *, live: bool, is_best: bool) -> Entry:
+def config_entry(ledger: Ledger, key: str, *, live: bool, is_best: bool, on_front: bool) -> Entry:
     summary, runs = ledger.summary(key), list(ledger.runs[key].values())
     config, status = summary.config, _STATUSES.get(summary.status, "KILLED")
     standing: str = summary.status
@@ -83,7 +83,7 @@ def config_entry(ledger: Ledger, key: str, *, live: bool, is_best: bool) -> Entr
         status = "RUNNING"
     entry = Entry(
         uid=config.uid,
-        name=_safe_text(ledger.describe(key), _LONGEST_NAME),
+        name=_safe_text(f"{config.number}: {ledger.describe(key)}", _LONGEST_NAME),
         status=status,
         started=min(run.started for run in runs),
         ended=max(run.ended or run.started for run in runs),
@@ -91,6 +91,10 @@ def config_entry(ledger: Ledger, key: str, *, live: bool, is_best: bool) -> Entr
         tags={
             "kind": "trial" if config.role == "trial" else "config",
             "best": str(is_best).lower(),
+            "front": str(on_front).lower(),
+            "standing": _standing(ledger, summary, live=live),
+            "error": _safe_text(next(filter(None, map(ledger.problem, runs)), "")),
+            "task_number": str([*ledger.sweep.spec["tasks"], config.task].index(config.task) + 1),
             "task": config.task,
             "config": str(config.number),
             "status": standing,
@@ -102,11 +106,23 @@ def config_entry(ledger: Ledger, key: str, *, live: bool, is_best: bool) -> Entr
     else:
         is_whole = len(summary.finished) == len(ledger.seeds) and config.role != "trial"
     if is_whole:
-        entry.means.append(_means("", summary.finished))
+        step, time, means = _means("", summary.finished)
+        # MLflow sorts parameters as text, so one that is an objective is a metric too.
+        goals = {name: summary.value(name) for name in ledger.goals.names if name in config.params}
+        entry.means.append((step, time, {n: v for n, v in goals.items() if v is not None} | means))
     fresh = [run for run in runs if run.purpose == "confirm"]
     if fresh and all(run.status == "finished" for run in fresh):
         entry.means.append(_means("confirm/", fresh))
     return entry
+
+
+def _standing(ledger: Ledger, summary: Summary, *, live: bool) -> str:
+    """`ranked` if it has means that can be compared with the others'."""
+    if summary.status != "finished":
+        return summary.status
+    if ledger.seeds_vary and live:
+        return "incomplete"
+    return "ranked" if ledger.goals.feasible(summary) else "infeasible"
 
 
 def threshold_entries(ledger: Ledger) -> list[Entry]:
@@ -155,6 +171,7 @@ def run_entry(ledger: Ledger, run: RunRecord, *, live: bool) -> Entry:
         "task_version": config.version,
         "reused_from": run.reused_from,
         "error": run.cause,
+        "fitted": {True: "true", False: "false", None: None}[ledger.has_fitted(run)],
         "dtype": run.dtype,
         "micro_batch": run.micro_batch,
         **{f"version.{name}": value for name, value in run.environment.items()},
@@ -164,13 +181,14 @@ def run_entry(ledger: Ledger, run: RunRecord, *, live: bool) -> Entry:
     measured_by = {f"measure.{name}": noted["code"] for name, noted in run.measurements.items()}
     entry = Entry(
         uid=run.uid,
-        name=_safe_text(ledger.describe_run(run), _LONGEST_NAME),
+        name=_safe_text(f"{config.number}: {ledger.describe_run(run)}", _LONGEST_NAME),
         status=_STATUSES.get(status, "KILLED"),
         started=run.started,
         ended=run.ended,
         params=_params({"task": config.task, **config.params, "seed": run.seed, **measured_by}),
         tags={safe_name(name): _safe_text(str(v)) for name, v in tags.items() if v is not None},
         run=run,
+        leading=[*ledger.vital(run.purpose), "ood/accuracy", "id/accuracy", "train/loss"],
     )
     if run.status in OVER:
         resolved = {
@@ -188,30 +206,3 @@ def run_entry(ledger: Ledger, run: RunRecord, *, live: bool) -> Entry:
     if run.error:
         entry.texts[TRACEBACK_FILE] = run.error
     return entry
-
-
-def drawable(curve: Sequence[Point]) -> list[Point]:
-    """Stores of format 1 may hold steps that MLflow's database cannot."""
-    return [point for point in curve if abs(point[0]) <= MAX_STEP]
-
-
-def closing_point(run: RunRecord, curve: Sequence[Point]) -> Point:
-    """What to log after the curve of a run that is over, so that MLflow shows its results.
-
-    MLflow shows a metric's point with the highest step, then time, then value. That need not be
-    the last one reported, and a metric may have no result at all, which is shown as NaN.
-    """
-    shown: dict[str, tuple[int, int, float]] = {}
-    for step, time, metrics in curve:
-        for name, value in metrics.items():
-            point = (step, milliseconds(time), value)
-            shown[name] = max(point, shown.get(name, point))
-    results = {**dict.fromkeys(shown, math.nan), **run.metrics}
-    differing = {n: v for n, v in results.items() if n not in shown or shown[n][2] != v}
-    last_step = max((step for step, _, _ in curve), default=0)
-    last_time = max([run.ended or run.started, *(time for _, time, _ in curve)])
-    return last_step, last_time + 0.002, differing
-
-
-def milliseconds(seconds: float) -> int:
-    return int(seconds * 1000)

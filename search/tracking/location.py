@@ -1,13 +1,22 @@
 """Where MLflow is, and how it is named in the store, in links and in messages."""
 
 import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from urllib.parse import quote, urlsplit
 
+from filelock import Timeout
+
+from gensweep.data.files import write_atomically
+from gensweep.search.store import opening
 from gensweep.search.store.database import Store
 
 DATABASE = "mlflow.db"
 ARTIFACTS = "mlflow-artifacts"
+MAIN_VIEW = "result"
+_UI, _UI_ADDRESS = "/ui", "ui.address"  # no sweep can have that name
 
 
 def own_uri(folder: Path, name: str = DATABASE) -> str:
@@ -37,16 +46,52 @@ def experiment_of(
     tracked = store.tracked(sweep, server_name(uri))
     if tracked is None or not (uri or (store.folder / DATABASE).exists()):
         return None
-    return tracked[0] if not current or tracked[1] == store.revision(sweep) else None
+    has_views = store.tracked(sweep, with_views(uri)) is not None
+    is_current = has_views and tracked[1] == store.revision(sweep)
+    return tracked[0] if is_current or not current else None
 
 
-def runs_link(server: str, experiment: str) -> str:
-    """Without the query, MLflow opens on its GenAI view."""
-    return f"{server.rstrip('/')}/#/experiments/{experiment}/runs?workflowType=machine_learning"
+def with_views(uri: str | None) -> str:
+    """Noted beside a server's name, since earlier releases wrote experiments with no saved views."""
+    return f"{server_name(uri)} views"
 
 
-def explain_failure(uri: str | None, error: Exception) -> str:
+def runs_link(server: str, experiment: str, view: str = MAIN_VIEW) -> str:
+    """Without `workflowType`, MLflow opens on its GenAI view."""
+    query = f"workflowType=machine_learning&viewStateShareKey={view}"
+    return f"{server.rstrip('/')}/#/experiments/{experiment}/runs?{query}"
+
+
+@contextmanager
+def announcing(folder: Path, address: str) -> Iterator[None]:
+    """For as long as the block lasts, other commands know where `gensweep ui` serves the store."""
+    with ExitStack() as stack:
+        with suppress(Timeout):  # another one does so already
+            stack.enter_context(opening.lock(folder, _UI, "driver").acquire(timeout=1))
+            write_atomically(folder / "locks" / _UI_ADDRESS, address.encode())
+        yield
+
+
+def link_to(store: Store, sweep: str) -> str | None:
+    """Where a sweep's result can be seen now, if a server is known."""
+    uri = users_uri()
+    if not (experiment := experiment_of(store, sweep, uri)):
+        return None
+    if uri and uri.startswith(("http://", "https://")):
+        return runs_link(server_name(uri), experiment)
+    if store.is_live(_UI):
+        with suppress(OSError):
+            return runs_link((store.folder / "locks" / _UI_ADDRESS).read_text(), experiment)
+    return None
+
+
+def explain_failure(uri: str | None, error: BaseException) -> str:
+    unreachable = "ConnectionError" in str(error) or "Max retries" in str(error)
+    # MLflow and SQLAlchemy each wrap the cause, in words that hide it.
+    while inner := error.__cause__ or error.__context__:
+        if isinstance(error, sqlite3.Error | OSError):
+            break
+        error = inner
     reason = str(error).replace(uri or "\0", "it").strip().partition("\n")[0]
-    unreachable = "ConnectionError" in reason or "Max retries" in reason
     what = "cannot be reached" if unreachable else f"gave an error ({reason[:200]})"
     return f"MLflow at {server_name(uri)} {what}"

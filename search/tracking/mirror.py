@@ -23,16 +23,18 @@ from gensweep.data.files import digest
 from gensweep.search.store.database import Point, Store
 from gensweep.search.store.ledger import Ledger
 from gensweep.search.store.records import OVER, RunRecord
-from gensweep.search.tracking import entries, location
+from gensweep.search.tracking import entries, location, views
 from gensweep.search.tracking.bulk_client import BulkClient
-from gensweep.search.tracking.entries import Entry, milliseconds, safe_name
+from gensweep.search.tracking.curves import Thinner, closing_point, leading_copies, milliseconds
+from gensweep.search.tracking.entries import Entry, safe_name
 from gensweep.trainables.runtime.journal import REPORTS_FILE, SECONDS_FILE
 from gensweep.trainables.runtime.records import CHECKPOINT_FILE, WEIGHTS_FILE
 
 log = logging.getLogger(__name__)
 
-_SWEEP_TAG, _UID_TAG, _PARENT_TAG = "gensweep.sweep", "gensweep.uid", "mlflow.parentRunId"
+SWEEP_TAG, _UID_TAG, _PARENT_TAG = "gensweep.sweep", "gensweep.uid", "mlflow.parentRunId"
 _STATE_TAG, _POINTS_TAG, _CURVE_TAG = "gensweep.state", "gensweep.points", "gensweep.curve"
+_NOTE_DIGEST_TAG = "gensweep.note"
 _YOUNG_SECONDS = 3.0
 _MOST_BYTES = 10_000_000  # of a run's `{dir}`; the store has it all
 _NOT_SHOWN = (CHECKPOINT_FILE, WEIGHTS_FILE, REPORTS_FILE, SECONDS_FILE)
@@ -54,6 +56,9 @@ class _Written:
     curve: str | None = ""
     """A digest of its points; None if an earlier release wrote them."""
     deleted: bool = False
+    name: str = ""
+    thinner: Thinner | None = None
+    """One that has seen its points."""
 
     @classmethod
     def of(cls, run: Run) -> "_Written":
@@ -69,6 +74,7 @@ class _Written:
             means={} if _PARENT_TAG in tags else run.data.metrics,
             points=points,
             curve=tags.get(_CURVE_TAG) if points else "",
+            name=run.info.run_name,
             deleted=run.info.lifecycle_stage == "deleted",
         )
 
@@ -83,10 +89,13 @@ class Mirror:
         name: str,
         uri: str | None,
         warn: Callable[[str], None],
+        tell_progress: Callable[[int, int], object] = lambda done, total: None,
     ) -> None:
+        self._tell_progress = tell_progress
         self._client, self._store, self._uri, self._warn = client, store, uri, warn
         self._ledger = Ledger(store, store.sweep(name))
         self._experiment = self._find_experiment()
+        self._experiment_tags = dict(client.get_experiment(self._experiment).tags)
         self._written = {
             run.data.tags[_UID_TAG]: _Written.of(run)
             for run in self._existing_runs()
@@ -97,15 +106,18 @@ class Mirror:
 
     def _find_experiment(self) -> str:
         client, sweep = self._client, self._ledger.sweep
-        query = f"tags.`{_SWEEP_TAG}` = '{sweep.uid}'"
+        query = f"tags.`{SWEEP_TAG}` = '{sweep.uid}'"
         for found in client.search_experiments(ViewType.ALL, filter_string=query):
             if found.lifecycle_stage == "deleted":
                 client.restore_experiment(found.experiment_id)
+            is_named = found.name in (sweep.name, f"{sweep.name}-{sweep.uid[:6]}")
+            if not is_named and not client.get_experiment_by_name(sweep.name):
+                client.rename_experiment(found.experiment_id, sweep.name)
             return str(found.experiment_id)
         name = sweep.name
         if holder := client.get_experiment_by_name(name):
             ours = {other.uid: other.name for other in self._store.sweeps()}
-            renamed = ours.get(holder.tags.get(_SWEEP_TAG, ""))
+            renamed = ours.get(holder.tags.get(SWEEP_TAG, ""))
             if (
                 renamed
                 and holder.lifecycle_stage == "active"
@@ -115,7 +127,7 @@ class Mirror:
             else:
                 name = f"{name}-{sweep.uid[:6]}"
         own = (self._store.folder / location.ARTIFACTS / sweep.uid).as_uri()
-        tags = {_SWEEP_TAG: sweep.uid, "mlflow.note.content": sweep.spec["description"]}
+        tags = {SWEEP_TAG: sweep.uid}
         return str(client.create_experiment(name, None if self._uri else own, tags))
 
     def _existing_runs(self) -> Iterator[Run]:
@@ -142,11 +154,25 @@ class Mirror:
         self._write_changes(live, driver_gone)
         if isinstance(self._client, BulkClient):
             self._client.flush()
+        self._write_views()
         # While a sweep is live it never counts as fully written: its runs still need closing.
         tracked = (self._experiment, 0 if live else ledger.revision)
         server = location.server_name(self._uri)
         if self._store.tracked(ledger.sweep.uid, server) != tracked:
             self._store.save_tracked(ledger.sweep.uid, server, *tracked)
+        if not self._store.tracked(ledger.sweep.uid, marker := location.with_views(self._uri)):
+            self._store.save_tracked(ledger.sweep.uid, marker, *tracked)
+
+    def _write_views(self) -> None:
+        ledger, known = self._ledger, self._experiment_tags
+        wanted = views.experiment_tags(ledger, self._experiment)
+        note = digest(wanted[views.NOTE_TAG])
+        if known.get(_NOTE_DIGEST_TAG) == note:  # what a user has written there since then stays
+            del wanted[views.NOTE_TAG]
+        for name, text in {**wanted, _NOTE_DIGEST_TAG: note}.items():
+            if known.get(name) != text:
+                self._client.set_experiment_tag(self._experiment, name, text)
+                known[name] = text
 
     def _write_changes(self, live: bool, driver_gone: threading.Event) -> None:
         ledger = self._ledger
@@ -156,19 +182,21 @@ class Mirror:
         }
         urgent = {key for key, config in ledger.configs.items() if config.uid in shown_running}
         urgent |= {run.key for run in ledger.all_runs() if run.uid in shown_running}
-        best = set()
+        best, front = set[str](), set[str]()
         if not live:  # which config is best, and the means of a race, are written at the end
             best = {summary.config.key for summary in ledger.best().values()}
+            front = {summary.config.key for summary in ledger.goals.front(ledger.summaries())}
             self._due |= ledger.configs.keys()
-        for key in sorted(self._due, key=lambda k: (k not in urgent, ledger.configs[k].number)):
+        due = sorted(self._due, key=lambda k: (k not in urgent, ledger.configs[k].number))
+        for done, key in enumerate(due):
+            self._tell_progress(done, len(due))
             if live and driver_gone.is_set():
                 return
             if live and any(map(_has_just_begun, ledger.runs[key].values())):
                 continue
             if ledger.runs[key]:
-                parent = self._write(
-                    entries.config_entry(ledger, key, live=live, is_best=key in best), None
-                )
+                marks = {"is_best": key in best, "on_front": key in front}
+                parent = self._write(entries.config_entry(ledger, key, live=live, **marks), None)
                 for run in ledger.runs[key].values():
                     self._write(entries.run_entry(ledger, run, live=live), parent)
             self._due.discard(key)
@@ -219,8 +247,9 @@ class Mirror:
             tags[_PARENT_TAG] = parent
         started = milliseconds(entry.started)
         info = self._client.create_run(self._experiment, started, tags, entry.name).info
-        self._written[entry.uid] = _Written(info.run_id, parent, info.artifact_uri, tags=entry.tags)
-        return self._written[entry.uid]
+        written = _Written(info.run_id, parent, info.artifact_uri, tags=entry.tags, name=entry.name)
+        self._written[entry.uid] = written
+        return written
 
     def _update(self, written: _Written, entry: Entry, state: str) -> None:
         if entry.status == "RUNNING" and written.status != "RUNNING":
@@ -228,12 +257,14 @@ class Mirror:
         elif entry.status != written.status:
             ended = milliseconds(entry.ended) if entry.ended else None
             self._client.set_terminated(written.run_id, entry.status, ended)
-        written.status = entry.status
+        if entry.name != written.name:
+            self._client.update_run(written.run_id, name=entry.name)
+        written.status, written.name = entry.status, entry.name
         self._write_files(entry, written)
-        new, closing = self._new_points(written, entry)
+        new, shown = self._new_points(written, entry)
         metrics = [
             Metric(safe_name(name), value, milliseconds(moment), step)
-            for step, moment, values in (*entries.drawable(new), *closing, *entry.means)
+            for step, moment, values in (*shown, *entry.means)
             for name, value in values.items()
         ]
         params = [Param(*pair) for pair in entry.params.items() if pair[0] not in written.params]
@@ -248,13 +279,19 @@ class Mirror:
         written.points, written.curve, written.means = points, curve, _by_safe_name(entry.means)
 
     def _new_points(self, written: _Written, entry: Entry) -> tuple[list[Point], list[Point]]:
-        """The part of the curve that MLflow lacks, and the point that closes it, if it is over."""
-        if entry.run is None:
+        """The part of the curve that is new, and the points that MLflow is to be given for it."""
+        if (run := entry.run) is None:
             return [], []
-        if entry.run.status not in OVER:
-            return self._store.points(entry.run, written.points), []
-        whole = self._store.points(entry.run)
-        return whole[written.points :], [entries.closing_point(entry.run, entries.drawable(whole))]
+        if written.thinner and run.status not in OVER:
+            new = self._store.points(run, written.points)
+            return new, written.thinner.thin(new)
+        whole, written.thinner = self._store.points(run), Thinner()
+        earlier = written.thinner.thin(whole[: written.points])
+        later = written.thinner.thin(new := whole[written.points :])
+        if run.status not in OVER:
+            return new, later
+        written.thinner, curve = None, earlier + later
+        return new, [*later, *leading_copies(curve, entry.leading), closing_point(run, curve)]
 
     def _log(
         self, run_id: str, metrics: list[Metric], params: list[Param], tags: list[RunTag]

@@ -6,6 +6,7 @@ from pathlib import Path
 from mlflow import MlflowClient
 
 from gensweep.search.tracking import location
+from gensweep.search.tracking.own_database import ensure_database
 from gensweep.trainables.runtime.helper_process import link_to_parent
 
 _REPORT_TAG = "gensweep.report"
@@ -16,6 +17,8 @@ def main() -> None:
     folder, staging, title, *experiments = sys.argv[1:]
     uri = location.users_uri()
     try:
+        if not uri:
+            ensure_database(Path(folder))
         client = MlflowClient(uri or location.own_uri(Path(folder)))
         for experiment in experiments:
             earlier = client.search_runs([experiment], "tags.kind = 'report'")

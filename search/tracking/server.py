@@ -38,7 +38,7 @@ def mlflow_server(folder: Path, port: int) -> Iterator[HelperProcess]:
 
 def main() -> None:
     """The helper, which stands between the server and its parent so as to see either of them go."""
-    from gensweep.search.tracking.writer import ensure_database  # imports MLflow
+    from gensweep.search.tracking.own_database import ensure_database  # imports MLflow
 
     parent, folder, port = link_to_parent(), Path(sys.argv[1]), sys.argv[2]
     ensure_database(folder)

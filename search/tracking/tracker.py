@@ -23,7 +23,9 @@ log = logging.getLogger(__name__)
 
 _WRITER = "gensweep.search.tracking.writer"
 _REPORT_UPLOAD = "gensweep.search.tracking.report_upload"
+_REMOVAL = "gensweep.search.tracking.removal"
 _HURRIED_SECONDS = 6.0
+_PROGRESS_SECONDS = 10.0
 _MOST_STARTS = 3
 
 # By default the client retries for minutes. The writer has a retry loop of its own.
@@ -37,10 +39,11 @@ _CLIENT_SETTINGS = {
 
 
 class _Client:
-    """A helper that talks to MLflow. What it sends are warnings for the user."""
+    """A helper that talks to MLflow. It sends warnings for the user, and its progress."""
 
     def __init__(self, module: str, folder: Path, uri: str | None, *arguments: object) -> None:
         self.has_died = False
+        self._progress = ""
         self._process = HelperProcess(
             "The process that writes to MLflow",
             python_command(module, folder, *arguments),
@@ -51,8 +54,11 @@ class _Client:
     def relay(self, seconds: float = 0) -> bool:
         """Show its warnings, and its death. Returns whether it is still at work."""
         try:
-            while warning := self._process.receive(seconds):
-                say(f"Warning: {warning}")
+            while news := self._process.receive(seconds):
+                if isinstance(news, str):
+                    say(f"Warning: {news}")
+                else:
+                    self._progress = ": {:,} of {:,} configs are written".format(*news)
         except HelperDiedError as death:
             if self._process.wait(0) != 0:
                 self.has_died = True
@@ -64,8 +70,11 @@ class _Client:
     def finish(self, hurry: Callable[[], bool] = lambda: False) -> None:
         """Let it catch up and end. Once in a `hurry`, it gets only a few more seconds."""
         self._process.hang_up()
-        deadline = None
+        deadline, said = None, time.monotonic()
         while self.relay(0.1):
+            if time.monotonic() - said > _PROGRESS_SECONDS:
+                said = time.monotonic()
+                say(f"Waiting for MLflow{self._progress}. The store has all; Ctrl-C is safe.")
             if deadline is None and hurry():
                 deadline = time.monotonic() + _HURRIED_SECONDS
             if deadline and time.monotonic() > deadline:
@@ -116,7 +125,7 @@ def catch_up(folder: Path, uri: str | None, only: Container[str] | None = None) 
     """Bring MLflow up to date, and return each sweep's experiment id, the newest sweep last."""
     with Store(folder, write=folder.is_dir() and not any(folder.iterdir())) as store:
         sweeps = [sweep for sweep in store.sweeps() if only is None or sweep.name in only]
-        sweeps.sort(key=lambda sweep: sweep.created)
+        names = {sweep.name for sweep in sweeps}
         behind = [
             sweep.name
             for sweep in sweeps
@@ -126,6 +135,13 @@ def catch_up(folder: Path, uri: str | None, only: Container[str] | None = None) 
         if behind and is_writable(folder):
             say(f"Bringing MLflow up to date with {', '.join(behind)}.")
             _Client(_WRITER, folder, uri, *behind).finish()
+    return {name: found for name, found in experiments(folder, uri).items() if name in names}
+
+
+def experiments(folder: Path, uri: str | None) -> dict[str, str]:
+    """The id of each sweep that MLflow has, the newest last."""
+    with Store(folder) as store:
+        sweeps = sorted(store.sweeps(), key=lambda sweep: sweep.created)
         found = {sweep.name: experiment_of(store, sweep.uid, uri) for sweep in sweeps}
     return {name: experiment for name, experiment in found.items() if experiment}
 
@@ -135,12 +151,17 @@ def log_report(folder: Path, names: Sequence[str], files: Mapping[str, bytes]) -
     if not is_writable(folder):
         say("Warning: the store is read-only, so the report is not in MLflow.")
         return
-    experiments = catch_up(folder, users_uri(), names)
-    if len(experiments) < len(names):
+    found = catch_up(folder, users_uri(), names)
+    if len(found) < len(names):
         say("Warning: MLflow lacks the sweep as yet, so the report is not in it.")
-    if experiments:
+    if found:
         with tempfile.TemporaryDirectory() as staging:
             for name, content in files.items():
                 write_atomically(Path(staging, name), content)
-            arguments = (staging, ", ".join(names), *experiments.values())
+            arguments = (staging, ", ".join(names), *found.values())
             _Client(_REPORT_UPLOAD, folder, users_uri(), *arguments).finish()
+
+
+def remove_experiment(folder: Path, experiment: str) -> None:
+    """From the store's own MLflow. A user's server is theirs to clean."""
+    _Client(_REMOVAL, folder, None, experiment).finish()

@@ -8,17 +8,18 @@ import logging
 import signal
 import sys
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from filelock import FileLock
 from mlflow import MlflowClient
 
 from gensweep.search.store.database import Store
 from gensweep.search.tracking import location
 from gensweep.search.tracking.bulk_client import own_client
 from gensweep.search.tracking.mirror import Mirror
+from gensweep.search.tracking.own_database import ensure_database
 from gensweep.trainables.runtime.helper_process import link_to_parent
 
 log = logging.getLogger(__name__)
@@ -27,36 +28,35 @@ _PAUSE_SECONDS = 1.0
 _RETRY_SECONDS = 3.0
 
 
-def ensure_database(folder: Path) -> None:
-    """Create the store's own MLflow database whole or not at all, and only once."""
-    with FileLock(folder / "locks" / location.DATABASE):
-        if (folder / location.DATABASE).exists():
-            return
-        partial = f".{location.DATABASE}.partial"
-        for leftover in folder.glob(f"{partial}*"):
-            leftover.unlink()
-        from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
-
-        artifacts = (folder / location.ARTIFACTS).as_uri()
-        SqlAlchemyStore(location.own_uri(folder, partial), artifacts).engine.dispose()
-        with Store(folder) as store:
-            store.forget_tracked(location.server_name(None))
-        (folder / partial).replace(folder / location.DATABASE)
+def connect(folder: Path) -> MlflowClient:
+    """To the user's server, or else to the store's own database."""
+    if uri := location.users_uri():
+        return MlflowClient(uri)
+    ensure_database(folder)
+    return own_client(folder)
 
 
 def follow(
-    store: Store, name: str, driver_gone: threading.Event, warn: Callable[[str], None]
+    store: Store, name: str, driver_gone: threading.Event, send: Callable[[object], None]
 ) -> None:
-    """Write each change until the driver is gone, and then what is left."""
-    uri, mirror, has_warned = location.users_uri(), None, False
+    """Write each change until the driver is gone, and then what is left.
+
+    It sends warnings as text, and once the driver waits for it, how many configs of how many are
+    written.
+    """
+    uri, mirror, has_warned, told = location.users_uri(), None, False, 0.0
+
+    def tell_progress(done: int, total: int) -> None:
+        nonlocal told
+        if driver_gone.is_set() and time.monotonic() - told > _PAUSE_SECONDS:
+            told = time.monotonic()
+            send((done, total))
+
     while True:
         is_last, pause = driver_gone.is_set(), _PAUSE_SECONDS
         try:
             if mirror is None:
-                if not uri:
-                    ensure_database(store.folder)
-                client = MlflowClient(uri) if uri else own_client(store.folder)
-                mirror = Mirror(client, store, name, uri, warn)
+                mirror = Mirror(connect(store.folder), store, name, uri, send, tell_progress)
             mirror.sync(driver_gone)
         except Exception as error:
             # A failed call may still have taken effect, so start again from what MLflow has.
@@ -64,7 +64,7 @@ def follow(
             if not has_warned:
                 has_warned = True
                 log.exception("writing %s failed", name)
-                warn(
+                send(
                     f"{location.explain_failure(uri, error)}. Results are safe in the store, and "
                     "are sent when it is back or at the next start."
                 )
@@ -81,12 +81,12 @@ def main() -> None:
         driver.poll(None)  # it never sends, so this returns when it hangs up or dies
         driver_gone.set()
 
-    def warn(text: str) -> None:
+    def send(news: object) -> None:
         with suppress(OSError):  # the driver may be dead
-            driver.send(text)
+            driver.send(news)
 
     threading.Thread(target=wait_for_driver, daemon=True).start()
     with Store(Path(sys.argv[1])) as store:
         for name in sys.argv[2:]:
             with store.lock(name, "mlflow"):
-                follow(store, name, driver_gone, warn)
+                follow(store, name, driver_gone, send)

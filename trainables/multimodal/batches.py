@@ -58,7 +58,7 @@ def paint_on_device(
     owners = pixels[..., OWNERS].long()
     scene = torch.arange(len(scenes), device=device)[:, None, None]
     return (
-        pixels[..., GREY, None]
+        pixels[..., GREY, None] * colors[scene, 0]
         + pixels[..., FIRST_FACTOR, None] * colors[scene, owners & 15]
         + pixels[..., SECOND_FACTOR, None] * colors[scene, owners >> 4]
     ) / 255

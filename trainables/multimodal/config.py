@@ -10,11 +10,14 @@ from gensweep.data.scenes.attributes import MAX_OBJECTS
 from gensweep.trainables.config import Precision, Schedule
 from gensweep.trainables.parts import StudyConfig, built_in_or_own
 
+FIT_ACCURACY = 0.9
+_QUICK = {"layers": 2, "mask_probability": 0.5, "steps": 1200, "lr": 1e-2}
 _GENERATOR_ONLY = (
     "colors",
     "exclusive_colors",
     "burst_probability",
     "burst_colors",
+    "ground_tint",
     "min_objects",
     "max_objects",
     "small_radius",
@@ -26,17 +29,19 @@ _GENERATOR_ONLY = (
 class MultimodalConfig(StudyConfig):
     """The scenes, the model and the training of a multimodal run."""
 
-    colors: int = Field(216, ge=8, le=4096)
+    colors: int = Field(216, ge=8, le=4096, title="colours")
     """Size of the palette."""
-    exclusive_colors: int | None = Field(None, ge=1)
+    exclusive_colors: int | None = Field(None, ge=1, title="colours barred from a shape")
     """Colours barred from cubes, and as many from cylinders. Unset: 8, or half the palette."""
-    burst_probability: float = Field(0.0, ge=0, le=1)
+    burst_probability: float = Field(0.0, ge=0, le=1, title="share of bursty scenes")
     """Share of training scenes that use at most `burst_colors` colours."""
     burst_colors: int = Field(2, ge=1, le=MAX_OBJECTS)
     """The most colours in a bursty scene."""
-    jitter: float = Field(0.0, ge=0, le=0.5)
+    jitter: float = Field(0.0, ge=0, le=0.5, title="hue jitter")
     """At each visit a training picture's hue turns by up to this share of a full turn."""
-    train_size: int = Field(100_000, ge=1, le=10_000_000)
+    ground_tint: float = Field(0.0, ge=0, le=1)
+    """Saturation of the ground, whose hue turns with the picture and so shows the jitter."""
+    train_size: int = Field(100_000, ge=1, le=10_000_000, title="training scenes")
     """Training scenes."""
     eval_size: int = Field(3000, ge=1, le=100_000)
     """Scenes in each of `id`, `ood` and `test`."""
@@ -59,7 +64,7 @@ class MultimodalConfig(StudyConfig):
 
     architecture: Annotated[str, AfterValidator(built_in_or_own("transformer"))] = "transformer"
     """`transformer`, or your own model as `file.py:Class`."""
-    hidden_size: int = Field(64, ge=4, le=4096)
+    hidden_size: int = Field(64, ge=4, le=4096, title="width")
     """Width of the transformer."""
     layers: int = Field(3, ge=1, le=48)
     """Transformer layers."""
@@ -80,9 +85,14 @@ class MultimodalConfig(StudyConfig):
 
     steps: int = Field(2500, ge=1, le=100_000_000)
     """Updates."""
+    rounds: int = Field(1, ge=1, le=1000)
+    """The most rounds of `steps` updates. Each further one runs through the schedule again, and is
+    taken only while `id/accuracy` is below `fit_accuracy`."""
+    fit_accuracy: float = Field(FIT_ACCURACY, gt=0, le=1)
+    """The `id/accuracy` at which no further round is taken."""
     batch_size: int = Field(128, ge=1, le=65_536)
     """Scenes in an update."""
-    lr: float = Field(8e-3, gt=0)
+    lr: float = Field(8e-3, gt=0, title="learning rate")
     """Peak learning rate."""
     optimizer: Literal["muon", "adam"] = "muon"
     """`muon` trains the layers' matrices with Muon, and the rest with Adam."""
@@ -103,6 +113,8 @@ class MultimodalConfig(StudyConfig):
     added_parameters: ClassVar[Mapping[str, Any]] = {
         "architecture": "transformer",
         "transform": None,
+        "ground_tint": 0.0,
+        "rounds": 1,
     }
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "tiny": {
@@ -115,6 +127,9 @@ class MultimodalConfig(StudyConfig):
             "batch_size": 16,
         },
         "small": {},
+        "quick": _QUICK,
+        # For bursts and jitter: every config trains until it fits, on ground that shows the hue.
+        "converged": {**_QUICK, "rounds": 5, "fit_accuracy": 0.92, "ground_tint": 0.2},
         # `small` with scenes large enough for a limit on their colours to matter.
         "crowded": {
             "min_objects": 3,
@@ -125,6 +140,7 @@ class MultimodalConfig(StudyConfig):
         },
         "paper": {
             "burst_colors": 3,
+            "ground_tint": 0.024,  # the authors' ground is about RGB (126, 125, 123)
             "train_size": 75_000,
             "eval_size": 15_000,
             "image_size": 224,
@@ -153,8 +169,9 @@ class MultimodalConfig(StudyConfig):
     @classmethod
     def unused(cls, values: Mapping[str, Any]) -> Mapping[str, str]:
         if values.get("clevr_dir") is None:
-            return {}
-        return dict.fromkeys(_GENERATOR_ONLY, "with clevr_dir, whose scenes are already made")
+            return super().unused(values)
+        made = dict.fromkeys(_GENERATOR_ONLY, "with clevr_dir, whose scenes are already made")
+        return {**super().unused(values), **made}
 
     @model_validator(mode="after")
     def _check_model(self) -> Self:

@@ -24,7 +24,7 @@ from gensweep.data.scenes.attributes import (
 from gensweep.data.scenes.dataset import SceneData, Scenes
 from gensweep.trainables.multimodal.base import SceneModel
 from gensweep.trainables.multimodal.batches import Batch, make_batch
-from gensweep.trainables.multimodal.outline import CONTROLS, GEOMETRY_ATTRIBUTES, GEOMETRY_METRICS
+from gensweep.trainables.multimodal.outline import GEOMETRY_ATTRIBUTES, GEOMETRY_METRICS, SHUFFLED
 from gensweep.trainables.multimodal.text import PAD, MaskedText, SceneText
 from gensweep.trainables.task import Metrics, Missing, or_missing
 from gensweep.trainables.training.representations import Representation
@@ -110,14 +110,17 @@ class Evaluator:
             factors.append(objects[objects[:, :, SHAPE] != ABSENT])
         return np.concatenate(vectors), np.concatenate(factors)
 
-    def geometry(self, model: ImportanceModel, rng: np.random.Generator) -> Metrics:
+    def geometry(
+        self, model: ImportanceModel, rng: np.random.Generator, *, with_control: bool = True
+    ) -> Metrics:
+        controls = ("", SHUFFLED) if with_control else ("",)
         if not self._has_vectors:
-            reason = f"{type(self.model).__name__} has no `represent`"
-            return dict.fromkeys(GEOMETRY_METRICS, Missing(reason))
+            names = (name + control for name in GEOMETRY_METRICS for control in controls)
+            return dict.fromkeys(names, Missing(f"{type(self.model).__name__} has no `represent`"))
         metrics: dict[str, float | Missing] = {}
         for attribute in GEOMETRY_ATTRIBUTES:
             vectors, factors = self.vectors(attribute)
-            for control in CONTROLS:
+            for control in controls:
                 labels = rng.permutation(factors) if control else factors
                 seed = int(rng.integers(2**31))
                 metrics[f"geometry/p_score_{attribute}{control}"] = or_missing(

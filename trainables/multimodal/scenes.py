@@ -37,6 +37,7 @@ def _untransformed(config: MultimodalConfig, seed: int) -> SceneData:
         exclusive_colors=config.barred_colors,
         burst_probability=config.burst_probability,
         burst_colors=config.burst_colors,
+        ground_tint=config.ground_tint,
     )
 
 

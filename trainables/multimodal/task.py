@@ -26,13 +26,13 @@ from gensweep.trainables.task import Metrics, Missing
 from gensweep.trainables.training import allowance
 from gensweep.trainables.training.optimizers import Muon
 from gensweep.trainables.training.representations import as_sample
-from gensweep.trainables.training.torch_task import TorchTask
+from gensweep.trainables.training.study_task import StudyTask
 
 _CURVE_SCENES = 1500
 _SAMPLE_SCENES = 6
 
 
-class MultimodalTask(TorchTask[MultimodalConfig], MultimodalOutline):
+class MultimodalTask(StudyTask[MultimodalConfig], MultimodalOutline):
     """Trains and measures a SceneModel; `MultimodalOutline` says what it reports."""
 
     model: SceneModel
@@ -45,7 +45,7 @@ class MultimodalTask(TorchTask[MultimodalConfig], MultimodalOutline):
         slots = self.data.splits["train"].objects.shape[1]
         self.text = SceneText(self.data.value_names, slots, config.text_layout == "sentence")
         architecture = config.own_part("architecture") or SceneTransformer
-        self.model = architecture(config, self.text).to(self.device)
+        self._adopt(architecture(config, self.text))
         self.optimizers = self._make_optimizers()
         room = allowance.card_bytes() if self.device.type == "cuda" else None
         self.micro_batch = max(1, memory.scenes_that_fit(config, room) >> allowance.halvings())
@@ -84,11 +84,16 @@ class MultimodalTask(TorchTask[MultimodalConfig], MultimodalOutline):
             for attribute in ATTRIBUTES if final else ("shape", "color"):
                 with self.measuring(f"{split} {attribute} masks") as rng:
                     metrics |= self.evaluator.accuracy(split, attribute, scenes, rng)
-        return metrics
+        return {**metrics, "train/steps": self.step} if final else metrics
 
-    def geometry(self) -> Metrics:
+    def _fit_accuracies(self) -> Iterator[float | Missing]:
+        with self.measuring("id shape masks") as rng:
+            found = self.evaluator.accuracy("id", "shape", self.config.eval_size, rng)
+        yield found["id/accuracy"]
+
+    def _geometry(self, *, shuffled: bool) -> Metrics:
         with self.measuring("geometry") as rng:
-            return self.evaluator.geometry(self.config.dci_model, rng)
+            return self.evaluator.geometry(self.config.dci_model, rng, with_control=shuffled)
 
     def audit(self) -> Metrics:
         return audit_scenes(self.data)

@@ -26,7 +26,7 @@ from gensweep.trainables.loading.function_task import FunctionTask
 from gensweep.trainables.loading.source import Loaded
 from gensweep.trainables.runtime import journal, process, records, run_files, tensor_files
 from gensweep.trainables.runtime.commands.execution import Attempt
-from gensweep.trainables.runtime.curve import Curve, Event, whole_step
+from gensweep.trainables.runtime.curve import MAX_STEP, Curve, Event, whole_step
 from gensweep.trainables.runtime.failures import failure
 from gensweep.trainables.runtime.records import CurvePoint, Outcome, Progress, RunOrder
 from gensweep.trainables.runtime.samples import name_files
@@ -223,11 +223,12 @@ class Run:
             raise TypeError("The task yielded nothing. Return or yield dicts of metrics.")
 
     def _train(self, task: Task[Any]) -> Iterator[None]:
-        self.steps = steps = whole_step(task.steps, "steps")
-        self._restore(task)
-        interval = -(-steps // task.evaluations)
+        planned = whole_step(task.steps, "steps")
+        interval = -(-planned // task.evaluations)
         block = min(-(-interval // _BLOCKS_PER_EVALUATION), _LONGEST_BLOCK)
-        geometry_every = task.geometry_every or steps
+        self._restore(task)
+        self.steps = steps = whole_step(task.steps, "steps")
+        geometry_every = task.geometry_every or MAX_STEP
         while self.step < steps:
             stops = (self.step + every - self.step % every for every in (interval, geometry_every))
             count = int(min(self.step + block, steps, *stops) - self.step)
@@ -236,6 +237,7 @@ class Run:
                     total, taken = self._sums.get(name, (0.0, 0))
                     self._sums[name] = [total + value * count, taken + count]
             self.step += count
+            self.steps = steps = whole_step(task.steps, "steps")
             if self.step < steps:
                 metrics = self._evaluate(task, final=False) if self.step % interval == 0 else {}
                 if self.step % geometry_every == 0:

@@ -1,7 +1,7 @@
 """Parameters and presets of the seq2seq task."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
@@ -11,24 +11,53 @@ from gensweep.data.sequences.splits import DEFAULT_TRAIN_SIZE, PHRASE_SPLITS, Sp
 from gensweep.trainables.config import Precision, Schedule
 from gensweep.trainables.parts import StudyConfig, built_in_or_own
 
-ARCHITECTURE_NAMES = ("lstm_attention", "syntactic_attention", "meta_seq2seq", "transformer")
+ARCHITECTURE_NAMES = (
+    "lstm_attention",
+    "lstm_content",
+    "syntactic_attention",
+    "meta_seq2seq",
+    "transformer",
+)
 Files = Annotated[PairFiles | None, AfterValidator(with_partner)]
 TRANSFORMER_HEADS = 4
+FIT_ACCURACY = 0.98
 _PAPER_PRIMITIVES = 300
 _FOR_FILES = ("ood_file", "test_file", "input_column", "output_column", "case_column")
+_ONLY_FOR = {
+    "teacher_forcing": ("lstm_attention",),
+    "word_lr_scale": ("lstm_attention",),
+    "meaning_lr_scale": ("syntactic_attention",),
+    "layers": ("lstm_content", "transformer"),
+    "positions": ("transformer",),
+    "scaled_embeddings": ("transformer",),
+}
 
 # Where a rival's recipe departs from the LSTM's, by preset.
+_SMALL_RIVALS: Mapping[str, Mapping[str, Any]] = {
+    "syntactic_attention": {
+        "hidden_size": 128,
+        "dropout": 0.5,
+        "batch_size": 16,
+        "lr": 1e-3,
+        "steps": 2000,
+    },
+    "meta_seq2seq": {"hidden_size": 64, "batch_size": 20, "lr": 4e-3, "steps": 1500},
+    "transformer": {"hidden_size": 64, "steps": 1500},
+}
 _RIVALS: Mapping[str, Mapping[str, Mapping[str, Any]]] = {
-    "small": {
-        "syntactic_attention": {
-            "hidden_size": 128,
-            "dropout": 0.5,
-            "batch_size": 16,
-            "lr": 1e-3,
-            "steps": 2000,
+    "small": _SMALL_RIVALS,
+    "converged": {
+        **_SMALL_RIVALS,
+        "syntactic_attention": {**_SMALL_RIVALS["syntactic_attention"], "meaning_lr_scale": 50.0},
+    },
+    "benchmark": {
+        "transformer": {
+            "layers": 2,
+            "positions": "relative",
+            "scaled_embeddings": True,
+            "dropout": 0.1,
+            "lr": 2e-3,
         },
-        "meta_seq2seq": {"hidden_size": 64, "batch_size": 20, "lr": 4e-3, "steps": 1500},
-        "transformer": {"hidden_size": 64, "steps": 1500},
     },
     "paper": {
         "syntactic_attention": {"hidden_size": 200, "dropout": 0.5},
@@ -47,12 +76,12 @@ _RIVALS: Mapping[str, Mapping[str, Mapping[str, Any]]] = {
 class Seq2SeqConfig(StudyConfig):
     """The data, the model and the training of a seq2seq run."""
 
-    primitives: int | None = Field(None, ge=1, le=10_000)
+    primitives: int | None = Field(None, ge=1, le=10_000, title="primitives")
     """Primitives that training shows under modifiers. Unset: 300 for `modifiers` and
     `multipliers`, else official SCAN."""
     split: Split = "modifiers"
     """What is held out."""
-    train_size: int | None = Field(None, ge=10, le=1_000_000)
+    train_size: int | None = Field(None, ge=10, le=1_000_000, title="training lines")
     """The most training lines, for the five SCAN splits. Unset: all, or 20,000 with more than 3
     primitives."""
     train_file: Files = None
@@ -75,20 +104,39 @@ class Seq2SeqConfig(StudyConfig):
         "lstm_attention"
     )
     """`lstm_attention`, one of its rivals, or your own model as `file.py:Class`."""
-    hidden_size: int = Field(144, ge=2, le=4096)
+    hidden_size: int = Field(144, ge=2, le=4096, title="width")
     """Width of the model."""
+    layers: int = Field(2, ge=1, le=24)
+    """Layers in the encoder, and in the decoder, of `lstm_content` and `transformer`."""
+    positions: Literal["learned", "relative"] = "learned"
+    """How `transformer` tells where a word is: by its place, or by its distance from another."""
+    scaled_embeddings: bool = False
+    """Start the `transformer`'s embeddings at a length of 1, not the root of its width."""
     dropout: float = Field(0.1, ge=0, le=0.9)
     """Dropout on embeddings; in the rivals, also between layers."""
 
     steps: int | None = Field(1200, ge=1, le=100_000_000)
     """Updates. Unset: 25 passes over the training lines."""
+    min_steps: int = Field(1, ge=1, le=100_000_000)
+    """The fewest updates, if `steps` is unset."""
+    rounds: int = Field(1, ge=1, le=1000)
+    """The most rounds of `steps` updates. Each further one runs through the schedule again, and is
+    taken only while `id/accuracy` or `id/lone_word_accuracy` is below `fit_accuracy`."""
+    fit_accuracy: float = Field(FIT_ACCURACY, gt=0, le=1)
+    """The accuracy at which no further round is taken."""
     batch_size: int = Field(32, ge=1, le=65_536)
     """Lines in an update; for `meta_seq2seq`, queries in an episode."""
-    lr: float = Field(2e-3, gt=0)
+    lone_word_share: float = Field(0.0, ge=0, le=0.5)
+    """Words that training shows only alone are repeated until they are this share of its lines,
+    as `jump` is a tenth of SCAN's `add_jump`."""
+    lr: float = Field(2e-3, gt=0, title="learning rate")
     """Adam's peak learning rate."""
     word_lr_scale: float = Field(40.0, gt=0)
     """The multiple of `lr` for the input words of `lstm_attention`. A batch holds few of the
     primitives, so at 1 their embeddings lag."""
+    meaning_lr_scale: float = Field(1.0, gt=0)
+    """Likewise for the meanings of `syntactic_attention`, which at 1 lag so far behind its
+    attention that it learns to look elsewhere."""
     schedule: Schedule = "constant"
     """`linear` warms up and falls to zero; `step` drops to a tenth half-way."""
     teacher_forcing: float = Field(0.5, ge=0, le=1)
@@ -103,10 +151,34 @@ class Seq2SeqConfig(StudyConfig):
         "architecture": "gensweep.trainables.seq2seq:SequenceModel",
         "transform": "gensweep.trainables.seq2seq:LineTransform",
     }
-    added_parameters: ClassVar[Mapping[str, Any]] = {"case_column": None, "transform": None}
+    added_parameters: ClassVar[Mapping[str, Any]] = {
+        "case_column": None,
+        "transform": None,
+        "min_steps": 1,
+        "rounds": 1,
+        "lone_word_share": 0.0,
+        "meaning_lr_scale": 1.0,
+        "layers": 2,
+        "positions": "learned",
+        "scaled_embeddings": False,
+    }
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "tiny": {"hidden_size": 16, "steps": 20, "batch_size": 8},
         "small": {},
+        "converged": {"rounds": 10},
+        "benchmark": {
+            "architecture": "lstm_content",
+            "hidden_size": 64,
+            "layers": 1,
+            "dropout": 0.3,
+            "steps": None,
+            "min_steps": 2000,
+            "rounds": 4,
+            "batch_size": 64,
+            "lone_word_share": 0.1,
+            "lr": 5e-3,
+            "schedule": "linear",
+        },
         "paper": {
             "hidden_size": 100,
             "steps": None,
@@ -123,16 +195,19 @@ class Seq2SeqConfig(StudyConfig):
 
     @classmethod
     def unused(cls, values: Mapping[str, Any]) -> Mapping[str, str]:
-        unused = {}
+        unused = dict(super().unused(values))
         if values.get("train_file") is not None:
-            unused = dict.fromkeys(("primitives", "split", "train_size"), "with train_file")
+            unused |= dict.fromkeys(("primitives", "split", "train_size"), "with train_file")
         else:
-            unused = dict.fromkeys(_FOR_FILES, "without train_file")
+            unused |= dict.fromkeys(_FOR_FILES, "without train_file")
             if (split := values.get("split", "modifiers")) in PHRASE_SPLITS:
                 unused["train_size"] = f"with split={split}, which trains on every line"
-        if (architecture := values.get("architecture", "lstm_attention")) != "lstm_attention":
-            names = ("teacher_forcing", "word_lr_scale")
-            unused |= dict.fromkeys(names, f"with architecture={architecture}")
+        if values.get("steps", 1) is not None:
+            unused["min_steps"] = "while steps is set"
+        architecture = values.get("architecture", "lstm_attention")
+        for name, takers in _ONLY_FOR.items():
+            if architecture not in takers:
+                unused[name] = f"with architecture={architecture}"
         return unused
 
     @property

@@ -146,9 +146,11 @@ class Evaluator:
 
         return share_right(*self._predict(lines, operate))
 
-    def parallelism(self, rng: np.random.Generator) -> Metrics:
+    def parallelism(self, rng: np.random.Generator, *, with_control: bool = True) -> Metrics:
         """The p-score of modifiers in the encoder's state, with primitives as the contexts."""
-        names = ("geometry/p_score_modifier", "geometry/p_score_modifier_shuffled")
+        names = ["geometry/p_score_modifier"]
+        if with_control:
+            names.append("geometry/p_score_modifier_shuffled")
         data = self.corpus.data
         if not data.familiar:
             return dict.fromkeys(names, _NEEDS_GRAMMAR)

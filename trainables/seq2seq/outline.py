@@ -7,11 +7,11 @@ from gensweep.data.files import digest
 from gensweep.data.sequences.dataset import SequenceData
 from gensweep.data.sequences.files import read_labelled
 from gensweep.data.sequences.splits import generate
-from gensweep.trainables.seq2seq.config import Seq2SeqConfig
+from gensweep.trainables.seq2seq.config import FIT_ACCURACY, Seq2SeqConfig
 from gensweep.trainables.seq2seq.transform import transformed
 from gensweep.trainables.task import Task
 
-SPLITS = {"id": "training lines", "ood": "`ood`", "test": "`test`"}
+SPLITS = {"id": "training commands", "ood": "held-out commands", "test": "test commands"}
 
 
 class Seq2SeqOutline(Task[Seq2SeqConfig]):
@@ -19,18 +19,25 @@ class Seq2SeqOutline(Task[Seq2SeqConfig]):
 
     config_class = Seq2SeqConfig
     version = "1"
+    # The few lines that teach the held-out words hardly move the accuracy over all lines.
+    fit = f"id/accuracy >= {FIT_ACCURACY} and id/lone_word_accuracy >= {FIT_ACCURACY}"
+    _fit_advice = "Use the preset `benchmark` for files and full SCAN, and else `converged`."
     metrics: ClassVar[Mapping[str, str]] = {
-        "train/loss": "cross-entropy summed over a line",
+        "train/loss": "training loss: cross-entropy summed over a line",
+        "train/steps": "updates, over all rounds",
         **{f"{name}/accuracy": f"exact match on {about}" for name, about in SPLITS.items()},
         **{
-            f"{name}/syntax_accuracy": f"match on {about}, counting all primitive actions as one"
+            f"{name}/syntax_accuracy": f"syntax match on {about}: primitive actions count as one"
             for name, about in SPLITS.items()
         },
-        "ood/compound_same_accuracy": "exact match on commands like `jump left left`",
-        "ood/compound_mixed_accuracy": "exact match on commands like `jump left right`",
-        "geometry/surgery_accuracy": "exact match after instance substitution surgery",
-        "geometry/p_score_modifier": "p-score of modifiers in the encoder's state",
-        "geometry/p_score_modifier_shuffled": "the same with shuffled labels",
+        "id/lone_word_accuracy": "exact match on lone words: those that training shows only alone",
+        "ood/compound_same_accuracy": "exact match on repeated directions: `jump left left`",
+        "ood/compound_mixed_accuracy": "exact match on mixed directions: `jump left right`",
+        "geometry/surgery_accuracy": "surgery accuracy: exact match after instance substitution",
+        "geometry/surgery_accuracy_untrained": "surgery accuracy before any training",
+        "geometry/p_score_modifier": "p-score of modifiers: how parallel their vectors are",
+        "geometry/p_score_modifier_shuffled": "p-score of modifiers with shuffled labels",
+        "geometry/p_score_modifier_untrained": "p-score of modifiers before any training",
         "data/train_size": "training lines",
         "data/ood_size": "`ood` lines",
         "data/primitives": "words that training shows alone with one action, held out or not",

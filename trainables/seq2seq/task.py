@@ -21,7 +21,7 @@ from gensweep.trainables.seq2seq.vocabulary import Corpus
 from gensweep.trainables.task import Metrics, Missing
 from gensweep.trainables.training import allowance, devices
 from gensweep.trainables.training.representations import as_sample
-from gensweep.trainables.training.torch_task import TorchTask
+from gensweep.trainables.training.study_task import StudyTask
 
 _PASSES = 25
 _ID_LINES = 4000
@@ -29,7 +29,7 @@ _CURVE_LINES = 256
 _SAMPLE_LINES = 24
 
 
-class Seq2SeqTask(TorchTask[Seq2SeqConfig], Seq2SeqOutline):
+class Seq2SeqTask(StudyTask[Seq2SeqConfig], Seq2SeqOutline):
     """Trains and measures a sequence model; `Seq2SeqOutline` says what it reports."""
 
     model: SequenceModel
@@ -40,11 +40,13 @@ class Seq2SeqTask(TorchTask[Seq2SeqConfig], Seq2SeqOutline):
         on_cpu = devices.default_device().type == "cpu"
         super().__init__(config, seed, "fp32" if on_cpu else config.precision)
         self.corpus = Corpus(load_lines(config, seed))
-        passes = math.ceil(_PASSES * len(self.corpus.train) / config.batch_size)
-        self.steps, self.geometry_every = config.steps or passes, config.geometry_every
+        self._epoch = self.corpus.with_lone_words_repeated(config.lone_word_share)
+        passes = math.ceil(_PASSES * len(self._epoch) / config.batch_size)
+        self.steps = config.steps or max(passes, config.min_steps)
+        self.geometry_every = config.geometry_every
         self.lr, self.schedule = config.lr, config.schedule
         architecture = config.own_part("architecture") or ARCHITECTURES[config.architecture]
-        self.model = architecture(config, self.corpus).to(self.device)
+        self._adopt(architecture(config, self.corpus))
         self.optimizers = [torch.optim.Adam(self.model.parameter_groups(), config.lr, fused=True)]
         self.evaluator = Evaluator(self.model, self.corpus)
         self._parts = min(config.batch_size, 2 ** allowance.halvings())
@@ -52,7 +54,7 @@ class Seq2SeqTask(TorchTask[Seq2SeqConfig], Seq2SeqOutline):
 
     def losses(self, rng: np.random.Generator) -> Iterator[torch.Tensor]:
         size = self.config.batch_size
-        lines = visits(self.seed, len(self.corpus.train), self.step * size, size)
+        lines = self._epoch[visits(self.seed, len(self._epoch), self.step * size, size)]
         for part in np.array_split(lines, self._parts):
             with self.autocast():
                 loss = self.model.loss(self.corpus.train.take(part), rng)
@@ -68,12 +70,30 @@ class Seq2SeqTask(TorchTask[Seq2SeqConfig], Seq2SeqOutline):
         if final:
             with self.measuring("compounds"):
                 metrics |= self.evaluator.compounds()
+            metrics |= {
+                "id/lone_word_accuracy": self._lone_word_accuracy(),
+                "train/steps": self.step,
+            }
         return metrics
 
-    def geometry(self) -> Metrics:
+    def _lone_word_accuracy(self) -> float | Missing:
+        train = self.corpus.data.splits["train"]
+        if not (lines := list(dict.fromkeys(train[line] for line in self.corpus.lone_words))):
+            return Missing("training shows no word only alone")
+        with self.measuring("lone words"):
+            return self.evaluator.accuracy("id", lines[:_ID_LINES])["id/accuracy"]
+
+    def _fit_accuracies(self) -> Iterator[float | Missing]:
+        yield self._lone_word_accuracy()
+        with self.measuring("id"):
+            found = self.evaluator.accuracy("id", self._lines("id", _ID_LINES))
+        yield found["id/accuracy"]
+
+    def _geometry(self, *, shuffled: bool) -> Metrics:
         with self.measuring("geometry") as rng:
             surgery = self.evaluator.surgery(rng)
-            return {"geometry/surgery_accuracy": surgery, **self.evaluator.parallelism(rng)}
+            scores = self.evaluator.parallelism(rng, with_control=shuffled)
+            return {"geometry/surgery_accuracy": surgery, **scores}
 
     def audit(self) -> Metrics:
         return _audit(self.corpus.data)

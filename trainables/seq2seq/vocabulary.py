@@ -85,6 +85,20 @@ class Corpus:
         return self.encode(self.data.splits["train"])
 
     @cached_property
+    def lone_words(self) -> NDArray[np.int64]:
+        """The numbers of the training lines that are one word, which no longer command has."""
+        source = self.train.source
+        is_single = lengths(source) == 2
+        return np.flatnonzero(is_single & ~np.isin(source[:, 0], source[~is_single]))
+
+    def with_lone_words_repeated(self, share: float) -> NDArray[np.int64]:
+        """The numbers of an epoch's lines."""
+        source, lone = self.train.source, self.lone_words
+        wanted = round((len(source) - len(lone)) * share / (1 - share))
+        repeats = np.resize(lone, max(0, wanted - len(lone))) if len(lone) else lone
+        return np.concatenate([np.arange(len(source)), repeats])
+
+    @cached_property
     def primitives(self) -> NDArray[np.int64]:
         """[primitive, (its word, its action)]"""
         pairs = self.data.lexicon.items()

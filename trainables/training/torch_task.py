@@ -37,7 +37,7 @@ class TorchTask(Task[ConfigType]):
     def __init__(self, config: ConfigType, seed: int, precision: Precision = "fp32") -> None:
         """With `precision="auto"`, what runs inside `self.autocast()` may take 16 bits."""
         super().__init__(config, seed)
-        self.step = 0
+        self.step, self._round = 0, 1
         self.device = devices.default_device()
         self.dtype = devices.compute_dtype(self.device, precision)
         self.scaler = torch.amp.GradScaler(self.device.type, enabled=self.dtype == torch.float16)
@@ -50,7 +50,16 @@ class TorchTask(Task[ConfigType]):
     def train(self, steps: int) -> Metrics:
         self.model.train()
         total = torch.stack([self.take_step() for _ in range(steps)]).mean()
+        if self.step == self.steps and self._needs_another_round():
+            self._set_round(self._round + 1)
         return {"train/loss": total.item()}  # the block's only wait for the device
+
+    def _needs_another_round(self) -> bool:
+        """Asked when the last step has been taken. A round runs through the schedule again."""
+        return False
+
+    def _set_round(self, number: int) -> None:
+        self.steps, self._round = self.steps // self._round * number, number
 
     def take_step(self) -> torch.Tensor:
         devices.seed_torch(stream(self.seed, "dropout", self.step), self.device)
@@ -62,7 +71,8 @@ class TorchTask(Task[ConfigType]):
             for optimizer in self.optimizers:
                 self.scaler.unscale_(optimizer)
             torch.nn.utils.clip_grad_norm_(self.model.parameters(), self.clip, foreach=True)
-        scale = lr_scale(self.schedule, self.step, self.steps)
+        length = self.steps // self._round
+        scale = lr_scale(self.schedule, self.step - (self.steps - length), length)
         for optimizer in self.optimizers:
             for group in optimizer.param_groups:
                 peak = self.lr or group.setdefault("peak_lr", group["lr"])
@@ -87,6 +97,7 @@ class TorchTask(Task[ConfigType]):
     def state_dict(self) -> dict[str, Any]:
         return {
             "step": self.step,
+            "round": self._round,
             "model": self.model.state_dict(),
             "optimizers": [optimizer.state_dict() for optimizer in self.optimizers],
             "scaler": self.scaler.state_dict(),
@@ -94,6 +105,7 @@ class TorchTask(Task[ConfigType]):
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.step = state["step"]
+        self._set_round(state.get("round", 1))  # earlier checkpoints have none
         self.model.load_state_dict(state["model"])
         for optimizer, saved in zip(self.optimizers, state["optimizers"], strict=True):
             optimizer.load_state_dict(saved)

@@ -68,6 +68,10 @@ class SequenceModel(nn.Module, Part):
         """For the optimiser. A group's `lr_factor` multiplies the learning rate."""
         return [{"params": list(self.parameters())}]
 
+    def _groups_with_faster(self, table: torch.Tensor, factor: float) -> list[dict[str, Any]]:
+        others = [weight for weight in self.parameters() if weight is not table]
+        return [{"params": others}, {"params": [table], "lr_factor": factor}]
+
     @property
     def device(self) -> torch.device:
         return next(self.parameters()).device

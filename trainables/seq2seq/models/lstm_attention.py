@@ -56,11 +56,7 @@ class LstmAttention(SequenceModel):
         self.dropout = Dropout(config.dropout)
 
     def parameter_groups(self) -> list[dict[str, Any]]:
-        words = self.words.weight
-        return [
-            {"params": [weight for weight in self.parameters() if weight is not words]},
-            {"params": [words], "lr_factor": self.config.word_lr_scale},
-        ]
+        return self._groups_with_faster(self.words.weight, self.config.word_lr_scale)
 
     def loss(self, pairs: Pairs, rng: np.random.Generator) -> torch.Tensor:
         pairs = pairs.take(np.argsort(-lengths(pairs.target), kind="stable"))

@@ -6,6 +6,8 @@
 - An action is a linear function of the attended meanings alone.
 """
 
+from typing import Any
+
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -40,6 +42,11 @@ class SyntacticAttention(SequenceModel):
         self.meanings = nn.Embedding(len(corpus.commands), meaning)
         self.head = nn.Linear(meaning, len(corpus.actions))
         self.dropout = Dropout(config.dropout)
+
+    def parameter_groups(self) -> list[dict[str, Any]]:
+        if (scale := self.config.meaning_lr_scale) == 1:  # as checkpoints from before it have them
+            return super().parameter_groups()
+        return self._groups_with_faster(self.meanings.weight, scale)
 
     def loss(self, pairs: Pairs, rng: np.random.Generator) -> torch.Tensor:
         meanings = self._attended_meanings(pairs.source, lengths(pairs.target))

@@ -1,5 +1,7 @@
-"""A plain baseline: a pre-norm encoder-decoder with 2 + 2 layers, 4 heads and learned positions."""
+"""A pre-norm encoder-decoder with 4 heads, and with learned or relative positions."""
 
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,7 +10,7 @@ from torch import nn
 from torch.nn import functional
 
 from gensweep.trainables.seq2seq.config import TRANSFORMER_HEADS, Seq2SeqConfig
-from gensweep.trainables.seq2seq.models import base
+from gensweep.trainables.seq2seq.models import base, relative_layers
 from gensweep.trainables.seq2seq.models.base import (
     SequenceModel,
     at_end,
@@ -20,7 +22,13 @@ from gensweep.trainables.seq2seq.models.cpu import transformer_layers
 from gensweep.trainables.seq2seq.models.cpu.attention import Reach
 from gensweep.trainables.seq2seq.vocabulary import PAD, Corpus, Pairs, Tokens, lengths
 
-_LAYERS = 2
+_LAYERS: Mapping[str, Sequence[Callable[..., nn.Module]]] = {
+    "learned": [
+        partial(kind, batch_first=True, norm_first=True)
+        for kind in (nn.TransformerEncoderLayer, nn.TransformerDecoderLayer)
+    ],
+    "relative": [relative_layers.EncoderLayer, relative_layers.DecoderLayer],
+}
 
 
 class Transformer(SequenceModel):
@@ -30,23 +38,24 @@ class Transformer(SequenceModel):
         super().__init__(config, corpus)
         width = config.hidden_size
         sizes = (width, TRANSFORMER_HEADS, 2 * width, config.dropout)
-        self.encoder = nn.ModuleList(
-            nn.TransformerEncoderLayer(*sizes, batch_first=True, norm_first=True)
-            for _ in range(_LAYERS)
-        )
-        self.decoder = nn.ModuleList(
-            nn.TransformerDecoderLayer(*sizes, batch_first=True, norm_first=True)
-            for _ in range(_LAYERS)
+        self.encoder, self.decoder = (
+            nn.ModuleList(kind(*sizes) for _ in range(config.layers))
+            for kind in _LAYERS[config.positions]
         )
         self.encoder_norm = nn.LayerNorm(width)
-        self.word_positions = nn.Parameter(torch.randn(corpus.longest_source, width))
-        self.action_positions = nn.Parameter(torch.randn(corpus.longest_target, width))
+        self.is_relative = config.positions == "relative"
+        if not self.is_relative:
+            self.word_positions = nn.Parameter(torch.randn(corpus.longest_source, width))
+            self.action_positions = nn.Parameter(torch.randn(corpus.longest_target, width))
         self.words = nn.Embedding(len(corpus.commands), width)
         self.actions = nn.Embedding(len(corpus.actions), width)
         self.head = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, len(corpus.actions)))
+        if config.scaled_embeddings:
+            for table in (*self.parameters(recurse=False), self.words.weight, self.actions.weight):
+                table.detach().mul_(width**-0.5)
 
     def loss(self, pairs: Pairs, rng: np.random.Generator) -> torch.Tensor:
-        if base.takes_kernels(self.device):
+        if base.takes_kernels(self.device) and not self.is_relative:
             return self._loss_without_padding(pairs)
         actions, padding = self.tensor(shifted(pairs.target)), self.tensor(pairs.source == PAD)
         states = self._decode(actions, self._encode(pairs.source), padding)
@@ -61,7 +70,7 @@ class Transformer(SequenceModel):
             logits: torch.Tensor = self.head(states[:, -1])
             return logits
 
-        return greedy(advance, len(source), min(length, len(self.action_positions)), self.device)
+        return greedy(advance, len(source), min(length, self._longest), self.device)
 
     def represent(self, source: Tokens) -> torch.Tensor:
         return at_end(self._encode(source), source)
@@ -92,7 +101,9 @@ class Transformer(SequenceModel):
 
     def _encode(self, source: Tokens) -> torch.Tensor:
         tokens = self.tensor(source)
-        x = self.words(tokens) + self.word_positions[: source.shape[1]]
+        x = self.words(tokens)
+        if not self.is_relative:
+            x = x + self.word_positions[: source.shape[1]]
         for layer in self.encoder:
             x = layer(x, src_key_padding_mask=tokens == PAD)
         memory: torch.Tensor = self.encoder_norm(x)
@@ -101,8 +112,11 @@ class Transformer(SequenceModel):
     def _decode(
         self, actions: torch.Tensor, memory: torch.Tensor, padding: torch.Tensor
     ) -> torch.Tensor:
-        x: torch.Tensor = self.actions(actions) + self.action_positions[: actions.shape[1]]
-        future = nn.Transformer.generate_square_subsequent_mask(x.shape[1], x.device)
+        x: torch.Tensor = self.actions(actions)
+        length = actions.shape[1]
+        if not self.is_relative:
+            x = x + self.action_positions[:length]
+        future = torch.ones(length, length, dtype=torch.bool, device=x.device).triu(1)
         for layer in self.decoder:
-            x = layer(x, memory, future, memory_key_padding_mask=padding, tgt_is_causal=True)
+            x = layer(x, memory, future, memory_key_padding_mask=padding)
         return x

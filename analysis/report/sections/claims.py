@@ -1,0 +1,75 @@
+"""The sweep's claims, each with its verdict and the figure that shows it."""
+
+from collections import Counter
+from collections.abc import Iterator
+from functools import partial
+
+import pandas as pd
+
+from gensweep.analysis.claims import Claim
+from gensweep.analysis.report import effect_figures, mechanism_figures
+from gensweep.analysis.report.blocks import (
+    Block,
+    FigureBlock,
+    Note,
+    TableBlock,
+    interval_column,
+    listed,
+)
+from gensweep.analysis.report.subject import Subject
+from gensweep.analysis.text import show
+from gensweep.analysis.verdicts import answer_claims
+
+
+def tally(subject: Subject) -> Iterator[Block]:
+    if len(subject.claims) > 1 and subject.metrics and subject.ranked:
+        counts = Counter(answer_claims(subject.runs, subject.claims)["verdict"])
+        parts = [f"{count} {verdict}" for verdict, count in counts.most_common()]
+        yield Note(f"Claims: {listed(parts)}.", "plain", see="claims")
+
+
+def evidence(subject: Subject) -> Iterator[Block]:
+    if not subject.claims:
+        return
+    found = answer_claims(subject.runs, subject.claims)
+    reasons = found["reason"].map(lambda why: why and f"({why})")
+    shown = found[["claim", "test"]].assign(
+        published=found["published"].map(lambda value: "" if pd.isna(value) else show(value)),
+        measured=(interval_column(found, 3) + " " + reasons).str.strip(),
+        verdict=found["verdict"],
+    )
+    caption = (
+        "A claim is supported if the whole 95% interval lies in the claimed range, contradicted if "
+        "none of it does, and not tested if a run behind it misses its conditions."
+    )
+    figures = [_figure(subject, claim) for claim in subject.claims]
+    yield TableBlock(
+        "claims",
+        caption + subject.citation,
+        found.assign(metric=[claim.metric for claim in subject.claims]),
+        shown.loc[:, (shown != "").any()],
+        evidence=[figure if isinstance(figure, str) else figure.name for figure in figures],
+    )
+    yield from {figure.name: figure for figure in figures if not isinstance(figure, str)}.values()
+
+
+def _figure(subject: Subject, claim: Claim) -> FigureBlock | str:
+    """A figure for the claim, or the name of a block that another section has."""
+    runs, metric, label = subject.runs, claim.metric, subject.label
+    if not runs.has(metric) or (claim.against and not runs.has(claim.against)):
+        return "configs"
+    if claim.against:
+        return FigureBlock(
+            f"{metric}-against-{claim.against}",
+            f"The {label(metric)} against {label(claim.against)}.",
+            partial(mechanism_figures.scatter, runs, metric, {claim.against: ""}),
+        )
+    named = (claim.along, *(claim.of or ()), *claim.where, *runs.varied)
+    along = next((name for name in named if name in runs.varied), None)
+    if along and metric in subject.metrics:
+        return f"effect-{along}"
+    return FigureBlock(
+        f"effect-{along or 'config'}-{metric}",
+        effect_figures.effect_caption(subject, along, [metric]),
+        partial(effect_figures.effect, subject, along, [metric]),
+    )

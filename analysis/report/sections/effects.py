@@ -1,0 +1,203 @@
+"""Every config's means, and what each parameter does to them."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from itertools import combinations, islice
+
+import numpy as np
+import pandas as pd
+
+from gensweep.analysis import statistics
+from gensweep.analysis.claims import FITTED
+from gensweep.analysis.report import effect_figures
+from gensweep.analysis.report.blocks import (
+    Block,
+    FigureBlock,
+    TableBlock,
+    interval_column,
+    listed,
+    number_text,
+)
+from gensweep.analysis.report.subject import Subject
+from gensweep.analysis.runs import levels
+from gensweep.analysis.text import describe, show
+
+MOST_PAIRS = 6
+_MOST_DIFFERENCES = 40
+_MOST_LEVELS = 12
+
+
+def beside(
+    subject: Subject, settings: pd.DataFrame, columns: Mapping[str, pd.Series]
+) -> pd.DataFrame:
+    """As text, behind the config's number, even where a parameter has the name of a column."""
+    named = settings.map(show).set_axis([subject.label(str(name)) for name in settings], axis=1)
+    parts = [settings.index.to_frame(), named, pd.DataFrame(columns, settings.index).fillna("")]
+    return pd.concat(parts, axis=1).astype(str)
+
+
+def configs(subject: Subject) -> Iterator[Block]:
+    runs, search = subject.runs, subject.search
+    order = list(runs.configs.index)
+    caption = "Means with 95% intervals over seeds."
+    if search.asks_for_the_best:
+        order = list(dict.fromkeys([*search.ranked, *order]))
+        caption = f"The best config first. {caption}"
+    if subject.tuned:
+        yield subject.tuned.how
+    yield config_table(subject, "configs", caption + subject.citation, order, subject.metrics)
+
+
+def config_table(
+    subject: Subject, name: str, caption: str, order: Sequence[int], metrics: Sequence[str]
+) -> TableBlock:
+    runs, settings, data, columns = subject.runs, subject.runs.configs.loc[list(order)], [], {}
+    for metric in metrics:
+        found = statistics.config_means(runs, metric).loc[settings.index]
+        published = subject.published_values(metric)
+        data.append(
+            runs.labelled(found.assign(metric=metric, published=published)).loc[found.index]
+        )
+        columns[subject.label(metric)] = interval_column(found)
+        if len(published):
+            columns[f"published {subject.label(metric)}"] = published.map(number_text)
+    by_config = runs.table.groupby("config")
+    columns["seeds"] = by_config.size()
+    if subject.fit:
+        columns[FITTED] = by_config[FITTED].sum().astype(int)
+    if subject.search.asks_for_the_best:
+        columns["standing"] = standing = _standing(subject)
+        data = [table.assign(standing=standing) for table in data]
+    if subject.tuned:
+        chosen = by_config.first().reindex(columns=list(subject.tuned.names))
+        columns = {f"tuned {subject.label(str(n))}": chosen[n].map(show) for n in chosen} | columns
+        data = [table.join(chosen.add_prefix("tuned ")) for table in data]
+    shown, about = beside(subject, settings, columns), {"metric": ", ".join(metrics)}
+    return TableBlock(name, caption, pd.concat(data).reset_index(), shown, about)
+
+
+def _standing(subject: Subject) -> "pd.Series[str]":
+    search = subject.search
+    standing = {
+        **dict.fromkeys(subject.runs.configs.index, "unfinished"),
+        **dict.fromkeys(search.infeasible, "infeasible"),
+        **{config: f"rank {place}" for place, config in enumerate(search.ranked, 1)},
+        **dict.fromkeys(search.front if len(search.objective) > 1 else (), "on the front"),
+        **dict.fromkeys(search.ranked[:1], "recommended"),
+    }
+    return pd.Series(standing, dtype=str)
+
+
+def evidence(subject: Subject) -> Iterator[Block]:
+    runs, metric = subject.runs, subject.main_metric
+    if subject.search.adaptive:
+        yield (
+            "This search was adaptive, so its configs are not a balanced experiment: they crowd "
+            "where early scores were good, and parameters move together. Use a grid for an effect."
+        )
+    for name in runs.varied:
+        yield FigureBlock(
+            f"effect-{name}",
+            effect_figures.effect_caption(subject, name, subject.metrics),
+            partial(effect_figures.effect, subject, name, subject.metrics),
+        )
+    yield from _differences(subject)
+    # A search's cells hold whatever else it happened to draw, so one map of it is enough.
+    for across, up in islice(
+        combinations(runs.varied, 2), 1 if subject.search.sampled else MOST_PAIRS
+    ):
+        caption = (
+            f"Mean {subject.label(metric)} of the configs in each cell. A blank cell has none."
+        )
+        draw = partial(effect_figures.heat_map, runs, across, up, metric)
+        yield FigureBlock(f"heat-{across}-{up}", caption, draw)
+    for across, down in islice(combinations(runs.varied, 2), MOST_PAIRS):
+        if max(runs.configs[[across, down]].nunique()) <= _MOST_LEVELS:
+            yield _cross_table(subject, across, down)
+
+
+def _differences(subject: Subject) -> Iterator[Block]:
+    runs, metric = subject.runs, subject.main_metric
+    if not subject.differences:
+        if subject.baseline and len(runs.configs) > 1:
+            yield f"The baseline ({describe(subject.baseline)}) has no finished run to compare with."
+        return
+    baseline, found = subject.differences
+    if tested := int(found["low"].notna().sum()):
+        higher, lower = int((found["low"] > 0).sum()), int((found["high"] < 0).sum())
+        unscored = int(found["estimate"].isna().sum())
+        text = (
+            f"Configs against the baseline ({subject.name(baseline)}): {higher} higher, "
+            f"{lower} lower, and {tested - higher - lower} that cannot be told from it."
+        )
+        if unscored:
+            text += f" {unscored} more have no {metric} to compare."
+        if untested := len(found) - tested - unscored:
+            text += f" {untested} more have too few seeds, or seeds that do not differ."
+        yield text
+    caption = (
+        f"The {subject.label(metric)} less that of the baseline ({subject.name(baseline)}), paired "
+        "by seed, with 95% intervals. They are not corrected for the number of comparisons."
+    )
+    if 1 < len(found) <= _MOST_DIFFERENCES:
+        names = [subject.short_name(config) for config in found.index]
+        draw = partial(effect_figures.differences, found, names, metric)
+        yield FigureBlock("differences", caption, draw)
+    columns = {"difference": interval_column(found), "seeds": found["n"]}
+    yield TableBlock(
+        "differences",
+        caption,
+        runs.labelled(found).reset_index(),
+        beside(subject, runs.configs.loc[found.index], columns),
+        {"metric": metric, "baseline": describe(runs.values(baseline))},
+    )
+
+
+def _cross_table(subject: Subject, across: str, down: str) -> TableBlock:
+    """One parameter against another, as papers print it."""
+    runs, metric, label = subject.runs, subject.main_metric, subject.label
+    rows, columns = levels(runs.configs[down]), levels(runs.configs[across])
+    by_seed = runs.by_seed(metric).dropna(how="all")
+    means, texts, data = np.full((len(rows), len(columns)), np.nan), [], []
+    for row, first in enumerate(rows):
+        texts.append([show(first)])
+        for column, second in enumerate(columns):
+            inside = (runs.configs[down] == first) & (runs.configs[across] == second)
+            members = by_seed[inside[by_seed.index]]
+            seeds = members.mean(skipna=False).dropna()
+            mean, error = seeds.mean(), seeds.sem()
+            texts[-1].append(" ± ".join(filter(None, map(number_text, (mean, error)))))
+            data.append([first, second, mean, error, len(seeds)])
+            if not members.index.isin(subject.search.infeasible).any():
+                means[row, column] = mean
+    caption = f"The {label(metric)}, as mean ± standard error over seeds."
+    if others := [label(name) for name in runs.varied if name not in (across, down)]:
+        caption += f" Each cell averages its configs over {listed(others)}."
+    bold = []
+    if (way := subject.direction(metric)) and not np.isnan(means).all():
+        best = np.nanmax(means) if way == "max" else np.nanmin(means)
+        bold = [(row, column + 1) for row, column in np.argwhere(means == best).tolist()]
+        caption += f" The best {'feasible one ' * bool(subject.search.constraints)}is in bold."
+    return TableBlock(
+        f"{down}-by-{across}",
+        caption,
+        pd.DataFrame(data, columns=[down, across, "mean", "standard_error", "seeds"]),
+        pd.DataFrame(texts, columns=[label(down), *(label.setting({across: v}) for v in columns)]),
+        {"metric": metric},
+        bold,
+    )
+
+
+def measurements(subject: Subject) -> Iterator[Block]:
+    if not (metrics := subject.measured):
+        return
+    caption = "Measured on the trained models, after the sweep. Means with 95% intervals."
+    order = list(subject.runs.configs.index)
+    yield config_table(subject, "measurements", caption, order, metrics[:MOST_PAIRS])
+    along, drawn = next(iter(subject.runs.varied), None), metrics[:MOST_PAIRS]
+    caption = effect_figures.effect_caption(subject, along, drawn)
+    yield FigureBlock(
+        "measurements", caption, partial(effect_figures.effect, subject, along, drawn)
+    )
+    if len(metrics) > len(drawn):
+        yield f"“gensweep results” also has {listed(metrics[len(drawn) :])}."

@@ -1,0 +1,88 @@
+"""The store's own MLflow database: made once, and kept usable when it or MLflow is moved on."""
+
+import logging
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+from alembic.util import CommandError
+from filelock import FileLock
+from mlflow import MlflowException
+from mlflow.store.db import utils
+from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
+
+from gensweep.search.store.database import Store
+from gensweep.search.tracking import location
+
+log = logging.getLogger(__name__)
+
+_PARTIAL = f".{location.DATABASE}.partial"
+
+
+def ensure_database(folder: Path) -> None:
+    """Each change is made whole or not at all."""
+    path = folder / location.DATABASE
+    with FileLock(folder / "locks" / location.DATABASE):
+        for leftover in folder.glob(f"{_PARTIAL}*"):
+            leftover.unlink()
+        if path.exists() and not _is_current(folder):
+            _upgrade(folder)
+        if path.exists():
+            _point_artifacts_here(folder)
+        else:
+            _create(folder)
+
+
+def _open(folder: Path, name: str) -> SqlAlchemyStore:
+    return SqlAlchemyStore(location.own_uri(folder, name), (folder / location.ARTIFACTS).as_uri())
+
+
+def _create(folder: Path) -> None:
+    _open(folder, _PARTIAL).engine.dispose()
+    with Store(folder) as store:
+        store.forget_tracked(location.server_name(None))
+    (folder / _PARTIAL).replace(folder / location.DATABASE)
+
+
+def _is_current(folder: Path) -> bool:
+    engine = utils.create_sqlalchemy_engine(location.own_uri(folder))
+    try:
+        utils._verify_schema(engine)
+    except MlflowException:
+        return False
+    finally:
+        engine.dispose()
+    return True
+
+
+def _upgrade(folder: Path) -> None:
+    """What `mlflow db upgrade` does. A database that it cannot read is kept, and built anew."""
+    path = folder / location.DATABASE
+    shutil.copy(path, folder / _PARTIAL)
+    engine = utils.create_sqlalchemy_engine(location.own_uri(folder, _PARTIAL))
+    try:
+        utils._upgrade_db(engine)
+    except CommandError:
+        log.exception("%s is from a later MLflow", path)
+        (folder / _PARTIAL).unlink()
+        path.replace(path.with_name(f"{location.DATABASE}.unreadable"))
+    else:
+        (folder / _PARTIAL).replace(path)
+    finally:
+        engine.dispose()
+
+
+def _point_artifacts_here(folder: Path) -> None:
+    """MLflow keeps absolute addresses, which in a moved or copied store lead to the original."""
+    here, marker = (folder / location.ARTIFACTS).as_uri(), f"/{location.ARTIFACTS}"
+    with closing(sqlite3.connect(folder / location.DATABASE, timeout=60)) as database, database:
+        addresses = database.execute("SELECT artifact_location FROM experiments").fetchall()
+        ours = (text for (text,) in addresses if text.startswith("file:") and marker in text)
+        for there in {text.rpartition(marker)[0] + marker for text in ours} - {here}:
+            for table, column in (("experiments", "artifact_location"), ("runs", "artifact_uri")):
+                database.execute(
+                    f"UPDATE {table} SET {column} = :here || substr({column}, length(:there) + 1) "
+                    f"WHERE substr({column}, 1, length(:there) + 1) = :there || '/'",
+                    {"here": here, "there": there},
+                )

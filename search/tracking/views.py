@@ -1,0 +1,81 @@
+"""The saved views and the description that make an experiment open on its result."""
+
+import json
+import re
+from typing import Any
+
+from gensweep.search.store.ledger import Ledger
+from gensweep.search.store.scores import telling_metrics
+from gensweep.search.tracking import location
+from gensweep.search.tracking.entries import safe_name
+
+NOTE_TAG = "mlflow.note.content"
+_VIEW_TAG = "mlflow.sharedViewState."
+_RANKED = "tags.kind = 'config' and tags.standing = 'ranked'"
+_MOST_METRICS, _MOST_PARAMETERS, _MOST_TASKS = 4, 12, 10
+
+
+def experiment_tags(ledger: Ledger, experiment: str) -> dict[str, str]:
+    spec = ledger.sweep.spec
+    tasks = list(spec["tasks"])
+    settings, scores = _settings(ledger, tasks), _scores(ledger)
+    numbered = ["tags.`config`", *settings]
+    views = {location.MAIN_VIEW: ("the ranked configs", _ranked(ledger, tasks, _RANKED))}
+    if spec["threshold"]:
+        found = [f"metrics.`threshold/{name}`" for name in ("estimate", "low", "high", "runs")]
+        columns = [*found, "tags.`status`", *settings]
+        views[location.MAIN_VIEW] = "the thresholds", _view("tags.kind = 'threshold'", columns)
+    elif len(tasks) > 1:
+        for place, task in enumerate(tasks[:_MOST_TASKS], 1):
+            query = f"{_RANKED} and tags.task_number = '{place}'"
+            views[f"task{place}"] = f"those of {task}", _ranked(ledger, [task], query)
+    others = "tags.kind = 'config' and tags.standing != 'ranked'"
+    views |= {
+        "others": (
+            "unfinished, infeasible and failed configs",
+            _view(others, ["tags.`standing`", "tags.`error`", *numbered]),
+        ),
+        "seeds": ("every seed", _view("tags.kind = 'run'", [*numbered, "params.`seed`", *scores])),
+        "report": ("the report", _view("tags.kind = 'report'", [])),
+    }
+    links = (
+        f"[{_escaped(title)}]({location.runs_link('', experiment, key)})"
+        for key, (title, _) in views.items()
+    )
+    # The links come first, since MLflow folds a long description.
+    note = f"Open {' · '.join(links)}\n\n{_escaped(spec['description'][:2000])}".strip()
+    return {NOTE_TAG: note, **{_VIEW_TAG + k: json.dumps(view) for k, (_, view) in views.items()}}
+
+
+def _ranked(ledger: Ledger, tasks: list[str], query: str) -> dict[str, Any]:
+    marks = ["tags.`best`", *(["tags.`front`"] if len(ledger.goals.objective) > 1 else [])]
+    view = _view(query, [*_scores(ledger), *_settings(ledger, tasks), *marks])
+    for name, way in list(ledger.goals.objective.items())[:1]:
+        view |= {"orderByKey": f"metrics.`{safe_name(name)}`", "orderByAsc": way == "min"}
+    return view
+
+
+def _view(query: str, columns: list[str]) -> dict[str, Any]:
+    return {
+        "searchFilter": query,
+        "orderByKey": "attributes.start_time",
+        "orderByAsc": True,
+        "selectedColumns": columns,
+        "runsHiddenMode": "SHOW_ALL",
+    }
+
+
+def _settings(ledger: Ledger, tasks: list[str]) -> list[str]:
+    own = (config for config in ledger.configs.values() if config.task in tasks)
+    names = list(dict.fromkeys(name for config in own for name in config.varied))[:_MOST_PARAMETERS]
+    return [f"params.`{safe_name(name)}`" for name in (["task"] if len(tasks) > 1 else []) + names]
+
+
+def _scores(ledger: Ledger) -> list[str]:
+    names = ledger.vital("sweep") or telling_metrics(ledger.all_runs())[:_MOST_METRICS]
+    return [f"metrics.`{safe_name(name)}`" for name in dict.fromkeys(names)]
+
+
+def _escaped(text: str) -> str:
+    """A user's text stays text in Markdown."""
+    return re.sub(r"[\\`*_\[\]<>!#|~&]", r"\\\g<0>", text)
