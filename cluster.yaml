@@ -26,7 +26,7 @@ available_node_types:
   gpu_worker:
     min_workers: 0
     max_workers: 4
-    resources: {CPU: 8, GPU: 1, "accelerator_type:L4": 1}
+    resources: {}  # Ray looks up the instance type's CPUs and cards
     node_config:
       InstanceType: g6.2xlarge
       ImageId: *image
@@ -49,10 +49,12 @@ rsync_exclude: [__pycache__]
 # Every list is written out, since Ray fills a missing one with commands that install its nightly.
 initialization_commands: []
 setup_commands:
+  # Name your own Python here, since functions travel as pickles. `gensweep doctor` compares them.
   - >-
-    test -x ~/venv/bin/pip || python3 -m venv ~/venv ||
+    python=3.11; test -x ~/venv/bin/python$python ||
     (sudo apt-get update && sudo apt-get -o DPkg::Lock::Timeout=600 install -y python3-venv &&
-    python3 -m venv ~/venv)
+    python3 -m venv ~/uv && ~/uv/bin/pip install --quiet uv &&
+    ~/uv/bin/uv venv --clear --seed --python $python ~/venv)
   - ~/venv/bin/pip install --quiet --constraint ~/gensweep/constraints.txt setuptools
   - >-
     rm -rf ~/gensweep/build && ~/venv/bin/pip install --quiet --no-build-isolation
@@ -73,8 +75,8 @@ head_start_ray_commands:
     ray start --head --port=6379 --num-cpus=0 --num-gpus=0 --dashboard-host=127.0.0.1
     --disable-usage-stats --autoscaling-config=~/ray_bootstrap_config.yaml
   - >-
-    mkdir -p ~/gensweep-store && setsid -f flock -n ~/.gensweep-ui.lock
-    ~/venv/bin/gensweep ui --store ~/gensweep-store --port 5000
+    mkdir -p ~/gensweep-store && setsid -f flock -w 60 ~/.gensweep-ui.lock
+    ~/venv/bin/gensweep ui --store ~/gensweep-store --port 5000 --with-ray
     < /dev/null >> ~/gensweep-ui.log 2>&1; sleep 1
 worker_start_ray_commands:
   - ~/venv/bin/ray stop

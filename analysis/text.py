@@ -47,6 +47,11 @@ def duration(seconds: float) -> str:
     )
 
 
+def file_size(size: float) -> str:
+    unit, factor = ("GB", 1e9) if size >= 1e9 else ("MB", 1e6) if size >= 1e6 else ("kB", 1e3)
+    return f"{size / factor:.1f} {unit}"
+
+
 def write_csv(rows: Iterable[Iterable[Any]], file: TextIO) -> None:
     """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
     csv.writer(file, lineterminator="\n").writerows(map(_csv_cell, row) for row in rows)

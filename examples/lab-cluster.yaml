@@ -1,4 +1,4 @@
-# A gensweep cluster on your own machines. Each needs ssh, rsync, and Python 3.11+ with venv.
+# A gensweep cluster on your own machines. Each needs ssh, rsync, and your own Python with venv.
 # Set the addresses, the user and the key; see docs/cluster.md.
 cluster_name: gensweep-lab
 upscaling_speed: 10.0
@@ -26,7 +26,8 @@ rsync_exclude: [__pycache__]
 # Every list is written out, since Ray fills a missing one with commands that install its nightly.
 initialization_commands: []
 setup_commands:
-  - test -x ~/venv/bin/pip || python3 -m venv ~/venv
+  # Name your own Python here, since functions travel as pickles. `gensweep doctor` compares them.
+  - python=3.11; test -x ~/venv/bin/python$python || python$python -m venv --clear ~/venv
   - ~/venv/bin/pip install --quiet --constraint ~/gensweep/constraints.txt setuptools
   - >-
     rm -rf ~/gensweep/build && ~/venv/bin/pip install --quiet --no-build-isolation
@@ -45,8 +46,8 @@ head_start_ray_commands:
     ray start --head --port=6379 --num-cpus=0 --num-gpus=0 --dashboard-host=127.0.0.1
     --disable-usage-stats --autoscaling-config=~/ray_bootstrap_config.yaml
   - >-
-    mkdir -p ~/gensweep-store && setsid -f flock -n ~/.gensweep-ui.lock
-    ~/venv/bin/gensweep ui --store ~/gensweep-store --port 5000
+    mkdir -p ~/gensweep-store && setsid -f flock -w 60 ~/.gensweep-ui.lock
+    ~/venv/bin/gensweep ui --store ~/gensweep-store --port 5000 --with-ray
     < /dev/null >> ~/gensweep-ui.log 2>&1; sleep 1
 worker_start_ray_commands:
   - ~/venv/bin/ray stop

@@ -7,16 +7,20 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ParamSpec
 
 from gensweep.data.cache import store_folder
-from gensweep.data.errors import GensweepError
+from gensweep.data.errors import GensweepError, InputError
 from gensweep.search.cluster.parcel import pack
 from gensweep.search.cluster.remote import connect
+from gensweep.search.cluster.slurm import submitting
+from gensweep.search.cluster.slurm.submitting import Allocation
 from gensweep.search.definition import spec
 from gensweep.search.definition.files.sweep_files import SweepInPython
 from gensweep.search.definition.plan import Plan
 from gensweep.search.definition.space import SpaceFunction
 from gensweep.search.execution.confirm import confirm_best
 from gensweep.search.execution.loop import Setting, run_sweep
+from gensweep.search.results.status import exit_code
 from gensweep.search.results.sweep_result import SweepResult, read_ledger
+from gensweep.search.store.database import Store
 from gensweep.search.store.measurements import measured_in
 from gensweep.search.store.reconcile import StartOptions
 from gensweep.trainables.loading import snapshots
@@ -172,20 +176,42 @@ class Sweep(SweepInPython):
         retry_failed: bool = False,
         restart: bool = False,
         data_in_place: bool = False,
+        slurm: bool = False,
+        nodes: int = 1,
+        sbatch: Sequence[str] = (),
+        store: str | Path | None = None,
     ) -> str:
-        """Start, resume or extend the sweep on a cluster, and return the id of its Ray job.
+        """Start, resume or extend the sweep on a cluster, and return the id of its job.
 
-        Give the file that `ray up` was given, or the URL of a Jobs API. With `follow` it prints the
+        Give the file that `ray up` was given, or the URL of a Jobs API; or `slurm=True`, with its
+        `nodes`, options for `sbatch` and a `store` that they share. With `follow` it prints the
         job's output until the end, and raises GensweepError if the job does not succeed.
         """
         if snapshots.is_reading():
             raise snapshots.StopReading(self)
+        options = StartOptions(reuse, retry_failed, restart)
+        if slurm and (cluster or address):
+            raise InputError("Give either slurm=True, or a cluster or address.")
+        if slurm:
+            return self._submit_to_slurm(store, options, Allocation(nodes, sbatch), follow=follow)
         name, parcel = self._spec.name, pack(self._plan(), data_in_place=data_in_place)
         with connect(cluster, address) as remote:
-            job = remote.submit(name, parcel, StartOptions(reuse, retry_failed, restart))
+            job = remote.submit(name, parcel, options)
             status = remote.logs(name, sys.stderr.write, follow=True) if follow else None
         if status not in (None, "SUCCEEDED"):
             raise GensweepError(f"The job of {name!r} ended as {status}; its output says why.")
+        return job
+
+    def _submit_to_slurm(
+        self, store: str | Path | None, options: StartOptions, wanted: Allocation, *, follow: bool
+    ) -> str:
+        name, folder = self._spec.name, store_folder(store)
+        job = submitting.submit(self._plan(folder), folder, options, wanted)
+        if follow:
+            with Store(folder) as opened:
+                submitting.relay_output(opened, name, sys.stderr.write, follow=True)
+            if exit_code(read_ledger(name, folder)):
+                raise GensweepError(f"The job of {name!r} did not succeed; its output says why.")
         return job
 
     def confirm(

@@ -1,11 +1,30 @@
 """Commands and their flags. Each imports its work only when called, to keep `--help` quick."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import typer
 
-from gensweep.search.cli import show_debug_log
+from gensweep.search.cli.flags import (
+    AddressOption,
+    ClusterOption,
+    DebugOption,
+    FollowOption,
+    FormatOption,
+    InlineOption,
+    NameArgument,
+    NoReuseOption,
+    PresetOption,
+    RestartOption,
+    RetryOption,
+    SeedOption,
+    StoreOption,
+    SweepArgument,
+    SweepSettings,
+    TaskArgument,
+    TaskSettings,
+    YesOption,
+)
 
 app = typer.Typer(
     help="Search for the properties of training data that make models generalize systematically.",
@@ -14,54 +33,6 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-
-Format = Literal["table", "csv", "json"]
-SweepArgument = Annotated[
-    str, typer.Argument(help="A bundled sweep's name, a .yaml or a .py file.")
-]
-NameArgument = Annotated[str, typer.Argument(help="The name of a sweep in the store.")]
-TaskArgument = Annotated[
-    str, typer.Argument(help="A built-in task, file.py:object or module:object.")
-]
-StoreOption = Annotated[
-    Path | None,
-    typer.Option("--store", metavar="DIR", help="Default: GENSWEEP_STORE, else ./gensweep-store."),
-]
-SweepSettings = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--set", metavar="PATH=VALUE", help="Replace a key, as in seeds=5 or fixed.steps=100."
-    ),
-]
-TaskSettings = Annotated[
-    list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Set a parameter.")
-]
-PresetOption = Annotated[str, typer.Option(help="The parameters to start from.")]
-SeedOption = Annotated[int, typer.Option(min=0, max=2**32 - 1)]
-FormatOption = Annotated[Format, typer.Option("--format", help="csv and json hold every column.")]
-RetryOption = Annotated[bool, typer.Option("--retry-failed", help="Run failed runs again.")]
-NoReuseOption = Annotated[bool, typer.Option("--no-reuse", help="Take no runs from other sweeps.")]
-RestartOption = Annotated[
-    bool, typer.Option("--restart", help="Set the stored results aside as NAME.1; start afresh.")
-]
-ClusterOption = Annotated[
-    Path | None, typer.Option("--cluster", metavar="FILE", help="The file given to `ray up`.")
-]
-AddressOption = Annotated[
-    str | None, typer.Option("--address", metavar="URL", help="A Ray cluster's Jobs API.")
-]
-FollowOption = Annotated[bool, typer.Option("--follow", help="Show its output until it ends.")]
-InlineOption = Annotated[
-    bool, typer.Option("--inline", help="Train in this process, without Ray: for a debugger.")
-]
-DebugOption = Annotated[
-    bool,
-    typer.Option(
-        "--debug",
-        help="Show gensweep's log, and full tracebacks.",
-        callback=lambda wanted: show_debug_log() if wanted else None,
-    ),
-]
 
 
 @app.callback(invoke_without_command=True)
@@ -109,15 +80,15 @@ def status(
     address: AddressOption = None,
     debug: DebugOption = False,
 ) -> None:
-    """Show whether a sweep is live, and how far it has got."""
+    """Show whether a sweep is live, how far it has got, and what it was asked."""
     if cluster or address:
         from gensweep.search.cli import clusters
 
         clusters.show("status", cluster, address, name=name)
     else:
-        from gensweep.search.results.status import print_status
+        from gensweep.search.cli import batch
 
-        print_status(name, store)
+        batch.status(name, store)
 
 
 @app.command()
@@ -159,12 +130,19 @@ def report(
         Path | None, typer.Option(metavar="DIR", help="Default: reports/NAME in the store.")
     ] = None,
     store: StoreOption = None,
+    cluster: ClusterOption = None,
+    address: AddressOption = None,
     debug: DebugOption = False,
 ) -> None:
-    """Write a page of effects, mechanisms and claims, and print its path."""
+    """Write a page of findings, figures and tables, and print its path."""
     from gensweep.data.cache import store_folder
     from gensweep.search.results import reporting
 
+    if cluster or address:
+        from gensweep.search.cli import clusters
+        from gensweep.search.terminal import say
+
+        clusters.pull(names, cluster, address, store, say)
     reporting.report(names, store_folder(store), out, print)
 
 
@@ -176,12 +154,17 @@ def confirm(
     output_format: FormatOption = "table",
     inline: InlineOption = False,
     store: StoreOption = None,
+    cluster: ClusterOption = None,
+    address: AddressOption = None,
     debug: DebugOption = False,
 ) -> None:
     """Retrain the best configs on fresh seeds, and report test accuracy."""
-    from gensweep.search.cli import running
+    from gensweep.search.cli import clusters, running
 
-    running.confirm(name, top, seeds, store, output_format, inline=inline)
+    if cluster or address:
+        clusters.confirm(name, top, seeds, cluster, address, output_format)
+    else:
+        running.confirm(name, top, seeds, store, output_format, inline=inline)
 
 
 @app.command()
@@ -193,12 +176,17 @@ def measure(
     ],
     inline: InlineOption = False,
     store: StoreOption = None,
+    cluster: ClusterOption = None,
+    address: AddressOption = None,
     debug: DebugOption = False,
 ) -> None:
     """Add metrics to a sweep's finished runs, without training them again."""
-    from gensweep.search.cli import running
+    from gensweep.search.cli import clusters, running
 
-    running.measure(name, function, store, inline=inline)
+    if cluster or address:
+        clusters.measure(name, function, cluster, address)
+    else:
+        running.measure(name, function, store, inline=inline)
 
 
 @app.command()
@@ -206,6 +194,9 @@ def ui(
     port: Annotated[
         int | None, typer.Option(min=1, max=65535, help="Default: 5000, if free.")
     ] = None,
+    with_ray: Annotated[
+        bool, typer.Option("--with-ray", help="End when this machine's Ray head does.")
+    ] = False,
     store: StoreOption = None,
     cluster: ClusterOption = None,
     address: AddressOption = None,
@@ -217,7 +208,7 @@ def ui(
     if cluster or address:
         clusters.ui(cluster, address, store, port)
     else:
-        serving.serve(store, port)
+        serving.serve(store, port, with_ray=with_ray)
 
 
 @app.command("list")
@@ -283,13 +274,30 @@ def submit(
     data_in_place: Annotated[
         bool, typer.Option("--data-in-place", help="Send no data: every node has it at that path.")
     ] = False,
+    slurm: Annotated[bool, typer.Option("--slurm", help="Queue it as a Slurm job.")] = False,
+    nodes: Annotated[int | None, typer.Option(min=1, help="For Slurm. Default: 1.")] = None,
+    sbatch: Annotated[
+        list[str] | None,
+        typer.Option(metavar="OPTION", help="For Slurm, as in --sbatch=--time=4:00:00."),
+    ] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the batch script.")] = False,
+    store: StoreOption = None,
     debug: DebugOption = False,
 ) -> None:
     """Start, resume or extend a sweep on a cluster."""
-    from gensweep.search.cli import clusters
+    from gensweep.search.cli import batch, clusters
+    from gensweep.search.cluster.slurm.submitting import Allocation
     from gensweep.search.store.reconcile import StartOptions
 
     options = StartOptions(not no_reuse, retry_failed, restart)
+    if slurm == bool(cluster or address):
+        raise typer.BadParameter("give either --slurm, or --cluster FILE or --address URL.")
+    if slurm:
+        wanted = Allocation(nodes or 1, sbatch or [])
+        batch.submit(sweep, settings or [], store, options, wanted, follow=follow, dry_run=dry_run)
+        return
+    if nodes or sbatch or dry_run or store:
+        raise typer.BadParameter("--nodes, --sbatch, --dry-run and --store go with --slurm.")
     clusters.submit(
         sweep,
         settings or [],
@@ -304,28 +312,40 @@ def submit(
 @app.command()
 def logs(
     name: NameArgument,
+    config: Annotated[int | None, typer.Option(help="Only this config's runs, in full.")] = None,
+    seed: Annotated[int | None, typer.Option(help="Only this seed's runs.")] = None,
+    follow: FollowOption = False,
+    store: StoreOption = None,
     cluster: ClusterOption = None,
     address: AddressOption = None,
-    follow: FollowOption = False,
     debug: DebugOption = False,
 ) -> None:
-    """Show the output of a submitted sweep."""
-    from gensweep.search.cli import clusters
+    """Show the output of a sweep's job, or what its runs printed."""
+    from gensweep.search.cli import batch, clusters
 
-    clusters.logs(name, cluster, address, follow=follow)
+    if not (cluster or address):
+        batch.logs(name, store, config, seed, follow=follow)
+    elif config is None and seed is None:
+        clusters.logs(name, cluster, address, follow=follow)
+    else:
+        clusters.show("logs", cluster, address, name=name, config=config, seed=seed)
 
 
 @app.command()
 def stop(
     name: NameArgument,
+    store: StoreOption = None,
     cluster: ClusterOption = None,
     address: AddressOption = None,
     debug: DebugOption = False,
 ) -> None:
     """Stop a submitted sweep. Submitting it again resumes it."""
-    from gensweep.search.cli import clusters
+    from gensweep.search.cli import batch, clusters
 
-    clusters.stop(name, cluster, address)
+    if cluster or address:
+        clusters.stop(name, cluster, address)
+    else:
+        batch.stop(name, store)
 
 
 @app.command()
@@ -340,3 +360,72 @@ def pull(
     from gensweep.search.cli import clusters
 
     clusters.pull([name], cluster, address, store)
+
+
+@app.command()
+def doctor(
+    store: StoreOption = None,
+    cluster: ClusterOption = None,
+    address: AddressOption = None,
+    debug: DebugOption = False,
+) -> None:
+    """Check that this machine, or each node of a cluster, can train."""
+    from gensweep.search.cli.doctor import doctor
+
+    doctor(cluster, address, store)
+
+
+@app.command()
+def sweeps(
+    output_format: FormatOption = "table", store: StoreOption = None, debug: DebugOption = False
+) -> None:
+    """List the sweeps in the store, with their runs, best scores and sizes."""
+    from gensweep.search.cli import keeping
+
+    keeping.sweeps(store, output_format)
+
+
+@app.command()
+def rm(
+    name: NameArgument,
+    yes: YesOption = False,
+    store: StoreOption = None,
+    debug: DebugOption = False,
+) -> None:
+    """Remove a sweep. Runs that another sweep reuses stay."""
+    from gensweep.search.cli import keeping
+
+    keeping.remove(name, store, yes=yes)
+
+
+@app.command()
+def gc(yes: YesOption = False, store: StoreOption = None, debug: DebugOption = False) -> None:
+    """Free the disk space that no sweep needs."""
+    from gensweep.search.cli import keeping
+
+    keeping.collect(store, yes=yes)
+
+
+@app.command()
+def export(
+    name: NameArgument,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="A new zip file.")],
+    store: StoreOption = None,
+    debug: DebugOption = False,
+) -> None:
+    """Write a sweep, with its curves and files, as one file."""
+    from gensweep.search.cli import keeping
+
+    keeping.export(name, out, store)
+
+
+@app.command("import")
+def import_(
+    file: Annotated[Path, typer.Argument(help="A file that `export` wrote.")],
+    store: StoreOption = None,
+    debug: DebugOption = False,
+) -> None:
+    """Add an exported sweep to the store. None of its code is run."""
+    from gensweep.search.cli import keeping
+
+    keeping.import_(file, store)

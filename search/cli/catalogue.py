@@ -4,9 +4,11 @@ import inspect
 from pathlib import Path
 
 from gensweep.data.cache import store_folder
+from gensweep.search.cluster.slurm.submitting import queued_jobs
 from gensweep.search.definition.files.sweep_files import bundled_sweeps, read_keys
 from gensweep.search.results.status import state_of
 from gensweep.search.store.database import Store
+from gensweep.search.store.ledger import Ledger
 from gensweep.search.terminal import print_line, print_table
 from gensweep.trainables.loading.kinds import BUILT_IN, find_task, registered_tasks
 from gensweep.trainables.parameter_table import parameter_table
@@ -24,7 +26,16 @@ def list_all(store: Path | None) -> None:
     print_table(["bundled sweep", ""], sweeps, wrap_last=True)
     if Store.exists(store_folder(store)):
         with Store(store_folder(store)) as opened:
-            rows = [(s.name, state_of(s.state, opened.is_live(s.name))) for s in opened.sweeps()]
+            jobs = queued_jobs(opened)
+            rows = [
+                (
+                    name,
+                    state_of(
+                        Ledger.read(opened, name), opened.is_live(name), is_queued=name in jobs
+                    ),
+                )
+                for name in (sweep.name for sweep in opened.sweeps())
+            ]
         print()
         print_table(["in the store", ""], rows)
 

@@ -1,18 +1,21 @@
 """The commands that reach a cluster."""
 
-from collections.abc import Sequence
+import sys
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import typer
 
 from gensweep.data.cache import store_folder
 from gensweep.search.cli import serving
 from gensweep.search.cli.hints import print_next
-from gensweep.search.cluster.parcel import pack
+from gensweep.search.cli.running import print_confirmed
+from gensweep.search.cluster.parcel import pack, with_measurement
 from gensweep.search.cluster.remote import Remote, connect
 from gensweep.search.cluster.tunnel import MLFLOW_PORT, tunnel
 from gensweep.search.definition.files.sweep_files import load_plan
+from gensweep.search.execution.measure import find_measurement
 from gensweep.search.store.database import Store
 from gensweep.search.store.reconcile import StartOptions
 from gensweep.search.terminal import say
@@ -55,9 +58,11 @@ def submit(
         raise typer.Exit(1)
 
 
-def _relay(remote: Remote, name: str, *, follow: bool) -> str:
+def _relay(remote: Remote, name: str, *, follow: bool, to: TextIO | None = None) -> str:
     try:
-        return remote.logs(name, lambda text: print(text, end="", flush=True), follow=follow)
+        return remote.logs(
+            name, lambda text: print(text, end="", file=to, flush=True), follow=follow
+        )
     except KeyboardInterrupt:
         say("\nNo longer following. The sweep goes on; `gensweep stop` stops it.")
         raise
@@ -69,6 +74,25 @@ def logs(name: str, cluster: Path | None, address: str | None, *, follow: bool) 
             raise typer.Exit(1)
 
 
+def confirm(
+    name: str, top: int, seeds: int, cluster: Path | None, address: str | None, output_format: str
+) -> None:
+    with connect(cluster, address) as remote:
+        job = remote.start(name, remote.parcel_of(name), "confirm", top=top, seeds=seeds)
+        if _relay(remote, name, follow=True, to=sys.stderr) != "SUCCEEDED":
+            raise typer.Exit(1)
+        rows = remote.result_of(job)
+    print_confirmed(rows, seeds, output_format)
+
+
+def measure(name: str, reference: str, cluster: Path | None, address: str | None) -> None:
+    function = find_measurement(reference)
+    with connect(cluster, address) as remote:
+        remote.start(name, with_measurement(remote.parcel_of(name), function), "measure")
+        if _relay(remote, name, follow=True) != "SUCCEEDED":
+            raise typer.Exit(1)
+
+
 def stop(name: str, cluster: Path | None, address: str | None) -> None:
     with connect(cluster, address) as remote:
         stopped = remote.stop(name)
@@ -76,19 +100,23 @@ def stop(name: str, cluster: Path | None, address: str | None) -> None:
 
 
 def show(verb: str, cluster: Path | None, address: str | None, **arguments: Any) -> None:
-    """`status` or `results`, as the head prints them."""
+    """`status`, `results` or a run's `logs`, as the head prints them."""
     with connect(cluster, address) as remote:
         print(remote.ask(verb, **arguments), end="")
 
 
 def pull(
-    names: Sequence[str] | None, cluster: Path | None, address: str | None, store: Path | None
+    names: Sequence[str] | None,
+    cluster: Path | None,
+    address: str | None,
+    store: Path | None,
+    note: Callable[[str], object] = print,
 ) -> None:
     """None pulls every sweep."""
     folder = store_folder(store)
     with connect(cluster, address) as remote, Store(folder, write=True) as opened:
         for name in remote.ask("experiments") if names is None else names:
-            remote.pull(name, opened, print)
+            remote.pull(name, opened, note)
     tracker.catch_up(folder, location.users_uri())
 
 

@@ -13,16 +13,16 @@ from gensweep.search.cli.hints import command, print_next
 from gensweep.search.definition.files.sweep_files import load_plan
 from gensweep.search.execution.confirm import confirm_best
 from gensweep.search.execution.loop import Setting, run_sweep
-from gensweep.search.execution.measure import measure_runs
+from gensweep.search.execution.measure import find_measurement, measure_runs, print_measured
 from gensweep.search.execution.signals import Interrupted
-from gensweep.search.results.status import print_summary
+from gensweep.search.results.status import exit_code, print_summary
 from gensweep.search.results.sweep_result import read_ledger
-from gensweep.search.results.tables import print_configs
+from gensweep.search.store.database import Store
+from gensweep.search.store.ledger import Ledger
 from gensweep.search.store.measurements import measured_in
 from gensweep.search.store.reconcile import StartOptions
 from gensweep.search.terminal import print_line, print_rows, print_table, say
-
-_TABLE_ROWS = 30
+from gensweep.search.tracking.location import link_to
 
 
 def _stopped(interrupted: Interrupted, *words: object, store: Path | None) -> typer.Exit:
@@ -41,10 +41,14 @@ def run(
     if inline:
         again.append("--inline")
     try:
-        run_sweep(plan, store_folder(store), options, Setting.of(inline=inline))
+        show = partial(print_summary, name, store)
+        run_sweep(plan, store_folder(store), options, Setting.of(inline=inline), show)
     except Interrupted as interrupted:
         raise _stopped(interrupted, *again, store=store) from None
-    code, ledger = print_summary(name, store), read_ledger(name, store)
+    with Store(store_folder(store)) as opened:
+        ledger = Ledger.read(opened, name)
+        if link := link_to(opened, ledger.sweep.uid):
+            print_line(f"\nIn MLflow: {link}")
     steps: list[tuple[Sequence[object], str]] = [
         (("report", name), "effects, mechanisms and claims, with figures"),
         (("results", name, "--format", "csv"), "every parameter and metric"),
@@ -55,7 +59,7 @@ def run(
     if ledger.best():
         steps.append((("confirm", name), "retrain the best on fresh seeds"))
     print_next(steps, store)
-    raise typer.Exit(code)
+    raise typer.Exit(exit_code(ledger))
 
 
 def confirm(
@@ -66,6 +70,10 @@ def confirm(
     except Interrupted as interrupted:
         again = ("confirm", name, "--top", top, "--seeds", seeds)
         raise _stopped(interrupted, *again, store=store) from None
+    print_confirmed(rows, seeds, output_format)
+
+
+def print_confirmed(rows: list[dict[str, Any]], seeds: int, output_format: str) -> None:
     if output_format != "table":
         print_rows(rows, output_format)
     else:
@@ -83,16 +91,12 @@ def confirm(
 
 def measure(name: str, function: str, store: Path | None, *, inline: bool) -> None:
     try:
-        tally = measure_runs(name, function, store_folder(store), Setting.of(inline=inline))
+        tally = measure_runs(
+            name, find_measurement(function), store_folder(store), Setting.of(inline=inline)
+        )
     except Interrupted as interrupted:
         raise _stopped(interrupted, "measure", name, function, store=store) from None
-    if tally.measured or tally.already:
-        print_configs(read_ledger(name, store), _TABLE_ROWS)
-        print_line()
-    counts = f"Measured {tally.measured} run(s); {tally.already} had been measured already"
-    print_line(f"{counts}; {len(tally.failures)} failed." if tally.failures else f"{counts}.")
-    for description, outcome in tally.failures[:1]:
-        say(f"{description}:\n{outcome.error}")
+    if not print_measured(tally, read_ledger(name, store)):
         raise typer.Exit(1)
 
 

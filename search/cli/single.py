@@ -26,6 +26,7 @@ from gensweep.trainables.loading.kinds import find_task
 from gensweep.trainables.runtime import process
 from gensweep.trainables.runtime.records import RunOrder
 from gensweep.trainables.runtime.run import Run
+from gensweep.trainables.training import cards
 
 _CURVE_METRICS = 4
 
@@ -59,12 +60,24 @@ def _output_to_stderr() -> Iterator[None]:
         os.close(kept)
 
 
+def _share_of_a_card() -> int:
+    if not cards.is_any_offered():
+        return 0
+    try:
+        cards.require_usable_card()
+    except cards.UnusableCardError as error:
+        say(f"Warning: it trains on the CPU, since {error}")
+        return 0
+    return 1
+
+
 def train(
     task: str, preset: str, settings: Sequence[str], seed: int, store: Path | None, *, as_json: bool
 ) -> None:
     with _output_to_stderr():
         plan, config = _prepare(task, preset, settings, store)
-        run = Run(RunOrder(plan.source.for_run(config.params), config.params, seed, gpu=1), say)
+        source = plan.source.for_run(config.params)
+        run = Run(RunOrder(source, config.params, seed, gpu=_share_of_a_card()), say)
         while not (outcome := (progress := run.advance()).outcome):
             for step, _, metrics in progress.points[-1:]:
                 usual = {n: v for n, v in metrics.items() if n.endswith(("loss", "/accuracy"))}

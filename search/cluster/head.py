@@ -1,27 +1,39 @@
 """What a job runs on the head: one request, and one answer in its log."""
 
+import base64
 import io
 import os
+import pickle
 import sys
-from contextlib import redirect_stdout
+import zipfile
+from contextlib import redirect_stdout, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from gensweep.data.errors import GensweepError, InputError
+from gensweep.data.files import write_atomically
 from gensweep.search import terminal
 from gensweep.search.cluster import protocol
-from gensweep.search.cluster.parcel import unpack
+from gensweep.search.cluster.parcel import repack, unpack
+from gensweep.search.definition.plan import Plan
+from gensweep.search.execution.confirm import confirm_best
+from gensweep.search.execution.doctor import check_nodes
 from gensweep.search.execution.loop import Setting, run_sweep
+from gensweep.search.execution.measure import measure_runs, print_measured
 from gensweep.search.execution.signals import Interrupted
-from gensweep.search.results.status import print_status, print_summary
+from gensweep.search.results.output import print_output
+from gensweep.search.results.status import exit_code, print_status, print_summary
+from gensweep.search.results.sweep_result import read_ledger
 from gensweep.search.results.tables import print_results
 from gensweep.search.store import transfer
 from gensweep.search.store.database import Store
 from gensweep.search.store.migrations import FORMAT_VERSION
-from gensweep.search.store.reconcile import StartOptions, check_extendable
+from gensweep.search.store.reconcile import StartOptions, open_sweep
 from gensweep.search.tracking import location
 
-_PRINTERS: dict[str, Any] = {"status": print_status, "results": print_results}
+_PRINTERS: dict[str, Any] = {"status": print_status, "results": print_results, "logs": print_output}
+_USUAL_STORE = "~/gensweep-store"
 
 
 def _answer(**answer: Any) -> None:
@@ -37,17 +49,52 @@ def _check_version(theirs: str, ours: str) -> None:
 
 
 def _run(request: dict[str, Any], folder: Path) -> int:
-    _check_version(request["build"], protocol.build())
     plan, options = unpack(Path.cwd()), StartOptions(**request["options"])
-    if not options.restart:
-        check_extendable(plan, folder)  # now, while the user still waits
+    name, parcel = plan.spec.name, repack(Path.cwd())
+    with Store(folder, write=True) as store, store.driving(name):
+        # Now, while the user still waits to hear whether it is accepted.
+        sweep = open_sweep(store, plan, options)[0].sweep
+        write_atomically(store.parcel_file(sweep.uid), parcel)
     _answer(result=None)
-    try:
-        run_sweep(plan, folder, options, Setting())
-    except Interrupted as interrupted:
-        terminal.say(str(interrupted))
-        return interrupted.exit_code
-    return print_summary(plan.spec.name, folder)
+    show = partial(print_summary, name, folder)
+    run_sweep(plan, folder, StartOptions(reuse=options.borrows), Setting(), show)
+    return exit_code(read_ledger(name, folder))
+
+
+def _sent_again(folder: Path) -> Plan:
+    """The sweep as it was submitted. Its data files now lie in this job's folder."""
+    plan = unpack(Path.cwd())
+    with Store(folder, write=True) as store, store.driving(plan.spec.name):
+        open_sweep(store, plan, StartOptions())
+    _answer(result=None)
+    return plan
+
+
+def _confirm(request: dict[str, Any], folder: Path) -> int:
+    plan, top, seeds = _sent_again(folder), request["top"], request["seeds"]
+    _answer(result=confirm_best(plan.spec.name, folder, top, seeds, Setting(), plan.tasks))
+    return 0
+
+
+def _measure(request: dict[str, Any], folder: Path) -> int:
+    plan, function = _sent_again(folder), pickle.loads(Path(protocol.MEASUREMENT_FILE).read_bytes())
+    tally = measure_runs(plan.spec.name, function, folder, Setting(), plan.tasks)
+    return 0 if print_measured(tally, read_ledger(plan.spec.name, folder)) else 1
+
+
+_WORK = {"run": _run, "confirm": _confirm, "measure": _measure}
+
+
+def _kept_parcel(name: str, folder: Path) -> str:
+    with Store(folder) as store:
+        path = store.parcel_file(store.sweep(name).uid)
+    with suppress(FileNotFoundError), zipfile.ZipFile(path) as archive:
+        if archive.comment.decode() == protocol.build():
+            return base64.b64encode(path.read_bytes()).decode()
+    raise InputError(
+        f"The sweep {name!r} was submitted by another version of gensweep. Submit it again, which "
+        "trains nothing that has finished."
+    )
 
 
 def _read(request: dict[str, Any], folder: Path) -> Any:
@@ -57,6 +104,10 @@ def _read(request: dict[str, Any], folder: Path) -> Any:
         with redirect_stdout(io.StringIO()) as printed:
             _PRINTERS[verb](store=folder, **arguments)
         return printed.getvalue()
+    if verb == "doctor":
+        return check_nodes(os.environ.get("GENSWEEP_STORE") or _USUAL_STORE)
+    if verb == "parcel":
+        return _kept_parcel(arguments["name"], folder)
     if verb == "export":
         if request.get("format", 1) < FORMAT_VERSION:
             raise GensweepError("The cluster's store has a later format. Upgrade gensweep here.")
@@ -72,11 +123,15 @@ def _read(request: dict[str, Any], folder: Path) -> Any:
 def main() -> None:
     terminal.prepare_output()
     request = protocol.decode(sys.argv[1])
-    folder = Path(os.environ.get("GENSWEEP_STORE") or "~/gensweep-store").expanduser()
+    folder = Path(os.environ.get("GENSWEEP_STORE") or _USUAL_STORE).expanduser()
     try:
-        if request["verb"] == "run":
-            sys.exit(_run(request, folder))
+        if work := _WORK.get(request["verb"]):
+            _check_version(request["build"], protocol.build())
+            sys.exit(work(request, folder))
         _answer(result=_read(request, folder))
+    except Interrupted as interrupted:
+        terminal.say(str(interrupted))
+        sys.exit(interrupted.exit_code)
     except GensweepError as error:
         _answer(error=str(error), bad_input=isinstance(error, InputError))
         terminal.print_line(f"Error: {error}")

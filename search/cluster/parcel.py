@@ -10,12 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from gensweep.data.errors import InputError
-from gensweep.search.cluster.protocol import SWEEP_FILE
+from gensweep.search.cluster.protocol import MEASUREMENT_FILE, SWEEP_FILE, build
 from gensweep.search.definition import spec
 from gensweep.search.definition.plan import Plan
 from gensweep.search.definition.task_plan import TaskPlan
 from gensweep.trainables.loading import by_value, snapshots
 from gensweep.trainables.loading.data_files import map_paths
+from gensweep.trainables.loading.source import TaskSource
 
 MAX_BYTES = 100_000_000  # Ray takes no more than 100 MiB
 
@@ -29,9 +30,8 @@ def pack(plan: Plan, *, data_in_place: bool) -> bytes:
         for file in (sorted(Path(path).rglob("*")) if Path(path).is_dir() else [Path(path)])
         if file.is_file()
     }
-    sweep = pickle.dumps(
-        {**plan.spec.as_written(), "tasks": [_section(task, homes) for task in plan.tasks.values()]}
-    )
+    tasks = [_section(task, homes) for task in plan.tasks.values()]
+    sweep = pickle.dumps({**plan.spec.as_written(), "tasks": tasks, "commit": plan.commit})
     if (size := len(sweep) + sum(file.stat().st_size for file in files.values())) > MAX_BYTES:
         raise InputError(
             f"The sweep and its data ({', '.join(homes) or 'no files'}) come to "
@@ -83,12 +83,12 @@ def _section(task: TaskPlan, homes: Mapping[str, str]) -> dict[str, Any]:
             allowed["values"] = moved(allowed["values"])
     function = by_value.pack(task.space.definition) if callable(task.space.definition) else None
     by_code = function or isinstance(task.source.target, bytes)
-    python = _python() if by_code else None
+    python = python_version() if by_code else None
     source = replace(task.source, inputs=moved(task.source.inputs))
     return {"source": source, "section": section, "space_function": function, "python": python}
 
 
-def _python() -> str:
+def python_version() -> str:
     return f"{sys.version_info.major}.{sys.version_info.minor}"
 
 
@@ -97,13 +97,32 @@ def unpack(folder: Path) -> Plan:
     keys = pickle.loads((folder / SWEEP_FILE).read_bytes())
     tasks = {}
     for task in keys["tasks"]:
-        if task["python"] not in (None, _python()):
+        if task["python"] not in (None, python_version()):
             raise InputError(
                 f"The sweep holds functions from Python {task['python']}, and the cluster runs "
-                f"{_python()}. Use the same, or a YAML sweep that names its task as file.py:object."
+                f"{python_version()}. Use the same, or a YAML sweep that names its task as file.py:object."
             )
         if function := task["space_function"]:
             snapshots.serve(function.files)
             task["section"]["space"] = pickle.loads(function.pickled)
         tasks[task["source"]] = task["section"]
-    return Plan(spec.validate({**keys, "tasks": tasks}), folder, measured=None)
+    commit = keys.pop("commit")
+    plan = Plan(spec.validate({**keys, "tasks": tasks}), folder, measured=None)
+    plan.commit = commit  # of the code as it was sent
+    return plan
+
+
+def repack(folder: Path) -> bytes:
+    """On the head: what was unpacked into `folder`, to be sent again by `confirm` or `measure`."""
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
+        archive.comment = build().encode()
+        for file in sorted(folder.rglob("*")):
+            archive.write(file, file.relative_to(folder))
+    return buffer.getvalue()
+
+
+def with_measurement(parcel: bytes, function: TaskSource) -> bytes:
+    with zipfile.ZipFile(buffer := io.BytesIO(parcel), "a") as archive:
+        archive.writestr(MEASUREMENT_FILE, pickle.dumps(function))
+    return buffer.getvalue()

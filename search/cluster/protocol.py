@@ -11,7 +11,7 @@ from typing import Any
 from gensweep.data.files import digest
 
 ANSWER = "gensweep-answer:"
-SWEEP_FILE = "sweep.pickle"
+SWEEP_FILE, MEASUREMENT_FILE = "sweep.pickle", "measurement.pickle"
 _PACKAGES = ("analysis", "data", "search", "trainables")
 
 
@@ -28,6 +28,11 @@ def split_log(log: str) -> tuple[Any, str]:
     """A job's answer, None until it is whole, and what the job printed after it."""
     line, newline, rest = log.partition(ANSWER)[2].partition("\n")
     return (decode(line), rest) if newline else (None, "")
+
+
+def last_answer(log: str) -> Any:
+    """A job that has accepted its work answers again with the result."""
+    return decode(log.rpartition(ANSWER)[2].partition("\n")[0])
 
 
 def release() -> str:

@@ -1,5 +1,6 @@
 """The sweeps on a cluster, seen from a laptop."""
 
+import base64
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -41,6 +42,18 @@ class Remote:
 
     def submit(self, name: str, parcel: bytes, options: StartOptions) -> str:
         """Start or resume a sweep, and return its job once the head has accepted it."""
+        return self.start(name, parcel, "run", options=asdict(options))
+
+    def parcel_of(self, name: str) -> bytes:
+        """What the sweep was last submitted as."""
+        return base64.b64decode(self.ask("parcel", name=name))
+
+    def result_of(self, job: str) -> Any:
+        """Of a job from `start` that has succeeded."""
+        return protocol.last_answer(self._api.logs(job))["result"]
+
+    def start(self, name: str, parcel: bytes, verb: str, **arguments: Any) -> str:
+        """Begin work on a sweep, which goes on without this machine."""
         if any(job["status"] not in ENDED for job in self._jobs().get(name, ())):
             raise GensweepError(
                 f"The sweep {name!r} is already running on the cluster. Stop it first."
@@ -50,7 +63,7 @@ class Remote:
             # Ray's own 3 s would cut the last save short.
             "env_vars": {"RAY_JOB_STOP_WAIT_TIME_S": "30"},
         }
-        request = {"verb": "run", "build": protocol.build(), "options": asdict(options)}
+        request = {"verb": verb, "build": protocol.build(), **arguments}
         job = self._api.start(
             f"{_HEAD} {protocol.encode(request)}", runtime_env, {_SWEEP_KEY: name}
         )

@@ -27,7 +27,7 @@ from gensweep.trainables.refusals import explain
 
 SamplerName = Literal["grid", "random", "qmc", "tpe", "gp"]
 
-_NAME = re.compile(r"\w[\w.\- ]{0,99}")
+SWEEP_NAME = re.compile(r"\w[\w.\- ]{0,99}")
 _RACING_SEEDS = 10
 _NUMBER = r"([-+]?(?:\d+(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d+)?|[-+]?(?i:nan|inf))"
 _ABOUT_TASKS = ("task", "tasks", "command", "metrics", "metrics_file")
@@ -131,7 +131,7 @@ class SweepSpec(TaskSection):
     @classmethod
     def _check_name(cls, name: Any) -> Any:
         name = str(name).strip() if isinstance(name, str | int) else name
-        if isinstance(name, str) and not _NAME.fullmatch(name):
+        if isinstance(name, str) and not SWEEP_NAME.fullmatch(name):
             raise ValueError(
                 "use up to 100 letters, digits, spaces, '_', '-' and '.', from a letter"
             )

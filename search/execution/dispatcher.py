@@ -83,7 +83,7 @@ class Dispatcher:
             if not placement.slots(flight.attempts.request, self._capacity, now=True):
                 return f"a node with {flight.attempts.request} to start"
         if self._capacity.expected and not self._flights:
-            return "the cluster's machines to join"
+            return "a worker to join the cluster"
         return None
 
     def fill(self, executor: Executor) -> None:
@@ -150,6 +150,7 @@ class Dispatcher:
         )
         self._ledger.save_run(run)
         self._flights[run.uid] = _Flight(run, attempts)
+        self._view.started(run)
         log.info("starting %s with %s", self._ledger.describe_run(run), attempts.request)
         return RunOrder(
             task.source.for_run(stored.params),
@@ -207,6 +208,7 @@ class Dispatcher:
                 status = "failed"
             case _:
                 return replace(flight.run, status="killed")
+        commit = self._ledger.sweep.spec.get("commit")
         return replace(
             flight.run,
             status=status,
@@ -216,7 +218,7 @@ class Dispatcher:
             missing=outcome.missing,
             cause=outcome.cause,
             error=outcome.error,
-            environment=outcome.environment,
+            environment={**outcome.environment, **({"commit": commit} if commit else {})},
             dtype=outcome.dtype,
             micro_batch=outcome.micro_batch,
         )
@@ -226,6 +228,11 @@ class Dispatcher:
         run, attempts = flight.run, flight.attempts
         if outcome.status == "no_space":
             raise self._store.unusable(f"a run could not write ({outcome.cause})")
+        if outcome.status == "no_card":
+            raise GensweepError(
+                f"A run holds a share of a GPU on {outcome.environment.get('host')}, but "
+                f"{outcome.cause}\nOr train on CPUs, with --set resources.gpu=0."
+            )
         if outcome.status == "out_of_memory":
             larger = attempts.request.after_out_of_memory()
             remedy = larger if larger.gpu != attempts.request.gpu else "smaller micro-batches"

@@ -27,7 +27,9 @@ class Capacity:
 
     kinds: tuple[NodeKind, ...]
     expected: int = 0
-    """Machines of a lab's cluster that have yet to join, and to show what they have."""
+    """Machines that have yet to join, and to show what they have."""
+    may_grow: bool = False
+    """An autoscaler may add machines that nothing is known of."""
     most_runs: int | None = None
     """A limit on runs at once, whatever they ask for."""
 

@@ -13,6 +13,7 @@ from gensweep.trainables.loading import snapshots
 from gensweep.trainables.runtime import process
 from gensweep.trainables.runtime.records import Report, RunOrder
 from gensweep.trainables.runtime.run import Run
+from gensweep.trainables.training.cards import size_seen_by_torch
 
 
 class InlineExecutor(Executor):
@@ -34,13 +35,8 @@ class InlineExecutor(Executor):
 
     @cached_property
     def _this_machine(self) -> Capacity:
-        cards, card_bytes = 0, None
-        if os.environ.get("CUDA_VISIBLE_DEVICES") != "":
-            import torch  # takes seconds, so not where cards are ruled out
-
-            if torch.cuda.is_available():
-                cards, card_bytes = 1, torch.cuda.get_device_properties(0).total_memory
-        machine = NodeKind(os.cpu_count() or 1, cards, card_bytes, alive=1, most=1)
+        size = size_seen_by_torch()
+        machine = NodeKind(os.cpu_count() or 1, 1 if size else 0, size, alive=1, most=1)
         return Capacity((machine,), most_runs=1)
 
     def start(self, ticket: str, order: RunOrder) -> None:

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -47,8 +47,17 @@ class Setting:
         return cls("inline" if inline else "ray", quiet)
 
 
-def run_sweep(plan: Plan, folder: Path, options: StartOptions, setting: Setting) -> None:
-    """Start, resume and extend are one operation: read the store, and run what is missing."""
+def run_sweep(
+    plan: Plan,
+    folder: Path,
+    options: StartOptions,
+    setting: Setting,
+    show: Callable[[], object] = lambda: None,
+) -> None:
+    """Start, resume and extend are one operation: read the store, and run what is missing.
+
+    `show` is called once the results are in the store, before MLflow is waited for.
+    """
     with Store(folder, write=True) as store, store.driving(plan.spec.name):
         store.check_whole()
         ledger, kept = open_sweep(store, plan, options)
@@ -57,7 +66,7 @@ def run_sweep(plan: Plan, folder: Path, options: StartOptions, setting: Setting)
         if plan.skipped:
             say(f"Skipping {len(plan.skipped)} impossible combination(s): {plan.skipped[0]}")
         lender = Lender(store, plan.tasks) if options.borrows else None
-        Loop(plan.spec, plan.tasks, Strategy.of(plan, ledger, kept, lender), setting).run()
+        Loop(plan.spec, plan.tasks, Strategy.of(plan, ledger, kept, lender), setting).run(show)
 
 
 class Loop:
@@ -76,7 +85,7 @@ class Loop:
         self._signals = HeldSignals()
         self._saved = time.monotonic()
 
-    def run(self) -> None:
+    def run(self, show: Callable[[], object] = lambda: None) -> None:
         """Raises Interrupted after a signal, and GensweepError if the sweep cannot go on."""
         signals = self._signals
         with signals, Tracker(self._store, self._sweep, lambda: bool(signals.received)) as tracker:
@@ -99,7 +108,9 @@ class Loop:
                 with suppress(GensweepError):
                     self._dispatcher.abandon()
                     self._set_state(state, note)
-        self._tell_of_reuse()
+            self._tell_of_reuse()
+            if not signals.received:
+                show()
         if signals.received:
             raise Interrupted(signals.received)
 

@@ -1,6 +1,7 @@
 """Calling a user's function on every finished run of a sweep, and storing what it returns."""
 
 from collections import defaultdict, deque
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -12,12 +13,13 @@ from gensweep.search.execution.executor import Executor
 from gensweep.search.execution.loop import EXECUTORS, Setting
 from gensweep.search.execution.placement import Request
 from gensweep.search.execution.signals import HeldSignals, Interrupted
+from gensweep.search.results.tables import print_configs
 from gensweep.search.store.database import Store
 from gensweep.search.store.ledger import Ledger
 from gensweep.search.store.measurements import with_measurement, without_measurements
 from gensweep.search.store.records import RunRecord
 from gensweep.search.store.stored_tasks import config_for_weights, stored_task
-from gensweep.search.terminal import say
+from gensweep.search.terminal import print_line, say
 from gensweep.search.tracking.tracker import Tracker
 from gensweep.trainables.loading.function_task import takes
 from gensweep.trainables.loading.kinds import find_code
@@ -26,6 +28,7 @@ from gensweep.trainables.runtime.records import Loss, Outcome, Progress, RunOrde
 from gensweep.trainables.task import TIME_METRICS
 
 _POLL_SECONDS = 0.2
+_TABLE_ROWS = 30
 _MOST_FAILURES = 3  # before any success: then the function is at fault, and not a run
 
 
@@ -39,15 +42,40 @@ class Tally:
     """Each with the run's description."""
 
 
-def measure_runs(name: str, reference: str, folder: Path, setting: Setting) -> Tally:
-    """Runs that the same code has measured are skipped. Other code of that name is forgotten."""
+def find_measurement(reference: str) -> TaskSource:
     function = find_code("function", reference, Path.cwd())
     if not takes(function.load_object(), 1):
         raise InputError(f"function: {reference} must take one argument, the trained task.")
+    return function
+
+
+def print_measured(tally: Tally, ledger: Ledger) -> bool:
+    """Returns whether all went well."""
+    if tally.measured or tally.already:
+        print_configs(ledger, _TABLE_ROWS)
+        print_line()
+    counts = f"Measured {tally.measured} run(s); {tally.already} had been measured already"
+    print_line(f"{counts}; {len(tally.failures)} failed." if tally.failures else f"{counts}.")
+    for description, outcome in tally.failures[:1]:
+        say(f"{description}:\n{outcome.error}")
+    return not tally.failures
+
+
+def measure_runs(
+    name: str,
+    function: TaskSource,
+    folder: Path,
+    setting: Setting,
+    tasks: Mapping[str, TaskPlan] | None = None,
+) -> Tally:
+    """Runs that the same code has measured are skipped. Other code of that name is forgotten.
+
+    Without `tasks`, they are found where the sweep last had them.
+    """
     # A missing store is refused here, and not created.
     with Store(folder, write=Store.exists(folder)) as store, store.driving(store.sweep(name).name):
         ledger = Ledger(store, store.sweep(name))
-        measuring = _Measuring(ledger, function)
+        measuring = _Measuring(ledger, function, tasks)
         with HeldSignals() as signals, Tracker(store, ledger.sweep, lambda: bool(signals.received)):
             if measuring.waiting:
                 with EXECUTORS[setting.executor](folder, ledger.sweep.uid) as executor:
@@ -60,7 +88,9 @@ def measure_runs(name: str, reference: str, folder: Path, setting: Setting) -> T
 class _Measuring:
     """Hands the runs to an executor, and stores each result as it comes."""
 
-    def __init__(self, ledger: Ledger, function: TaskSource) -> None:
+    def __init__(
+        self, ledger: Ledger, function: TaskSource, tasks: Mapping[str, TaskPlan] | None
+    ) -> None:
         self._ledger, self._function = ledger, function
         self._resources = Resources.model_validate(ledger.sweep.spec["resources"])
         finished = [
@@ -75,17 +105,17 @@ class _Measuring:
         self.tally = Tally(already=len(finished) - len(self.waiting))
         self._total = len(self.waiting)
         self._flights: dict[str, tuple[RunRecord, Request]] = {}
-        self._tasks = self._find_tasks()
+        self._tasks = self._find_tasks(tasks)
 
     def _code_in(self, run: RunRecord) -> str | None:
         return run.measurements.get(self._function.label, {}).get("code")
 
-    def _find_tasks(self) -> dict[str, TaskPlan]:
+    def _find_tasks(self, given: Mapping[str, TaskPlan] | None) -> Mapping[str, TaskPlan]:
         """Raises InputError before anything is measured."""
         by_task = defaultdict(list)
         for key in dict.fromkeys(run.key for run in self.waiting):
             by_task[self._ledger.configs[key].task].append(self._ledger.configs[key])
-        tasks = {label: stored_task(self._ledger, own) for label, own in by_task.items()}
+        tasks = given or {label: stored_task(self._ledger, own) for label, own in by_task.items()}
         for label, own in by_task.items():
             for config in own:
                 config_for_weights(tasks[label], config)

@@ -9,7 +9,6 @@ from gensweep.search.definition.sections import Resources
 from gensweep.search.execution.executor import Capacity, NodeKind
 
 _SHARES = (0.125, 0.25, 0.5, 1.0)
-_UNKNOWN_CARD_BYTES = 12 * 2**30
 _OVERHEAD_BYTES = 800_000_000  # a CUDA context and cuDNN's workspace
 _MARGIN = 1.25
 
@@ -40,13 +39,16 @@ def choose(resources: Resources, memory: int | None, capacity: Capacity) -> Requ
     with_cards = [kind for kind in capacity.kinds if kind.gpu and kind.cpu >= resources.cpu]
     gpu = resources.gpu or 0.0
     if resources.gpu is None and memory is not None and with_cards:
-        card = min(kind.gpu_bytes or _UNKNOWN_CARD_BYTES for kind in with_cards)
+        # Until a card's size is known, a run takes all of it.
+        card = min(kind.gpu_bytes or 1 for kind in with_cards)
         needed = (_MARGIN * memory + _OVERHEAD_BYTES) / card
         gpu = next((share for share in _SHARES if share >= needed), 1.0)
     request = Request(resources.cpu, gpu)
     if not slots(request, capacity):
         if capacity.expected:
             return None
+        if capacity.may_grow:
+            return request
         nodes = [
             f"{kind.cpu:g} CPU, {kind.gpu:g} GPU"
             for kind in capacity.kinds
@@ -65,7 +67,9 @@ def has_room(in_flight: Iterable[Request], capacity: Capacity) -> bool:
 
     No more, since a sampler proposes best when it has heard the most.
     """
-    return sum(1 / max(1, slots(request, capacity)) for request in in_flight) < 1 - 1e-9
+    spare = 1 if capacity.may_grow else 0  # a run that waits is what makes it grow
+    taken = sum(1 / max(1, slots(request, capacity) + spare) for request in in_flight)
+    return taken < 1 - 1e-9
 
 
 def slots(request: Request, capacity: Capacity, *, now: bool = False) -> int:

@@ -10,6 +10,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 
 from gensweep.analysis.text import duration, show
+from gensweep.search.execution.time_left import TimeLeft
 from gensweep.search.store.records import RunRecord
 from gensweep.search.store.scores import Summary, telling_metrics
 from gensweep.search.strategy.strategy import Strategy
@@ -32,7 +33,8 @@ class ProgressView:
         self._strategy, self._ledger, self._quiet = strategy, strategy.ledger, quiet
         self._running: Callable[[], list[RunRecord]] = list
         self._live: Live | None = None
-        self._started = self._paced_from = self._shown = time.monotonic()
+        self._started = self._shown = time.monotonic()
+        self._pace = TimeLeft(list(self._ledger.sweep.spec["tasks"]))
         self._done = 0
         self._best: dict[str, Summary] = {}
         self._problems: set[str] = set()
@@ -64,6 +66,9 @@ class ProgressView:
         if note:
             say(note)
 
+    def started(self, run: RunRecord) -> None:
+        self._pace.started(run, self._ledger.configs[run.key].task)
+
     def heard(self, run: RunRecord) -> None:
         self._silences.broken(run.uid)
 
@@ -81,6 +86,7 @@ class ProgressView:
 
     def ended(self, run: RunRecord) -> None:
         self.left(run)
+        self._pace.ended(run)
         if run.status == "paused":
             return
         self._done += 1
@@ -100,8 +106,6 @@ class ProgressView:
     def refresh(self) -> None:
         if self._quiet:
             return
-        if not self._done and not any(run.step for run in self._running()):
-            self._paced_from = time.monotonic()  # the wait for Ray says nothing about the runs
         waited = time.monotonic() - self._shown
         if self._live and waited > _REDRAW_SECONDS:
             with suppress(OSError):
@@ -131,12 +135,15 @@ class ProgressView:
     def _time_left(self) -> str:
         if self._silences.long:
             return f"{len(self._silences.long)} silent, so the time left is unknown"
-        elapsed, total, made = time.monotonic() - self._paced_from, self._total(), self._made()
-        estimates = [elapsed * (total - made) / made] if total and made and elapsed > 3 else []
+        waiting = self._strategy.runs_left()
+        paced = None if waiting is None else self._pace.seconds(self._running(), waiting)
+        estimates = [paced] if paced else []
         sweep = self._ledger.sweep
         if (hours := sweep.spec["budget"]["hours"]) and self._strategy.purpose != "confirm":
             estimates.append(3600 * max(0, hours - sweep.spent.get("hours", 0)))
-        return f"about {duration(min(estimates))} left" if estimates and self._done != total else ""
+        if not estimates or self._done == self._total():
+            return ""
+        return f"{'about' if paced else 'at most'} {duration(min(estimates))} left"
 
     def _render(self) -> RenderableType:
         ledger, running = self._ledger, self._running()

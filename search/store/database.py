@@ -3,7 +3,7 @@
 import json
 import shutil
 import sqlite3
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import fields
 from pathlib import Path
@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 
 from gensweep.data.errors import GensweepError, InputError, suggest
 from gensweep.data.files import PARTIAL_FILES, write_atomically
-from gensweep.search.store import opening
+from gensweep.search.store import drivers, opening
 from gensweep.search.store.records import OVER, ConfigRecord, RunRecord, SweepRecord
 from gensweep.trainables.runtime import run_files
 from gensweep.trainables.runtime.records import CHECKPOINT_FILE
@@ -128,10 +128,10 @@ class Store:
         return revision
 
     def lock(self, name: str, role: str) -> FileLock:
-        return opening.lock(self.folder, name, role)
+        return drivers.lock(self.folder, name, role)
 
     def is_live(self, name: str) -> bool:
-        return opening.is_live(self.folder, name)
+        return drivers.is_live(self.folder, name)
 
     @contextmanager
     def driving(self, name: str) -> Iterator[None]:
@@ -139,14 +139,29 @@ class Store:
         try:
             held = self.lock(name, "driver").acquire(timeout=0.5)  # `status` has it for an instant
         except Timeout:
+            other = drivers.last_driver(self.folder, name) or "another process"
             raise GensweepError(
-                f"The sweep {name!r} is already being run by another process. Wait for it or stop "
+                f"The sweep {name!r} is already being run by {other}. Wait for it or stop "
                 f"it; `gensweep status {name}` shows its progress."
             ) from None
         except OSError as error:
             raise self.unusable(error) from None
         with held:
-            yield
+            if drivers.beats_elsewhere(self.folder, name):
+                raise GensweepError(
+                    f"The sweep {name!r} is being run on another host, whose locks this one does "
+                    f"not see. Two hosts could corrupt the store at {self.folder}: write to it from "
+                    "one only, or move it to a file system with shared locks."
+                )
+            with drivers.beating(self.folder, name):
+                yield
+
+    def forget_sweep(self, sweep: str) -> None:
+        """With the rows of its configs and runs. Their curves and files stay."""
+        with self.transaction():
+            self._db.execute("DELETE FROM sweeps WHERE uid = ?", (sweep,))
+            for table in ("configs", "runs", "revisions", "tracking"):
+                self._db.execute(f"DELETE FROM {table} WHERE sweep = ?", (sweep,))
 
     # Configs and runs
 
@@ -224,8 +239,30 @@ class Store:
         with self.transaction():
             self._db.execute("DELETE FROM points WHERE run = ? AND place >= ?", (run.home, count))
 
+    def curve_sizes(self) -> dict[str, int]:
+        """In bytes, by the home of a run."""
+        return dict(self._rows("SELECT run, sum(length(record)) FROM points GROUP BY run"))
+
+    def forget_curves(self, homes: Iterable[str]) -> None:
+        with self.transaction():
+            self._db.executemany("DELETE FROM points WHERE run = ?", ((home,) for home in homes))
+
+    def unused_bytes(self) -> int:
+        """What `shrink` would give back."""
+        return int(self._rows("PRAGMA freelist_count")[0][0] * self._rows("PRAGMA page_size")[0][0])
+
+    def shrink(self) -> None:
+        self._rows("VACUUM")
+
     def files(self, run: RunRecord) -> Path:
         return self.folder / "runs" / Path(run.home).name
+
+    def slurm_folder(self, sweep: str) -> Path:
+        return self.folder / "slurm" / sweep
+
+    def parcel_file(self, sweep: str) -> Path:
+        """On a head: what the sweep was last submitted as."""
+        return self.folder / "parcels" / f"{sweep}.zip"
 
     def report_folder(self, names: Sequence[str]) -> Path:
         return self.folder / "reports" / "+".join(names).encode()[:200].decode(errors="ignore")

@@ -6,11 +6,10 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from gensweep.data.errors import GensweepError, InputError
-from gensweep.data.files import digest, partial_beside
+from gensweep.data.files import partial_beside
 from gensweep.search.store import migrations
+from gensweep.search.store.drivers import is_live, lock
 from gensweep.search.store.migrations import FORMAT_VERSION, format_of
 
 log = logging.getLogger(__name__)
@@ -43,21 +42,6 @@ def damaged(folder: Path, reason: object) -> InputError:
         f"The store at {folder} cannot be opened, since its {DATABASE} is damaged ({reason}). "
         "Restore that file from a backup, or move it away to start an empty store."
     )
-
-
-def lock(folder: Path, name: str, role: str) -> FileLock:
-    """The system frees it when its holder dies, however that happens."""
-    return FileLock(folder / "locks" / f"{digest(name)}.{role}")
-
-
-def is_live(folder: Path, name: str) -> bool:
-    try:
-        with lock(folder, name, "driver").acquire(timeout=0.15, poll_interval=0.03):
-            return False
-    except Timeout:
-        return True
-    except OSError:  # a read-only copy
-        return False
 
 
 def is_writable(folder: Path) -> bool:

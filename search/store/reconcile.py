@@ -206,8 +206,14 @@ def _update_config(ledger: Ledger, key: str, candidate: Candidate | None, spec: 
 
 def set_aside(store: Store, sweep: SweepRecord) -> str:
     """Free a sweep's name. Its results stay, as NAME.1, NAME.2 and so on."""
+    name = numbered_name(store, sweep.name)
+    store.save_sweep(replace(sweep, name=name))
+    return name
+
+
+def numbered_name(store: Store, name: str) -> str:
+    """The first of NAME.1, NAME.2 and so on that is free."""
     number = 1
-    while store.find_sweep(f"{sweep.name}.{number}"):
+    while store.find_sweep(f"{name}.{number}"):
         number += 1
-    store.save_sweep(replace(sweep, name=f"{sweep.name}.{number}"))
-    return f"{sweep.name}.{number}"
+    return f"{name}.{number}"

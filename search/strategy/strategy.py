@@ -242,7 +242,10 @@ class Strategy:
         key, seed = run
         if self._lender is None or seed in self.ledger.runs[key]:
             return False
-        if copy := self._lender.borrow(key, seed, self.purpose_of(run)):
-            self.ledger.save_run(copy)
-            self.borrowed[str(copy.reused_from), copy.day] += 1
+        if not self._lender.borrow(key, seed):
+            return False
+        with self.ledger.store.transaction():  # again, or `rm` could take it meanwhile
+            if copy := self._lender.borrow(key, seed, self.purpose_of(run)):
+                self.ledger.save_run(copy)
+                self.borrowed[str(copy.reused_from), copy.day] += 1
         return copy is not None

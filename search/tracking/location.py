@@ -10,7 +10,8 @@ from urllib.parse import quote, urlsplit
 from filelock import Timeout
 
 from gensweep.data.files import write_atomically
-from gensweep.search.store import opening
+from gensweep.search.store import drivers
+from gensweep.search.store.cleaning import Holding
 from gensweep.search.store.database import Store
 
 DATABASE = "mlflow.db"
@@ -51,8 +52,13 @@ def experiment_of(
     return tracked[0] if is_current or not current else None
 
 
+def artifacts_of(folder: Path, experiment: str | None) -> Holding:
+    """What the store's own MLflow keeps on disk for an experiment."""
+    return Holding([folder / ARTIFACTS / experiment] if experiment else [])
+
+
 def with_views(uri: str | None) -> str:
-    """Noted beside a server's name, since earlier releases wrote experiments with no saved views."""
+    """Noted beside a server's name, since earlier releases wrote no saved views."""
     return f"{server_name(uri)} views"
 
 
@@ -67,7 +73,7 @@ def announcing(folder: Path, address: str) -> Iterator[None]:
     """For as long as the block lasts, other commands know where `gensweep ui` serves the store."""
     with ExitStack() as stack:
         with suppress(Timeout):  # another one does so already
-            stack.enter_context(opening.lock(folder, _UI, "driver").acquire(timeout=1))
+            stack.enter_context(drivers.lock(folder, _UI, "driver").acquire(timeout=1))
             write_atomically(folder / "locks" / _UI_ADDRESS, address.encode())
         yield
 

@@ -8,6 +8,7 @@ from gensweep.data.errors import shorten
 from gensweep.trainables.loading.data_files import DataChangedError, DataTouchedError
 from gensweep.trainables.runtime.curve import DivergedError
 from gensweep.trainables.runtime.records import Outcome, OutcomeStatus
+from gensweep.trainables.training.cards import UnusableCardError
 
 _LONGEST_CAUSE, _LONGEST_ERROR = 500, 20_000
 _NO_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -37,6 +38,9 @@ def failure(error: BaseException) -> Outcome:
         cause, output = shorten(str(error), _LONGEST_CAUSE), shorten(error.output, _LONGEST_ERROR)
         lines = f"Its last output:\n{output}\n" if output else ""
         return Outcome(_status(error), cause=cause, error=lines + cause)
+    for inner in (error, error.__context__):  # importing a user's file wraps it
+        if isinstance(inner, UnusableCardError):
+            return Outcome("no_card", cause=str(inner), error=str(inner))
     text = shorten("".join(traceback.format_exception(error)), _LONGEST_ERROR)
     first_line = shorten(str(error).strip().partition("\n")[0], _LONGEST_CAUSE)
     status = _status(error)

@@ -19,7 +19,9 @@ OWN_FILES = (
     TRACEBACK_FILE,
 )  # no sample may be called so
 
-# The last five say nothing about the run's config.
+SAVE_NOW_VARIABLE = "GENSWEEP_SAVE_NOW"  # names a file; once that exists, each run saves its state
+
+# The last six say nothing about the run's config.
 OutcomeStatus = Literal[
     "finished",
     "paused",
@@ -27,6 +29,7 @@ OutcomeStatus = Literal[
     "diverged",
     "out_of_memory",
     "no_space",
+    "no_card",
     "data_changed",
     "data_touched",
     "lost",

@@ -3,6 +3,7 @@
 import logging
 import math
 import os
+import re
 import sys
 import time
 from bdb import BdbQuit
@@ -23,7 +24,7 @@ from gensweep.trainables.loading.children import importable_by_children
 from gensweep.trainables.loading.command_task import CommandTask
 from gensweep.trainables.loading.data_files import DataTouchedError, DataWatch
 from gensweep.trainables.loading.function_task import FunctionTask
-from gensweep.trainables.loading.source import Loaded
+from gensweep.trainables.loading.source import Loaded, TaskSource
 from gensweep.trainables.runtime import journal, process, records, run_files, tensor_files
 from gensweep.trainables.runtime.commands.execution import Attempt
 from gensweep.trainables.runtime.curve import MAX_STEP, Curve, Event, whole_step
@@ -32,10 +33,12 @@ from gensweep.trainables.runtime.records import CurvePoint, Outcome, Progress, R
 from gensweep.trainables.runtime.samples import name_files
 from gensweep.trainables.runtime.trained import trained_task
 from gensweep.trainables.task import TIME_METRICS, Missing, Task
+from gensweep.trainables.training.cards import require_usable_card
 
 log = logging.getLogger(__name__)
 
 _COMPILING = "compiling kernels, once for this installation; that takes up to a minute"
+_OTHER_FRAMEWORKS = re.compile(r"\b(import|from) (jax|flax|tensorflow|keras|cupy)\b")
 _NOTE_SECONDS = 1.0
 _BLOCKS_PER_EVALUATION = 10
 _LONGEST_BLOCK = 100  # steps; blocks are fixed, so that timing cannot change a result
@@ -61,7 +64,7 @@ class Run:
         self._can_save = self._folder is not None
         self._earlier = (0.0, 0.0)  # CPU and wall seconds before a resume
         self._started = (_processor_time(), time.monotonic())
-        self._saved = time.monotonic()
+        self._saved, self._was_told_to_save = time.monotonic(), False
         self._work = self._do()
 
     def advance(self) -> Progress:
@@ -96,12 +99,18 @@ class Run:
                 return Outcome("paused", dict(self._curve.latest)), self._save_checkpoint()
             has_news = event is not Event.WAITING or len(self._curve.points) > self._still_true
             if has_news and time.monotonic() >= deadline:
-                every = self.order.checkpoint_seconds
-                is_due = every is not None and time.monotonic() - self._saved >= every
-                return None, is_due and self._save_checkpoint()
+                return None, self._is_time_to_save() and self._save_checkpoint()
         self._check_data()
         times = dict(zip(TIME_METRICS, self._seconds(), strict=True))
         return Outcome("finished", {**times, **self._curve.latest}, self._curve.missing), False
+
+    def _is_time_to_save(self) -> bool:
+        signal_file = os.environ.get(records.SAVE_NOW_VARIABLE)
+        if signal_file and not self._was_told_to_save and Path(signal_file).exists():
+            self._was_told_to_save = True
+            return True
+        every = self.order.checkpoint_seconds
+        return every is not None and time.monotonic() - self._saved >= every
 
     def _failure(self, error: BaseException) -> Outcome:
         try:
@@ -154,6 +163,8 @@ class Run:
     def _prepare_torch(self) -> None:
         import torch
 
+        if self.order.gpu and _computes_with_torch(self.order.task):
+            require_usable_card()
         process.prepare_torch(self.order.cpu, self.order.gpu, self.order.halvings)
         torch.manual_seed(0)
 
@@ -317,6 +328,13 @@ class Run:
         points = [CurvePoint(*point) for point in saved["points"]]
         self._curve = Curve(self.order.vital, points, saved["latest"], saved["missing"])
         self._notes.append(f"resumed from step {self.step}")
+
+
+def _computes_with_torch(task: TaskSource) -> bool:
+    """A command may have another Python, and code for JAX often loads its data with a CPU's torch."""
+    if isinstance(task.target, CommandTask):
+        return False
+    return not any(_OTHER_FRAMEWORKS.search(file.text) for file in task.files.values())
 
 
 def _processor_time() -> float:

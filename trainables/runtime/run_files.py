@@ -54,7 +54,7 @@ def within(folder: Path, limit: int, leave_out: Container[str] = ()) -> tuple[li
 
 def place_in(folder: Path, name: str) -> Path:
     """For a name that came from another machine. It cannot lead out of `folder`."""
-    parts = [part for part in PurePosixPath(name).parts if part not in ("/", "..")]
+    parts = [part for part in PurePosixPath(name).parts if part.strip("/") not in ("", "..")]
     return folder.joinpath(*parts)
 
 

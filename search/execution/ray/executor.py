@@ -43,12 +43,11 @@ class RayExecutor(Executor):
         self._capacity: Capacity | None = None
         self._waiting: deque[tuple[str, RunOrder]] = deque()
         self._owed_answer: bool | None = None
-        is_short = len(tempfile.gettempdir()) <= _LONGEST_TEMP
-        self._scratch = tempfile.mkdtemp(prefix="gs", dir=None if is_short else "/tmp")
+        self._scratch = make_scratch()
         self._tuner = HelperProcess(
             "Ray",
             python_command("gensweep.search.execution.ray.tuner", self._scratch),
-            settings=_TUNE if on_cluster else {**_TUNE, **_private_settings()},
+            settings=_TUNE if on_cluster else {**_TUNE, **private_settings()},
             log_file=store / "logs" / f"{sweep_uid}.log",
         )
 
@@ -84,7 +83,12 @@ class RayExecutor(Executor):
         shutil.rmtree(self._scratch, ignore_errors=True)
 
 
-def _private_settings() -> dict[str, str]:
+def make_scratch() -> str:
+    is_short = len(tempfile.gettempdir()) <= _LONGEST_TEMP
+    return tempfile.mkdtemp(prefix="gs", dir=None if is_short else "/tmp")
+
+
+def private_settings() -> dict[str, str]:
     return {
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # keeps Ray on 127.0.0.1
         "RAY_AUTH_MODE": "token",

@@ -1,21 +1,39 @@
-"""A Ray for one sweep alone, which talks to nothing but loopback."""
+"""A Ray for one sweep alone, which talks to nothing but its own nodes."""
 
+import shutil
+from contextlib import suppress
+from typing import Any
+
+import psutil
 import ray
 from ray._private.node import Node
 
 SKIPPED_SERVICES = ("start_api_server", "start_monitor", "start_log_monitor")
-_OBJECT_STORE_BYTES = 100_000_000  # no file passes through it
+OBJECT_STORE_BYTES = 100_000_000  # no whole file passes through it
 
 
-def start_private_ray(scratch: str) -> None:
+def start_private_ray(scratch: str, **options: Any) -> str:
+    """Returns its address. Every port is one that the system found free."""
     skip_head_services()
-    ray.init(
+    context = ray.init(
         "local",
         include_dashboard=False,
         log_to_driver=False,
-        object_store_memory=_OBJECT_STORE_BYTES,
+        object_store_memory=OBJECT_STORE_BYTES,
         _temp_dir=scratch,
+        **options,
     )
+    return str(context["gcs_address"])
+
+
+def end_own_ray(scratch: str) -> None:
+    """Kill all that this process has started. Nothing in Ray is worth a gentle shutdown."""
+    while children := psutil.Process().children(recursive=True):
+        for child in children:
+            with suppress(psutil.Error):
+                child.kill()
+        psutil.wait_procs(children, timeout=0.3)
+    shutil.rmtree(scratch, ignore_errors=True)
 
 
 def skip_head_services() -> None:
@@ -23,7 +41,7 @@ def skip_head_services() -> None:
 
     The first asks cloud metadata addresses where it is, even with `include_dashboard=False` and
     usage stats off, and the others cost seconds. `ray.init` has a switch for none of them, so this
-    replaces private methods, in the Tuner's process only. A test fails if Ray changes them.
+    replaces private methods, in a helper process only. A test fails if Ray changes them.
     """
     for name in SKIPPED_SERVICES:
         getattr(Node, name)  # rather fail than start the dashboard under a new name

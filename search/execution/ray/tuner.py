@@ -10,7 +10,6 @@ everything; Tune places runs on CPUs and GPU shares, and keeps workers warm.
 import logging
 import os
 import queue
-import shutil
 import sys
 import threading
 import time
@@ -18,7 +17,6 @@ import uuid
 from contextlib import suppress
 from typing import Any, NoReturn
 
-import psutil
 import ray
 from ray import tune
 from ray.exceptions import OutOfMemoryError
@@ -26,9 +24,9 @@ from ray.tune.search import Searcher
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from gensweep.data.errors import shorten
-from gensweep.search.execution.ray.capacity import measure_capacity
+from gensweep.search.execution.ray.capacity import CapacityGauge
 from gensweep.search.execution.ray.messages import Reported, Wanted
-from gensweep.search.execution.ray.private import start_private_ray
+from gensweep.search.execution.ray.private import end_own_ray, start_private_ray
 from gensweep.trainables.runtime.folder_copy import Courier
 from gensweep.trainables.runtime.helper_process import link_to_parent
 from gensweep.trainables.runtime.ray_trainable import Envelope, TaskTrainable
@@ -47,6 +45,7 @@ class _Driver:
         self._answers: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self.trials: dict[str, tuple[str, Envelope]] = {}
         """The ticket and the order of each trial in flight, by Tune's id."""
+        self.gauge = CapacityGauge()
         threading.Thread(target=self._listen, daemon=True).start()
 
     def ask(self, message: object) -> Any:
@@ -62,13 +61,8 @@ class _Driver:
             self.leave(0)
 
     def leave(self, code: int) -> NoReturn:
-        """End our own Ray, if we started one. Nothing in it is worth a gentle shutdown."""
-        while children := psutil.Process().children(recursive=True):
-            for child in children:
-                with suppress(psutil.Error):
-                    child.kill()
-            psutil.wait_procs(children, timeout=0.3)
-        shutil.rmtree(self._scratch, ignore_errors=True)
+        """With our own Ray, if we started one."""
+        end_own_ray(self._scratch)
         os._exit(code)
 
 
@@ -86,7 +80,7 @@ class _DriverSearcher(Searcher):
     def suggest(self, trial_id: str) -> dict[str, Any] | None:
         capacity = None
         if time.monotonic() - self._measured > _CAPACITY_SECONDS:
-            capacity, self._measured = measure_capacity(), time.monotonic()
+            capacity, self._measured = _driver.gauge.measure(), time.monotonic()
         if (answer := _driver.ask(Wanted(capacity))) is None:
             return None
         ticket, order = answer
@@ -144,7 +138,7 @@ def main() -> None:
             _handle_that_keeps_it_alive = _start_courier(courier := f"courier-{uuid.uuid4().hex}")
         else:
             start_private_ray(scratch)
-        _driver.ask(Wanted(measure_capacity()))  # no run waits before the capacity is known
+        _driver.ask(Wanted(_driver.gauge.measure()))  # no run waits before the capacity is known
         tune.Tuner(
             TaskTrainable,
             tune_config=tune.TuneConfig(

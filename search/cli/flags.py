@@ -1,0 +1,57 @@
+"""The arguments and flags that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from gensweep.search.cli import show_debug_log
+
+Format = Literal["table", "csv", "json"]
+SweepArgument = Annotated[
+    str, typer.Argument(help="A bundled sweep's name, a .yaml or a .py file.")
+]
+NameArgument = Annotated[str, typer.Argument(help="The name of a sweep in the store.")]
+TaskArgument = Annotated[
+    str, typer.Argument(help="A built-in task, file.py:object or module:object.")
+]
+StoreOption = Annotated[
+    Path | None,
+    typer.Option("--store", metavar="DIR", help="Default: GENSWEEP_STORE, else ./gensweep-store."),
+]
+SweepSettings = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--set", metavar="PATH=VALUE", help="Replace a key, as in seeds=5 or fixed.steps=100."
+    ),
+]
+TaskSettings = Annotated[
+    list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Set a parameter.")
+]
+PresetOption = Annotated[str, typer.Option(help="The parameters to start from.")]
+SeedOption = Annotated[int, typer.Option(min=0, max=2**32 - 1)]
+FormatOption = Annotated[Format, typer.Option("--format", help="csv and json hold every column.")]
+RetryOption = Annotated[bool, typer.Option("--retry-failed", help="Run failed runs again.")]
+NoReuseOption = Annotated[bool, typer.Option("--no-reuse", help="Take no runs from other sweeps.")]
+RestartOption = Annotated[
+    bool, typer.Option("--restart", help="Set the stored results aside as NAME.1; start afresh.")
+]
+ClusterOption = Annotated[
+    Path | None, typer.Option("--cluster", metavar="FILE", help="The file given to `ray up`.")
+]
+AddressOption = Annotated[
+    str | None, typer.Option("--address", metavar="URL", help="A Ray cluster's Jobs API.")
+]
+FollowOption = Annotated[bool, typer.Option("--follow", help="Show its output until it ends.")]
+InlineOption = Annotated[
+    bool, typer.Option("--inline", help="Train in this process, without Ray: for a debugger.")
+]
+DebugOption = Annotated[
+    bool,
+    typer.Option(
+        "--debug",
+        help="Show gensweep's log, and full tracebacks.",
+        callback=lambda wanted: show_debug_log() if wanted else None,
+    ),
+]
+YesOption = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]

@@ -1,0 +1,105 @@
+"""What takes up room in a store, and removing what no sweep needs."""
+
+import os
+import shutil
+from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from gensweep.data.files import PARTIAL_FILES
+from gensweep.search.store.database import Store
+from gensweep.search.store.records import OVER, SweepRecord
+from gensweep.trainables.runtime.records import CHECKPOINT_FILE
+
+
+@dataclass
+class Holding:
+    """Files and curves that go together."""
+
+    paths: list[Path] = field(default_factory=list)
+    curves: dict[str, int] = field(default_factory=dict)
+    """The size of each, by the home of its run."""
+
+    @property
+    def size(self) -> int:
+        return sum(map(size_of, self.paths)) + sum(self.curves.values())
+
+    def remove(self, store: Store) -> None:
+        store.forget_curves(self.curves)
+        for path in self.paths:
+            if path.is_dir() and not path.is_symlink():
+                shutil.rmtree(path, ignore_errors=True)
+            else:
+                path.unlink(missing_ok=True)
+
+
+def size_of(path: Path) -> int:
+    """Of a file or a folder. Links are not followed."""
+    inside = () if path.is_symlink() else os.walk(path)
+    files = [Path(place, name) for place, _, names in inside for name in names]
+    total = 0
+    for file in files if path.is_dir() else [path]:
+        with suppress(OSError):  # a live run comes and goes
+            total += file.lstat().st_size
+    return total
+
+
+class Inventory:
+    """Which sweeps use each run's curve and files."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        with store.transaction(write=False):
+            self._runs = {sweep.uid: store.runs(sweep.uid) for sweep in store.sweeps()}
+            self._curves = store.curve_sizes()
+        self._users: defaultdict[str, set[str]] = defaultdict(set)
+        for sweep, runs in self._runs.items():
+            for run in runs:
+                self._users[run.home].add(sweep)
+
+    def used_by(self, sweep: SweepRecord) -> Holding:
+        return self._holding(run.home for run in self._runs.get(sweep.uid, ()))
+
+    def shared_runs(self, sweep: SweepRecord) -> int:
+        return sum(len(self._users[run.home]) > 1 for run in self._runs[sweep.uid])
+
+    def only_used_by(self, sweep: SweepRecord) -> Holding:
+        store = self._store
+        holding = self._holding(home for home, users in self._users.items() if users == {sweep.uid})
+        holding.paths += [
+            store.folder / "logs" / f"{sweep.uid}.log",
+            store.report_folder([sweep.name]),
+            store.slurm_folder(sweep.uid),
+            store.parcel_file(sweep.uid),
+        ]
+        return holding
+
+    def unused(self) -> dict[str, Holding]:
+        """By what it is. Nothing in it is a result, or needed to resume a run."""
+        store = self._store
+        homes = {*self._curves, *(path.name for path in (store.folder / "runs").glob("*"))}
+        runs = [run for own in self._runs.values() for run in own]
+        ended = {store.files(run) / CHECKPOINT_FILE for run in runs if run.status in OVER}
+        partial = [path for home in self._users for path in self._partial_files(home)]
+        return {
+            "runs that no sweep has": self._holding(homes - self._users.keys()),
+            "half-written files, and checkpoints of ended runs": Holding([*ended, *partial]),
+            "cached images, rendered again when needed": Holding([store.folder / "cache/arrays"]),
+        }
+
+    def _partial_files(self, home: str) -> list[Path]:
+        return list((self._store.folder / "runs" / home).glob(PARTIAL_FILES))
+
+    def _holding(self, homes: Iterable[str]) -> Holding:
+        curves = {home: self._curves.get(home, 0) for home in homes}
+        return Holding([self._store.folder / "runs" / Path(home).name for home in curves], curves)
+
+
+def remove_sweep(store: Store, sweep: SweepRecord) -> None:
+    """The records go first, so that a kill leaves only what `gc` collects."""
+    with store.transaction():
+        holding = Inventory(store).only_used_by(sweep)
+        store.forget_sweep(sweep.uid)
+    holding.remove(store)

@@ -1,0 +1,96 @@
+"""The NVIDIA cards of this machine, and whether torch can compute on them."""
+
+import os
+import shutil
+import subprocess
+import warnings
+from dataclasses import dataclass
+
+from gensweep.data.errors import GensweepError
+
+_QUERY = (
+    "--query-gpu=name,memory.total,driver_version,compute_cap",
+    "--format=csv,noheader,nounits",
+)
+_SECONDS = 20
+_LEAST_DRIVER = {"11": 450, "12": 525, "13": 580}  # by CUDA's major version, as NVIDIA lists them
+_INDEX = "https://download.pytorch.org/whl"
+
+
+class UnusableCardError(GensweepError):
+    """A run holds a share of a card that torch cannot compute on."""
+
+
+@dataclass(frozen=True)
+class Card:
+    """One card, as its driver describes it."""
+
+    name: str
+    size: int
+    """In bytes."""
+    driver: str
+    capability: str
+
+    def __str__(self) -> str:
+        return f"{self.name} ({self.size / 2**30:.0f} GiB, driver {self.driver})"
+
+
+def installed_cards() -> list[Card]:
+    """Empty where there is no driver, or where it does not say how large its cards are."""
+    try:
+        listed = subprocess.check_output(["nvidia-smi", *_QUERY], text=True, timeout=_SECONDS)
+        rows = (line.rsplit(", ", 3) for line in listed.splitlines())
+        return [Card(name, int(size) * 2**20, *rest) for name, size, *rest in rows]
+    except (OSError, subprocess.SubprocessError, ValueError):
+        return []
+
+
+def is_any_offered() -> bool:
+    """Whether the machine has a card that is not hidden from this process. It spares torch."""
+    return os.environ.get("CUDA_VISIBLE_DEVICES") != "" and shutil.which("nvidia-smi") is not None
+
+
+def size_seen_by_torch() -> int | None:
+    """Of the card that this process would use, if any."""
+    if os.environ.get("CUDA_VISIBLE_DEVICES") == "":
+        return None
+    import torch  # takes seconds, so not where cards are ruled out
+
+    return torch.cuda.get_device_properties(0).total_memory if torch.cuda.is_available() else None
+
+
+def require_usable_card() -> None:
+    """Raises UnusableCardError, with the fix. Seeing a card is not enough, so it computes on it."""
+    import torch
+
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            torch.ones(2, device="cuda").sum().item()
+    except (AssertionError, RuntimeError) as error:
+        said = str(error).strip().partition("\n")[0]
+        if "out of memory" in said:
+            raise  # others fill the card, which a retry may get past
+        advice = explain(installed_cards(), str(torch.__version__), torch.version.cuda)
+        raise UnusableCardError(f"torch cannot use the card ({said[:200]}). {advice}") from None
+
+
+def explain(cards: list[Card], version: str, cuda: str | None) -> str:
+    """Why torch of that `version`, built for that `cuda`, fails on the first card; and the fix."""
+    install = (
+        f"pip install --force-reinstall torch=={version.partition('+')[0]} --index-url {_INDEX}"
+    )
+    if not cards:
+        return "nvidia-smi finds none on this machine. Install NVIDIA's driver, 580 or later."
+    card = cards[0]
+    driver, capability = int(card.driver.partition(".")[0]), float(card.capability)
+    is_old_card = capability < 7.5  # CUDA 13 has dropped these, and so have torch's later 12s
+    wheel = "cu126" if is_old_card or driver < _LEAST_DRIVER["13"] else "cu130"
+    if cuda is None:
+        return f"torch {version} is built for CPUs only. For {card}: {install}/{wheel}"
+    if driver < (least := _LEAST_DRIVER.get(cuda.partition(".")[0], 0)):
+        other = f", or: {install}/cu126" if driver >= _LEAST_DRIVER["12"] else "."
+        return f"Its CUDA {cuda} needs driver {least} or later, for {card}. Upgrade that{other}"
+    return (
+        f"torch {version} may have no kernels for {card}, of compute capability {capability}. "
+        f"Check that no other job holds it exclusively, or: {install}/{wheel}"
+    )
