@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 DEVICE ?= cpu
 
-.PHONY: install demo test test-cluster test-aws lint bench
+.PHONY: install demo test test-cluster test-slurm test-aws lint bench
 
 install: .venv/installed
 
@@ -23,6 +23,9 @@ test: install
 
 test-cluster: install
 	$(BIN)/python -m pytest -m cluster tests/search/cluster/test_lab.py
+
+test-slurm: install
+	$(BIN)/python -m pytest -m cluster tests/search/cluster/test_slurm_lab.py
 
 test-aws: install
 	$(BIN)/python -m pytest -m cluster tests/search/cluster/test_moto.py

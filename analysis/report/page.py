@@ -86,7 +86,7 @@ def save(files: Mapping[str, bytes], folder: Path) -> Path:
 
 
 class _Layout:
-    """Numbers one chapter's blocks, adds their files to the report, and describes them for the page."""
+    """Numbers a chapter's blocks, adds their files to the report, and describes them."""
 
     def __init__(self, subject: Subject, report: Report, counts: Counter[str]) -> None:
         self.subject, self._report, self._counts = subject, report, counts
@@ -123,7 +123,7 @@ class _Layout:
         return {ending: stem + ending for ending in files}
 
     def _figure(self, block: FigureBlock) -> dict[str, Any]:
-        files = {}
+        files: dict[str, bytes] = {}
         for ending, width in (("", TWO_COLUMNS), ("-narrow", ONE_COLUMN)):
             figure = block.draw(Canvas(width, self.subject.label))
             self._report.undrawn |= fonts.cover(figure)

@@ -41,7 +41,7 @@ def remove(name: str, store: Path | None, *, yes: bool) -> None:
             raise GensweepError(f"The sweep {name!r} is in {job}. First `gensweep stop` it.")
         sweep, inventory = opened.sweep(name), Inventory(opened)
         experiment = location.experiment_of(opened, sweep.uid, None)
-        view = location.artifacts_of(opened.folder, experiment)
+        view = location.artifacts_of(opened.folder, sweep.uid)
         size, shared = inventory.only_used_by(sweep).size + view.size, inventory.shared_runs(sweep)
         print_line(f"{name} has {len(opened.runs(sweep.uid))} run(s); it frees {file_size(size)}.")
         if shared:
@@ -50,7 +50,7 @@ def remove(name: str, store: Path | None, *, yes: bool) -> None:
         remove_sweep(opened, sweep)
         if experiment:
             tracker.remove_experiment(opened.folder, experiment)
-            view.remove(opened)
+        view.remove(opened)
     print_line(f"Removed {name}.")
 
 

@@ -100,7 +100,8 @@ def unpack(folder: Path) -> Plan:
         if task["python"] not in (None, python_version()):
             raise InputError(
                 f"The sweep holds functions from Python {task['python']}, and the cluster runs "
-                f"{python_version()}. Use the same, or a YAML sweep that names its task as file.py:object."
+                f"{python_version()}. Use the same, or a YAML sweep that names its task as "
+                "file.py:object."
             )
         if function := task["space_function"]:
             snapshots.serve(function.files)

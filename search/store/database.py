@@ -150,8 +150,8 @@ class Store:
             if drivers.beats_elsewhere(self.folder, name):
                 raise GensweepError(
                     f"The sweep {name!r} is being run on another host, whose locks this one does "
-                    f"not see. Two hosts could corrupt the store at {self.folder}: write to it from "
-                    "one only, or move it to a file system with shared locks."
+                    f"not see. Two hosts could corrupt the store at {self.folder}: write to it "
+                    "from one only, or move it to a file system with shared locks."
                 )
             with drivers.beating(self.folder, name):
                 yield

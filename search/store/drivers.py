@@ -110,9 +110,9 @@ def check_shared_locks(folder: Path) -> None:
     ]
     if faults:
         raise InputError(
-            f"The store at {folder} lies on {mount.mountpoint} ({mount.fstype}, {faults[0]}), where "
-            "one host does not see another's locks, so two hosts could corrupt it. Name a store on "
-            "a file system with shared locks, with --store; a home folder usually has them."
+            f"The store at {folder} lies on {mount.mountpoint} ({mount.fstype}, {faults[0]}), "
+            "where one host does not see another's locks, so two hosts could corrupt it. With "
+            "--store, name a place that has shared locks; a home folder usually does."
         )
 
 

@@ -30,7 +30,7 @@ class Thinner:
     def _keeps(self, name: str) -> bool:
         place = self._seen[name]
         self._seen[name] += 1
-        return place % 2 ** (place // _UNTHINNED).bit_length() == 0
+        return place % (1 << (place // _UNTHINNED).bit_length()) == 0
 
 
 def leading_copies(curve: Sequence[Point], names: Sequence[str]) -> list[Point]:

@@ -52,9 +52,9 @@ def experiment_of(
     return tracked[0] if is_current or not current else None
 
 
-def artifacts_of(folder: Path, experiment: str | None) -> Holding:
-    """What the store's own MLflow keeps on disk for an experiment."""
-    return Holding([folder / ARTIFACTS / experiment] if experiment else [])
+def artifacts_of(folder: Path, sweep: str) -> Holding:
+    """What the store's own MLflow keeps on disk for a sweep."""
+    return Holding([folder / ARTIFACTS / sweep])
 
 
 def with_views(uri: str | None) -> str:

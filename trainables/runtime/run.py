@@ -3,7 +3,6 @@
 import logging
 import math
 import os
-import re
 import sys
 import time
 from bdb import BdbQuit
@@ -24,21 +23,20 @@ from gensweep.trainables.loading.children import importable_by_children
 from gensweep.trainables.loading.command_task import CommandTask
 from gensweep.trainables.loading.data_files import DataTouchedError, DataWatch
 from gensweep.trainables.loading.function_task import FunctionTask
-from gensweep.trainables.loading.source import Loaded, TaskSource
+from gensweep.trainables.loading.source import Loaded
 from gensweep.trainables.runtime import journal, process, records, run_files, tensor_files
 from gensweep.trainables.runtime.commands.execution import Attempt
 from gensweep.trainables.runtime.curve import MAX_STEP, Curve, Event, whole_step
 from gensweep.trainables.runtime.failures import failure
+from gensweep.trainables.runtime.gpu_share import check_share
 from gensweep.trainables.runtime.records import CurvePoint, Outcome, Progress, RunOrder
 from gensweep.trainables.runtime.samples import name_files
 from gensweep.trainables.runtime.trained import trained_task
 from gensweep.trainables.task import TIME_METRICS, Missing, Task
-from gensweep.trainables.training.cards import require_usable_card
 
 log = logging.getLogger(__name__)
 
 _COMPILING = "compiling kernels, once for this installation; that takes up to a minute"
-_OTHER_FRAMEWORKS = re.compile(r"\b(import|from) (jax|flax|tensorflow|keras|cupy)\b")
 _NOTE_SECONDS = 1.0
 _BLOCKS_PER_EVALUATION = 10
 _LONGEST_BLOCK = 100  # steps; blocks are fixed, so that timing cannot change a result
@@ -163,8 +161,8 @@ class Run:
     def _prepare_torch(self) -> None:
         import torch
 
-        if self.order.gpu and _computes_with_torch(self.order.task):
-            require_usable_card()
+        if self.order.gpu and (warning := check_share(self.order.task)):
+            self._notes.append(warning)
         process.prepare_torch(self.order.cpu, self.order.gpu, self.order.halvings)
         torch.manual_seed(0)
 
@@ -328,13 +326,6 @@ class Run:
         points = [CurvePoint(*point) for point in saved["points"]]
         self._curve = Curve(self.order.vital, points, saved["latest"], saved["missing"])
         self._notes.append(f"resumed from step {self.step}")
-
-
-def _computes_with_torch(task: TaskSource) -> bool:
-    """A command may have another Python, and code for JAX often loads its data with a CPU's torch."""
-    if isinstance(task.target, CommandTask):
-        return False
-    return not any(_OTHER_FRAMEWORKS.search(file.text) for file in task.files.values())
 
 
 def _processor_time() -> float:

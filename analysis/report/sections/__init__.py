@@ -1,4 +1,4 @@
-"""What the report says about one task of a sweep: the finding, its evidence, and then the detail."""
+"""What the report says about one task of a sweep: the finding, its evidence, the detail."""
 
 from collections.abc import Callable, Iterator
 
@@ -22,7 +22,7 @@ def chapter(subject: Subject) -> tuple[list[Block], list[Section]]:
     """The blocks for the first screen, and the sections that follow."""
     parts: dict[str, Part]
     finding: Part
-    closing = {"Failures": soundness.failures, "Methods": methods.paragraph}
+    closing: dict[str, Part] = {"Failures": soundness.failures, "Methods": methods.paragraph}
     if subject.thresholds:  # its configs have a seed or two each, so their means say nothing
         finding = thresholds.finding
         parts = {"Thresholds": thresholds.evidence, "Fit": soundness.fit, **closing}

@@ -62,9 +62,9 @@ def config_table(
         if len(published):
             columns[f"published {subject.label(metric)}"] = published.map(number_text)
     by_config = runs.table.groupby("config")
-    columns["seeds"] = by_config.size()
+    columns["seeds"] = by_config.size().astype(str)
     if subject.fit:
-        columns[FITTED] = by_config[FITTED].sum().astype(int)
+        columns[FITTED] = by_config[FITTED].sum().astype(int).astype(str)
     if subject.search.asks_for_the_best:
         columns["standing"] = standing = _standing(subject)
         data = [table.assign(standing=standing) for table in data]
@@ -120,7 +120,7 @@ def _differences(subject: Subject) -> Iterator[Block]:
     runs, metric = subject.runs, subject.main_metric
     if not subject.differences:
         if subject.baseline and len(runs.configs) > 1:
-            yield f"The baseline ({describe(subject.baseline)}) has no finished run to compare with."
+            yield f"The baseline ({describe(subject.baseline)}) has no finished run."
         return
     baseline, found = subject.differences
     if tested := int(found["low"].notna().sum()):

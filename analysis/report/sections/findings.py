@@ -72,11 +72,11 @@ def _contrasts(subject: Subject) -> Iterator[_Contrast]:
     """Those that are claimed; then each number from end to end, and each choice with the first."""
     runs, metric = subject.runs, subject.main_metric
     for claim in subject.claims:
-        if claim.difference == metric and claim.of and claim.minus:
-            if {*claim.where, *claim.of} <= {*runs.table}:
-                within = runs.where(claim.where)
-                found = statistics.difference(within, metric, claim.of, claim.minus)
-                yield _Contrast(claim.of, claim.minus, within, found, claim)
+        is_known = {*claim.where, *(claim.of or ())} <= {*runs.table}
+        if claim.difference == metric and claim.of and claim.minus and is_known:
+            within = runs.where(claim.where)
+            found = statistics.difference(within, metric, claim.of, claim.minus)
+            yield _Contrast(claim.of, claim.minus, within, found, claim)
     for name in runs.varied:
         values = levels(runs.configs[name])
         base = subject.baseline.get(name, values[0])

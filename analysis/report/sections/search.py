@@ -72,7 +72,7 @@ def _remarks(subject: Subject) -> Iterator[str]:
         yield f"The constraints rule out {len(search.infeasible)} of {total}."
     if len(search.objective) > 1 and search.front:
         first = subject.label(next(iter(search.objective)))
-        yield f"The front has {counted(len(search.front), 'config')}, and this is its best by {first}."
+        yield f"The front has {counted(len(search.front), 'config')}; this is its best by {first}."
     if search.racing:
         yield "A race judges by all runs, so another config's higher mean may be luck."
     if search.ranked:

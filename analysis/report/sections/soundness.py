@@ -1,4 +1,4 @@
-"""Whether the comparison can be trusted: what fitted its data, what failed, and how runs learned."""
+"""Whether the comparison can be trusted: what fitted its data, what failed, how runs learned."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -48,8 +48,8 @@ def _doubts(subject: Subject) -> Iterator[tuple[str, str]]:
         means, bounds = runs.means(_FAMILIAR).dropna(), runs.ranges.get(_FAMILIAR) or (0, 1)
         if np.ptp(means) > _WIDEST_GAP * (bounds[1] - bounds[0]):
             low, high = (
-                f"{means[config]:.3f} at {subject.name(int(config))}"
-                for config in (means.idxmin(), means.idxmax())
+                f"{means[config]:.3f} at {subject.name(config)}"
+                for config in means.sort_values().index[[0, -1]]
             )
             yield (
                 f"configs differ by {np.ptp(means):.2f} in {subject.label(_FAMILIAR)}",

@@ -15,7 +15,7 @@ OBJECT_STORE_BYTES = 100_000_000  # no whole file passes through it
 def start_private_ray(scratch: str, **options: Any) -> str:
     """Returns its address. Every port is one that the system found free."""
     skip_head_services()
-    context = ray.init(
+    context: Any = ray.init(
         "local",
         include_dashboard=False,
         log_to_driver=False,

@@ -65,6 +65,9 @@ class Lab:
         text = content if isinstance(content, str) else json.dumps(content)
         self.on("launcher", f"printf %s {shlex.quote(text)} > {name}")
 
+    def copy(self, source, folder):
+        subprocess.run(["cp", "-a", source, folder], check=True)
+
     def home(self, host):
         return self.state / "hosts" / host / "home/ubuntu"
 

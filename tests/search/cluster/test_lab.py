@@ -16,7 +16,7 @@ pytestmark = pytest.mark.cluster
 HEAD, WORKERS = "10.77.0.10", {"worker1": "10.77.0.11", "worker2": "10.77.0.12"}
 CLUSTER = "--cluster cluster.yaml"
 SWEEP = """
-resources: {cpu: 1, gpu: 0.5}
+resources: {cpu: 1, gpu: 0}
 checkpoint_seconds: 2
 preset: tiny
 tasks:
@@ -36,6 +36,14 @@ for step in range(done + 1, STEPS + 1):
     print(json.dumps({"step": step, "score": scale * step, "began": done}))
     time.sleep(600 if (done, step) == (0, 4) else 0)
     state.write_text(str(step))
+"""
+SCALED = """
+def train(params, seed, dir):
+    print("x is", params["x"])
+    (dir / "note").write_text("ab" * params["x"])
+    return {"y": params["x"] * int(open("factor.txt").read())}
+def length(folder):
+    return {"note_length": len((folder / "note").read_text())}
 """
 STATUS = """python -c '
 import sys, urllib.request, urllib.error
@@ -155,6 +163,23 @@ Sweep(name="mine", task=train, space={"nap": [600]}).submit(cluster="cluster.yam
     ]
 
 
+def test_confirm_measure_and_report_reach_the_head(cluster):
+    lab = cluster
+    lab.on("launcher", "mkdir -p more && echo 3 > more/factor.txt")
+    lab.write("more/scaled.py", SCALED)
+    keys = {"space": {"x": [1, 2]}, "inputs": ["factor.txt"], "objective": {"y": "max"}}
+    lab.write("more/scaled.yaml", {"task": "scaled.py:train", "resources": {"gpu": 0.5}, **keys})
+    lab.on("launcher", f"gensweep submit more/scaled.yaml --follow {CLUSTER}")
+    confirm = f"gensweep confirm scaled --seeds 2 --format json {CLUSTER} 2>/dev/null"
+    (row,) = json.loads(lab.on("launcher", confirm))
+    assert (row["config"], row["mean"], row["n"]) == (2, 6, 2)
+    said = lab.on("launcher", f"gensweep measure scaled more/scaled.py:length {CLUSTER}")
+    assert "Measured 4 run(s)" in said
+    assert "x is 2" in lab.on("launcher", f"gensweep logs scaled --config 2 --seed 0 {CLUSTER}")
+    page = lab.on("launcher", f"gensweep report scaled {CLUSTER} 2>/dev/null").strip()
+    assert "note length" in lab.on("launcher", f"cat {page}")
+
+
 def test_a_threshold_and_paused_runs_work_through_the_head(cluster):
     lab = cluster
     lab.write("step.py", "def f(params, seed): return {'y': params['n']}")
@@ -204,6 +229,12 @@ def test_a_command_resumes_from_its_own_checkpoint_and_its_files_come_home(clust
     assert (result.files(1, 0) / "state/done").read_text() == "6"
 
 
+def test_doctor_finds_the_card_that_is_only_declared(cluster):
+    said = cluster.on("launcher", f"gensweep doctor {CLUSTER}", code=1)
+    assert said.count("ok      seq2seq: loss") == 2  # the head, and the worker that is left
+    assert said.count("FAILED  ") == said.count("Ray counts a GPU that is not there") == 1
+
+
 def test_nothing_is_open_to_other_hosts_or_without_the_token(cluster):
     lab = cluster
     assert lab.on("head", STATUS + "http://127.0.0.1:5000/health").strip() == "200"
@@ -230,5 +261,6 @@ def test_other_code_is_refused_and_ray_down_costs_no_result(cluster):
             lab.do("boot", name, address)
     lab.on("launcher", "ray down -y cluster.yaml")
     assert "gcs_server" not in lab.on("head", "ps -e -o stat,comm | grep -v ^Z")
+    wait_until(lambda: not re.search("gensweep ui|mlflow", lab.on("head", "ps -e -o args")), 30)
     assert "cannot be reached" in lab.on("launcher", f"gensweep status both {CLUSTER}", code=1)
     assert "2 finished" in lab.on("launcher", "gensweep status both")

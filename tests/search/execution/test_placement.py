@@ -5,7 +5,7 @@ import pytest
 from gensweep.search import InputError
 from gensweep.search.definition.sections import Resources
 from gensweep.search.execution.executor import Capacity, NodeKind
-from gensweep.search.execution.placement import Request, choose, slots
+from gensweep.search.execution.placement import Request, choose, has_room, slots
 from gensweep.trainables.multimodal.config import MultimodalConfig
 from gensweep.trainables.multimodal.task import MultimodalTask
 from gensweep.trainables.training import allowance
@@ -57,3 +57,13 @@ def test_impossible_resources_are_refused():
     sweep = write_sweep(task=toy("bowl"), resources={"gpu": 0.5})
     done = gensweep("run", sweep, "--inline", code=2)
     assert "1 CPU and 0.5 GPU, and no node can ever have that" in done.stderr
+
+
+def test_a_card_of_unknown_size_is_not_shared():
+    assert choose(Resources(), 10**8, Capacity((NodeKind(8, 1, alive=1, most=1),))).gpu == 1
+
+
+def test_a_cluster_that_may_grow_is_given_a_run_to_grow_for():
+    growing = Capacity((NodeKind(2, 0, alive=1, most=1),), may_grow=True)
+    assert choose(Resources(gpu=0.5), None, growing) == Request(1, 0.5)
+    assert [has_room([Request(1, 0)] * count, growing) for count in (2, 3)] == [True, False]

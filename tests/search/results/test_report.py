@@ -41,7 +41,7 @@ def test_the_command_finds_a_planted_effect_and_logs_one_report():
     assert pd.read_csv("out/tables/s-configs.csv")["published"].fillna(0).tolist() == [0, 9.5, 0]
     assert Path("out/figures/s-curves.pdf").read_bytes().startswith(b"%PDF")
     html = page.read_text()
-    assert "One seed is too few" in html.partition("<h1>other</h1>")[2]
+    assert "One seed is too few" in html.partition("<h2>other: the evidence</h2>")[2]
     assert set(re.findall(r'src="(\w+):', html)) == {"data"}
     links = [link for link in re.findall(r'<a href="([^"]+)"', html) if not link.startswith("#")]
     assert {Path(link).suffix for link in links} == {".png", ".pdf", ".csv", ".tex"}
@@ -62,7 +62,9 @@ def test_failed_configs_are_named_and_never_averaged():
     result, _ = run_here(task=toy("moody"), space=moods, seeds=2, objective={"score": "max"})
     page = result.report()
     html = page.read_text()
-    assert "mood=raises is left out, since a run failed: ZeroDivisionError" in html
+    failures = pd.read_csv(page.parent / "tables/s-failures.csv", index_col="parameters")["cause"]
+    assert failures["mood=raises"] == "ZeroDivisionError: seed 1 is unlucky"
+    assert "3 configs gave no result, and are left out" in html
     assert "has not finished" not in html
     table = pd.read_csv(page.parent / "tables/s-configs.csv").dropna(subset="estimate")
     assert table[["mood", "estimate"]].to_numpy().tolist() == [["fine", 1.5]]
@@ -91,17 +93,19 @@ def test_an_adaptive_search_gets_its_own_figures_and_a_warning():
 def test_built_in_tasks_get_mechanisms_and_representations():
     tasks = {"multimodal": {"space": {"colors": [8]}}, "seq2seq": {"space": {"primitives": [3, 9]}}}
     page = run_here(tasks=tasks, preset="tiny")[0].report()
-    wanted = ["multimodal-representations", "seq2seq-representations", "seq2seq-mechanism"]
+    wanted = ["multimodal-representations", "seq2seq-representations", "seq2seq-finding"]
     assert {f"s-{name}.png" for name in wanted} <= set(names(page, "figures"))
-    against = set(pd.read_csv(page.parent / "tables/s-seq2seq-correlations.csv")["against"])
-    assert against == {"geometry/surgery_accuracy", "geometry/p_score_modifier"}
+    assert "untrained" in pd.read_csv(page.parent / "tables/s-seq2seq-geometry.csv")
+    html = re.sub(r"base64,[^\"]*", "", page.read_text())
+    assert "n/a" not in html
+    assert "takes 4 configs or more" in html
 
 
 def test_users_text_stays_text():
     runs = pd.DataFrame({HOSTILE: [HOSTILE, "_b"], "seed": 0, "$y": [1.0, 2.0]})
     claim = {"says": f"λ ≥ {HOSTILE}", "mean": "$y", "above": 0}
     page = write_report(runs, [HOSTILE], ["$y"], "a/out", title=HOSTILE, claims=[claim])
-    assert "<script>" not in page.read_text()
+    assert page.read_text().count("<script>") == 1  # the page's own
     assert [path.name for path in Path().glob("*")] + [p.name for p in Path("a").glob("*")] == [
         "a",
         "out",
@@ -117,8 +121,8 @@ def test_the_effect_figure_shows_every_seed():
     runs = pd.DataFrame({"x": [1, 1, 2, 2], "seed": [0, 1, 0, 1], "y": [0.1, 0.3, 0.6, 0.8]})
     (axes,) = plot_effect(runs, ["x"], ["y"]).axes
     assert (axes.get_xlabel(), axes.get_ylabel()) == ("x", "y")
-    assert axes.collections[-1].get_offsets()[:, 1].tolist() == [0.1, 0.3, 0.6, 0.8]
-    assert list(axes.lines[0].get_ydata()) == pytest.approx([0.2, 0.7])
+    seeds, means = (list(line.get_ydata()) for line in axes.lines)
+    assert (seeds, means) == ([0.1, 0.3, 0.6, 0.8], pytest.approx([0.2, 0.7]))
 
 
 @pytest.mark.parametrize(
@@ -159,3 +163,11 @@ def test_a_declared_range_reaches_the_report():
     page = run_here(**keys, metric_ranges={"bleu": [0, 100]})[0].report()
     (row,) = pd.read_csv(page.parent / "tables/s-configs.csv").itertuples()
     assert 0 < row.low < row.estimate < row.high < 100
+
+
+def test_letters_that_no_font_has_are_named():
+    runs = pd.DataFrame({"x": ["\U00010d02", "é"], "seed": 0, "y": [1.0, 2.0]})
+    assert (
+        "No installed font has \U00010d02, so"
+        in write_report(runs, ["x"], ["y"], "out").read_text()
+    )

@@ -9,10 +9,16 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from alembic import command
+from mlflow import MlflowException
+from mlflow.store.db.utils import _get_alembic_config
 
 from gensweep.search.store.database import Store
+from gensweep.search.tracking import own_database
 from gensweep.search.tracking.bulk_client import BulkClient, own_client
+from gensweep.search.tracking.location import explain_failure, own_uri
 from gensweep.search.tracking.mirror import Mirror
+from gensweep.search.tracking.views import NOTE_TAG
 from support import STORE, mlflow_client, mlflow_runs, rows, run_here, stored_runs
 
 pytestmark = pytest.mark.usefixtures("mlflow_ready")
@@ -132,6 +138,50 @@ def test_trials_are_kept_apart_from_the_winner_and_the_best_is_tagged():
     run_here(task=lambda params, seed: {"y": params["w"] * params["lr"]}, **keys)
     mirror()
     winners = {run.info.run_name: run.data.tags["best"] for run in mlflow_runs(kind="config")}
-    assert winners == {"w=1 lr=2": "false", "w=2 lr=2": "true"}
+    assert winners == {
+        f"{row['config']}: w={row['w']} lr=2": str(row["w"] == 2).lower() for row in rows("s")
+    }
     assert [len(mlflow_runs(kind=kind)) for kind in ("trial", "tuning", "run")] == [2, 4, 2]
     assert {run.info.status for run in mlflow_runs(kind="trial")} == {"FINISHED"}
+
+
+def test_a_long_curve_is_thinned_in_the_view_and_whole_in_the_store():
+    result, _ = run_here(task=lambda params, seed: ({"y": step} for step in range(8000)))
+    assert_mlflow_equals_results()
+    history = mlflow_client().get_metric_history(mlflow_runs()[0].info.run_id, "y")
+    assert (len(result.curve(1, 0)), len(history)) == (8000, 1000 + 3 * 500 + 1)
+
+
+def test_names_and_descriptions_follow_the_sweep_and_a_failure_gives_its_reason():
+    keys = {"task": lambda params, seed: {"y": 1 / params["x"]}}
+    run_here(**keys, fixed={"k": 1}, space={"x": [0, 1]}, description="Old")
+    mirror()
+    run_here(**keys, space={"x": [0, 1], "k": [1]}, description="New <b>")
+    mirror()
+    shown = {run.info.run_name: run.data.tags["error"] for run in mlflow_runs(kind="config")}
+    assert shown == {"1: x=0 k=1": "ZeroDivisionError: division by zero", "2: x=1 k=1": ""}
+    assert mlflow_client().get_experiment_by_name("s").tags[NOTE_TAG].endswith(r"New \<b\>")
+
+
+@pytest.mark.parametrize("is_later", [False, True])
+def test_a_database_of_another_mlflow_is_upgraded_or_built_anew(is_later):
+    run_here(task=lambda params, seed: {"y": 1})
+    mirror()
+    if is_later:
+        with closing(sqlite3.connect(STORE / "mlflow.db")) as database, database:
+            database.execute("UPDATE alembic_version SET version_num = 'future'")
+    else:
+        command.downgrade(_get_alembic_config(own_uri(STORE.resolve())), "-1")
+    assert not own_database._is_current(STORE.resolve())
+    own_database.ensure_database(STORE.resolve())
+    assert own_database._is_current(STORE.resolve())
+    assert (STORE / "mlflow.db.unreadable").exists() == is_later
+    with closing(sqlite3.connect(STORE / "mlflow.db")) as database:
+        assert database.execute("SELECT count(*) FROM runs").fetchone() == (0 if is_later else 2,)
+
+
+def test_a_full_disk_is_named():
+    full = sqlite3.OperationalError("database or disk is full")
+    wrapped = MlflowException("(raised as a result of Query-invoked autoflush; ...)")
+    wrapped.__cause__ = full
+    assert explain_failure(None, wrapped).endswith("(database or disk is full)")

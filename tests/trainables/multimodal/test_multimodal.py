@@ -151,3 +151,25 @@ def test_the_audit():
 def test_refusals(values, message):
     with pytest.raises(InputError, match=message):
         MultimodalConfig.build(**values)
+
+
+def test_the_untrained_control_is_the_same_network_before_its_first_step():
+    task = build(precision="fp32")
+    before = task.geometry()
+    fresh = build(precision="fp32")
+    fresh.train(20)
+    after, name = fresh.geometry(), "geometry/p_score_shape"
+    assert before[name] == before[f"{name}_untrained"] == after[f"{name}_untrained"] != after[name]
+    assert fresh.geometry()[name] == after[name]  # the trained weights are back
+
+
+@pytest.mark.parametrize("tint", [0, 0.2])
+def test_only_a_tinted_ground_shows_how_far_the_hue_has_turned(tint):
+    task = build(ground_tint=tint, max_objects=1)
+    split, lines = task.data.splits["train"], np.arange(16)
+    text = task.text.for_training(split.objects[lines], 0.4, np.random.default_rng(0))
+    plain, turned = (
+        make_batch(split, lines, text, CPU, np.full(16, turn, np.float32)).pictures
+        for turn in (0, 0.3)
+    )
+    assert ((plain - turned).abs().median() > 0.01) == bool(tint)

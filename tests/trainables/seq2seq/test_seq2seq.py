@@ -228,3 +228,28 @@ def test_on_a_card_small_gradients_survive_a_stack_of_lstms():
         output = stack(x)[0]
     (1e-9 * output.float().sum()).backward()  # fp16 has nothing below 6e-8
     assert all(weight.grad.any() for weight in stack.parameters())
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        {"architecture": "lstm_content", "layers": 2},
+        {"architecture": "transformer", "positions": "relative", "scaled_embeddings": True},
+    ],
+)
+def test_a_model_for_real_data_learns_and_is_blind_to_padding(values):
+    task = build(primitives=3, hidden_size=32, dropout=0.0, lr=5e-3, batch_size=16, **values)
+    task.train(200)
+    assert task.evaluate(True)["id/accuracy"] > 0.9
+    lines = task.corpus.data.splits["train"]
+    with task.measuring("test"):
+        assert task.evaluator.answers(lines) == [task.evaluator.answers([x])[0] for x in lines]
+
+
+def test_benchmark_sizes_its_training_to_the_data_and_repeats_a_lone_word():
+    lines = [f"w{n % 90} w{n // 90}\tW{n % 90}" for n in range(8100)]
+    Path("t.tsv").write_text("\n".join([*lines, "jump\tJUMP"]))
+    task = build("benchmark", train_file="t.tsv")
+    assert np.mean(task._epoch == 8100) == pytest.approx(0.1, abs=0.001)
+    assert task.steps == pytest.approx(25 * 8101 / 64, rel=0.12)
+    assert build("benchmark", primitives=3).steps == 2000

@@ -77,8 +77,7 @@ def transposed_product(left: Floats, right: Floats) -> Floats:
     return out
 
 
-@intrinsic(prefer_literal=True)  # type: ignore[untyped-decorator]
-def _add_tile(_: Any, out: Any, left: Any, packed: Any, where: Any, rows: Any) -> Any:
+def _tile_instructions(_: Any, out: Any, left: Any, packed: Any, where: Any, rows: Any) -> Any:
     """Does `add_product`'s work for `rows` rows of one panel, and returns `rows`, a constant.
 
     It is written as LLVM instructions, since numba would keep the sums in memory.
@@ -90,6 +89,9 @@ def _add_tile(_: Any, out: Any, left: Any, packed: Any, where: Any, rows: Any) -
         return cgutils.intp_t(rows.literal_value)
 
     return types.intp(out, left, packed, where, rows), generate
+
+
+_add_tile: Any = intrinsic(prefer_literal=True)(_tile_instructions)
 
 
 class _TileWriter:
@@ -139,7 +141,8 @@ class _TileWriter:
         )
 
     def _address(self, array: Any, *place: Any) -> Any:
-        return cgutils.get_item_pointer(self._context, self._builder, *array, place)
+        kind, fields = array
+        return cgutils.get_item_pointer(self._context, self._builder, kind, fields, place)
 
     def _vector_at(self, array: Any, *place: Any) -> Any:
         return self._builder.bitcast(self._address(array, *place), _VECTOR.as_pointer())

@@ -39,7 +39,7 @@ def _attend(
     reach: Reach,
 ) -> torch.Tensor:
     sizes = [x.shape[1], 2 * x.shape[1]]
-    weights, biases = module.in_proj_weight.split(sizes), module.in_proj_bias.split(sizes)  # type: ignore[no-untyped-call]
+    weights, biases = module.in_proj_weight.split(sizes), module.in_proj_bias.split(sizes)
     queries = linear(x, weights[0], biases[0])
     keys_and_values = linear(x if memory is None else memory, weights[1], biases[1])
     attended = attention(queries, keys_and_values, module.num_heads, reach, _rate(layer))

@@ -1,0 +1,63 @@
+"""Cards that torch cannot use. The machine's own cards are hidden, so these need none."""
+
+import os
+import re
+from pathlib import Path
+
+import pytest
+
+from gensweep.trainables.training.cards import Card, explain, installed_cards
+from support import gensweep, gensweep_process, stored_runs, write_sweep
+
+GIB = 2**30
+
+
+def with_driver(line="Tesla V100-SXM2-16GB, 16384, 535.104.05, 7.0"):
+    """An environment in which nvidia-smi lists a card, and Ray counts one that torch cannot see."""
+    Path("bin").mkdir()
+    Path("bin/nvidia-smi").write_text(f"#!/bin/sh\necho '{line}'\n")
+    Path("bin/nvidia-smi").chmod(0o755)
+    path = f"{Path('bin').resolve()}:{os.environ['PATH']}"
+    settings = {"CUDA_VISIBLE_DEVICES": "99", "RAY_OVERRIDE_RESOURCES": '{"CPU": 2, "GPU": 1}'}
+    return {**os.environ, "PATH": path, **settings}
+
+
+@pytest.mark.parametrize(
+    ("driver", "capability", "cuda", "advice"),
+    [
+        ("580.1", "7.0", "13.0", "no kernels .* capability 7.0.*/cu126"),
+        ("535.1", "8.0", "13.0", "needs driver 580 or later.*/cu126"),
+        ("470.1", "8.0", "12.6", r"needs driver 525 or later.* Upgrade that\.$"),
+        ("580.1", "9.0", None, r"CPUs only.*torch==2\.13\.0 .*/cu130"),
+        ("550.1", "9.0", None, "CPUs only.*/cu126"),
+    ],
+)
+def test_the_advice_names_the_driver_or_the_wheel(driver, capability, cuda, advice):
+    assert re.search(advice, explain([Card("X", GIB, driver, capability)], "2.13.0+any", cuda))
+
+
+def test_a_cards_real_size_is_read(monkeypatch):
+    monkeypatch.setenv("PATH", with_driver("NVIDIA RTX, Ada, 49140, 580.65.06, 8.9")["PATH"])
+    assert installed_cards() == [Card("NVIDIA RTX, Ada", 49140 * 2**20, "580.65.06", "8.9")]
+
+
+def test_a_run_with_a_share_is_refused_and_never_trains_on_the_cpu():
+    settings, sweep = with_driver(), write_sweep(task="seq2seq", preset="tiny")
+    said = gensweep_process("--debug", "run", sweep, env=settings, code=1).stderr
+    assert "with 1 CPU and 0.125 GPU" in said  # by the size that nvidia-smi gave
+    assert all(words in said for words in ("Tesla V100", "cu126", "resources.gpu=0"))
+    assert [(run.status, run.step) for run in stored_runs()] == [("killed", 0)]
+
+
+def test_doctor_names_the_fix_and_still_tries_each_task():
+    said = gensweep("doctor", env=with_driver(), code=1).stdout
+    assert said.count("FAILED  ") == 1
+    assert "FAILED  cards: Tesla V100-SXM2-16GB (16 GiB, driver 535.104.05)" in said
+    assert all(
+        f"ok      {name}: " in said for name in ("versions", "disk", "multimodal", "seq2seq")
+    )
+
+
+@pytest.mark.gpu
+def test_on_a_card_doctor_finds_the_cpus_results():
+    assert gensweep("doctor").stdout.count("on the card") == 4
