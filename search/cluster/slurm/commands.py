@@ -1,7 +1,9 @@
 """Slurm's own commands."""
 
-import re
+import math
+import os
 import subprocess
+import time
 
 from gensweep.data.errors import GensweepError, InputError
 
@@ -11,9 +13,10 @@ _SECONDS = 60
 def slurm(*words: object, script: str = "") -> str:
     """What a command prints. Raises GensweepError, in Slurm's words, if it fails."""
     command = [str(word) for word in words]
+    settings = {**os.environ, "SLURM_TIME_FORMAT": "%s"}
     try:
         done = subprocess.run(
-            command, input=script, capture_output=True, text=True, timeout=_SECONDS
+            command, input=script, env=settings, capture_output=True, text=True, timeout=_SECONDS
         )
     except FileNotFoundError:
         raise InputError(
@@ -26,11 +29,7 @@ def slurm(*words: object, script: str = "") -> str:
     return done.stdout.strip()
 
 
-def seconds_in(text: str) -> float:
-    """Of a time as squeue prints it: `[[days-]hours:]minutes:seconds`, or a word for no limit."""
-    if text == "INVALID":  # it has passed
-        return 0
-    if not re.fullmatch(r"[\d:-]+", text):
-        return float("inf")
-    parts = reversed(re.split("[:-]", text))
-    return sum(int(part) * unit for part, unit in zip(parts, (1, 60, 3600, 86400), strict=False))
+def seconds_left(job: str) -> float:
+    """By its end time. The time left that squeue prints takes no notice of pre-emption."""
+    end = slurm("squeue", "--noheader", "--format=%e", "--jobs", job)
+    return int(end) - time.time() if end.isdigit() else math.inf

@@ -1,6 +1,5 @@
 """What needs no Slurm. The rest is in test_slurm_lab.py."""
 
-import math
 import shlex
 from dataclasses import replace
 from pathlib import Path
@@ -9,7 +8,6 @@ import pytest
 
 from gensweep.search import GensweepError
 from gensweep.search.cluster.slurm import job
-from gensweep.search.cluster.slurm.commands import seconds_in
 from gensweep.search.cluster.slurm.submitting import Ticket
 from gensweep.trainables.runtime.records import SAVE_NOW_VARIABLE
 from gensweep.trainables.runtime.run import Run
@@ -41,11 +39,6 @@ def test_a_dry_run_prints_the_script_and_stores_nothing():
 )
 def test_bad_flags_are_refused(flags, message):
     assert message in gensweep("submit", write_sweep(task=toy("bowl")), *flags, code=2).stderr
-
-
-def test_squeues_times():
-    texts = ("0:59", "1:02:03", "2-00:00:01", "INVALID", "UNLIMITED", "NOT_SET")
-    assert [*map(seconds_in, texts)] == [59, 3723, 172_801, 0, math.inf, math.inf]
 
 
 def test_a_run_saves_once_when_it_is_told_to(monkeypatch):

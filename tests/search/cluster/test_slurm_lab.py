@@ -29,7 +29,7 @@ PreemptMode=CANCEL
 MailProg=/bin/true
 NodeName=node1 NodeAddr=10.77.0.11 CPUs=4
 NodeName=node2 NodeAddr=10.77.0.12 CPUs=4
-PartitionName=usual Nodes=ALL Default=YES PriorityTier=1 GraceTime=45
+PartitionName=usual Nodes=ALL Default=YES PriorityTier=1 GraceTime=40
 PartitionName=urgent Nodes=ALL PriorityTier=2
 """
 # In its first SLOW_STARTS jobs it dawdles, so that no speed of the machine lets it finish early.
@@ -138,7 +138,12 @@ def test_pre_emption_requeues_it_and_stop_does_not(lab, login):
     login("SLOW_STARTS=9 gensweep submit walk.yaml --slurm --set name=other --no-reuse")
     wait_until(lambda: any(steps_of(lab, "other")))
     login("sbatch -p urgent --nodes=2 --exclusive --output=/dev/null --wrap 'sleep 1'")
-    wait_until(lambda: "resumed from step" in login("gensweep logs other"))
+    (output,) = (
+        path
+        for path in lab.state.glob("shared/gensweep-store/slurm/*/output.txt")
+        if "Sweep other" in path.read_text()
+    )
+    wait_until(lambda: "resumed from step" in output.read_text())
     assert "already being run by process" in login("gensweep rm other --yes", code=1)
 
     assert "Stopped other" in login("gensweep stop other")
