@@ -81,6 +81,10 @@ def small_step(device: str) -> str:
     return _steps(device, "multimodal", 15, "small", {"train_size": 10_000, "eval_size": 1})
 
 
+def quick_recipe(device: str) -> str:
+    return _in_turns(3, "to_accuracy", 3, 0.85)
+
+
 def paper_step(device: str) -> str:
     values = {"train_size": 256, "eval_size": 1, "batch_size": 32 if device == "cpu" else 256}
     return _steps(device, "multimodal", 1 if device == "cpu" else 5, "paper", values)

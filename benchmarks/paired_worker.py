@@ -44,6 +44,28 @@ def whole_run(values: dict) -> Iterator[object]:
     yield task.train(task.steps // 10), task.evaluate(True), task.geometry(), task.samples()
 
 
+def to_accuracy(seeds: int, wanted: float) -> Iterator[object]:
+    """Each side's quickest recipe at 216 colours, checked every 100 steps, a seed at a time."""
+    config_class = MultimodalTask.config_class
+    has_quick = "quick" in config_class.presets
+    config = (
+        config_class.build("quick", rounds=3, fit_accuracy=1) if has_quick else config_class.build()
+    )
+    MultimodalTask(config_class.build("tiny"), 0).train(2)
+    yield (tasks := [MultimodalTask(config, FRESH_SEED + seed) for seed in range(seeds)])
+    for task in tasks:
+        accuracy = 0.0
+        while accuracy < wanted and task.step < task.steps:
+            task.train(100)
+            with task.measuring("ood shape masks") as rng:
+                accuracy = task.evaluator.accuracy("ood", "shape", 1500, rng)["ood/accuracy"]
+        if accuracy < wanted:
+            print(
+                f"seed {task.seed} ended at {accuracy:.2f}, in {task.step} steps", file=sys.stderr
+            )
+        yield accuracy
+
+
 def rendering(count: int) -> Iterator[object]:
     rules, rng = LayoutRules(3, 10, 0.35, 0.7, 0.0026), np.random.default_rng(0)
     while True:
@@ -51,7 +73,7 @@ def rendering(count: int) -> Iterator[object]:
 
 
 WORK: dict[str, Callable[..., Iterator[object]]] = {
-    f.__name__: f for f in (steps, whole_run, rendering)
+    f.__name__: f for f in (steps, whole_run, to_accuracy, rendering)
 }
 
 if __name__ == "__main__":

@@ -12,7 +12,15 @@ from gensweep.trainables.runtime import process
 
 MODEL_CASES = ("seq2seq", "paper_model", "small_model", "rendering", "batches", "disentanglement")
 SWEEP_CASES = ("overhead", "memory", "checkpoint")
-PAIRED_CASES = ("full_scan", "whole_run", "small_step", "paper_step", "render_image", "reading")
+PAIRED_CASES = (
+    "full_scan",
+    "whole_run",
+    "small_step",
+    "quick_recipe",
+    "paper_step",
+    "render_image",
+    "reading",
+)
 LONG_CASES = ("scale", "demo", "diversity")
 
 

@@ -115,7 +115,7 @@ class SweepSpec(TaskSection):
     labels: dict[str, str] = Field(default_factory=dict)
     """Metrics and parameters, each with the words that the report calls it by."""
     baseline: dict[str, Any] = Field(default_factory=dict)
-    """Values of the config that the report compares the others with. Unset: the first config."""
+    """Values of the config that the report compares the others with. Unset: the first of a grid."""
     claims: list[Claim] = Field(default_factory=list, max_length=200)
     """Statements for the report to answer."""
     published: Published | None = None
