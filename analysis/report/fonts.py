@@ -25,7 +25,7 @@ def _family_for(character: str) -> str | None:
     installed = sorted({font.name for font in font_manager.fontManager.ttflist})
     # Its last resort has a box for every character.
     for family in (_USUAL, *(name for name in installed if "Last Resort" not in name)):
-        path = font_manager.findfont(font_manager.FontProperties([family]))
+        path = font_manager.findfont(font_manager.FontProperties(family=[family]))
         if font_manager.get_font(path).get_char_index(ord(character)):
             return family
     return None

@@ -130,7 +130,7 @@ class _Layout:
             files |= {f"{ending}.{kind}": content for kind, content in render(figure).items()}
         paths = self._keep("figures", block.name, files)
         return {
-            "links": {e[1:].replace(".", " "): path for e, path in paths.items()},
+            "links": {e[1:].replace(".", "-"): path for e, path in paths.items()},
             "narrow": _encoded(files["-narrow.png"]),
             "wide": _encoded(files[".png"]) if len(figure.axes) > 1 else None,
         }

@@ -71,16 +71,22 @@ def print_status(name: str, store: Path | None, job: str | None = None) -> None:
 
 def _spec_lines(spec: dict[str, Any]) -> Iterator[str]:
     """The keys that bear on its runs and are not at their defaults, as a sweep file would say."""
-    tasks = {
-        label: {key: task[key] for key in ("preset", "fixed", "space") if task.get(key)}
-        for label, task in spec["tasks"].items()
-    }
+    tasks = {label: _section(task) for label, task in spec["tasks"].items()}
     usual = validate({"name": "s", "task": ""}).as_written()
     label, section = next(iter(tasks.items()))
     keys = {"tasks": tasks} if len(tasks) > 1 else {"task": label, **section}
     keys |= {k: spec[k] for k in usual if k in spec and k not in _NOT_SHOWN and spec[k] != usual[k]}
     for key, value in keys.items():
         yield f"{key}: {json.dumps(value, ensure_ascii=False)}"
+
+
+def _section(task: dict[str, Any]) -> dict[str, Any]:
+    space = {
+        name: {key: value for key, value in allowed.items() if value not in (None, {})}
+        for name, allowed in task["space"].items()
+    }
+    section = {"preset": task["preset"], "fixed": task["fixed"], "space": space}
+    return {key: value for key, value in section.items() if value}
 
 
 def state_of(ledger: Ledger, live: bool, *, is_queued: bool = False) -> str:

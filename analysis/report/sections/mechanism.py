@@ -61,7 +61,7 @@ def _beside_controls(subject: Subject, names: list[str], ends: list[int]) -> Tab
         names=["metric"],
     ).reset_index()
     chosen = data[data["config"].isin(ends)]
-    shown = chosen.drop(columns=["metric", "config"]).map(number_text)
+    shown = chosen.drop(columns=["metric", "config"]).map(number_text, decimals=3)
     shown.insert(0, "config", chosen["config"].map(subject.name))
     shown.insert(0, "metric", chosen["metric"].map(subject.label))
     caption = (

@@ -84,7 +84,7 @@ def test_a_file_as_people_save_it(encoding):
         ("seeds: 3", "seeds: [1, 1]", "each seed once"),
         ("seeds: 3", "seeds: 3\nseeds: 4", "line 15: seeds is given twice"),
         ("seeds: 3", "resources: {gpu: 1.5}", "resources.gpu: 1.5 is refused"),
-        ("seeds: 3", "preset: huge", "Choose from: tiny, small, crowded, paper"),
+        ("seeds: 3", "preset: huge", "Choose from: tiny, small, quick, converged"),
         ("ood/accuracy", "ood/acuracy", "Did you mean 'ood/accuracy'"),
         ("ood/accuracy", "test/accuracy", "test/accuracy: a test metric cannot"),
         ("id/color", "test/color", "a test metric cannot"),

@@ -23,6 +23,10 @@ def assert_scores_again(result):
         config, seed = run["config"], run["seed"]
         scores = result.load(config, seed).evaluate(True)
         numbers = {name: value for name, value in scores.items() if isinstance(value, float)}
+        numbers = {
+            name: value for name, value in numbers.items() if name in run
+        }  # else it is newer
+        assert "ood/accuracy" in numbers
         assert numbers == pytest.approx({name: run[name] for name in numbers})
         table = result.predictions(config, seed)
         assert (table["correct"] == (table["output"] == table["target"])).all()

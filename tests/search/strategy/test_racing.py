@@ -23,7 +23,7 @@ def test_seeds_go_to_the_contenders_and_one_lucky_seed_does_not_win():
     assert result.best["x"] in (3, 4, 5)
     assert seeds[11] == 1 < seeds[result.best["x"]] <= seeds.max() <= 8
     assert f"best: x={result.best['x']}:" in gensweep("status", "s").stdout
-    assert f"The race recommends x={result.best['x']}" in result.report().read_text()
+    assert f"config {result.best['config']} (x = {result.best['x']})" in result.report().read_text()
 
 
 @pytest.mark.parametrize("sampler", [None, "tpe"])

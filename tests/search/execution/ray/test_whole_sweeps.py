@@ -29,7 +29,16 @@ from support import (
     write_sweep,
 )
 
-TINY = ["--set", "preset=tiny", "--set", "fixed.steps=20"]
+TINY = [
+    "--set",
+    "preset=tiny",
+    "--set",
+    "fixed.steps=20",
+    "--set",
+    "fixed.rounds=1",
+    "--set",
+    "seeds=2",
+]
 
 
 @pytest.mark.usefixtures("mlflow_ready")
@@ -150,7 +159,7 @@ def test_every_kind_of_bad_run_is_marked_and_only_those_are_retried():
     assert re.search(r"fine .* best", done.stdout)
     assert "no value for score" in done.stderr
 
-    runs = {run.info.run_name: run for run in mlflow_runs()}
+    runs = {run.info.run_name.partition(": ")[2]: run for run in mlflow_runs()}
     crashed = runs["mood=raises seed=1"]
     assert (crashed.info.status, runs["mood=nan seed=0"].data.tags["status"]) == (
         "FAILED",
