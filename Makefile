@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 DEVICE ?= cpu
 
-.PHONY: install demo test test-cluster test-slurm test-aws lint bench
+.PHONY: install demo test test-browser test-cluster test-slurm test-aws lint bench
 
 install: .venv/installed
 
@@ -20,6 +20,9 @@ test: install
 	export GENSWEEP_CACHE=$$(mktemp -d); printf 'seq2seq\nmultimodal\n' | \
 	  xargs -P 2 -I TASK $(BIN)/gensweep train TASK --preset tiny >/dev/null 2>&1; rm -r $$GENSWEEP_CACHE
 	$(BIN)/python -m pytest --numprocesses 3 --dist worksteal
+
+test-browser: install
+	$(BIN)/python -m pytest -m browser tests/search/results/test_in_a_browser.py
 
 test-cluster: install
 	$(BIN)/python -m pytest -m cluster tests/search/cluster/test_lab.py

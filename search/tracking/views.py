@@ -20,30 +20,30 @@ def experiment_tags(ledger: Ledger, experiment: str) -> dict[str, str]:
     tasks = list(spec["tasks"])
     settings, scores = _settings(ledger, tasks), _scores(ledger)
     numbered = ["tags.`config`", *settings]
-    views = {location.MAIN_VIEW: ("the ranked configs", _ranked(ledger, tasks, _RANKED))}
+    views = {location.MAIN_VIEW: ("ranked configs", _ranked(ledger, tasks, _RANKED))}
     if spec["threshold"]:
         found = [f"metrics.`threshold/{name}`" for name in ("estimate", "low", "high", "runs")]
         columns = [*found, "tags.`status`", *settings]
-        views[location.MAIN_VIEW] = "the thresholds", _view("tags.kind = 'threshold'", columns)
+        views[location.MAIN_VIEW] = "thresholds", _view("tags.kind = 'threshold'", columns)
     elif len(tasks) > 1:
         for place, task in enumerate(tasks[:_MOST_TASKS], 1):
             query = f"{_RANKED} and tags.task_number = '{place}'"
-            views[f"task{place}"] = f"those of {task}", _ranked(ledger, [task], query)
+            views[f"task{place}"] = task, _ranked(ledger, [task], query)
     others = "tags.kind = 'config' and tags.standing != 'ranked'"
     views |= {
         "others": (
-            "unfinished, infeasible and failed configs",
+            "failed and unranked configs",
             _view(others, ["tags.`standing`", "tags.`error`", *numbered]),
         ),
-        "seeds": ("every seed", _view("tags.kind = 'run'", [*numbered, "params.`seed`", *scores])),
-        "report": ("the report", _view("tags.kind = 'report'", [])),
+        "seeds": ("seeds", _view("tags.kind = 'run'", [*numbered, "params.`seed`", *scores])),
+        "report": ("report", _view("tags.kind = 'report'", [])),
     }
     links = (
         f"[{_escaped(title)}]({location.runs_link('', experiment, key)})"
         for key, (title, _) in views.items()
     )
     # The links come first, since MLflow folds a long description.
-    note = f"Open {' · '.join(links)}\n\n{_escaped(spec['description'][:2000])}".strip()
+    note = f"Show: {' · '.join(links)}\n\n{_escaped(spec['description'][:2000])}".strip()
     return {NOTE_TAG: note, **{_VIEW_TAG + k: json.dumps(view) for k, (_, view) in views.items()}}
 
 

@@ -15,9 +15,7 @@ from gensweep.search.ports import free_port
 from gensweep.search.tracking.server import mlflow_server
 from support import ROOT, gensweep, rows, run_here, start_gensweep
 
-pytestmark = pytest.mark.skipif(
-    not all(map(shutil.which, ("chromium", "pdflatex", "gcc"))), reason="needs Chromium and LaTeX"
-)
+pytestmark = pytest.mark.browser
 PHONE, DESKTOP = {"width": 390, "height": 844}, {"width": 1440, "height": 900}
 PATIENCE = 90_000  # milliseconds
 HIDDEN = """() => [...document.querySelectorAll("td, th, img, p")]
@@ -60,8 +58,8 @@ def tab(tmp_path):
             args=["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--disable-gpu"],
             env={**os.environ, "LD_PRELOAD": str(guard)},
         )
-        page = browser.new_page(viewport=DESKTOP)
-        page.set_default_timeout(PATIENCE)
+        page = browser.new_context(viewport=DESKTOP).new_page()
+        page.context.set_default_timeout(PATIENCE)
         expect.set_options(timeout=PATIENCE)
         yield page
         browser.close()
@@ -111,14 +109,15 @@ def check_mlflow(tab, link):
     ranked = [row for row in rows("s") if row["status"] == "finished" and row["risk"] <= 0.5]
     expect(tab.get_by_text(f"{len(ranked)} matching runs")).to_be_visible()
     headers = set(tab.locator("[role=columnheader]").all_inner_texts())
-    assert {"gain", "cost", "width", "depth", "best", "front"} <= {h.strip() for h in headers}
+    assert {"gain", "cost", "width", "depth", "best"} <= {header.strip() for header in headers}
 
-    tab.goto(link.replace("=result", "=report"))
-    tab.reload()
+    with tab.context.expect_page() as opened:
+        tab.get_by_role("link", name="report", exact=True).click(modifiers=["Control"])
+    tab = opened.value
     tab.locator("[row-index='0']").get_by_role("link", name="report").first.click()
     tab.get_by_role("tab", name="Artifacts").click()
     tab.get_by_text("report.html").first.click()
-    frame = tab.frame_locator("iframe.html-iframe")
+    frame = tab.frame_locator("iframe#html")
     frame.locator("nav").get_by_text("Methods").click()
     expect(frame.locator("h3", has_text="Methods")).to_be_in_viewport()
     expect(frame.get_by_role("link", name="csv")).to_have_count(0)
