@@ -36,7 +36,7 @@ def scatter(runs: Runs, metric: str, titles: Mapping[str, str], canvas: Canvas) 
         canvas.metric_axis(axes, metric, y.to_numpy())
         axes.set(xlabel=canvas.axis_label(name), title=title)
         axes.xaxis.set_major_locator(MaxNLocator(4))
-    canvas.legend(figure, legend)
+    canvas.legend(figure, legend if y.shape[1] > 1 else {})
     return figure
 
 

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
+from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
@@ -51,7 +53,8 @@ def parallel_coordinates(
     heights = np.array([s.place(column) for s, column in zip(scales, columns, strict=True)]).T
     figure, (axes,) = canvas.panels(1, height=0.3 + 0.6 * len(columns))
     paths = [np.column_stack([row, np.arange(len(row))]) for row in heights]
-    lines = LineCollection(paths, array=score.to_numpy(), cmap=style.COLOR_MAP, lw=0.8, alpha=0.8)
+    shades = ListedColormap(colormaps["magma"](np.linspace(0.1, 0.78)))  # none faint on white
+    lines = LineCollection(paths, array=score.to_numpy(), cmap=shades, lw=0.8, alpha=0.8)
     axes.add_collection(lines)
     backing = {"facecolor": "white", "edgecolor": "none", "pad": 0.5, "alpha": 0.85}
     for row, scale in enumerate(scales):

@@ -62,7 +62,12 @@ def short(text: str, width: int = LABEL_WIDTH) -> str:
 
 
 def wrapped(text: str, width: int = 30) -> str:
-    return textwrap.fill(short(text, 3 * width), width)
+    """In lines of about one length."""
+    text = short(text, 3 * width)
+    lines = len(textwrap.wrap(text, width))
+    longest_word = max(map(len, text.split()), default=1)
+    widths = range(min(longest_word, width), width + 1)
+    return textwrap.fill(text, next(w for w in widths if len(textwrap.wrap(text, w)) <= lines))
 
 
 def set_xticks(axes: Axes, places: Sequence[float], labels: Sequence[str]) -> None:

@@ -14,6 +14,7 @@ PAD, START, END, UNKNOWN = range(4)
 _SPECIAL = ("<pad>", "<start>", "<end>", "<unknown>")
 
 Tokens = NDArray[np.int64]  # [line, position]: words, END, then PAD
+_MOST_REPEATS = 50  # of a line in an epoch
 
 
 class Vocabulary:
@@ -92,11 +93,19 @@ class Corpus:
         return np.flatnonzero(is_single & ~np.isin(source[:, 0], source[~is_single]))
 
     def with_lone_words_repeated(self, share: float) -> NDArray[np.int64]:
-        """The numbers of an epoch's lines."""
-        source, lone = self.train.source, self.lone_words
-        wanted = round((len(source) - len(lone)) * share / (1 - share))
-        repeats = np.resize(lone, max(0, wanted - len(lone))) if len(lone) else lone
-        return np.concatenate([np.arange(len(source)), repeats])
+        """The numbers of an epoch's lines.
+
+        All one-word lines come equally often. If only the lone words were frequent, the model
+        would learn them as special cases, and never read them like the others.
+        """
+        source, target = self.train.source, self.train.target
+        if not share or not len(self.lone_words):
+            return np.arange(len(source))
+        is_single = lengths(source) == 2
+        _, first = np.unique(np.hstack([source, target])[is_single], axis=0, return_index=True)
+        singles, rest = np.flatnonzero(is_single)[first], np.flatnonzero(~is_single)
+        repeats = round(len(rest) * share / (1 - share) / len(singles))
+        return np.concatenate([rest, np.tile(singles, np.clip(repeats, 1, _MOST_REPEATS))])
 
     @cached_property
     def primitives(self) -> NDArray[np.int64]:

@@ -195,7 +195,9 @@ def test_a_threshold_and_paused_runs_work_through_the_head(cluster):
         "early_stopping": {"method": "halving", "min_steps": 6},
         "space": {"primitives": [3, 4, 5]},
     }
-    lab.write("rungs.yaml", {"task": "seq2seq", "preset": "tiny", **halving})
+    lab.write(
+        "rungs.yaml", {"task": "seq2seq", "preset": "tiny", "resources": {"gpu": 0}, **halving}
+    )
     assert "resumed from step 6" in lab.on(
         "launcher", f"gensweep submit rungs.yaml --follow {CLUSTER}"
     )
