@@ -74,9 +74,19 @@ def in_file(path: Path, *, whole: bool) -> list[Reading]:
         return list(filter(None, [in_json(text)]))
     if lines[0].lstrip().startswith("{"):
         return list(filter(None, map(in_json, lines)))
-    header, *rows = csv.reader(lines, delimiter=max(",\t;", key=lines[0].count))
-    readings = []
-    for row in rows:
-        cells = ((name.strip(), _number(cell)) for name, cell in zip(header, row, strict=False))
+    return _in_table(lines)
+
+
+def _in_table(lines: list[str]) -> list[Reading]:
+    separator = max(";\t,", key=lambda mark: sum(mark in line for line in lines))
+    rows = list(csv.reader(lines, delimiter=separator))
+    decimal_mark = "," if separator == ";" else "."
+    numbers = [[_number(cell.replace(decimal_mark, ".")) for cell in row] for row in rows]
+    # The header is the line above the first numbers. A title or a comment may stand above that.
+    with_numbers = (at for at, row in enumerate(numbers) if at and {*row} != {None})
+    first = next(with_numbers, len(rows))
+    header, readings = [name.lstrip("# ").strip() for name in rows[first - 1]], []
+    for row in numbers[first:]:
+        cells = zip(header, row, strict=False)
         readings.append(_with_step({name: v for name, v in cells if name and v is not None}))
     return list(filter(None, readings))
