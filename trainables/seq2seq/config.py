@@ -127,8 +127,8 @@ class Seq2SeqConfig(StudyConfig):
     batch_size: int = Field(32, ge=1, le=65_536)
     """Lines in an update; for `meta_seq2seq`, queries in an episode."""
     lone_word_share: float = Field(0.0, ge=0, le=0.5)
-    """If training shows some word only alone, all one-word lines come equally often, up to 50
-    times a pass, until they are this share of it."""
+    """If words that training shows only alone are under half this share of its lines, all
+    one-word lines are repeated alike, up to 50 times a pass, until they are this share."""
     lr: float = Field(2e-3, gt=0, title="learning rate")
     """Adam's peak learning rate."""
     word_lr_scale: float = Field(40.0, gt=0)

@@ -95,11 +95,11 @@ class Corpus:
     def with_lone_words_repeated(self, share: float) -> NDArray[np.int64]:
         """The numbers of an epoch's lines.
 
-        All one-word lines come equally often. If only the lone words were frequent, the model
-        would learn them as special cases, and never read them like the others.
+        Where lone words are rare, all one-word lines are repeated alike, so that the model does
+        not learn the lone ones as special cases. Data that repeats them itself is left as it is.
         """
         source, target = self.train.source, self.train.target
-        if not share or not len(self.lone_words):
+        if not 0 < len(self.lone_words) < share / 2 * len(source):
             return np.arange(len(source))
         is_single = lengths(source) == 2
         _, first = np.unique(np.hstack([source, target])[is_single], axis=0, return_index=True)

@@ -249,8 +249,10 @@ def test_a_model_for_real_data_learns_and_is_blind_to_padding(values):
 def test_benchmark_sizes_its_training_to_the_data_and_shows_one_word_lines_alike():
     lines = [f"w{n % 90} w{n // 90}\tW{n % 90}" for n in range(8100)]
     singles = [f"w{n}\tW{n}" for n in range(89)]
-    Path("t.tsv").write_text("\n".join([*lines, *singles, *["jump\tJUMP"] * 500]))
+    Path("t.tsv").write_text("\n".join([*lines, *singles, "jump\tJUMP"]))
     task = build("benchmark", train_file="t.tsv")
     assert np.bincount(task._epoch).tolist() == [1] * 8100 + [10] * 90
     assert task.steps == pytest.approx(25 * 9000 / 64, abs=1)
     assert build("benchmark", primitives=3).steps == 2000
+    official = build("benchmark", split="add_jump")
+    assert official._epoch.tolist() == list(range(14_670))
