@@ -1,9 +1,8 @@
 """Slurm's own commands."""
 
-import math
 import os
+import re
 import subprocess
-import time
 
 from gensweep.data.errors import GensweepError, InputError
 
@@ -29,7 +28,7 @@ def slurm(*words: object, script: str = "") -> str:
     return done.stdout.strip()
 
 
-def seconds_left(job: str) -> float:
-    """By its end time. The time left that squeue prints takes no notice of pre-emption."""
-    end = slurm("squeue", "--noheader", "--format=%e", "--jobs", job)
-    return int(end) - time.time() if end.isdigit() else math.inf
+def times_of(job: str) -> dict[str, int]:
+    """Such as `EndTime` and `PreemptTime`, where they are set."""
+    found = re.findall(r"\b(\w+Time)=(\d+)\s", slurm("scontrol", "show", "job", job))
+    return {name: int(seconds) for name, seconds in found}

@@ -1,7 +1,7 @@
 """What the batch script runs: one start of the sweep, ended in time and then requeued."""
 
+import math
 import os
-import re
 import signal
 import sys
 import threading
@@ -15,7 +15,7 @@ from gensweep.data.cache import CACHE_VARIABLE, cache_folder
 from gensweep.data.errors import GensweepError
 from gensweep.search import terminal
 from gensweep.search.cluster.parcel import unpack
-from gensweep.search.cluster.slurm.commands import seconds_left, slurm
+from gensweep.search.cluster.slurm.commands import slurm, times_of
 from gensweep.search.cluster.slurm.nodes import ray_in_allocation
 from gensweep.search.cluster.slurm.submitting import Ticket
 from gensweep.search.execution.loop import Setting, run_sweep
@@ -45,16 +45,23 @@ class _Deadline:
         self.has_come = False
         signal_file.unlink(missing_ok=True)
         os.environ[SAVE_NOW_VARIABLE] = str(signal_file)
-        left = seconds_left(job)
+        left = self._seconds_left()
         self._end = time.monotonic() + left
         self._margin = min(max(_MARGIN_SHARE * left, _LEAST_MARGIN), _MOST_MARGIN)
         threading.Thread(target=self._watch, daemon=True).start()
+
+    def _seconds_left(self) -> float:
+        times = times_of(self._job)
+        if "EndTime" in times:
+            return times["EndTime"] - time.time()
+        # Slurm shows no end for a job without a limit, even once it is pre-empted.
+        return _LEAST_MARGIN if "PreemptTime" in times else math.inf
 
     def _watch(self) -> None:
         while (wait := self._end - self._margin - time.monotonic()) > 1:
             time.sleep(min(wait, _ASK_SECONDS))
             with suppress(GensweepError):  # the controller may be busy
-                self._end = time.monotonic() + seconds_left(self._job)
+                self._end = time.monotonic() + self._seconds_left()
         left = max(0.0, self._end - time.monotonic())
         say(f"Slurm ends the job in {duration(left)}, so the runs save their state.")
         self.has_come = True
@@ -63,8 +70,7 @@ class _Deadline:
         os.kill(os.getpid(), signal.SIGTERM)
 
     def is_preempted(self) -> bool:
-        found = re.search(r"\bPreemptTime=[1-9]", slurm("scontrol", "show", "job", self._job))
-        return found is not None
+        return "PreemptTime" in times_of(self._job)
 
 
 def _progress(name: str, folder: Path) -> int:
