@@ -98,14 +98,14 @@ def reading(device: str) -> str:
     """`results` and `report` on a search of 1,000 configs with 3 seeds."""
     sweep = {"task": "seq2seq", "preset": "tiny", "space": _SPACE, "configs": 1, "seeds": 3}
     Path("big.yaml").write_text(json.dumps(sweep))
-    lines = {"results": [], "report": []}
+    lines = {"results": [], "results --runs": [], "report": []}
     _gensweep("run", "big.yaml", first=True)
     _multiply(Path("gensweep-store/store.db"), 1000)
     for first in (True, False):
         if not first:
             _gensweep("report", "big", first=False)  # upgrades the store, and fills MLflow
         for verb, found in lines.items():
-            found.append(_gensweep(verb, "big", first=first))
+            found.append(_gensweep(*verb.split(), "big", first=first))
     return "; ".join(
         f"{verb} {now:.1f} CPU-s against {then:.1f}, {then / now:.1f}×, memory {peak / before:.2f}×"
         for verb, ((then, before), (now, peak)) in lines.items()

@@ -42,7 +42,7 @@ class _Deadline:
 
     def __init__(self, job: str, signal_file: Path) -> None:
         self._job, self._signal_file = job, signal_file
-        self.has_come = False
+        self._has_come = False
         signal_file.unlink(missing_ok=True)
         os.environ[SAVE_NOW_VARIABLE] = str(signal_file)
         left = self._seconds_left()
@@ -61,13 +61,19 @@ class _Deadline:
         while (wait := self._end - self._margin - time.monotonic()) > 1:
             time.sleep(min(wait, _ASK_SECONDS))
             with suppress(GensweepError):  # the controller may be busy
-                self._end = time.monotonic() + self._seconds_left()
+                if (left := self._seconds_left()) > 0:  # a cancelled job's end is in the past
+                    self._end = time.monotonic() + left
         left = max(0.0, self._end - time.monotonic())
         say(f"Slurm ends the job in {duration(left)}, so the runs save their state.")
-        self.has_come = True
+        self._has_come = True
         self._signal_file.touch()
         time.sleep(left / 3)
         os.kill(os.getpid(), signal.SIGTERM)
+
+    def has_ended_it(self) -> bool:
+        """Not if the job was cancelled meanwhile: requeueing would bring that back to life."""
+        about = slurm("scontrol", "show", "job", self._job).split()
+        return self._has_come and bool({"JobState=RUNNING", "Reason=TimeLimit"} & {*about})
 
     def is_preempted(self) -> bool:
         return "PreemptTime" in times_of(self._job)
@@ -114,7 +120,7 @@ def _work(folder: Path, home: Path) -> int:
     except KeyboardInterrupt:
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
         was_preempted = deadline.is_preempted()
-        if not (deadline.has_come or was_preempted):
+        if not (was_preempted or deadline.has_ended_it()):
             say("Stopped. Finished runs and checkpoints are saved; submit it again to carry on.")
             return 1
         if read_ledger(name, folder).sweep.state != "done":  # else only MLflow was cut short
