@@ -13,11 +13,12 @@ from playwright.sync_api import expect, sync_playwright
 
 from gensweep.search.ports import free_port
 from gensweep.search.tracking.server import mlflow_server
-from support import ROOT, gensweep, rows, run_here, start_gensweep
+from support import ROOT, gensweep, rows, run_here, start_gensweep, wait_until
 
 pytestmark = pytest.mark.browser
 PHONE, DESKTOP = {"width": 390, "height": 844}, {"width": 1440, "height": 900}
 PATIENCE = 90_000  # milliseconds
+IN_SIGHT = "element => Math.abs(element.getBoundingClientRect().top) < window.innerHeight"
 HIDDEN = """() => [...document.querySelectorAll("td, th, img, p")]
     .filter(element => element.getBoundingClientRect().right > window.innerWidth)
     .map(element => element.outerHTML.slice(0, 100))"""
@@ -114,12 +115,20 @@ def check_mlflow(tab, link):
     with tab.context.expect_page() as opened:
         tab.get_by_role("link", name="report", exact=True).click(modifiers=["Control"])
     tab = opened.value
+    tab.bring_to_front()
     tab.locator("[row-index='0']").get_by_role("link", name="report").first.click()
     tab.get_by_role("tab", name="Artifacts").click()
     tab.get_by_text("report.html").first.click()
     frame = tab.frame_locator("iframe#html")
-    frame.locator("nav").get_by_text("Methods").click()
-    expect(frame.locator("h3", has_text="Methods")).to_be_in_viewport()
+    heading = frame.locator("h3", has_text="Methods")
+    expect(frame.locator("footer")).to_be_attached()
+    wait_until(lambda: not heading.evaluate(IN_SIGHT), 60)
+
+    def follows_the_link():  # again, if pictures that were still loading moved it away
+        frame.locator("nav").get_by_text("Methods").click()
+        return heading.evaluate(IN_SIGHT)
+
+    wait_until(follows_the_link, 60)
     expect(frame.get_by_role("link", name="csv")).to_have_count(0)
 
 
