@@ -8,7 +8,7 @@ import yaml
 from gensweep.search import Float, GensweepError, InputError, Sweep
 from gensweep.search.cluster import parcel
 from gensweep.search.ports import free_port
-from support import ROOT, plan_of, toy
+from support import ROOT, gensweep, plan_of, toy
 
 FILES = [
     yaml.safe_load((ROOT / name).read_text())
@@ -108,3 +108,10 @@ def test_a_cluster_that_is_not_there_is_named():
         sweep.submit()
     with pytest.raises(InputError, match="does not exist"):
         sweep.submit(cluster="none.yaml")
+
+
+def test_doctor_finds_another_python_in_the_file_before_any_machine_is_up():
+    text = (ROOT / "cluster.yaml").read_text()
+    Path("cluster.yaml").write_text(text.replace("python=3.11", "python=3.9"))
+    said = gensweep("doctor", "--cluster", "cluster.yaml", code=1).stdout
+    assert f"Set python={parcel.python_version()} in its setup_commands" in said
