@@ -1,7 +1,8 @@
 """What a sweep may say but seldom means. A function takes any parameters, so it cannot object."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from pathlib import Path
 
 from gensweep.data.errors import InputError
 from gensweep.search.definition.ranges import Choice, Int, Range
@@ -31,7 +32,7 @@ def doubts(task: TaskPlan) -> Iterator[str]:
 
 
 def command_doubts(task: TaskPlan, spec: SweepSpec) -> Iterator[str]:
-    """Raises InputError for a script whose metrics would all go to W&B."""
+    """Raises InputError if its metrics would all go to W&B, or its runs share a checkpoint."""
     if not isinstance(script := task.loaded, CommandTask):
         return
     is_read = script.command.patterns or script.command.metrics_file
@@ -42,6 +43,7 @@ def command_doubts(task: TaskPlan, spec: SweepSpec) -> Iterator[str]:
             "default=float))\n\nOr read what it prints with `metrics`: --set 'metrics.loss=loss "
             "{number}'."
         )
+    _refuse_shared_weights(script, task.inputs.paths.values() if task.inputs else ())
     is_told = "seed" in script.line.placeholders or script.mentions("GENSWEEP_SEED")
     if not is_told and (len(spec.seeds) > 1 or spec.threshold):
         yield (
@@ -55,6 +57,20 @@ def command_doubts(task: TaskPlan, spec: SweepSpec) -> Iterator[str]:
             yield "command: argparse's type=bool reads --name=False as true. Use store_true."
         if script.mentions("store_true"):
             yield "command: store_true takes no --name=True. Add the word {*switches} to it."
+
+
+def _refuse_shared_weights(script: CommandTask, inputs: Collection[str]) -> None:
+    """Runs would resume from such a file, or overwrite it and then score each other's model."""
+    listed = {Path(path).resolve() for path in inputs}
+    for name in script.weights_it_may_write():
+        path = Path(script.home, name).resolve()
+        if listed.isdisjoint((path, *path.parents)):
+            top = Path(name).parts[0]
+            raise InputError(
+                f"command: {script.label} saves files, and all runs would share {name}. If an "
+                f'earlier run left that, hide it from them with `inputs: ["!{top}"]`. If the '
+                f'script only reads it, say `inputs: ["{top}"]`.'
+            )
 
 
 def _doubt(allowed: Range, *, untyped: bool) -> str | None:

@@ -36,7 +36,7 @@ def snapshot(
 ) -> dict[str, CodeFile]:
     """By their paths from `folder`. `named` are those that the command names."""
     files, size = {}, 0
-    for name in dict.fromkeys([*named, *_walk(folder, left_out)]):
+    for name in dict.fromkeys([*named, *_code_and_configs(folder, left_out)]):
         path = folder / name
         try:
             content = path.read_bytes()
@@ -49,29 +49,43 @@ def snapshot(
     return files
 
 
-def _walk(folder: Path, left_out: Sequence[str]) -> Iterator[str]:
-    entries, seen = 0, {folder.resolve()}
+def _code_and_configs(folder: Path, left_out: Sequence[str]) -> Iterator[str]:
+    for name in entries(folder, left_out):
+        file = folder / name
+        is_wanted = file.suffix.lower() in _CODE | _CONFIG and not is_left_out(name, left_out)
+        if is_wanted and file.is_file() and file.stat().st_size <= LARGEST_FILE:
+            yield name
+
+
+def is_left_out(name: str, patterns: Sequence[str]) -> bool:
+    return any(fnmatch(name, pattern) for pattern in patterns)
+
+
+def entries(folder: Path, left_out: Sequence[str]) -> Iterator[str]:
+    """Files and folders by their paths from `folder`, apart from hidden ones and tools' output.
+
+    It does not look into those that are left out, nor into data, environments and stores.
+    """
+    count, seen = 0, {folder.resolve()}
     for place, folders, files in os.walk(folder, followlinks=True):
         here, inside = Path(place), {*folders, *files}
         if here != folder and (len(inside) > CROWDED or inside & _MARKS_OF_OTHER_FOLDERS):
             folders.clear()
             continue
-        if (entries := entries + len(inside)) > MOST_ENTRIES:
+        if (count := count + len(inside)) > MOST_ENTRIES:
             raise _too_much(folder, f"{MOST_ENTRIES:,} files")
-        paths = {name: (here / name).relative_to(folder).as_posix() for name in inside}
-        wanted = {
-            name
-            for name, path in paths.items()
-            if name[0] != "." and not any(fnmatch(path, pattern) for pattern in left_out)
+        paths = {
+            name: (here / name).relative_to(folder).as_posix()
+            for name in sorted(inside - OUTPUT_FOLDERS)
+            if name[0] != "."
         }
-        new = (name for name in folders if (here / name).resolve() not in seen)
-        folders[:] = sorted(wanted.intersection(new) - OUTPUT_FOLDERS)
+        yield from paths.values()
+        folders[:] = [
+            name
+            for name in sorted(paths.keys() & folders)
+            if not is_left_out(paths[name], left_out) and (here / name).resolve() not in seen
+        ]
         seen.update((here / name).resolve() for name in folders)
-        for name in sorted(wanted.intersection(files)):
-            file = here / name
-            is_small = file.is_file() and file.stat().st_size <= LARGEST_FILE
-            if is_small and file.suffix.lower() in _CODE | _CONFIG:
-                yield paths[name]
 
 
 def _too_much(folder: Path, limit: str) -> InputError:

@@ -3,9 +3,9 @@
 import os
 import re
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -17,6 +17,7 @@ from gensweep.trainables.loading.command_line import CommandLine
 from gensweep.trainables.loading.function_task import FreeTask
 
 PYTHON_NAMES = ("python", "python3")
+_WEIGHT_SUFFIXES = (".pt", ".pth", ".ckpt", ".safetensors", ".keras", ".pth.tar")
 _SCRIPT_SUFFIXES = (".py", ".sh", ".r", ".jl")
 
 
@@ -29,7 +30,14 @@ class Command:
     """By metric: a regular expression, whose one group is the value."""
     metrics_file: str | None
     left_out: Sequence[str] = ()
-    """Patterns for files around the script that are no part of it."""
+    """Patterns for files around the script that are no part of it, and that no run sees."""
+
+    @property
+    def unseen(self) -> list[str]:
+        """`left_out`, and a file of metrics that a run by hand has left."""
+        if not self.metrics_file or "*" in PurePath(self.metrics_file).name:  # it may match data
+            return list(self.left_out)
+        return [*self.left_out, self.metrics_file]
 
     def as_written(self) -> dict[str, Any]:
         keys = {"metrics": dict(self.patterns), "metrics_file": self.metrics_file}
@@ -64,7 +72,7 @@ class CommandTask(FreeTask):
         home = Path.cwd() if is_elsewhere else folder
         _check_programs(words[0], script, home)
         files = command_files.snapshot(
-            home, _named_files(words, home), command.left_out, reference.is_sweep_file
+            home, _named_files(words, home), command.unseen, reference.is_sweep_file
         )
         return cls(command, str(home), files, PurePath(script or words[0]).name)
 
@@ -103,6 +111,17 @@ class CommandTask(FreeTask):
         names = (name for name in self.digests if name in self.files)
         code = (self.files[name].content for name in names if not name.endswith((".toml", ".json")))
         return any(re.search(pattern.encode(), content, re.MULTILINE) for content in code)
+
+    def weights_it_may_write(self) -> Iterator[str]:
+        """Files in its folder, whose ending or top folder it mentions, if it saves anything."""
+        if not self.mentions(r"\bsave|[Cc]heckpoint"):
+            return
+        mentions, unseen = cache(self.mentions), self.command.unseen
+        for name in command_files.entries(Path(self.home), unseen):
+            if name.endswith(_WEIGHT_SUFFIXES) and not command_files.is_left_out(name, unseen):
+                signs = PurePath(name).suffix, PurePath(name).parts[0]
+                if any(mentions(rf"{re.escape(sign)}\b") for sign in signs):
+                    yield name
 
     @cached_property
     def line(self) -> CommandLine:

@@ -290,3 +290,53 @@ def test_doubts():
     assert "no {seed}" in first
     assert "reads --name=False as true" in second
     assert not plan_of(command="python train.py {seed}", seeds=2).warnings
+
+
+def leave(name, text):
+    Path(name).parent.mkdir(parents=True, exist_ok=True)
+    Path(name).write_text(text)
+
+
+SAVES_ONCE = """import json, pathlib, sys
+checkpoint = pathlib.Path("{}")
+if not checkpoint.exists():
+    checkpoint.write_text(sys.argv[1].removeprefix("--x="))
+print(json.dumps({{"y": int(checkpoint.read_text())}}))
+"""
+
+
+@pytest.mark.parametrize(("name", "top"), [("best.pt", "best.pt"), ("ckpt/last.ckpt", "ckpt")])
+def test_runs_never_share_the_checkpoint_of_a_run_by_hand(name, top):
+    leave(name, "99")
+    text, space = SAVES_ONCE.format(name), {"x": [1, 2]}
+    with pytest.raises(InputError, match=f'share {name}.*"!{top}"'):
+        script(text, space=space)
+    assert list(script(text, space=space, inputs=[f"!{top}"]).runs["y"]) == [1, 2]
+    assert list(script(text, space=space, inputs=[top], name="read").runs["y"]) == [99, 99]
+    assert Path(name).read_text() == "99"
+
+
+def test_an_empty_folder_is_each_runs_own():
+    leave("ckpt/.gitkeep", "")
+    result = script(SAVES_ONCE.format("ckpt/last.pt"), space={"x": [1, 2]})
+    assert list(result.runs["y"]) == [1, 2]
+    assert (result.files(2, 0) / "ckpt/last.pt").read_text() == "2"
+    assert not Path("ckpt/last.pt").exists()
+
+
+@pytest.mark.parametrize(
+    ("written", "left"),
+    [
+        ("m.jsonl", "m.jsonl"),
+        ("m.json", "m.json"),
+        ("logs/m.json", "logs/other.txt"),
+        ("outputs/m.json", "outputs/m.json"),
+    ],
+)
+def test_a_file_of_metrics_is_the_runs_own_whatever_a_run_by_hand_has_left(written, left):
+    leave(left, '{"old": 99}\n')
+    text = """import os; os.makedirs("outputs", exist_ok=True)\n"""
+    text += f"""print('{{"y": 1}}', file=open("{written}", "a"))"""
+    runs = script(text, metrics_file=written).runs
+    assert (runs["y"][0], "old" in runs) == (1, False)
+    assert Path(left).read_text() == '{"old": 99}\n'
