@@ -1,6 +1,7 @@
 """The NVIDIA cards of this machine, and whether torch can compute on them."""
 
 import os
+import re
 import shutil
 import subprocess
 import warnings
@@ -12,6 +13,7 @@ _QUERY = (
     "--query-gpu=name,memory.total,driver_version,compute_cap",
     "--format=csv,noheader,nounits",
 )
+_SLICE = re.compile(r"MIG \S*g\.(\d+)gb")  # as in `MIG 1g.10gb`
 _SECONDS = 20
 _LEAST_DRIVER = {"11": 450, "12": 525, "13": 580}  # by CUDA's major version, as NVIDIA lists them
 _INDEX = "https://download.pytorch.org/whl"
@@ -27,7 +29,7 @@ class Card:
 
     name: str
     size: int
-    """In bytes."""
+    """In bytes. Where cards are cut into MIG slices, that of the smallest slice."""
     driver: str
     capability: str
 
@@ -38,11 +40,18 @@ class Card:
 def installed_cards() -> list[Card]:
     """Empty where there is no driver, or where it does not say how large its cards are."""
     try:
-        listed = subprocess.check_output(["nvidia-smi", *_QUERY], text=True, timeout=_SECONDS)
-        rows = (line.rsplit(", ", 3) for line in listed.splitlines())
-        return [Card(name, int(size) * 2**20, *rest) for name, size, *rest in rows]
+        rows = (line.rsplit(", ", 3) for line in _ask_driver(*_QUERY).splitlines())
+        slices = [int(gb) * 10**9 for gb in _SLICE.findall(_ask_driver("--list-gpus"))]
+        return [
+            Card(name, min(slices) if slices else int(mib) * 2**20, *rest)
+            for name, mib, *rest in rows
+        ]
     except (OSError, subprocess.SubprocessError, ValueError):
         return []
+
+
+def _ask_driver(*options: str) -> str:
+    return subprocess.check_output(["nvidia-smi", *options], text=True, timeout=_SECONDS)
 
 
 def is_any_offered() -> bool:

@@ -41,6 +41,18 @@ def test_a_cards_real_size_is_read(monkeypatch):
     assert installed_cards() == [Card("NVIDIA RTX, Ada", 49140 * 2**20, "580.65.06", "8.9")]
 
 
+def test_a_slice_of_a_card_is_not_taken_for_the_whole(monkeypatch):
+    monkeypatch.setenv("PATH", with_driver()["PATH"])
+    Path("bin/nvidia-smi").write_text(
+        """#!/bin/sh
+        [ $1 != --list-gpus ] && echo 'A100, 81920, 580.1, 8.0' && exit
+        echo 'GPU 0: A100 (UUID: GPU-1)'
+        echo '  MIG 3g.40gb     Device  0: (UUID: MIG-2)'
+        echo '  MIG 1g.10gb     Device  1: (UUID: MIG-3)'"""
+    )
+    assert [card.size for card in installed_cards()] == [10 * 10**9]
+
+
 def test_a_run_with_a_share_is_refused_and_never_trains_on_the_cpu():
     settings, sweep = with_driver(), write_sweep(task="seq2seq", preset="tiny")
     said = gensweep_process("--debug", "run", sweep, env=settings, code=1).stderr
