@@ -13,6 +13,7 @@ MAX_CONFIGS = MAX_RUNS = 100_000
 MAX_SEEDS = 1000
 MAX_SEED = 2**32 - 1
 Direction = Literal["max", "min"]
+COST_SIGN = {"max": -1, "min": 1}  # an objective times this is a cost, of which less is better
 
 _DIRECTIONS = {"maximize": "max", "maximise": "max", "minimize": "min", "minimise": "min"}
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from gensweep.analysis.surrogate import Belief, believe
+from gensweep.search.definition.sections import COST_SIGN
 from gensweep.search.store.scores import Goals, Summary
 
 _MOST_RUNS = 400  # the model's cost grows with their cube
@@ -14,7 +15,7 @@ def judge(goals: Goals, summaries: Sequence[Summary]) -> tuple[list[Summary], Be
     In a long race, the configs with the worst means are left out.
     """
     ((metric, way),) = goals.objective.items()
-    sign, judged, runs = -1 if way == "max" else 1, [], 0
+    sign, judged, runs = COST_SIGN[way], [], 0
     for summary in sorted(
         summaries, key=lambda s: (not goals.feasible(s), goals.costs(s), s.config.number)
     ):

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Literal
 
 from gensweep.analysis.conditions import Constraint
+from gensweep.search.definition.sections import COST_SIGN
 from gensweep.search.store.records import FAILURES, ConfigRecord, RunRecord
 
 ConfigStatus = Literal[
@@ -96,8 +97,8 @@ class Goals:
 
     def costs(self, summary: Summary) -> tuple[float, ...]:
         """A finished config's objectives, turned so that less is better."""
-        signs = {name: -1 if way == "max" else 1 for name, way in self.objective.items()}
-        return tuple(sign * (summary.value(name) or 0.0) for name, sign in signs.items())
+        ways = self.objective.items()
+        return tuple(COST_SIGN[way] * (summary.value(name) or 0.0) for name, way in ways)
 
     def ranked(self, summaries: Iterable[Summary]) -> dict[str, list[Summary]]:
         """For each task, best first, those that finished every seed and meet the constraints.

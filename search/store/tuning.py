@@ -9,6 +9,7 @@ from gensweep.analysis.text import describe, show
 from gensweep.search.definition import space as spaces
 from gensweep.search.definition.groups import Axis, group_id
 from gensweep.search.definition.ranges import Choice, Range, to_range
+from gensweep.search.definition.sections import COST_SIGN
 from gensweep.search.store.ledger import Ledger
 from gensweep.search.store.records import OVER, ConfigRecord, RunRecord
 
@@ -61,7 +62,7 @@ def tunings(ledger: Ledger) -> dict[str, Tuning]:
             continue
         runs = [run for seed in seeds if (run := ledger.runs[config.key].get(seed))]
         values = [r.metrics[metric] for r in runs if r.status == "finished" and metric in r.metrics]
-        cost = (-1 if way == "max" else 1) * fmean(values) if len(values) == len(seeds) else None
+        cost = COST_SIGN[way] * fmean(values) if len(values) == len(seeds) else None
         is_over = sum(run.status in OVER for run in runs) == len(seeds)
         tuning.trials.append(Trial(config, runs, is_over, cost))
     return found

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from statistics import fmean
 
-from gensweep.search.definition.sections import EarlyStopping
+from gensweep.search.definition.sections import COST_SIGN, EarlyStopping
 from gensweep.search.store.ledger import Ledger
 from gensweep.search.store.records import FAILURES
 from gensweep.search.strategy.policy import Policy, RunId
@@ -21,12 +21,10 @@ class Halving(Policy):
     def __init__(self, ledger: Ledger, settings: EarlyStopping) -> None:
         self._ledger, self._settings = ledger, settings
         ((self._metric, way),) = ledger.goals.objective.items()
-        self._sign = -1 if way == "max" else 1
+        self._sign = COST_SIGN[way]
         self._first_rungs: dict[str, int] = {}  # by task
         self._promoted: dict[str, int] = {}  # by config, the step that it may now train to
-        self._costs: dict[
-            str, list[float]
-        ] = {}  # by config, at each rung that all its seeds passed
+        self._costs: dict[str, list[float]] = {}  # by config, at each rung that all seeds passed
         for config in ledger.configs_in_order():
             self.observe(config.key)
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from statistics import fmean, median, variance
 
-from gensweep.search.definition.sections import EarlyStopping
+from gensweep.search.definition.sections import COST_SIGN, EarlyStopping
 from gensweep.search.store.database import Point
 from gensweep.search.store.ledger import Ledger
 from gensweep.search.store.records import RunRecord
@@ -21,7 +21,7 @@ class MedianRule(Policy):
     def __init__(self, ledger: Ledger, settings: EarlyStopping) -> None:
         self._ledger, self._settings = ledger, settings
         ((self._metric, way),) = ledger.goals.objective.items()
-        self._sign = -1 if way == "max" else 1
+        self._sign = COST_SIGN[way]
         self._costs: dict[str, dict[int, _Costs]] = defaultdict(dict)  # by task, and then by step
         for run in ledger.all_runs():
             self._note(run, ledger.store.points(run))
