@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 DEVICE ?= cpu
 
-.PHONY: install demo test test-browser test-cluster test-slurm test-aws lint bench
+.PHONY: install demo kernels test test-slow test-browser test-cluster test-slurm test-aws lint bench
 
 install: .venv/installed
 
@@ -16,10 +16,15 @@ demo: install
 	$(BIN)/gensweep report quickstart
 
 # The kernels are compiled first, or each of pytest's processes would compile them for itself.
-test: install
+kernels: install
 	export GENSWEEP_CACHE=$$(mktemp -d); printf 'seq2seq\nmultimodal\n' | \
 	  xargs -P 2 -I TASK $(BIN)/gensweep train TASK --preset tiny >/dev/null 2>&1; rm -r $$GENSWEEP_CACHE
+
+test: kernels
 	$(BIN)/python -m pytest --numprocesses 3 --dist worksteal
+
+test-slow: kernels
+	$(BIN)/python -m pytest -m slow --numprocesses 3 --dist worksteal
 
 test-browser: install
 	$(BIN)/python -m pytest -m browser tests/search/results/test_in_a_browser.py

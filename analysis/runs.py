@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from gensweep.analysis.intervals import Bounds, is_accuracy, metric_range
+from gensweep.analysis.magnitude import LARGEST_DRAWN
 
 UNSET = "unset"
-_LARGEST = 1e300  # beyond it, sums and the limits of axes overflow
 _UNUSABLE = ("failed", "diverged", "stopped", "paused")
 
 
@@ -139,4 +139,4 @@ def _level(value: Any) -> Any:
 
 def _numbers(column: "pd.Series[Any]") -> "pd.Series[float]":
     numbers = pd.to_numeric(column, errors="coerce").astype(float)
-    return numbers.where(numbers.abs() < _LARGEST)
+    return numbers.where(numbers.abs() < LARGEST_DRAWN)

@@ -20,7 +20,7 @@ from gensweep.analysis.intervals import (
     within_interval,
 )
 from gensweep.analysis.runs import Runs, is_number, levels
-from gensweep.analysis.text import describe
+from gensweep.analysis.text import format_params
 
 _TREND_LEVELS = 3
 
@@ -83,7 +83,7 @@ def difference(
     """Paired by seed and by the other parameters, and averaged over the latter."""
     for values in (of, minus):
         if runs.where(values).configs.empty:
-            return undefined(f"no finished run has {describe(values)}")
+            return undefined(f"no finished run has {format_params(values)}")
     sides = paired_sides(runs, metric, of, minus)
     if sides.empty:
         return undefined(f"no two runs differ in nothing but {', '.join(of)}")

@@ -13,6 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import linalg, optimize
 
+from gensweep.analysis.magnitude import clamp_huge
+
 Floats = NDArray[np.float64]
 
 # The logarithms of the settings have normal priors. Scores are standardised first.
@@ -38,7 +40,7 @@ class Belief:
         return np.bincount(worlds.argmin(axis=1), minlength=len(self.means)) / draws
 
 
-def believe(configs: Sequence[Mapping[str, Any]], costs: Sequence[Mapping[int, float]]) -> Belief:
+def fit_gp(configs: Sequence[Mapping[str, Any]], costs: Sequence[Mapping[int, float]]) -> Belief:
     """`configs` are parameter values, and `costs` each one's results by seed. Less is better."""
     owners = np.array([place for place, by_seed in enumerate(costs) for _ in by_seed])
     seeds = np.array([seed for by_seed in costs for seed in by_seed])
@@ -50,7 +52,7 @@ def believe(configs: Sequence[Mapping[str, Any]], costs: Sequence[Mapping[int, f
         model.loss, model.usual, jac=True, method="L-BFGS-B", bounds=model.bounds, tol=1e-4
     )
     means, covariance = model.predict(found.x)
-    unit = min(size * spread, 1e100)  # it is squared
+    unit = clamp_huge(size * spread)
     return Belief((means + centre / spread) * unit, covariance * unit**2)
 
 

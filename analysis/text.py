@@ -15,17 +15,17 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub("?", text)
 
 
-def show(value: Any) -> str:
+def format_value(value: Any) -> str:
     if not isinstance(value, float):
         return str(value)
     return str(int(value)) if value.is_integer() and abs(value) < 1e9 else f"{value:.4g}"
 
 
-def describe(values: Mapping[str, Any]) -> str:
-    return " ".join(f"{name}={show(value)}" for name, value in values.items())
+def format_params(values: Mapping[str, Any]) -> str:
+    return " ".join(f"{name}={format_value(value)}" for name, value in values.items())
 
 
-def number(value: float | None, error: float | None = None) -> str:
+def format_metric(value: float | None, error: float | None = None) -> str:
     if value is None:
         return ""
     if error is None and 1 < abs(value) < 1e9 and value == round(value):
@@ -34,9 +34,9 @@ def number(value: float | None, error: float | None = None) -> str:
     return f"{value:{style}}" + ("" if error is None else f" ± {error:{style}}")
 
 
-def rounded(value: float | None) -> str:
+def format_estimate(value: float | None) -> str:
     """To three digits, for an estimate that has no more."""
-    return "" if value is None else show(float(f"{value:.3g}"))
+    return "" if value is None else format_value(float(f"{value:.3g}"))
 
 
 def duration(seconds: float) -> str:

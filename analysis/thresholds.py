@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 Status = Literal["found", "below_range", "above_range", "not_monotone"]
-Trial = tuple[float, bool]  # a run's place, and whether it succeeded
+Observation = tuple[float, bool]  # a run's place, and whether it succeeded
 
 PLACES = 129  # the threshold is resolved to one part in 128 of the range
 _STATUSES: tuple[Status, ...] = get_args(Status)
@@ -40,7 +40,7 @@ _IMAGINED_FUTURES = 4
 
 
 @dataclass(frozen=True)
-class Threshold:
+class ThresholdEstimate:
     """What the runs say. Places are None where they would lie outside the range."""
 
     status: Status
@@ -130,7 +130,7 @@ def _chance_table(share: float, places: tuple[float, ...]) -> NDArray[np.float32
 class Posterior:
     """How likely each success curve is, given some runs. Their order does not matter."""
 
-    def __init__(self, share: float, trials: Sequence[Trial]) -> None:
+    def __init__(self, share: float, trials: Sequence[Observation]) -> None:
         self._share, self._family, self._trials = share, _family(share), trials
         log_weights = self._family.log_prior.copy()
         for place, succeeded in sorted(trials):
@@ -139,20 +139,20 @@ class Posterior:
         weights = np.exp(log_weights - log_weights.max())
         self._weights: Floats = weights / weights.sum()
 
-    def threshold(self) -> Threshold:
+    def threshold(self) -> ThresholdEstimate:
         family, weights = self._family, self._weights
         by_status = np.bincount(family.status, weights, len(_STATUSES))
         status = _STATUSES[int(by_status.argmax())]
         is_slope, is_rising = np.isinf(family.table[:, 1]), family.table[:, 4] > family.table[:, 3]
         rises = bool(weights[is_slope & is_rising].sum() >= weights[is_slope & ~is_rising].sum())
         if status != "found":
-            return Threshold(status, float(by_status.max()), None, None, None, rises)
+            return ThresholdEstimate(status, float(by_status.max()), None, None, None, rises)
         shares = np.cumsum(weights[family.by_crossing])
         ranks = np.searchsorted(shares, shares[-1] * np.array([0.025, 0.5, 0.975]))
         low, middle, high = map(float, family.crossing[family.by_crossing[ranks]])
         if gap := self._gap(rises):  # a sheer step could lie anywhere in it
             low, high = min(low, gap[0]), max(high, gap[1])
-        return Threshold(
+        return ThresholdEstimate(
             status,
             float(by_status.max()),
             min(max(middle, 0), 1),

@@ -9,7 +9,7 @@ from gensweep.analysis.claims import FITTED, Claim
 from gensweep.analysis.conditions import parse_constraint
 from gensweep.analysis.intervals import Estimate, undefined
 from gensweep.analysis.runs import Runs
-from gensweep.analysis.text import describe
+from gensweep.analysis.text import format_params
 
 _COLUMNS = ["claim", "test", "published", *Estimate._fields, "verdict"]
 
@@ -46,7 +46,7 @@ def _measure(runs: Runs, claim: Claim) -> Estimate:
             return undefined(f"no finished run has {name}")
     runs = runs.where(claim.where)
     if runs.table.empty:
-        return undefined(f"no finished run has {describe(claim.where)}")
+        return undefined(f"no finished run has {format_params(claim.where)}")
     if claim.of and claim.minus:
         return statistics.difference(runs, claim.metric, claim.of, claim.minus)
     if claim.along:
@@ -62,7 +62,9 @@ def _measure(runs: Runs, claim: Claim) -> Estimate:
 def _spell(claim: Claim) -> str:
     quantity = f"mean {claim.metric}"
     if claim.of and claim.minus:
-        quantity = f"{claim.metric}, ({describe(claim.of)}) minus ({describe(claim.minus)})"
+        quantity = (
+            f"{claim.metric}, ({format_params(claim.of)}) minus ({format_params(claim.minus)})"
+        )
     elif claim.along:
         quantity = f"rise of {claim.metric} along {claim.along}"
     elif claim.against:
@@ -70,7 +72,7 @@ def _spell(claim: Claim) -> str:
         if claim.holding:
             quantity += f", {claim.holding} held fixed"
     if claim.where:
-        quantity += f", where {describe(claim.where)}"
+        quantity += f", where {format_params(claim.where)}"
     bounds = {"above": claim.above, "below": claim.below}
     claimed = " and ".join(f"{word} {at:g}" for word, at in bounds.items() if at is not None)
     return f"{quantity}: {claimed}"

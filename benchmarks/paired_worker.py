@@ -77,7 +77,7 @@ WORK: dict[str, Callable[..., Iterator[object]]] = {
 }
 
 if __name__ == "__main__":
-    process.claim(1)
+    process.limit_threads(1)
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
     on_card = torch.cuda.is_available()

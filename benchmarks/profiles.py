@@ -39,7 +39,7 @@ def by_function(work: Iterator[object]) -> str:
 
 
 def main() -> None:
-    process.claim(1)
+    process.limit_threads(1)
     process.prepare_torch(1, 0, 0)
     steps, few = paired_worker.steps, {"train_size": 2000, "eval_size": 1}
     for name in ARCHITECTURES:

@@ -14,7 +14,7 @@ from search_problems import SHAPES, Surface, ThresholdProblem, replay
 from threadpoolctl import threadpool_limits
 
 from gensweep.analysis.thresholds import Posterior
-from gensweep.search.store.thresholds import threshold_runs
+from gensweep.search.questions.threshold.estimates import threshold_runs
 
 THRESHOLD_RUNS, SEARCH_RUNS, STEPS = 36, 90, 27
 SPAN = math.log(1000 / 3)
@@ -32,8 +32,8 @@ def adaptive(problem: ThresholdProblem, number: int) -> Found:
         "threshold": {"parameter": "n", "success": "score >= 0.9"},
         "budget": {"runs": THRESHOLD_RUNS},
     }
-    with replay(problem.scores, **keys) as (ledger, _):
-        (group,) = threshold_runs(ledger).values()
+    with replay(problem.scores, **keys) as (history, _):
+        (group,) = threshold_runs(history, history.question.settings).values()
         return *group.values(), group.found.status
 
 
@@ -107,8 +107,8 @@ def _judged(problems: Sequence[ThresholdProblem], found: Sequence[Found], shape:
 
 def _ours(surface: Surface, **keys: Any) -> tuple[Params, int]:
     keys |= {"space": SPACE, "objective": {"score": "max"}, "sampler_seed": surface.number}
-    with replay(surface.scores, **keys) as (ledger, steps):
-        (best,) = ledger.best().values()
+    with replay(surface.scores, **keys) as (history, steps):
+        (best,) = history.best().values()
         return best.config.params, steps
 
 

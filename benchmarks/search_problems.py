@@ -1,4 +1,4 @@
-"""Simulated tasks with known answers, and a way to run gensweep's real strategies on them."""
+"""Simulated tasks with known answers, and a way to run gensweep's real questions on them."""
 
 import math
 import tempfile
@@ -12,16 +12,17 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
-from gensweep.search.definition import spec
-from gensweep.search.definition.plan import Plan
 from gensweep.search.execution.dispatcher import Dispatcher
 from gensweep.search.execution.executor import Capacity, Executor, NodeKind
 from gensweep.search.execution.progress import ProgressView
+from gensweep.search.execution.signals import HeldSignals
+from gensweep.search.execution.training import Training
+from gensweep.search.planning.plan import Plan
+from gensweep.search.planning.reconcile import StartOptions, open_sweep
+from gensweep.search.questions.registry import StoredHistory
+from gensweep.search.scheduling.scheduler import Scheduler
 from gensweep.search.store.database import Store
-from gensweep.search.store.ledger import Ledger
-from gensweep.search.store.reconcile import StartOptions, open_sweep
-from gensweep.search.strategy.strategy import Strategy
-from gensweep.trainables.runtime.records import CurvePoint, Outcome, Progress, Report, RunOrder
+from gensweep.trainables.runtime.records import CurvePoint, Outcome, Progress, RunEvent, RunOrder
 
 AT_ONCE = 2
 Scores = Callable[[Mapping[str, Any], int], list[float]]  # a run's score at each of its steps
@@ -112,7 +113,7 @@ class Simulator(Executor):
     def start(self, ticket: str, order: RunOrder) -> None:
         self._flights.append((ticket, order))
 
-    def wait(self, seconds: float) -> tuple[str, Report]:
+    def wait(self, seconds: float) -> tuple[str, RunEvent]:
         ticket, order = self._flights.popleft()
         scores = self._scores(order.params, order.seed)
         end = min(order.until_step or len(scores), len(scores))
@@ -130,16 +131,20 @@ class Simulator(Executor):
 
 
 @contextmanager
-def replay(scores: Scores, **keys: Any) -> Iterator[tuple[Ledger, int]]:
-    """Run a sweep through the real plan, strategy and store. Yields its ledger and its steps."""
+def replay(scores: Scores, **keys: Any) -> Iterator[tuple[StoredHistory, int]]:
+    """Run a sweep through the real plan, question and store. Yields its history and its steps."""
     in_memory = "/dev/shm" if Path("/dev/shm").is_dir() else None
     with tempfile.TemporaryDirectory(dir=in_memory) as name, Store(Path(name), write=True) as store:
         Path(name, "task.py").write_text("def simulated(params, seed): ...")
-        plan = Plan(spec.validate({"name": "s", "task": "task.py:simulated", **keys}), Path(name))
+        plan = Plan({"name": "s", "task": "task.py:simulated", **keys}, Path(name))
         ledger, kept = open_sweep(store, plan, StartOptions())
-        strategy, simulator = Strategy.of(plan, ledger, kept, None), Simulator(scores)
-        dispatcher = Dispatcher(plan.spec, plan.tasks, strategy, ProgressView(strategy, quiet=True))
+        scheduler, simulator = (
+            Scheduler.resuming(ledger, plan.question, kept, None),
+            Simulator(scores),
+        )
+        dispatcher = Dispatcher(
+            Training(scheduler, plan.tasks, ProgressView(scheduler, quiet=True))
+        )
         while dispatcher.busy:
-            dispatcher.fill(simulator)
-            dispatcher.take(simulator, *simulator.wait(0))
-        yield ledger, simulator.steps_taken
+            dispatcher.step(simulator, HeldSignals())
+        yield StoredHistory(ledger), simulator.steps_taken

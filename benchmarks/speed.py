@@ -29,7 +29,7 @@ def run_case(name: str, device: str) -> None:
         cases = importlib.import_module("paired_cases" if name in PAIRED_CASES else "sweep_cases")
         print(f"{name}: {getattr(cases, name)(device)}")
         return
-    process.claim(1)
+    process.limit_threads(1)
     cases = importlib.import_module("model_cases")
     process.prepare_torch(1, 1 if device == "cuda" else 0, 0)
     if device == "cuda" and not cases.torch.cuda.is_available():

@@ -6,21 +6,24 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from gensweep.analysis.claims import Claim
-from gensweep.search.definition import sections, spec
+from gensweep.search.definition import settings
+from gensweep.search.questions.registry import SweepFile
+from gensweep.search.questions.threshold.settings import ThresholdSettings
+from gensweep.search.questions.tune.settings import TuneSettings
 from gensweep.trainables.multimodal.config import MultimodalConfig
 from gensweep.trainables.parameter_table import parameter_table
 from gensweep.trainables.seq2seq.config import Seq2SeqConfig
 
 SECTIONS = {
-    "threshold": sections.Threshold,
-    "tune": sections.Tune,
-    "resources": sections.Resources,
-    "budget": sections.Budget,
-    "early_stopping": sections.EarlyStopping,
+    "threshold": ThresholdSettings,
+    "tune": TuneSettings,
+    "resources": settings.Resources,
+    "budget": settings.Budget,
+    "early_stopping": settings.EarlyStopping,
 }
 
 
-def sweep_keys(model: type[BaseModel] = spec.SweepSpec, prefix: str = "") -> list[list[str]]:
+def sweep_keys(model: type[BaseModel] = SweepFile, prefix: str = "") -> list[list[str]]:
     rows = [] if prefix else [["key", "default", "meaning"]]
     for name, info in sorted(
         model.model_fields.items(), key=lambda item: item[0] not in ("name", "task")

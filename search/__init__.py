@@ -1,7 +1,8 @@
 """Describe a sweep, run it, and read its results.
 
 The layers, each of which may import only those after it: cli, api, cluster, execution, results,
-tracking, strategy, store, definition. `ports` and `terminal` serve them all.
+tracking, scheduling, planning, questions, store, definition. `ports` and `terminal`
+serve them all.
 """
 
 from typing import TYPE_CHECKING

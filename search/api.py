@@ -12,17 +12,19 @@ from gensweep.search.cluster.parcel import pack
 from gensweep.search.cluster.remote import connect
 from gensweep.search.cluster.slurm import submitting
 from gensweep.search.cluster.slurm.submitting import Allocation
-from gensweep.search.definition import spec
-from gensweep.search.definition.files.sweep_files import SweepInPython
-from gensweep.search.definition.plan import Plan
 from gensweep.search.definition.space import SpaceFunction
-from gensweep.search.execution.confirm import confirm_best
-from gensweep.search.execution.loop import Setting, run_sweep
+from gensweep.search.execution.follow_up import run_follow_up
+from gensweep.search.execution.loop import run_sweep
+from gensweep.search.execution.options import ExecutionOptions
+from gensweep.search.planning.files.sweep_files import SweepInPython
+from gensweep.search.planning.plan import Plan
+from gensweep.search.planning.reconcile import StartOptions
+from gensweep.search.questions.confirm.question import Confirm
+from gensweep.search.questions.registry import SweepFile, read_history, read_sweep
 from gensweep.search.results.status import exit_code
-from gensweep.search.results.sweep_result import SweepResult, read_ledger
+from gensweep.search.results.sweep_result import SweepResult
 from gensweep.search.store.database import Store
 from gensweep.search.store.measurements import measured_in
-from gensweep.search.store.reconcile import StartOptions
 from gensweep.trainables.loading import snapshots
 
 if TYPE_CHECKING:
@@ -36,8 +38,8 @@ def _naming_unknown_keys(init: Callable[Arguments, None]) -> Callable[Arguments,
 
     @functools.wraps(init)
     def checked(*arguments: Arguments.args, **keys: Arguments.kwargs) -> None:
-        if keys.keys() - spec.SweepSpec.model_fields.keys():
-            spec.validate(keys)
+        if keys.keys() - SweepFile.model_fields.keys():
+            read_sweep(keys)
         init(*arguments, **keys)
 
     return checked
@@ -105,7 +107,7 @@ class Sweep(SweepInPython):
         description: str | None = None,
         objective: Mapping[str, str] | None = None,
         constraints: Sequence[str] | None = None,
-        sampler: spec.SamplerName | None = None,
+        sampler: str | None = None,
         sampler_seed: int | None = None,
         configs: int | None = None,
         seeds: int | Sequence[int] | None = None,
@@ -126,8 +128,8 @@ class Sweep(SweepInPython):
         published: Mapping[str, Any] | None = None,
     ) -> None:
         arguments = locals()
-        super().__init__({key: arguments[key] for key in spec.SweepSpec.model_fields})
-        self._spec = spec.validate(self._keys)
+        super().__init__({key: arguments[key] for key in SweepFile.model_fields})
+        self._spec = read_sweep(self._keys)[0]
         self._folder = Path.cwd()
         if not snapshots.is_reading():
             self._plan()
@@ -136,7 +138,7 @@ class Sweep(SweepInPython):
         # Made anew each time, since a task's file or its data may have been edited.
         try:
             measured = measured_in(store, self._spec.name) if store else None
-            return Plan(self._spec, self._folder, measured)
+            return Plan(self._keys, self._folder, measured)
         finally:
             snapshots.stop_serving()
 
@@ -159,12 +161,14 @@ class Sweep(SweepInPython):
         if snapshots.is_reading():
             raise snapshots.StopReading(self)
         folder, options = store_folder(store), StartOptions(reuse, retry_failed, restart)
-        run_sweep(self._plan(folder), folder, options, Setting.of(inline=inline, quiet=quiet))
-        ledger = read_ledger(self._spec.name, folder)
-        if ledger.sweep.state == "aborted":
-            errors = (run.error or ledger.problem(run) for run in ledger.all_runs())
-            raise GensweepError(f"{ledger.sweep.note}\n{next(filter(None, errors), '')}")
-        return SweepResult(ledger)
+        run_sweep(
+            self._plan(folder), folder, options, ExecutionOptions.of(inline=inline, quiet=quiet)
+        )
+        history = read_history(self._spec.name, folder)
+        if history.sweep.state == "aborted":
+            errors = (run.error or history.problem(run) for run in history.all_runs())
+            raise GensweepError(f"{history.sweep.note}\n{next(filter(None, errors), '')}")
+        return SweepResult(history)
 
     def submit(
         self,
@@ -210,7 +214,7 @@ class Sweep(SweepInPython):
         if follow:
             with Store(folder) as opened:
                 submitting.relay_output(opened, name, sys.stderr.write, follow=True)
-            if exit_code(read_ledger(name, folder)):
+            if exit_code(read_history(name, folder)):
                 raise GensweepError(f"The job of {name!r} did not succeed; its output says why.")
         return job
 
@@ -231,10 +235,9 @@ class Sweep(SweepInPython):
         """
         import pandas as pd
 
-        setting, tasks = Setting.of(inline=inline, quiet=quiet), self._plan().tasks
-        return pd.DataFrame(
-            confirm_best(self._spec.name, store_folder(store), top, seeds, setting, tasks)
-        )
+        question, execution = Confirm(top, seeds), ExecutionOptions.of(inline=inline, quiet=quiet)
+        name, tasks = self._spec.name, self._plan().tasks
+        return pd.DataFrame(run_follow_up(question, name, store_folder(store), execution, tasks))
 
     def __repr__(self) -> str:
         return f"<Sweep {self._spec.name!r}>"

@@ -70,3 +70,20 @@ def card_only_if_marked(request, monkeypatch):
         monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     elif not torch.cuda.is_available():
         pytest.skip("needs a CUDA card")
+
+
+@pytest.fixture(autouse=True)
+def ray_only_if_marked(request, monkeypatch):
+    """Ray takes ten seconds to start. Other tests' runs get the same processes without it."""
+    marks = (request.node.get_closest_marker(name) for name in ("ray", "cluster"))
+    monkeypatch.setenv("GENSWEEP_EXECUTOR", "ray" if any(marks) else "processes")
+
+
+@pytest.fixture(autouse=True)
+def pictures_only_if_marked(request, monkeypatch):
+    """Other tests' reports still build every figure, but do not lay it out as PNG and PDF."""
+    marks = (request.node.get_closest_marker(name) for name in ("pictures", "browser"))
+    if not any(marks):
+        from gensweep.analysis.report import page
+
+        monkeypatch.setattr(page, "render", lambda figure: {"pdf": b"", "png": b""})

@@ -14,12 +14,12 @@ from unittest import mock
 import psutil
 
 from gensweep.search import cli, load_results
-from gensweep.search.definition import spec
-from gensweep.search.definition.plan import Plan
 from gensweep.search.execution import loop
 from gensweep.search.execution.inline import InlineExecutor
+from gensweep.search.execution.options import ExecutionOptions
+from gensweep.search.planning.plan import Plan
+from gensweep.search.planning.reconcile import StartOptions
 from gensweep.search.store.database import Store
-from gensweep.search.store.reconcile import StartOptions
 from gensweep.trainables.loading.kinds import find_task
 from gensweep.trainables.runtime import process
 from gensweep.trainables.runtime.records import RunOrder
@@ -131,7 +131,7 @@ def mlflow_runs(name="s", kind="run", uri=None):
 
 
 def plan_of(**keys):
-    return Plan(spec.validate({"name": "s", **keys}), Path.cwd())
+    return Plan({"name": "s", **keys}, Path.cwd())
 
 
 def run_here(*, reuse=True, retry_failed=False, restart=False, **keys):
@@ -143,9 +143,8 @@ def run_here(*, reuse=True, retry_failed=False, restart=False, **keys):
             orders.append(order)
             super().start(ticket, order)
 
-    options, setting = StartOptions(reuse, retry_failed, restart), loop.Setting("recording", True)
-    with mock.patch.dict(loop.EXECUTORS, recording=Recording):
-        loop.run_sweep(plan, STORE.resolve(), options, setting)
+    options = StartOptions(reuse, retry_failed, restart)
+    loop.run_sweep(plan, STORE.resolve(), options, ExecutionOptions(Recording, quiet=True))
     return load_results(plan.spec.name), orders
 
 

@@ -4,8 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from gensweep.search.definition.files.sweep_files import load_plan
-from gensweep.search.execution import loop
+from gensweep.search.planning.files.sweep_files import load_plan
 from support import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -45,10 +44,11 @@ def test_sweep_files_are_valid(block):
     assert load_plan("s.yaml").tasks
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("block", blocks("python"))
 def test_programs_run(block, monkeypatch, capsys):
     """As a script would, but with their sweeps inline. Other tests show that Ray does the same."""
-    monkeypatch.setitem(loop.EXECUTORS, "ray", loop.EXECUTORS["inline"])
+    monkeypatch.setenv("GENSWEEP_EXECUTOR", "inline")
     monkeypatch.syspath_prepend(ROOT / "examples")
     Path("example.py").write_text(block)
     runpy.run_path(str(Path("example.py").resolve()), run_name="__main__")

@@ -21,6 +21,7 @@ BRIEFLY = (
     "--set",
     "seeds=1",
 )
+pytestmark = pytest.mark.slow
 
 
 @pytest.mark.usefixtures("mlflow_ready")

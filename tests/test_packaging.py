@@ -4,11 +4,14 @@ import sys
 import zipfile
 from pathlib import Path
 
+import pytest
+
 from support import ROOT
 
 PACKAGES = ("analysis", "data", "search", "trainables")
 
 
+@pytest.mark.slow
 def test_the_wheel_holds_every_module_and_bundled_file_under_gensweep():
     for name in PACKAGES:
         shutil.copytree(

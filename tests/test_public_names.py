@@ -11,7 +11,10 @@ import typer
 
 from gensweep.analysis.claims import Claim, Published
 from gensweep.search.cli.app import app
-from gensweep.search.definition import sections, spec
+from gensweep.search.definition import settings
+from gensweep.search.questions.registry import SweepFile
+from gensweep.search.questions.threshold.settings import ThresholdSettings
+from gensweep.search.questions.tune.settings import TuneSettings
 from gensweep.trainables.loading.kinds import BUILT_IN, find_task
 from gensweep.trainables.testing import check_task
 
@@ -24,16 +27,16 @@ PACKAGES = (
     "analysis",
     "analysis.report",
 )
-SECTIONS = (
-    spec.SweepSpec,
-    sections.Resources,
-    sections.Budget,
-    sections.EarlyStopping,
-    sections.Threshold,
-    sections.Tune,
-    Claim,
-    Published,
-)
+SECTIONS = {
+    "SweepSpec": SweepFile,
+    "Resources": settings.Resources,
+    "Budget": settings.Budget,
+    "EarlyStopping": settings.EarlyStopping,
+    "Threshold": ThresholdSettings,
+    "Tune": TuneSettings,
+    "Claim": Claim,
+    "Published": Published,
+}
 
 
 def arguments(function):
@@ -60,7 +63,7 @@ def public_names():
                     names[f"{label}()"] = arguments(member)
     for name, command in typer.main.get_command(app).commands.items():
         names[f"gensweep {name}"] = [flag for option in command.params for flag in option.opts]
-    names |= {f"{section.__name__} keys": section.model_fields for section in SECTIONS}
+    names |= {f"{name} keys": section.model_fields for name, section in SECTIONS.items()}
     for name in BUILT_IN:
         task = find_task(name, Path()).outline()
         names[f"{name} parameters"] = task.config_class.model_fields

@@ -98,7 +98,7 @@ def _loss(name: str, precision: str, gpu: float) -> float:
     from gensweep.trainables.loading.kinds import BUILT_IN
 
     process.prepare_torch(1, gpu, 0)
-    task: Any = BUILT_IN[name].load()
+    task: Any = BUILT_IN[name].load().task_class()
     config = task.config_class.build("tiny", precision=precision, **_STUDIES[name])
     return float(task(config, 0).train(_STEPS)["train/loss"])
 
@@ -106,7 +106,7 @@ def _loss(name: str, precision: str, gpu: float) -> float:
 def main() -> None:
     """Check one of PARTS, and print the findings as a last line of JSON."""
     part, folder = sys.argv[1], Path(sys.argv[2]).expanduser()
-    process.claim(1)
+    process.limit_threads(1)
     with tempfile.TemporaryDirectory() as cache:
         os.environ[CACHE_VARIABLE] = cache
         findings = list(_machine(folder) if part == "machine" else _study(part))

@@ -12,7 +12,7 @@ from gensweep.data.errors import InputError, suggest
 from gensweep.trainables.config import TaskConfig
 
 
-class Part:
+class Plugin:
     """What a user's model or transform has in common."""
 
     Options: ClassVar[type[TaskConfig]] = TaskConfig
@@ -55,7 +55,7 @@ class StudyConfig(TaskConfig):
 
     At that value it is left out of a config's key, so that stored runs keep theirs.
     """
-    own_parts: ClassVar[Mapping[str, type[Part]]] = {}
+    own_parts: ClassVar[Mapping[str, type[Plugin]]] = {}
     """The users' classes that have been loaded, by their references."""
     part_parameters: ClassVar[tuple[str, ...]] = ()
 
@@ -91,7 +91,7 @@ class StudyConfig(TaskConfig):
             raise InputError(f"{parameter}: write `class Options(TaskConfig)` in {reference}.")
 
     @classmethod
-    def with_parts(cls, parts: Mapping[str, type[Part]]) -> type[Self]:
+    def with_parts(cls, parts: Mapping[str, type[Plugin]]) -> type[Self]:
         """A subclass that also has the parameters of all these parts."""
         declared: dict[str, list[FieldInfo]] = {}
         for part in parts.values():

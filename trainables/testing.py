@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from gensweep.trainables.loading.kinds import find_parts
+from gensweep.trainables.loading.runnable import ClassTask
 from gensweep.trainables.loading.source import with_parts
 from gensweep.trainables.runtime.tensor_files import load, save
 from gensweep.trainables.task import Metrics, Missing, Task
@@ -20,7 +21,7 @@ def check_task(
     It trains the config a few times over, so choose one that takes seconds. Use a CPU: GPU kernels
     need not repeat exactly.
     """
-    task = with_parts(task, find_parts(task, [values], Path.cwd()))
+    task = with_parts(task, find_parts(ClassTask(task), [values], Path.cwd()))
     config = task.config_class.build(preset, **values)
     again = task.config_class.model_validate(config.parameters())
     _require(again == config, "the config does not survive a round trip through JSON")

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 from gensweep.analysis.report import latex
 from gensweep.analysis.report.canvas import Canvas
-from gensweep.analysis.text import number, write_csv
+from gensweep.analysis.text import format_metric, write_csv
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ class Section:
 def number_text(value: float, decimals: int | None = None) -> str:
     if math.isnan(value):
         return ""
-    text = number(round(value, 12)) if decimals is None else f"{value:z.{decimals}f}"
+    text = format_metric(round(value, 12)) if decimals is None else f"{value:z.{decimals}f}"
     return re.sub("^-", "−", text)
 
 

@@ -14,18 +14,20 @@ from gensweep.analysis.intervals import Bounds
 from gensweep.analysis.report import style
 from gensweep.analysis.report.blocks import listed
 from gensweep.analysis.report.canvas import Canvas
+from gensweep.analysis.report.report_data import ReportData
 from gensweep.analysis.report.style import COLORS, GREY, MARKERS, Scale
-from gensweep.analysis.report.subject import Subject
 from gensweep.analysis.runs import Runs, levels
 from gensweep.analysis.statistics import row_intervals
-from gensweep.analysis.text import rounded, show
+from gensweep.analysis.text import format_estimate, format_value
 
 _MOST_CELLS = 10
 _BINS = 4
 _MOST_BARS = 40
 
 
-def effect(subject: Subject, along: str | None, metrics: Sequence[str], canvas: Canvas) -> Figure:
+def effect(
+    subject: ReportData, along: str | None, metrics: Sequence[str], canvas: Canvas
+) -> Figure:
     """With no parameter to go `along`, each config stands by its number."""
     runs, label = subject.runs, canvas.label
     values = runs.configs[along] if along else runs.configs.index.to_series().astype(str)
@@ -75,7 +77,7 @@ def _draw_seeds(
     return axes.plot(x, found["estimate"], ms=4, lw=1.2, **look)[0]
 
 
-def effect_caption(subject: Subject, along: str | None, metrics: Sequence[str]) -> str:
+def effect_caption(subject: ReportData, along: str | None, metrics: Sequence[str]) -> str:
     names = listed([subject.label(metric) for metric in metrics])
     what = f"{names[0].upper()}{names[1:]} against {subject.label(along or 'config')}."
     if len(subject.runs.configs) > _MOST_BARS and subject.search.sampled:
@@ -118,7 +120,9 @@ def heat_map(runs: Runs, across: str, up: str, metric: str, canvas: Canvas) -> F
     for (row, column), value in np.ndenumerate(grid.to_numpy()):
         if has_room and not np.isnan(value):
             ink = "black" if value > middle else "white"
-            axes.text(column, row, rounded(value), ha="center", va="center", color=ink, size=7)
+            axes.text(
+                column, row, format_estimate(value), ha="center", va="center", color=ink, size=7
+            )
     style.set_xticks(axes, range(len(columns)), columns)
     axes.set_yticks(range(len(rows)), [style.wrapped(row, 12) for row in rows])
     axes.set(xlabel=canvas.axis_label(across), ylabel=canvas.axis_label(up))
@@ -138,7 +142,8 @@ def _cells(values: "pd.Series[Any]") -> tuple["pd.Series[int]", list[str]]:
     parts = [[distinct[k] for k in part] for part in np.array_split(range(len(distinct)), count)]
     ends = [
         dict.fromkeys(
-            style.short(rounded(v) if isinstance(v, float) else show(v), 20) for v in (p[0], p[-1])
+            style.short(format_estimate(v) if isinstance(v, float) else format_value(v), 20)
+            for v in (p[0], p[-1])
         )
         for p in parts
     ]

@@ -19,7 +19,7 @@ from gensweep.analysis.report import style
 from gensweep.analysis.report.canvas import ONE_COLUMN, TWO_COLUMNS, Canvas
 from gensweep.analysis.report.effect_figures import effect
 from gensweep.analysis.report.page import compose, save
-from gensweep.analysis.report.subject import Subject
+from gensweep.analysis.report.report_data import ReportData
 from gensweep.analysis.runs import Runs, as_names, require_column
 from gensweep.analysis.verdicts import answer_claims
 
@@ -70,7 +70,7 @@ def plot_effect(
     runs: pd.DataFrame, parameters: Sequence[str], metrics: Sequence[str], along: str | None = None
 ) -> Figure:
     """Each of `metrics` against the parameter `along` (unset: the first), as in the report."""
-    subject = Subject("", Runs.of(runs, parameters), as_names(metrics))
+    subject = ReportData("", Runs.of(runs, parameters), as_names(metrics))
     known = subject.runs.parameters
     if not known or (along is not None and along not in known):
         raise ValueError(f"along: {along!r} is none of the parameters {known}. Name one of them.")
@@ -96,5 +96,5 @@ def write_report(
     for name in names:
         require_column(runs, name)
     checked = [Claim.model_validate(claim) for claim in claims]
-    subject = Subject(title, grouped, list(filter(grouped.has, names)), claims=checked)
+    subject = ReportData(title, grouped, list(filter(grouped.has, names)), claims=checked)
     return save(compose([subject], title).files, Path(out))

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from gensweep.analysis.text import show
+from gensweep.analysis.text import format_value
 
 _LONGEST = 52  # characters; a longer description is no label
 
@@ -36,7 +36,7 @@ class Labels:
         return ""
 
     def setting(self, values: Mapping[str, Any]) -> str:
-        return ", ".join(f"{self(name)} = {show(value)}" for name, value in values.items())
+        return ", ".join(f"{self(name)} = {format_value(value)}" for name, value in values.items())
 
     def _description(self, name: str) -> str:
         return " ".join(self.descriptions.get(name, "").replace("`", "").split())

@@ -16,8 +16,8 @@ import pandas as pd
 from gensweep.analysis.report import fonts, style
 from gensweep.analysis.report.blocks import Block, FigureBlock, Note, TableBlock
 from gensweep.analysis.report.canvas import ONE_COLUMN, TWO_COLUMNS, Canvas, render
+from gensweep.analysis.report.report_data import ReportData
 from gensweep.analysis.report.sections import chapter
-from gensweep.analysis.report.subject import Subject
 
 PAGE = "report.html"
 _OPEN_ROWS = 30
@@ -44,7 +44,7 @@ class Report:
         )
 
 
-def compose(subjects: Sequence[Subject], title: str) -> Report:
+def compose(subjects: Sequence[ReportData], title: str) -> Report:
     report, counts = Report(), Counter[str]()
     with style.styled():
         parts = [chapter(subject) for subject in subjects]
@@ -88,7 +88,7 @@ def save(files: Mapping[str, bytes], folder: Path) -> Path:
 class _Layout:
     """Numbers a chapter's blocks, adds their files to the report, and describes them."""
 
-    def __init__(self, subject: Subject, report: Report, counts: Counter[str]) -> None:
+    def __init__(self, subject: ReportData, report: Report, counts: Counter[str]) -> None:
         self.subject, self._report, self._counts = subject, report, counts
         self.anchors: dict[str, tuple[str, str]] = {}
         """An id and a link's text, by the name of a block or a section."""

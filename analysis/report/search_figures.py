@@ -14,8 +14,8 @@ from matplotlib.ticker import MaxNLocator
 from gensweep.analysis.intervals import Floats
 from gensweep.analysis.report import style
 from gensweep.analysis.report.canvas import Canvas
+from gensweep.analysis.report.report_data import Search
 from gensweep.analysis.report.style import COLORS, GREY, Scale
-from gensweep.analysis.report.subject import Search
 
 _UNRANKED = "infeasible or unfinished"
 _BETTER = {"max": " (higher is better)", "min": " (lower is better)"}

@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike
 
 from gensweep.analysis.intervals import Floats
 from gensweep.analysis.runs import is_number, levels
-from gensweep.analysis.text import printable, show
+from gensweep.analysis.text import format_value, printable
 
 # Okabe and Ito's colours, which people with any common colour blindness can tell apart. Yellow is
 # left out: it is faint on white.
@@ -113,7 +113,7 @@ class Scale:
         kept: dict[float, str] = {}
         free = -np.inf
         for place, value in zip(self.place(values), values, strict=True):
-            text = short(show(value), 24)
+            text = short(format_value(value), 24)
             reach = _CHARACTER * (len(text) + 1) / 2 if self.numeric else _CHARACTER
             if place - reach >= free:
                 kept[place], free = text, place + reach

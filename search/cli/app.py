@@ -1,7 +1,7 @@
 """Commands and their flags. Each imports its work only when called, to keep `--help` quick."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -26,6 +26,9 @@ from gensweep.search.cli.flags import (
     YesOption,
 )
 
+if TYPE_CHECKING:
+    from gensweep.search.cli.backends.backend import Backend
+
 app = typer.Typer(
     help="Search for the properties of training data that make models generalize systematically.",
     no_args_is_help=True,
@@ -33,6 +36,12 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+
+
+def _backend(store: Path | None, cluster: Path | None, address: str | None) -> "Backend":
+    from gensweep.search.cli.backends.choosing import backend_for
+
+    return backend_for(store, cluster, address)
 
 
 @app.callback(invoke_without_command=True)
@@ -63,7 +72,7 @@ def run(
 ) -> None:
     """Start, resume or extend a sweep."""
     from gensweep.search.cli import previewing, running
-    from gensweep.search.store.reconcile import StartOptions
+    from gensweep.search.planning.reconcile import StartOptions
 
     options = StartOptions(not no_reuse, retry_failed, restart)
     if dry_run:
@@ -81,14 +90,7 @@ def status(
     debug: DebugOption = False,
 ) -> None:
     """Show whether a sweep is live, how far it has got, and what it was asked."""
-    if cluster or address:
-        from gensweep.search.cli import clusters
-
-        clusters.show("status", cluster, address, name=name)
-    else:
-        from gensweep.search.cli import batch
-
-        batch.status(name, store)
+    _backend(store, cluster, address).status(name)
 
 
 @app.command()
@@ -113,14 +115,7 @@ def results(
     which: dict[str, Any] = {"runs": runs, "output_format": output_format}
     if thresholds or tuning:
         which["asked"] = "threshold" if thresholds else "tune"
-    if cluster or address:
-        from gensweep.search.cli import clusters
-
-        clusters.show("results", cluster, address, name=name, **which)
-    else:
-        from gensweep.search.results.tables import print_results
-
-        print_results(name, store, **which)
+    _backend(store, cluster, address).results(name, **which)
 
 
 @app.command()
@@ -137,12 +132,9 @@ def report(
     """Write a page of findings, figures and tables, and print its path."""
     from gensweep.data.cache import store_folder
     from gensweep.search.results import reporting
+    from gensweep.search.terminal import say
 
-    if cluster or address:
-        from gensweep.search.cli import clusters
-        from gensweep.search.terminal import say
-
-        clusters.pull(names, cluster, address, store, say)
+    _backend(store, cluster, address).fetch(names, say)
     reporting.report(names, store_folder(store), out, print)
 
 
@@ -159,12 +151,10 @@ def confirm(
     debug: DebugOption = False,
 ) -> None:
     """Retrain the best configs on fresh seeds, and report test accuracy."""
-    from gensweep.search.cli import clusters, running
+    from gensweep.search.cli.running import print_confirmed
 
-    if cluster or address:
-        clusters.confirm(name, top, seeds, cluster, address, output_format)
-    else:
-        running.confirm(name, top, seeds, store, output_format, inline=inline)
+    rows = _backend(store, cluster, address).confirm(name, top, seeds, inline=inline)
+    print_confirmed(rows, seeds, output_format)
 
 
 @app.command()
@@ -181,12 +171,7 @@ def measure(
     debug: DebugOption = False,
 ) -> None:
     """Add metrics to a sweep's finished runs, without training them again."""
-    from gensweep.search.cli import clusters, running
-
-    if cluster or address:
-        clusters.measure(name, function, cluster, address)
-    else:
-        running.measure(name, function, store, inline=inline)
+    _backend(store, cluster, address).measure(name, function, inline=inline)
 
 
 @app.command()
@@ -203,12 +188,7 @@ def ui(
     debug: DebugOption = False,
 ) -> None:
     """Serve MLflow's UI on loopback, for the store or for a cluster's."""
-    from gensweep.search.cli import clusters, serving
-
-    if cluster or address:
-        clusters.ui(cluster, address, store, port)
-    else:
-        serving.serve(store, port, with_ray=with_ray)
+    _backend(store, cluster, address).ui(port, with_ray=with_ray)
 
 
 @app.command("list")
@@ -240,9 +220,9 @@ def train(
     debug: DebugOption = False,
 ) -> None:
     """Make one run in this process, without Ray. Nothing is stored but cached images."""
-    from gensweep.search.cli import single
+    from gensweep.search.cli.train import train
 
-    single.train(task, preset, settings or [], seed, store, as_json=as_json)
+    train(task, preset, settings or [], seed, store, as_json=as_json)
 
 
 @app.command()
@@ -256,9 +236,9 @@ def data(
     debug: DebugOption = False,
 ) -> None:
     """Write a task's dataset and its audit."""
-    from gensweep.search.cli import single
+    from gensweep.search.cli.train import write_data
 
-    single.write_data(task, preset, settings or [], seed, store, out)
+    write_data(task, preset, settings or [], seed, store, out)
 
 
 @app.command()
@@ -285,27 +265,24 @@ def submit(
     debug: DebugOption = False,
 ) -> None:
     """Start, resume or extend a sweep on a cluster."""
-    from gensweep.search.cli import batch, clusters
+    from gensweep.search.cli.backends.ray_cluster import RayBackend
+    from gensweep.search.cli.backends.slurm import SlurmBackend
     from gensweep.search.cluster.slurm.submitting import Allocation
-    from gensweep.search.store.reconcile import StartOptions
+    from gensweep.search.planning.reconcile import StartOptions
 
     options = StartOptions(not no_reuse, retry_failed, restart)
     if slurm == bool(cluster or address):
         raise typer.BadParameter("give either --slurm, or --cluster FILE or --address URL.")
     if slurm:
         wanted = Allocation(nodes or 1, sbatch or [])
-        batch.submit(sweep, settings or [], store, options, wanted, follow=follow, dry_run=dry_run)
+        SlurmBackend(store).submit(
+            sweep, settings or [], options, wanted, follow=follow, dry_run=dry_run
+        )
         return
     if nodes or sbatch or dry_run or store:
         raise typer.BadParameter("--nodes, --sbatch, --dry-run and --store go with --slurm.")
-    clusters.submit(
-        sweep,
-        settings or [],
-        cluster,
-        address,
-        options,
-        follow=follow,
-        data_in_place=data_in_place,
+    RayBackend(store, cluster, address).submit(
+        sweep, settings or [], options, follow=follow, data_in_place=data_in_place
     )
 
 
@@ -321,14 +298,7 @@ def logs(
     debug: DebugOption = False,
 ) -> None:
     """Show the output of a sweep's job, or what its runs printed."""
-    from gensweep.search.cli import batch, clusters
-
-    if not (cluster or address):
-        batch.logs(name, store, config, seed, follow=follow)
-    elif config is None and seed is None:
-        clusters.logs(name, cluster, address, follow=follow)
-    else:
-        clusters.show("logs", cluster, address, name=name, config=config, seed=seed)
+    _backend(store, cluster, address).logs(name, config, seed, follow=follow)
 
 
 @app.command()
@@ -340,12 +310,12 @@ def stop(
     debug: DebugOption = False,
 ) -> None:
     """Stop a submitted sweep. Submitting it again resumes it."""
-    from gensweep.search.cli import batch, clusters
+    from gensweep.search.terminal import print_line
 
-    if cluster or address:
-        clusters.stop(name, cluster, address)
-    else:
-        batch.stop(name, store)
+    was_running = _backend(store, cluster, address).stop(name)
+    print_line(
+        f"Stopped {name}. Submit it again to resume." if was_running else f"{name} is not running."
+    )
 
 
 @app.command()
@@ -357,9 +327,9 @@ def pull(
     debug: DebugOption = False,
 ) -> None:
     """Copy a sweep from a cluster into the store and its MLflow."""
-    from gensweep.search.cli import clusters
+    from gensweep.search.cli.backends.ray_cluster import RayBackend
 
-    clusters.pull([name], cluster, address, store)
+    RayBackend(store, cluster, address).fetch([name], print)
 
 
 @app.command()
@@ -380,9 +350,9 @@ def sweeps(
     output_format: FormatOption = "table", store: StoreOption = None, debug: DebugOption = False
 ) -> None:
     """List the sweeps in the store, with their runs, best scores and sizes."""
-    from gensweep.search.cli import keeping
+    from gensweep.search.cli import store_commands
 
-    keeping.sweeps(store, output_format)
+    store_commands.sweeps(store, output_format)
 
 
 @app.command()
@@ -393,17 +363,17 @@ def rm(
     debug: DebugOption = False,
 ) -> None:
     """Remove a sweep. Runs that another sweep reuses stay."""
-    from gensweep.search.cli import keeping
+    from gensweep.search.cli import store_commands
 
-    keeping.remove(name, store, yes=yes)
+    store_commands.remove(name, store, yes=yes)
 
 
 @app.command()
 def gc(yes: YesOption = False, store: StoreOption = None, debug: DebugOption = False) -> None:
     """Free the disk space that no sweep needs."""
-    from gensweep.search.cli import keeping
+    from gensweep.search.cli import store_commands
 
-    keeping.collect(store, yes=yes)
+    store_commands.collect(store, yes=yes)
 
 
 @app.command()
@@ -414,9 +384,9 @@ def export(
     debug: DebugOption = False,
 ) -> None:
     """Write a sweep, with its curves and files, as one file."""
-    from gensweep.search.cli import keeping
+    from gensweep.search.cli import store_commands
 
-    keeping.export(name, out, store)
+    store_commands.export(name, out, store)
 
 
 @app.command("import")
@@ -426,6 +396,6 @@ def import_(
     debug: DebugOption = False,
 ) -> None:
     """Add an exported sweep to the store. None of its code is run."""
-    from gensweep.search.cli import keeping
+    from gensweep.search.cli import store_commands
 
-    keeping.import_(file, store)
+    store_commands.import_(file, store)

@@ -1,14 +1,13 @@
 """`list` and `describe`."""
 
-import inspect
 from pathlib import Path
 
 from gensweep.data.cache import store_folder
 from gensweep.search.cluster.slurm.submitting import queued_jobs
-from gensweep.search.definition.files.sweep_files import bundled_sweeps, read_keys
+from gensweep.search.planning.files.sweep_files import bundled_sweeps, read_keys
+from gensweep.search.questions.registry import StoredHistory
 from gensweep.search.results.status import state_of
 from gensweep.search.store.database import Store
-from gensweep.search.store.ledger import Ledger
 from gensweep.search.terminal import print_line, print_table
 from gensweep.trainables.loading.kinds import BUILT_IN, find_task, registered_tasks
 from gensweep.trainables.parameter_table import parameter_table
@@ -16,9 +15,7 @@ from gensweep.trainables.task import TIME_METRICS
 
 
 def list_all(store: Path | None) -> None:
-    tasks = (
-        (name, inspect.getdoc(find_task(name, Path.cwd()).outline()) or "") for name in BUILT_IN
-    )
+    tasks = ((name, find_task(name, Path.cwd()).outline().description) for name in BUILT_IN)
     installed = ((name, f"Installed: {e[0].value}") for name, e in registered_tasks().items())
     print_table(["task", ""], [*tasks, *installed], wrap_last=True)
     print()
@@ -31,7 +28,9 @@ def list_all(store: Path | None) -> None:
                 (
                     name,
                     state_of(
-                        Ledger.read(opened, name), opened.is_live(name), is_queued=name in jobs
+                        StoredHistory.read(opened, name),
+                        opened.is_live(name),
+                        is_queued=name in jobs,
                     ),
                 )
                 for name in (sweep.name for sweep in opened.sweeps())
@@ -43,13 +42,11 @@ def list_all(store: Path | None) -> None:
 def describe(task: str) -> None:
     source = find_task(task, Path.cwd())
     loaded = source.outline()
-    if not isinstance(loaded, type):
-        print_line(f"{source.label}: {inspect.getdoc(source.load_object()) or ''}".rstrip(": "))
+    if not loaded.is_typed:
+        print_line(f"{source.label}: {loaded.description}".rstrip(": "))
         print("A plain function: it takes any parameters, and declares no presets or metrics.")
         return
-    print_line(
-        f"{source.label}, version {loaded.version}: {inspect.cleandoc(loaded.__doc__ or '')}\n"
-    )
+    print_line(f"{source.label}, version {loaded.version}: {loaded.description}\n")
     headers, *rows = parameter_table(loaded.config_class)
     print_table(headers, rows, wrap_last=True)
     print()

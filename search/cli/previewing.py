@@ -5,32 +5,34 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
-from gensweep.analysis.text import describe, duration
+from gensweep.analysis.text import duration, format_params
 from gensweep.data.cache import store_folder
-from gensweep.search.definition.files.sweep_files import load_plan
-from gensweep.search.definition.plan import Plan
 from gensweep.search.definition.ranges import Choice, Range
+from gensweep.search.planning.files.sweep_files import load_plan
+from gensweep.search.planning.plan import Plan
+from gensweep.search.planning.reconcile import StartOptions
+from gensweep.search.planning.stored_values import plan_for_store
 from gensweep.search.results.preview import Preview, preview
 from gensweep.search.store.measurements import measured_in
-from gensweep.search.store.reconcile import StartOptions
 from gensweep.search.terminal import print_line, say
 
 
 def dry_run(sweep: str, settings: Sequence[str], store: Path | None, options: StartOptions) -> None:
     plan = load_plan(sweep, settings, partial(measured_in, store_folder(store)))
+    plan = plan_for_store(plan, store_folder(store), options)
     spec, found = plan.spec, preview(plan, store_folder(store), options)
     for warning in plan.warnings:
         say(f"Warning: {warning}")
-    print_line(f"{spec.name}: {plan.sampler}, {_size(plan)}")
+    print_line(f"{spec.name}: {plan.design.sampler or plan.question.name}, {_size(plan)}")
     for line in _aims(plan):
         print_line(line)
     for label, task in plan.tasks.items():
-        print_line(f"{label}: preset {task.section.preset} {describe(task.fixed)}".rstrip())
+        print_line(f"{label}: preset {task.section.preset} {format_params(task.fixed)}".rstrip())
         for name, allowed in task.ranges().items():
             print_line(f"  {name} ({_type_of(allowed)}): {allowed}")
         for line in task.describe_data(task.example()):
             print_line(f"  {line}")
-    if skipped := plan.skipped:
+    if skipped := plan.design.skipped:
         print_line(f"{len(skipped)} impossible combination(s) will be skipped: {skipped[0]}")
     print_line(f"Runs: {_counts(plan, found)}")
     gpu = spec.resources.gpu
@@ -41,36 +43,18 @@ def dry_run(sweep: str, settings: Sequence[str], store: Path | None, options: St
 
 
 def _size(plan: Plan) -> str:
-    spec, configs, runs = plan.spec, plan.planned_configs, plan.planned_runs
-    if not runs:
-        return (
-            "until each is settled"
-            if spec.threshold and spec.threshold.within
-            else "until its budget is spent"
-        )
-    if spec.threshold or spec.racing or runs == spec.budget.runs:
-        return f"up to {runs} runs"
-    if spec.tune:
-        each = f"{spec.tune.configs * spec.tune.seeds} tuning runs + {len(spec.seeds)} seeds"
-        return f"{configs} configs × ({each}) = {runs} runs"
-    size = f"{configs} configs × {len(spec.seeds)} seeds = {runs} runs"
-    if (configs or 0) < (spec.configs or 0):
-        size += f" (`configs` is {spec.configs}, but the space holds no more)"
-    return size
+    by_budget = (
+        f"up to {plan.planned_runs} runs" if plan.planned_runs else "until its budget is spent"
+    )
+    return plan.design.size or by_budget
 
 
 def _aims(plan: Plan) -> Iterator[str]:
     spec = plan.spec
-    if asked := spec.threshold:
-        where = f"where {asked.share:.0%} of seeds reach {asked.rule}"
-        yield f"{len(plan.groups)} threshold(s) of {asked.parameter}: {where}"
-        return
-    goals = [f"{way} {name}" for name, way in plan.objective.items()]
-    yield f"Objective: {', '.join([*goals, *map(str, spec.constraints)]) or 'none'}"
-    for name, way in plan.tuning_objective.items():
-        yield f"Tuned for each config: {', '.join(plan.searched)}, to {way} {name}"
-    if spec.racing:
-        yield f"Racing: up to {len(spec.seeds)} seeds, for the configs that could still be best"
+    if not plan.question.finding_columns:
+        goals = [f"{way} {name}" for name, way in plan.design.objective.items()]
+        yield f"Objective: {', '.join([*goals, *map(str, spec.constraints)]) or 'none'}"
+    yield from plan.design.aims
     if (early := spec.early_stopping) and early.method == "halving":
         first = f"step {early.min_steps}" if early.min_steps else "the first report"
         factor = f"{early.factor:g}"
@@ -81,7 +65,7 @@ def _aims(plan: Plan) -> Iterator[str]:
 
 def _counts(plan: Plan, found: Preview) -> str:
     counts = {"new": found.new, "reused": found.reused, "finished": found.finished}
-    if plan.sampler != "grid":
+    if not plan.design.cells:
         del counts["reused"]
     if found.failed:
         counts["failed (see --retry-failed)"] = found.failed

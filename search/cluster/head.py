@@ -16,20 +16,23 @@ from gensweep.data.files import write_atomically
 from gensweep.search import terminal
 from gensweep.search.cluster import protocol
 from gensweep.search.cluster.parcel import repack, unpack
-from gensweep.search.definition.plan import Plan
-from gensweep.search.execution.confirm import confirm_best
 from gensweep.search.execution.doctor import check_nodes
-from gensweep.search.execution.loop import Setting, run_sweep
+from gensweep.search.execution.follow_up import run_follow_up
+from gensweep.search.execution.loop import run_sweep
 from gensweep.search.execution.measure import measure_runs, print_measured
+from gensweep.search.execution.options import ExecutionOptions
 from gensweep.search.execution.signals import Interrupted
+from gensweep.search.planning.plan import Plan
+from gensweep.search.planning.reconcile import StartOptions, open_sweep
+from gensweep.search.planning.stored_values import plan_for_store
+from gensweep.search.questions.confirm.question import Confirm
+from gensweep.search.questions.registry import read_history
 from gensweep.search.results.output import print_output
 from gensweep.search.results.status import exit_code, print_status, print_summary
-from gensweep.search.results.sweep_result import read_ledger
 from gensweep.search.results.tables import print_results
 from gensweep.search.store import transfer
 from gensweep.search.store.database import Store
 from gensweep.search.store.migrations import FORMAT_VERSION
-from gensweep.search.store.reconcile import StartOptions, open_sweep
 from gensweep.search.tracking import location
 
 _PRINTERS: dict[str, Any] = {"status": print_status, "results": print_results, "logs": print_output}
@@ -51,35 +54,36 @@ def _check_version(theirs: str, ours: str) -> None:
 def _run(request: dict[str, Any], folder: Path) -> int:
     plan, options = unpack(Path.cwd()), StartOptions(**request["options"])
     name, parcel = plan.spec.name, repack(Path.cwd())
-    with Store(folder, write=True) as store, store.driving(name):
+    with Store(folder, write=True) as store, store.lock_sweep(name):
         # Now, while the user still waits to hear whether it is accepted.
+        plan = plan_for_store(plan, folder, options)
         sweep = open_sweep(store, plan, options)[0].sweep
         write_atomically(store.parcel_file(sweep.uid), parcel)
     _answer(result=None)
     show = partial(print_summary, name, folder)
-    run_sweep(plan, folder, StartOptions(reuse=options.borrows), Setting(), show)
-    return exit_code(read_ledger(name, folder))
+    run_sweep(plan, folder, StartOptions(reuse=options.borrows), ExecutionOptions(), show)
+    return exit_code(read_history(name, folder))
 
 
 def _sent_again(folder: Path) -> Plan:
     """The sweep as it was submitted. Its data files now lie in this job's folder."""
-    plan = unpack(Path.cwd())
-    with Store(folder, write=True) as store, store.driving(plan.spec.name):
+    plan = plan_for_store(unpack(Path.cwd()), folder, StartOptions())
+    with Store(folder, write=True) as store, store.lock_sweep(plan.spec.name):
         open_sweep(store, plan, StartOptions())
     _answer(result=None)
     return plan
 
 
 def _confirm(request: dict[str, Any], folder: Path) -> int:
-    plan, top, seeds = _sent_again(folder), request["top"], request["seeds"]
-    _answer(result=confirm_best(plan.spec.name, folder, top, seeds, Setting(), plan.tasks))
+    plan, question = _sent_again(folder), Confirm(request["top"], request["seeds"])
+    _answer(result=run_follow_up(question, plan.spec.name, folder, ExecutionOptions(), plan.tasks))
     return 0
 
 
 def _measure(request: dict[str, Any], folder: Path) -> int:
     plan, function = _sent_again(folder), pickle.loads(Path(protocol.MEASUREMENT_FILE).read_bytes())
-    tally = measure_runs(plan.spec.name, function, folder, Setting(), plan.tasks)
-    return 0 if print_measured(tally, read_ledger(plan.spec.name, folder)) else 1
+    tally = measure_runs(plan.spec.name, function, folder, ExecutionOptions(), plan.tasks)
+    return 0 if print_measured(tally, read_history(plan.spec.name, folder)) else 1
 
 
 _WORK = {"run": _run, "confirm": _confirm, "measure": _measure}

@@ -11,9 +11,8 @@ from typing import Any
 
 from gensweep.data.errors import InputError
 from gensweep.search.cluster.protocol import MEASUREMENT_FILE, SWEEP_FILE, build
-from gensweep.search.definition import spec
-from gensweep.search.definition.plan import Plan
 from gensweep.search.definition.task_plan import TaskPlan
+from gensweep.search.planning.plan import Plan
 from gensweep.trainables.loading import by_value, snapshots
 from gensweep.trainables.loading.data_files import map_paths
 from gensweep.trainables.loading.source import TaskSource
@@ -31,7 +30,8 @@ def pack(plan: Plan, *, data_in_place: bool) -> bytes:
         if file.is_file()
     }
     tasks = [_section(task, homes) for task in plan.tasks.values()]
-    sweep = pickle.dumps({**plan.spec.as_written(), "tasks": tasks, "commit": plan.commit})
+    keys = {**plan.spec.as_written(), **plan.question.as_written(), "tasks": tasks}
+    sweep = pickle.dumps({**keys, "commit": plan.commit, "recipe_settings": plan.recipe_settings})
     if (size := len(sweep) + sum(file.stat().st_size for file in files.values())) > MAX_BYTES:
         raise InputError(
             f"The sweep and its data ({', '.join(homes) or 'no files'}) come to "
@@ -107,14 +107,15 @@ def unpack(folder: Path) -> Plan:
             snapshots.serve(function.files)
             task["section"]["space"] = pickle.loads(function.pickled)
         tasks[task["source"]] = task["section"]
-    commit = keys.pop("commit")
-    plan = Plan(spec.validate({**keys, "tasks": tasks}), folder, measured=None)
+    commit, recipe_settings = keys.pop("commit"), keys.pop("recipe_settings", None)
+    plan = Plan({**keys, "tasks": tasks}, folder, measured=None)
     plan.commit = commit  # of the code as it was sent
+    plan.recipe_settings = recipe_settings
     return plan
 
 
 def repack(folder: Path) -> bytes:
-    """On the head: what was unpacked into `folder`, to be sent again by `confirm` or `measure`."""
+    """Return what the head unpacked into `folder`, so that a later command can send it again."""
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
         archive.comment = build().encode()

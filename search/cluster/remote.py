@@ -12,10 +12,10 @@ from gensweep.data.errors import GensweepError, InputError, suggest
 from gensweep.search.cluster import protocol
 from gensweep.search.cluster.jobs_api import ENDED, JobsApi
 from gensweep.search.cluster.tunnel import JOBS_PORT, tunnel
+from gensweep.search.planning.reconcile import StartOptions
 from gensweep.search.store import transfer
 from gensweep.search.store.database import Store
 from gensweep.search.store.migrations import FORMAT_VERSION
-from gensweep.search.store.reconcile import StartOptions
 
 _HEAD = "python -P -c 'from gensweep.search.cluster.head import main; main()'"
 _SWEEP_KEY = "gensweep_sweep"
@@ -109,16 +109,14 @@ class Remote:
         return True
 
     def pull(self, name: str, store: Store, note: Callable[[str], object]) -> None:
-        with store.driving(name):
+        with store.lock_sweep(name):
             while True:
                 here = store.find_sweep(name)
                 pulled = store.tracked(here.uid, transfer.PULLED) if here else None
                 page = self.ask(
                     "export", name=name, seen={here.uid: pulled[1]} if here and pulled else {}
                 )
-                if moved := transfer.merge(store, page):
-                    note(f"Another sweep here was called {name}; it is now {moved}.")
-                note(f"Pulled {len(page['runs'])} new or changed run(s) of {name}.")
+                transfer.merge(store, page, note)
                 for path in page.get("left_behind", ()):
                     limit = f"{transfer.MOST_BYTES // 10**6} MB of a run's files are pulled"
                     note(f"{path} stays on the head, since at most {limit}. Use `ray rsync-down`.")

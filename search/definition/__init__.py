@@ -1,4 +1,4 @@
-"""What was asked: the spec, its spaces and files, and the Plan that checks it against its tasks.
+"""What a sweep can say: its keys, its spaces, and each task with its checked values.
 
 It imports no other layer of `search`.
 """

@@ -1,27 +1,36 @@
 """The combinations of a space's other parameters, for each of which some are searched anew."""
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
+import numpy as np
+
+from gensweep.data.errors import InputError
 from gensweep.data.files import digest
 from gensweep.search.definition import space as spaces
 from gensweep.search.definition.ranges import Choice, Int, Range
-from gensweep.search.definition.space import Pick, Point
-from gensweep.search.definition.task_plan import TaskPlan
+from gensweep.search.definition.space import NotFiniteError, Pick, Sample, Space
+from gensweep.search.definition.task_plan import ImpossibleError, TaskPlan
 
+_MOST_GROUPS = 1000
+_PROBES = 50  # values of the searched parameters that are tried, to see that a group is possible
 _LOG_RATIO = 8  # a list that spans this factor or more is taken on a log scale
 
 
 def group_id(task: str, picked: Mapping[str, Any], searched: Collection[str]) -> str:
-    """Shared by the configs that differ in nothing but the `searched` parameters."""
+    """Return an id that is shared by the configs that differ in nothing but the `searched`
+    parameters.
+    """
     return digest([task, {name: value for name, value in picked.items() if name not in searched}])
 
 
 @dataclass(frozen=True)
 class Group:
-    """One setting of the parameters that a `threshold` or `tune` does not search."""
+    """One setting of the parameters that a question does not search."""
 
     task: TaskPlan
     values: dict[str, Any]
@@ -30,7 +39,7 @@ class Group:
     def id(self) -> str:
         return group_id(self.task.label, self.values, ())
 
-    def walk(self, pick: Pick) -> Point:
+    def walk(self, pick: Pick) -> Sample:
         """`pick` is asked only for the searched parameters."""
         values = self.values
         return self.task.space.walk(
@@ -80,3 +89,45 @@ class Axis:
             return exact
         rounded = (float(f"{exact:.{digits}g}") for digits in range(1, 17))
         return next((v for v in rounded if abs(self.place(v) - place) <= slack), exact)
+
+
+def list_groups(key: str, task: TaskPlan, searched: Sequence[str]) -> tuple[list[Group], list[str]]:
+    """Return the possible groups, and the refusal of each other one. `key` is for messages."""
+    ranges = task.space.definition
+    if not isinstance(ranges, Mapping):
+        raise InputError(f"{key}: it needs a space that is a mapping, not a function.")
+    others = {name: allowed for name, allowed in ranges.items() if name not in searched}
+    for name, allowed in others.items():
+        if not allowed.when.keys().isdisjoint(searched):
+            raise InputError(f"{task.prefix}space.{name}: its `when` names what `{key}` searches.")
+    try:
+        points = list(islice(Space(others).grid(), _MOST_GROUPS + 1))
+    except NotFiniteError as error:
+        raise InputError(
+            f"{task.prefix}space.{error}: `{key}` answers for each value of it, so it cannot be a "
+            "continuous range. Give it a step or a list of values."
+        ) from None
+    if len(points) > _MOST_GROUPS:
+        raise InputError(
+            f"{key}: the other parameters have more than {_MOST_GROUPS:,} combinations. Use fewer."
+        )
+    groups: dict[str, Group] = {}  # by an example's key, since a parameter may be moot
+    refusals = []
+    for group in (Group(task, point.values) for point in points):
+        try:
+            groups.setdefault(_example_key(group), group)
+        except ImpossibleError as error:
+            refusals.append(str(error))
+    return list(groups.values()), refusals
+
+
+def _example_key(group: Group) -> str:
+    rng = np.random.default_rng(0)
+
+    def pick(name: str, allowed: Range) -> Any:
+        return spaces.draw(allowed, rng)
+
+    for _ in range(_PROBES):
+        with suppress(ImpossibleError):
+            return group.task.candidate(group.walk(pick)).key
+    return group.task.candidate(group.walk(pick)).key

@@ -21,7 +21,7 @@ SpaceFunction = Callable[[Any], Mapping[str, Any] | None]
 
 
 @dataclass(frozen=True)
-class Point:
+class Sample:
     """One pick from a space."""
 
     values: dict[str, Any]
@@ -41,13 +41,13 @@ class Space:
 
     definition: Mapping[str, Range] | SpaceFunction
 
-    def walk(self, pick: Pick) -> Point:
+    def walk(self, pick: Pick) -> Sample:
         trial = _Walk(pick)
         if isinstance(self.definition, Mapping):
             for name, allowed in self.definition.items():
                 if all(_meets(trial.values, *condition) for condition in allowed.when.items()):
                     trial.ask(name, allowed)
-            return Point(trial.values, trial.ranges, trial.values)
+            return Sample(trial.values, trial.ranges, trial.values)
         try:
             params = self.definition(trial)
         except Exception as error:
@@ -56,17 +56,17 @@ class Space:
             raise InputError(f"space: the function raised {error!r}.") from None
         if not isinstance(params, Mapping | None):
             raise InputError(f"space: the function returned {params!r}. Return a dict, or nothing.")
-        return Point(trial.values, trial.ranges, trial.values if params is None else plain(params))
+        return Sample(trial.values, trial.ranges, trial.values if params is None else plain(params))
 
-    def draw(self, rng: np.random.Generator) -> Point:
+    def draw(self, rng: np.random.Generator) -> Sample:
         return self.walk(lambda _, allowed: draw(allowed, rng))
 
-    def grid(self) -> Iterator[Point]:
+    def grid(self) -> Iterator[Sample]:
         """Every point, the last parameter changing fastest. Raises NotFiniteError."""
         return every_point(self.walk)
 
 
-def every_point(walk: Callable[[Pick], Point]) -> Iterator[Point]:
+def every_point(walk: Callable[[Pick], Sample]) -> Iterator[Sample]:
     """Counts through a space like an odometer, whose wheels are the picks that `walk` asks for."""
     places: list[int] = []
     while True:

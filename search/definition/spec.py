@@ -3,15 +3,23 @@
 import re
 from collections.abc import Mapping, Sized
 from pathlib import PurePath
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self, TypeVar
 
-from pydantic import Field, ValidationError, field_validator, model_validator
+from pydantic import (
+    BaseModel,
+    Field,
+    ValidationError,
+    field_serializer,
+    field_validator,
+    model_validator,
+)
 
 from gensweep.analysis.claims import Claim, Published
 from gensweep.analysis.conditions import Constraint, FitRule, parse_constraint
-from gensweep.data.errors import InputError
+from gensweep.data.errors import InputError, suggest
 from gensweep.search.definition.ranges import plain
-from gensweep.search.definition.sections import (
+from gensweep.search.definition.samplers import SAMPLERS
+from gensweep.search.definition.settings import (
     MAX_CONFIGS,
     MAX_SEED,
     MAX_SEEDS,
@@ -19,81 +27,38 @@ from gensweep.search.definition.sections import (
     EarlyStopping,
     Objective,
     Resources,
+    Settings,
     TaskSection,
-    Threshold,
-    Tune,
 )
 from gensweep.trainables.refusals import explain
 
-SamplerName = Literal["grid", "random", "qmc", "tpe", "gp"]
-
+Model = TypeVar("Model", bound=BaseModel)
 SWEEP_NAME = re.compile(r"\w[\w.\- ]{0,99}")
-_RACING_SEEDS = 10
 _NUMBER = r"([-+]?(?:\d+(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d+)?|[-+]?(?i:nan|inf))"
-_ABOUT_TASKS = ("task", "tasks", "command", "metrics", "metrics_file")
-
-# Keys that make no sense beside another, and why.
-_CLASHES = {
-    "threshold": {
-        "objective": "a threshold has its `success` and no objective",
-        "constraints": "a threshold has its `success` and no constraints",
-        "sampler": "a threshold chooses its own runs",
-        "configs": "a threshold is limited by `budget.runs`",
-        "seeds": "each run of a threshold gets a fresh seed; give `budget.runs`",
-        "claims": "claims compare configs on shared seeds, which a threshold's runs do not have",
-        "baseline": "a threshold's configs are not compared with each other",
-        "tune": "each run of a threshold would need a search of its own",
-        "racing": "a threshold has no best config to race for",
-        "early_stopping": "a run that is stopped early neither succeeds nor fails",
-    },
-    "tune": {
-        "configs": "every config of the space is tuned; give `tune.configs`",
-        "racing": "a fair comparison gives every config the same seeds",
-        "early_stopping": "a fair comparison trains every config to its end",
-    },
-    "racing": {"early_stopping": "a race learns from whole runs"},
-}
 
 
-class SweepSpec(TaskSection):
-    """The keys of a sweep, checked on their own. A Plan checks them against the tasks."""
+class SharedKeys(Settings):
+    """The keys of a sweep that name neither its tasks nor its question."""
 
     name: str
     """The sweep's name in the store and in MLflow."""
     description: str = ""
     """What the sweep asks; shown by `gensweep list` and in MLflow."""
-    task: Any = None
-    """A built-in task, `file.py:object` or `module:object`; in Python also a class or function."""
-    command: Any = None
-    """In place of `task`: a program to run, as text or as a list of words. No shell runs it."""
-    metrics: dict[str, str] = Field(default_factory=dict)
-    """For a `command` that prints prose: each metric with a pattern, as in `"loss: {number}"`."""
-    metrics_file: str | None = None
-    """For a `command`: the CSV or JSON-lines file in `{dir}` that it writes its metrics to."""
     inputs: list[str] = Field(default_factory=list)
     """Further files or folders that the task reads. Their content is part of a run's identity."""
-    tasks: dict[Any, TaskSection] = Field(default_factory=dict)
-    """In place of `task`: a mapping from each task to its own `preset`, `fixed` and `space`."""
     objective: Objective = Field(default_factory=dict)
     """Metrics or parameters, each with `max` or `min`. Unset: `ood/accuracy`, if there is one."""
     constraints: list[Constraint] = Field(default_factory=list)
     """Conditions on a config's means, such as `"id/accuracy >= 0.9"`."""
-    sampler: SamplerName | None = None
-    """`grid`, `random`, `qmc`, `tpe` or `gp`. Unset: `gp` for `racing`, `tpe` given
-    `configs` or a `budget`, else `grid`."""
+    sampler: str | None = None
+    """`grid`, `random`, `qmc`, `tpe` or `gp`. Unset: what the question prefers, which is
+    usually `tpe` given `configs` or a `budget`, and else `grid`."""
     sampler_seed: int = Field(0, ge=0, le=MAX_SEED)
     """Seeds the sampler; it has no effect on training."""
     configs: int | None = Field(None, ge=1, le=MAX_CONFIGS)
     """How many configs to train, over all tasks. A grid needs none."""
     seeds: list[Annotated[int, Field(ge=0, le=MAX_SEED, strict=True)]] = Field([0], min_length=1)
     """The seeds that every config trains on: a list, or a count n for 0 to n − 1."""
-    threshold: Threshold | None = None
-    """Asks how much of a parameter is enough."""
-    tune: Tune | None = None
-    """Parameters that are searched anew for each config, so that each is compared at its best."""
-    racing: bool = False
-    """Seeds go only to configs that could still be best. `seeds` is then the most that a config
-    gets, 10 if unset."""
     resources: Resources = Resources()
     """What each run holds."""
     budget: Budget = Budget()
@@ -121,12 +86,6 @@ class SweepSpec(TaskSection):
     published: Published | None = None
     """A `source` and its `values`, for the report to show beside the measured ones."""
 
-    @model_validator(mode="before")
-    @classmethod
-    def _seeds_for_a_race(cls, keys: Any) -> Any:
-        is_race = isinstance(keys, Mapping) and keys.get("racing") is True
-        return {**keys, "seeds": _RACING_SEEDS} if is_race and keys.get("seeds") is None else keys
-
     @field_validator("name", mode="before")
     @classmethod
     def _check_name(cls, name: Any) -> Any:
@@ -141,35 +100,6 @@ class SweepSpec(TaskSection):
     @classmethod
     def _listed_inputs(cls, given: Any) -> Any:
         return plain(given if isinstance(given, list | tuple) else [given])
-
-    @field_validator("metrics")
-    @classmethod
-    def _check_patterns(cls, patterns: dict[str, str]) -> dict[str, str]:
-        full = {name: text.replace("{number}", _NUMBER) for name, text in patterns.items()}
-        for name, pattern in full.items():
-            try:
-                groups = re.compile(pattern).groups
-            except re.error as error:
-                raise ValueError(
-                    f"the pattern of {name} is no regular expression: {error}"
-                ) from None
-            if groups != 1:
-                raise ValueError(f"mark the value of {name} once, with {{number}} or with (...)")
-        return full
-
-    @field_validator("metrics_file")
-    @classmethod
-    def _check_metrics_file(cls, name: str) -> str:
-        path = PurePath(name.removeprefix("{dir}/"))
-        if path.is_absolute() or ".." in path.parts or not path.name:
-            raise ValueError("name a file inside {dir}, as in metrics.csv")
-        return str(path)
-
-    @field_validator("tasks", mode="before")
-    @classmethod
-    def _listed_tasks(cls, tasks: Any) -> Any:
-        listed = isinstance(tasks, list | tuple) and all(isinstance(t, str) for t in tasks)
-        return dict.fromkeys(tasks) if listed else tasks
 
     @field_validator("seeds", mode="before")
     @classmethod
@@ -217,6 +147,75 @@ class SweepSpec(TaskSection):
     def _switch(cls, given: Any) -> Any:
         return {} if given is True else None if given is False else given
 
+    @field_validator("sampler")
+    @classmethod
+    def _check_sampler(cls, name: str) -> str:
+        if name not in SAMPLERS:
+            raise ValueError(f"it is unknown. {suggest(name, SAMPLERS)}")
+        return name
+
+    @field_serializer("constraints")
+    def _constraints_as_text(self, rules: list[Constraint]) -> list[str]:
+        return [f"{rule.name} {rule.operator} {rule.bound!r}" for rule in rules]
+
+    @property
+    def is_limited(self) -> bool:
+        """Whether `configs` or a `budget` would end a search."""
+        return self.configs is not None or self.budget != Budget()
+
+    def is_set(self, key: str) -> bool:
+        """Return whether a key has another value than its default."""
+        default = type(self).model_fields[key].get_default(call_default_factory=True)
+        return bool(getattr(self, key) != default)
+
+    def as_written(self) -> dict[str, Any]:
+        """Return the shared keys as a sweep file would say them."""
+        return self.model_dump(mode="json", include=set(SharedKeys.model_fields))
+
+
+class SweepSpec(SharedKeys, TaskSection):
+    """The keys of a sweep, checked on their own. A Plan checks them against the tasks."""
+
+    task: Any = None
+    """A built-in task, `file.py:object` or `module:object`; in Python also a class or function."""
+    command: Any = None
+    """In place of `task`: a program to run, as text or as a list of words. No shell runs it."""
+    metrics: dict[str, str] = Field(default_factory=dict)
+    """For a `command` that prints prose: each metric with a pattern, as in `"loss: {number}"`."""
+    metrics_file: str | None = None
+    """For a `command`: the CSV or JSON-lines file in `{dir}` that it writes its metrics to."""
+    tasks: dict[Any, TaskSection] = Field(default_factory=dict)
+    """In place of `task`: a mapping from each task to its own `preset`, `fixed` and `space`."""
+
+    @field_validator("metrics")
+    @classmethod
+    def _check_patterns(cls, patterns: dict[str, str]) -> dict[str, str]:
+        full = {name: text.replace("{number}", _NUMBER) for name, text in patterns.items()}
+        for name, pattern in full.items():
+            try:
+                groups = re.compile(pattern).groups
+            except re.error as error:
+                raise ValueError(
+                    f"the pattern of {name} is no regular expression: {error}"
+                ) from None
+            if groups != 1:
+                raise ValueError(f"mark the value of {name} once, with {{number}} or with (...)")
+        return full
+
+    @field_validator("metrics_file")
+    @classmethod
+    def _check_metrics_file(cls, name: str) -> str:
+        path = PurePath(name.removeprefix("{dir}/"))
+        if path.is_absolute() or ".." in path.parts or not path.name:
+            raise ValueError("name a file inside {dir}, as in metrics.csv")
+        return str(path)
+
+    @field_validator("tasks", mode="before")
+    @classmethod
+    def _listed_tasks(cls, tasks: Any) -> Any:
+        listed = isinstance(tasks, list | tuple) and all(isinstance(t, str) for t in tasks)
+        return dict.fromkeys(tasks) if listed else tasks
+
     @model_validator(mode="after")
     def _check(self) -> Self:
         if (self.task is not None) + bool(self.tasks) + (self.command is not None) != 1:
@@ -230,55 +229,7 @@ class SweepSpec(TaskSection):
             )
         if self.tasks and self.space:
             raise ValueError("space: with `tasks`, each task has its own. Move it under the task.")
-        self._check_goals()
-        self._check_clashes()
-        self._check_limits()
         return self
-
-    def _check_goals(self) -> None:
-        names = [*self.objective, *(constraint.name for constraint in self.constraints)]
-        names += [self.threshold.rule.name] if self.threshold else []
-        names += [rule.name for rule in FitRule(self.fit).conditions] if self.fit else []
-        for name in [*names, *(self.tune.objective if self.tune else ())]:
-            if name.startswith("test/"):
-                raise ValueError(
-                    f"{name}: a test metric cannot steer a search, or it would no longer be a "
-                    "test. Use its ood/ twin, and `gensweep confirm` at the end."
-                )
-
-    def _check_clashes(self) -> None:
-        def is_set(key: str) -> bool:
-            default = type(self).model_fields[key].get_default(call_default_factory=True)
-            return bool(getattr(self, key) != default)
-
-        for key, clashes in _CLASHES.items():
-            for other, reason in clashes.items():
-                if is_set(key) and is_set(other):
-                    raise ValueError(
-                        f"{other}: it cannot go with `{key}`, since {reason}. Remove one."
-                    )
-        if self.tune and self.sampler not in (None, "grid"):
-            raise ValueError(f"sampler: `tune` lists its space as a grid. Remove {self.sampler}.")
-        if self.racing and len(self.seeds) < 2:
-            raise ValueError("seeds: `racing` needs at least 2 to give. Raise it, or leave it out.")
-
-    def _check_limits(self) -> None:
-        if self.threshold and not (self._limited or self.threshold.within):
-            raise ValueError("budget: a `threshold` needs one, as in {runs: 36}, or a `within`.")
-        if not (self._limited or self.threshold or self.tune or self.chosen_sampler == "grid"):
-            raise ValueError(
-                f"configs: sampler {self.chosen_sampler} needs `configs` or a `budget`."
-            )
-
-    @property
-    def _limited(self) -> bool:
-        return self.configs is not None or self.budget != Budget()
-
-    @property
-    def chosen_sampler(self) -> str:
-        if self.threshold or self.tune:
-            return "threshold" if self.threshold else "tune"
-        return self.sampler or ("gp" if self.racing else "tpe" if self._limited else "grid")
 
     def sections(self) -> dict[Any, TaskSection]:
         """Each task's section. With `tasks`, the top-level `preset` and `fixed` apply to all."""
@@ -291,15 +242,10 @@ class SweepSpec(TaskSection):
             for task, own in (self.tasks or {self.task: TaskSection(space=self.space)}).items()
         }
 
-    def as_written(self) -> dict[str, Any]:
-        """All but the tasks, as a sweep file would say it."""
-        written = self.model_dump(mode="json", exclude={*_ABOUT_TASKS, *TaskSection.model_fields})
-        texts = [f"{rule.name} {rule.operator} {rule.bound!r}" for rule in self.constraints]
-        return {**written, "constraints": texts}
 
-
-def validate(values: Mapping[str, Any]) -> SweepSpec:
+def validated(model: type[Model], values: Mapping[str, Any]) -> Model:
+    """Return the values as a `model`, or raise an InputError that names each bad key."""
     try:
-        return SweepSpec.model_validate(values)
+        return model.model_validate(values)
     except ValidationError as error:
-        raise InputError(explain(error, SweepSpec)) from None
+        raise InputError(explain(error, model)) from None

@@ -2,7 +2,6 @@
 
 import difflib
 import math
-import shlex
 import typing
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -14,13 +13,13 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
-from gensweep.data.errors import InputError, brief, shorten, suggest
+from gensweep.data.errors import InputError, brief, suggest
 from gensweep.data.files import digest
 from gensweep.search.definition import space as spaces
 from gensweep.search.definition.identity import Version, config_key
 from gensweep.search.definition.ranges import Choice, Range, plain, to_mapping, to_range
-from gensweep.search.definition.sections import TaskSection
-from gensweep.search.definition.space import Point, Space
+from gensweep.search.definition.settings import TaskSection
+from gensweep.search.definition.space import Sample, Space
 from gensweep.trainables.config import TaskConfig
 from gensweep.trainables.loading import data_files
 from gensweep.trainables.loading.command_task import CommandTask
@@ -30,7 +29,8 @@ from gensweep.trainables.loading.source import TaskSource
 from gensweep.trainables.refusals import check_preset, reason
 from gensweep.trainables.task import TIME_METRICS
 
-# Under `tune`, each config is a trial, and the best trial for each setting of the space a winner.
+# A trial is a config that only helps a question to choose, and that results leave out. A winner is
+# a trial that was chosen.
 Role = Literal["config", "trial", "winner"]
 
 _PROBES = 300  # random points tried, to see that some of a space is possible
@@ -47,14 +47,23 @@ class Candidate:
     key: str
     task: str
     params: dict[str, Any]
-    point: Point
+    point: Sample
     version: Version
     data: str | None
     role: Role = "config"
 
 
+@dataclass(frozen=True)
+class AddedSpace:
+    """Parameters that a question varies beside those of the sweep's `space`."""
+
+    key: str = ""
+    """Where they stand in the sweep file, for messages."""
+    ranges: Mapping[str, Any] = field(default_factory=dict)
+
+
 @contextmanager
-def naming(where: str) -> Iterator[None]:
+def prefix_errors(where: str) -> Iterator[None]:
     """Put the key that is being checked in front of each line of an InputError."""
     try:
         yield
@@ -71,45 +80,47 @@ class TaskPlan:
     section: TaskSection
     folder: Path
     prefix: str = ""  # of its keys in the sweep file, for messages
-    tuned: Mapping[str, Any] = field(default_factory=dict)  # `tune.space`, which joins its own
+    added: AddedSpace = field(default_factory=AddedSpace)
     measured: Collection[str] | None = ()  # see `Plan`
+    kept: Mapping[str, Any] = field(default_factory=dict)  # stored values, in place of defaults
 
     def __post_init__(self) -> None:
         self._seals: dict[tuple[tuple[str, Path], ...], DataSeal] = {}
         self.label = self.source.label
-        self.loaded = self.source.outline()
+        self.warnings: list[str] = []
+        self.runnable = self.source.outline()
         self._find_parts()
         places = {
             name: locate(Path(path), self.folder) for name, path in self.source.inputs.items()
         }
         self.inputs = data_files.seal_inputs(places) if places else None
-        self.config_class: type[TaskConfig] = self.loaded.config_class
-        self.is_free = not isinstance(self.loaded, type)
-        self.version = Version.of(self.source, getattr(self.loaded, "version", "1"))
+        self.config_class: type[TaskConfig] = self.runnable.config_class
+        self.is_untyped = not self.runnable.is_typed
+        self.version = Version.of(self.source, self.runnable.version)
         self.path_parameters = data_files.path_parameters(self.config_class)
-        with naming(self.prefix):
+        with prefix_errors(self.prefix):
             check_preset(self.section.preset, self.config_class.presets)
         self.fixed = {}
         for name, value in self.section.fixed.items():
-            with naming(f"{self.prefix}fixed.{name}: "):
+            with prefix_errors(f"{self.prefix}fixed.{name}: "):
                 self.fixed[name] = self.check_value(name, plain(value))
         self.space = self._make_space(self.section.space)
 
     def _find_parts(self) -> None:
         """A user's model or transform brings parameters, so it is loaded before any is checked."""
         space = self.section.space
-        parameters = getattr(self.loaded.config_class, "part_interfaces", ())
+        parameters = getattr(self.runnable.config_class, "part_interfaces", ())
         settings: list[Mapping[str, Any]] = [self.section.fixed]
         if callable(space) and parameters:
             settings += [point.params for point in _probe(Space(space))]
-        for ranges in (space, self.tuned):
+        for ranges in (space, self.added.ranges):
             for name in ranges.keys() & {*parameters} if isinstance(ranges, Mapping) else ():
-                with naming(f"{self.prefix}space.{name}: "):
+                with prefix_errors(f"{self.prefix}space.{name}: "):
                     allowed = to_range(ranges[name], None)
                 settings += [{name: value} for value in getattr(allowed, "values", ())]
-        if not self.source.parts and (parts := find_parts(self.loaded, settings, self.folder)):
+        if not self.source.parts and (parts := find_parts(self.runnable, settings, self.folder)):
             self.source = replace(self.source, parts=parts)
-            self.loaded = self.source.outline()
+            self.runnable = self.source.outline()
 
     def _make_space(self, given: Any) -> Space:
         if callable(given):
@@ -120,14 +131,17 @@ class TaskPlan:
             )
         ranges: dict[str, Range] = {}
         keys = [(f"{self.prefix}space", *pair) for pair in given.items()]
-        for key, name, value in [*keys, *(("tune.space", *pair) for pair in self.tuned.items())]:
-            with naming(f"{key}.{name}: "):
+        for key, name, value in [
+            *keys,
+            *((self.added.key, *pair) for pair in self.added.ranges.items()),
+        ]:
+            with prefix_errors(f"{key}.{name}: "):
                 if name in self.fixed or name in ranges:
                     other = "fixed" if name in self.fixed else "space"
                     raise InputError(f"it is also under `{other}`. Remove one of the two.")
                 kinds = self._types(name)
                 allowed = to_range(
-                    value, None if self.is_free else float not in kinds and int in kinds
+                    value, None if self.is_untyped else float not in kinds and int in kinds
                 )
                 if isinstance(allowed, Choice):
                     checked = [self.check_value(name, value) for value in allowed.values]
@@ -140,7 +154,7 @@ class TaskPlan:
         return Space(ranges)
 
     def _types(self, name: str) -> tuple[Any, ...]:
-        if self.is_free:
+        if self.is_untyped:
             return ()
         fields = self.config_class.model_fields
         if name not in fields:
@@ -150,7 +164,7 @@ class TaskPlan:
     def check_value(self, name: str, value: Any) -> Any:
         """One value against its own field; rules between fields come in `candidate`."""
         kinds = self._types(name)
-        if self.is_free:
+        if self.is_untyped:
             if isinstance(value, float) and not math.isfinite(value):
                 raise InputError(f"{value} is refused. Give a finite number.")
             return value
@@ -173,7 +187,7 @@ class TaskPlan:
             return value
         return data_files.map_paths(value, lambda path: str(locate(Path(path), self.folder)))
 
-    def candidate(self, point: Point) -> Candidate:
+    def candidate(self, point: Sample) -> Candidate:
         """Raises ImpossibleError for a refused combination, and InputError for bad data files."""
         preset, given = self.section.preset, {**self.fixed, **point.params}
         given = {name: self._located(name, value) for name, value in given.items()}
@@ -183,10 +197,16 @@ class TaskPlan:
                 given.pop(name, None)
         try:
             config = self.config_class.build(preset, **given)
+            kept = {name: value for name, value in self.kept.items() if name not in given}
+            if kept:
+                values = {**config.parameters(), **kept}
+                unused = self.config_class.unused(values)
+                config = self.config_class.build(
+                    preset, **{n: v for n, v in {**kept, **given}.items() if n not in unused}
+                )
         except InputError as error:
             raise ImpossibleError(str(error)) from None
-        if isinstance(self.loaded, CommandTask):
-            self.loaded.line.check(config.parameters())
+        self.runnable.check(config.parameters())
         data = self.data_digest(config)
         key = self.key_of(config, data)
         return Candidate(key, self.label, config.parameters(), point, self.version, data)
@@ -199,22 +219,22 @@ class TaskPlan:
         sealed, parts = self.seal(config), self.source.for_run(config.parameters()).parts
         data = sealed.digest if sealed else None
         more = [parts[key].code for key in sorted(parts)]
-        if isinstance(self.loaded, CommandTask):
-            more += self.loaded.named_by(config.parameters())
+        if isinstance(self.runnable, CommandTask):
+            more += self.runnable.named_by(config.parameters())
         more += [self.inputs.digest] if self.inputs else []
         return digest([data, more]) if more else data
 
     def file_digests(self) -> dict[str, str]:
         """Of a command's files, so that a later start can say which one was edited."""
-        return self.loaded.digests if isinstance(self.loaded, CommandTask) else {}
+        return self.runnable.digests if isinstance(self.runnable, CommandTask) else {}
 
     def seal(self, config: TaskConfig) -> DataSeal | None:
         """Of the config's data files, if it has any. Each set of files is read once."""
         paths = tuple(data_files.data_paths(config).items())
-        if not paths or not isinstance(self.loaded, type):
+        if not paths:
             return None
         if paths not in self._seals:
-            self._seals[paths] = data_files.seal(self.loaded, config)
+            self._seals[paths] = data_files.seal(self.runnable.task_class(), config)
         return self._seals[paths]
 
     def stored_config(self, params: Mapping[str, Any]) -> TaskConfig | None:
@@ -225,7 +245,7 @@ class TaskPlan:
             return None
 
     @cached_property
-    def _probes(self) -> list[Point]:
+    def _probes(self) -> list[Sample]:
         return _probe(self.space)
 
     @cached_property
@@ -237,7 +257,11 @@ class TaskPlan:
         return used
 
     def example(self) -> Candidate:
-        """Some possible config. Raises the first refusal if a few hundred tries find none."""
+        """Return some possible config, or raise the first refusal if a few hundred tries fail."""
+        return self._example
+
+    @cached_property
+    def _example(self) -> Candidate:
         refusals = []
         for point in self._probes:
             try:
@@ -247,23 +271,13 @@ class TaskPlan:
         raise InputError(f"{self.prefix}{refusals[0]}")
 
     def gpu_memory(self, config: TaskConfig) -> int | None:
-        return self.loaded.gpu_memory(config)
+        return self.runnable.gpu_memory(config)
 
     def describe_data(self, candidate: Candidate) -> Sequence[str]:
-        if isinstance(self.loaded, CommandTask):
-            first = shlex.join(self.loaded.line.fill(candidate.params, 0, Path("DIR")))
-            counted = shorten(", ".join(list(self.loaded.digests)[:-1]) or "no file", 300)
-            return [f"in {self.loaded.home}, such as: {first}", f"known by {counted}"]
-        if not isinstance(self.loaded, type):
-            return ()
-        return self.loaded.describe_data(self.config_class.model_validate(candidate.params))
+        return self.runnable.describe_data(self.config_class.model_validate(candidate.params))
 
     def ranges(self) -> dict[str, Range]:
         return {name: allowed for point in self._probes for name, allowed in point.ranges.items()}
-
-    def metric_ranges(self) -> dict[str, list[float] | None]:
-        declared = getattr(self.loaded, "metric_ranges", {})
-        return {name: plain(bounds) for name, bounds in declared.items()}
 
     def known_names(self) -> list[str] | None:
         """What an objective can name; None if the task does not say which metrics it has."""
@@ -271,29 +285,57 @@ class TaskPlan:
 
     @cached_property
     def _known_names(self) -> list[str] | None:
-        if not (isinstance(self.loaded, type) and self.loaded.metrics):
+        if not self.runnable.metrics:
             return None
-        of_data = self.loaded.data_metrics(self.config_class.model_validate(self.example().params))
-        metrics = [*self.loaded.metrics, *of_data, *(self.measured or ()), *TIME_METRICS]
+        of_data = self.runnable.data_metrics(
+            self.config_class.model_validate(self.example().params)
+        )
+        metrics = [*self.runnable.metrics, *of_data, *(self.measured or ()), *TIME_METRICS]
         return [*metrics, *self.config_class.model_fields]
 
     def check_name(self, name: str) -> None:
         if (known := self.known_names()) is None or name in known:
             return
-        # Until the store is known, a name that is like no other may be that of a measurement.
+        # `measure` may have added this metric. Without the store we cannot tell, so we refuse
+        # only likely typos.
         if self.measured is not None or difflib.get_close_matches(name, known, 1, 0.8):
             raise InputError(f"{self.label} has no {name!r}. {suggest(name, known)}")
+
+    def check_goal(self, name: str) -> None:
+        """Check a name by which a sweep chooses. Choosing by a test metric spoils the test."""
+        if (
+            name.startswith("test/")
+            and f"ood/{name.removeprefix('test/')}" in self.runnable.metrics
+        ):
+            raise InputError(
+                f"{name}: a test metric cannot steer a search, or it would no longer be a test. "
+                "Use its ood/ twin, and look at the test metric only at the end."
+            )
+        self.check_name(name)
+        if name.startswith("test/"):
+            self.warnings.append(
+                f"the sweep chooses by {name}, so the chosen value of it is too good for a test "
+                "score. If the task reports a validation metric, choose by that."
+            )
+
+    def check_metric_goal(self, name: str) -> None:
+        """Do as `check_goal`, and refuse a parameter."""
+        self.check_goal(name)
+        if name in self.example().params:
+            raise InputError(f"{name} is a parameter. Name a metric.")
 
     def as_written(self) -> dict[str, Any]:
         definition = self.space.definition
         ranges = definition if isinstance(definition, Mapping) else {}
         space = {
-            name: to_mapping(allowed) for name, allowed in ranges.items() if name not in self.tuned
+            name: to_mapping(allowed)
+            for name, allowed in ranges.items()
+            if name not in self.added.ranges
         }
         return {"preset": self.section.preset, "fixed": self.fixed, "space": space}
 
 
-def _probe(space: Space) -> list[Point]:
+def _probe(space: Space) -> list[Sample]:
     rng = np.random.default_rng(0)
     return [space.draw(rng) for _ in range(_PROBES)]
 

@@ -1,29 +1,32 @@
-"""Between a strategy and an executor: hands out runs, and writes what comes back to the store."""
+"""Between some work and an executor: places each run, and retries those that meet a mishap."""
 
 import logging
-import time
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from gensweep.data.errors import GensweepError
-from gensweep.search.definition.spec import SweepSpec
-from gensweep.search.definition.task_plan import TaskPlan
 from gensweep.search.execution import placement
 from gensweep.search.execution.executor import Capacity, Executor
 from gensweep.search.execution.placement import Request
-from gensweep.search.execution.progress import ProgressView
-from gensweep.search.store.records import RunRecord, RunStatus
-from gensweep.search.strategy.policy import RunId
-from gensweep.search.strategy.strategy import Strategy
+from gensweep.search.execution.signals import HeldSignals
+from gensweep.search.execution.work import Work
+from gensweep.search.scheduling.pruner import RunId
+from gensweep.search.store.opening import unusable
+from gensweep.search.store.records import RunRecord
 from gensweep.search.terminal import say
-from gensweep.trainables.loading.data_files import data_paths
-from gensweep.trainables.runtime.records import Loss, Outcome, Progress, Report, RunOrder, Silence
+from gensweep.trainables.runtime.records import (
+    Outcome,
+    Progress,
+    RunEvent,
+    RunOrder,
+    Silence,
+    WorkerLost,
+)
 
 log = logging.getLogger(__name__)
 
 _MOST_HALVINGS = 5
-_ALIKE_CONFIGS = 5  # if this many fail in one way before any run succeeds, the rest would too
-_STEP_SAVE_SECONDS = 10.0
+_POLL_SECONDS = 0.2
 
 
 @dataclass
@@ -37,39 +40,25 @@ class _Attempts:
     data_edits: int = 0
 
 
-@dataclass
-class _Flight:
+class _Flight(NamedTuple):
     """A run that the executor has."""
 
     run: RunRecord
     attempts: _Attempts
-    points: int = 0
-    saved: float = field(default_factory=time.monotonic)
 
 
 class Dispatcher:
     """Keeps the executor full, and decides whether a run that went wrong is tried again."""
 
-    def __init__(
-        self, spec: SweepSpec, tasks: Mapping[str, TaskPlan], strategy: Strategy, view: ProgressView
-    ) -> None:
-        self._spec, self._tasks, self._strategy, self._view = spec, tasks, strategy, view
-        self._ledger, self._store = strategy.ledger, strategy.ledger.store
+    def __init__(self, work: Work) -> None:
+        self._work, self._spec = work, work.history.spec
         self._flights: dict[str, _Flight] = {}
         self._retries: dict[RunId, _Attempts] = {}
         self._capacity = Capacity(())
-        runs = self._ledger.all_runs()
-        self._any_scored = any(r.status == "finished" and not self._ledger.lacking(r) for r in runs)
-        self._first_errors: dict[str, set[str]] = {}
-        self.common_error: str | None = None
-        """Set when the sweep should give up, because its first runs all failed alike."""
 
     @property
     def busy(self) -> bool:
-        return self.common_error is None and (bool(self._flights) or self._strategy.has_next())
-
-    def running(self) -> list[RunRecord]:
-        return [flight.run for flight in self._flights.values()]
+        return not self._work.is_hopeless and (bool(self._flights) or self._work.has_next())
 
     def held(self) -> tuple[float, float]:
         """CPUs and GPU shares in use. Runs that wait for a node hold none."""
@@ -86,148 +75,95 @@ class Dispatcher:
             return "a worker to join the cluster"
         return None
 
-    def fill(self, executor: Executor) -> None:
-        """Start runs for as long as there is room."""
-        if (capacity := executor.capacity()) is None:
-            return
-        self._capacity = capacity
-        while placement.has_room(self._requests(), capacity) and self._strategy.has_next():
-            run_id = self._strategy.pop()
-            if (order := self._order(run_id)) is None:
-                self._strategy.put_back(run_id)
-                return
-            executor.start(self._ledger.runs[run_id[0]][run_id[1]].uid, order)
-
-    def take(self, executor: Executor, ticket: str, report: Report) -> None:
-        """Act on one report of a run."""
-        flight = self._flights[ticket]
-        if isinstance(report, Progress) and report.outcome and report.outcome.status == "lost":
-            cause = report.outcome.cause or ""
-            self._record(flight, replace(report, outcome=None))
-            report = Loss(cause, (report.outcome.error or "").removesuffix(cause))
-        if isinstance(report, Loss) and ticket in self._flights:
-            self._lose(self._flights.pop(ticket), report)
-        if isinstance(report, Loss):
-            return
-        if isinstance(report, Silence):
-            self._view.silent(flight.run, report.seconds)
-            report = Progress(flight.run.step, flight.run.steps, [])
-        else:
-            self._view.heard(flight.run)
-        self._record(flight, report)
-        if ticket not in self._flights and not report.outcome:
-            executor.stop(ticket)
-
-    def abandon(self) -> None:
-        """Mark the runs in flight as killed. Their checkpoints stay."""
-        with self._store.transaction():
-            for run in self.running():
-                self._ledger.save_run(replace(run, status="killed"))
-        self._flights.clear()
-
     def _requests(self) -> list[Request]:
         return [flight.attempts.request for flight in self._flights.values()]
 
-    def _order(self, run_id: RunId) -> RunOrder | None:
-        """Put a run in flight. None means that no node for it is known yet."""
-        key, seed = run_id
-        stored, spec = self._ledger.configs[key], self._spec
-        task = self._tasks[stored.task]
+    def step(self, executor: Executor, signals: HeldSignals) -> tuple[float, float]:
+        """Start what fits, and act on one event. Returns the CPUs and GPUs that were held."""
+        self._fill(executor)
+        held, news = self.held(), None
+        with signals.let_through():
+            news = executor.wait(_POLL_SECONDS)
+        if news:
+            self._take(executor, *news)
+        return held
+
+    def abandon(self) -> None:
+        """Give up the runs in flight. Their checkpoints stay."""
+        while self._flights:
+            self._work.interrupted(self._flights.popitem()[1].run)
+
+    def _fill(self, executor: Executor) -> None:
+        if (capacity := executor.capacity()) is None:
+            return
+        self._capacity = capacity
+        while placement.has_room(self._requests(), capacity) and self._work.has_next():
+            if not self._start(executor, run_id := self._work.pop()):
+                self._work.put_back(run_id)
+                return
+
+    def _start(self, executor: Executor, run_id: RunId) -> bool:
+        """Put a run in flight. Returns False if no node for it is known yet."""
+        (key, seed), history, spec = run_id, self._work.history, self._spec
+        stored = history.configs[key]
+        task = self._work.tasks[stored.task]
         config = task.config_class.model_validate(stored.params)
         if (attempts := self._retries.pop(run_id, None)) is None:
             request = placement.choose(spec.resources, task.gpu_memory(config), self._capacity)
             if request is None:
-                return None
+                return False
             attempts = _Attempts(request)
-        run = replace(
-            self._ledger.runs[key].get(seed)
-            or RunRecord(key, seed, purpose=self._strategy.purpose_of(run_id)),
-            status="running",
-            ended=None,
-            metrics={},
-            until_step=self._strategy.pause_step(run_id),
-            data_files={name: str(path) for name, path in data_paths(config).items()},
-        )
-        self._ledger.save_run(run)
-        self._flights[run.uid] = _Flight(run, attempts)
-        self._view.started(run)
-        log.info("starting %s with %s", self._ledger.describe_run(run), attempts.request)
-        return RunOrder(
+        order = RunOrder(
             task.source.for_run(stored.params),
             stored.params,
             seed,
             attempts.request.cpu,
             attempts.request.gpu,
             attempts.request.halvings,
-            folder=str(self._store.files(run)),
             data=task.seal(config),
             inputs=task.inputs,
-            vital=tuple(self._ledger.vital(run.purpose)),
-            until_step=run.until_step,
-            timeout_seconds=spec.timeout_minutes and 60 * spec.timeout_minutes,
-            checkpoint_seconds=spec.checkpoint_seconds,
-            report_seconds=0 if self._strategy.watches_curves else min(1, spec.checkpoint_seconds),
         )
+        run, order = self._work.begin(run_id, order)
+        self._flights[run.uid] = _Flight(run, attempts)
+        log.info("starting %s with %s", history.describe_run(run), attempts.request)
+        executor.start(run.uid, replace(order, folder=str(history.files(run))))
+        return True
 
-    def _record(self, flight: _Flight, progress: Progress) -> None:
-        run, store, outcome = flight.run, self._store, progress.outcome
-        run.step, run.steps = progress.step, progress.steps
-        for note in progress.notes:
-            say(f"{self._ledger.describe_run(run)}: {note}")
-        if progress.saved and progress.step > flight.attempts.saved_step:
-            flight.attempts.losses, flight.attempts.saved_step = 0, progress.step
-        is_stale = time.monotonic() - flight.saved > _STEP_SAVE_SECONDS
-        flight.points -= progress.taken_back
-        if not (progress.points or outcome or is_stale or self._strategy.is_stopped(run, [])):
+    def _take(self, executor: Executor, ticket: str, event: RunEvent) -> None:
+        flight = self._flights[ticket]
+        run, attempts = flight
+        if isinstance(event, WorkerLost):
+            self._lose(self._flights.pop(ticket), event)
             return
-        with store.transaction():
-            store.save_points(run, flight.points, progress.points)
-            flight.points, flight.saved = flight.points + len(progress.points), time.monotonic()
-            is_stopped = self._strategy.is_stopped(run, progress.points)
-            if outcome:
-                store.cut_points(run, flight.points)
-                run = self._concluded(flight, outcome)
-            elif is_stopped:
-                run = replace(run, status="stopped", ended=time.time())
-            self._ledger.save_run(run)
-        # Only now, so that nothing which goes wrong from here on can undo the record.
-        if run.status != "running":
-            del self._flights[run.uid]
-            if outcome and run.status == "killed":
-                self._after_mishap(flight, outcome)
-            else:
-                self._after_end(run)
-
-    def _concluded(self, flight: _Flight, outcome: Outcome) -> RunRecord:
-        """The record of a run with an outcome. It is `killed` if that was none of its own doing."""
-        status: RunStatus
-        match outcome.status:
-            case "finished" | "paused" | "failed" | "diverged":
-                status = outcome.status
-            case "out_of_memory" if flight.attempts.request.halvings >= _MOST_HALVINGS:
-                status = "failed"
-            case _:
-                return replace(flight.run, status="killed")
-        commit = self._ledger.sweep.spec.get("commit")
-        return replace(
-            flight.run,
-            status=status,
-            ended=time.time(),
-            out_of_memory=outcome.status == "out_of_memory",
-            metrics=outcome.metrics,
-            missing=outcome.missing,
-            cause=outcome.cause,
-            error=outcome.error,
-            environment={**outcome.environment, **({"commit": commit} if commit else {})},
-            dtype=outcome.dtype,
-            micro_batch=outcome.micro_batch,
-        )
+        if isinstance(event, Silence):
+            goes_on, outcome = self._work.silent(run, event.seconds), None
+        else:
+            for note in event.notes:
+                say(f"{self._work.history.describe_run(run)}: {note}")
+            if event.saved and event.step > attempts.saved_step:
+                attempts.losses, attempts.saved_step = 0, event.step
+            outcome = event.outcome
+            is_mishap = outcome is not None and not _is_result(outcome, attempts)
+            goes_on = self._work.record(run, replace(event, outcome=None) if is_mishap else event)
+        if not goes_on:
+            del self._flights[ticket]
+            if not outcome:
+                executor.stop(ticket)
+        elif outcome and outcome.status == "lost":
+            cause = outcome.cause or ""
+            loss = WorkerLost(cause, (outcome.error or "").removesuffix(cause))
+            self._lose(self._flights.pop(ticket), loss)
+        elif outcome:
+            self._work.interrupted(run)
+            self._after_mishap(self._flights.pop(ticket), outcome)
 
     def _after_mishap(self, flight: _Flight, outcome: Outcome) -> None:
         """Try the run again, or raise GensweepError if no run can go on as things are."""
         run, attempts = flight.run, flight.attempts
         if outcome.status == "no_space":
-            raise self._store.unusable(f"a run could not write ({outcome.cause})")
+            raise unusable(
+                self._work.history.store_folder, f"a run could not write ({outcome.cause})"
+            )
         if outcome.status == "no_card":
             raise GensweepError(
                 f"A run holds a share of a GPU on {outcome.environment.get('host')}, but "
@@ -248,37 +184,26 @@ class Dispatcher:
                 "command, or keep the change and add --restart."
             )
 
-    def _lose(self, flight: _Flight, loss: Loss) -> None:
-        attempts, allowed = (
-            replace(flight.attempts, losses=flight.attempts.losses + 1),
-            self._spec.retries,
-        )
+    def _lose(self, flight: _Flight, loss: WorkerLost) -> None:
+        run, allowed = flight.run, self._spec.retries
+        attempts = replace(flight.attempts, losses=flight.attempts.losses + 1)
         if attempts.losses <= allowed:
-            self._ledger.save_run(replace(flight.run, status="killed"))
+            self._work.interrupted(run)
             why = f"lost its worker; retry {attempts.losses} of {allowed} ({loss.cause})"
-            self._retry(flight.run, attempts, why)
-            return
-        cause = f"WorkerLost: {loss.cause}, {attempts.losses} time(s) in a row"
-        run = replace(
-            flight.run, status="failed", ended=time.time(), cause=cause, error=loss.details + cause
-        )
-        self._ledger.save_run(run)
-        self._after_end(run)
+            self._retry(run, attempts, why)
+        else:
+            cause = f"WorkerLost: {loss.cause}, {attempts.losses} time(s) in a row"
+            outcome = Outcome("lost", cause=cause, error=loss.details + cause)
+            self._work.record(run, Progress(run.step, run.steps, [], outcome))
 
     def _retry(self, run: RunRecord, attempts: _Attempts, why: str) -> None:
         self._retries[run.key, run.seed] = attempts
-        self._strategy.put_back((run.key, run.seed))
-        self._view.left(run)
-        say(f"{self._ledger.describe_run(run)}: {why}")
+        self._work.put_back((run.key, run.seed))
+        say(f"{self._work.history.describe_run(run)}: {why}")
 
-    def _after_end(self, run: RunRecord) -> None:
-        log.info("%s: %s", self._ledger.describe_run(run), run.status)
-        self._store.drop_checkpoint_if_over(run)
-        self._strategy.ended(run.key)
-        self._view.ended(run)
-        problem = self._ledger.problem(run)
-        self._any_scored |= run.status in ("finished", "paused") and problem is None
-        if problem and not self._any_scored:
-            self._first_errors.setdefault(problem, set()).add(run.key)
-            if len(self._first_errors) == 1 and len(self._first_errors[problem]) >= _ALIKE_CONFIGS:
-                self.common_error = problem
+
+def _is_result(outcome: Outcome, attempts: _Attempts) -> bool:
+    """Return whether an outcome is the run's own doing, so that another attempt would repeat it."""
+    if outcome.status == "out_of_memory":
+        return attempts.request.halvings >= _MOST_HALVINGS
+    return outcome.status in ("finished", "paused", "failed", "diverged")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar, Self
 
-from gensweep.trainables.runtime.records import Report, RunOrder
+from gensweep.trainables.runtime.records import RunEvent, RunOrder
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Executor(ABC):
     exception, best a GensweepError, says that the executor itself is broken: the start ends, the
     runs in flight count as killed, and the next start resumes them.
 
-    To add one, subclass this and list it in `loop.EXECUTORS`.
+    To add one, subclass this and list it in `options.EXECUTORS`. GENSWEEP_EXECUTOR selects it.
     """
 
     shares_terminal: ClassVar[bool] = False
@@ -64,11 +64,11 @@ class Executor(ABC):
         """
 
     @abstractmethod
-    def wait(self, seconds: float) -> tuple[str, Report] | None:
+    def wait(self, seconds: float) -> tuple[str, RunEvent] | None:
         """The next report of any run, with its ticket; None if none came in about that time.
 
-        An outcome or a Loss is a run's last report. Ctrl-C or SIGTERM raises KeyboardInterrupt in
-        here, and nowhere else; only `close` is called after that.
+        An outcome or a WorkerLost is a run's last report. Ctrl-C or SIGTERM raises
+        KeyboardInterrupt in here, and nowhere else; only `close` is called after that.
         """
 
     @abstractmethod

@@ -11,7 +11,7 @@ from gensweep.search.execution.executor import Capacity, Executor, NodeKind
 from gensweep.search.terminal import say
 from gensweep.trainables.loading import snapshots
 from gensweep.trainables.runtime import process
-from gensweep.trainables.runtime.records import Report, RunOrder
+from gensweep.trainables.runtime.records import RunEvent, RunOrder
 from gensweep.trainables.runtime.run import Run
 from gensweep.trainables.training.cards import size_seen_by_torch
 
@@ -53,7 +53,7 @@ class InlineExecutor(Executor):
         self._undo.callback(run.close)
         self._current = ticket, run
 
-    def wait(self, seconds: float) -> tuple[str, Report] | None:
+    def wait(self, seconds: float) -> tuple[str, RunEvent] | None:
         if self._current is None:
             return None
         ticket, run = self._current

@@ -3,85 +3,72 @@
 import logging
 import time
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from gensweep.data.errors import GensweepError
-from gensweep.search.definition.plan import Plan
-from gensweep.search.definition.spec import SweepSpec
-from gensweep.search.definition.task_plan import TaskPlan
+from gensweep.search.definition.settings import Budget
 from gensweep.search.execution.dispatcher import Dispatcher
-from gensweep.search.execution.executor import Executor
-from gensweep.search.execution.inline import InlineExecutor
+from gensweep.search.execution.options import ExecutionOptions
 from gensweep.search.execution.progress import ProgressView
-from gensweep.search.execution.ray.executor import RayExecutor
 from gensweep.search.execution.signals import HeldSignals, Interrupted
+from gensweep.search.execution.training import Training
+from gensweep.search.planning.plan import Plan
+from gensweep.search.planning.reconcile import StartOptions, open_sweep
+from gensweep.search.planning.stored_values import plan_for_store
+from gensweep.search.questions.question import Tasks
+from gensweep.search.scheduling.scheduler import Scheduler
 from gensweep.search.store.database import Store
-from gensweep.search.store.lending import Lender
-from gensweep.search.store.reconcile import StartOptions, open_sweep
 from gensweep.search.store.records import SweepState
-from gensweep.search.strategy.strategy import Strategy
+from gensweep.search.store.reuse import RunCache
 from gensweep.search.terminal import say
 from gensweep.search.tracking.tracker import Tracker
 
 log = logging.getLogger(__name__)
 
-EXECUTORS: Mapping[str, type[Executor]] = {"ray": RayExecutor, "inline": InlineExecutor}
 
-_POLL_SECONDS = 0.2
 _SAVE_SECONDS = 5.0
 _HOUR = 3600
-
-
-@dataclass(frozen=True)
-class Setting:
-    """Where runs are made, and how much is said about it. It has no bearing on results."""
-
-    executor: str = "ray"
-    quiet: bool = False
-
-    @classmethod
-    def of(cls, *, inline: bool, quiet: bool = False) -> "Setting":
-        return cls("inline" if inline else "ray", quiet)
 
 
 def run_sweep(
     plan: Plan,
     folder: Path,
     options: StartOptions,
-    setting: Setting,
+    execution: ExecutionOptions,
     show: Callable[[], object] = lambda: None,
 ) -> None:
     """Start, resume and extend are one operation: read the store, and run what is missing.
 
     `show` is called once the results are in the store, before MLflow is waited for.
     """
-    with Store(folder, write=True) as store, store.driving(plan.spec.name):
+    with Store(folder, write=True) as store, store.lock_sweep(plan.spec.name):
         store.check_whole()
+        plan = plan_for_store(plan, folder, options)
         ledger, kept = open_sweep(store, plan, options)
         for warning in plan.warnings:
             say(f"Warning: {warning}")
-        if plan.skipped:
-            say(f"Skipping {len(plan.skipped)} impossible combination(s): {plan.skipped[0]}")
-        lender = Lender(store, plan.tasks) if options.borrows else None
-        Loop(plan.spec, plan.tasks, Strategy.of(plan, ledger, kept, lender), setting).run(show)
+        if skipped := plan.design.skipped:
+            say(f"Skipping {len(skipped)} impossible combination(s): {skipped[0]}")
+        cache = RunCache(store, plan.tasks) if options.borrows else None
+        Loop(Scheduler.resuming(ledger, plan.question, kept, cache), plan.tasks, execution).run(
+            show
+        )
 
 
 class Loop:
-    """Runs all that a strategy hands out, within the budget, and records how that ended."""
+    """Trains all that a scheduler hands out, within the budget, and records how that ended."""
 
-    def __init__(
-        self, spec: SweepSpec, tasks: Mapping[str, TaskPlan], strategy: Strategy, setting: Setting
-    ) -> None:
-        self._budget, self._strategy = spec.budget, strategy
-        self._store, self._sweep = strategy.ledger.store, strategy.ledger.sweep
-        # `confirm` is no part of the search: it leaves the sweep's state and its budget alone.
-        self._keeps_record = strategy.purpose != "confirm"
-        self._executor = EXECUTORS[setting.executor]
-        self._view = ProgressView(strategy, quiet=setting.quiet)
-        self._dispatcher = Dispatcher(spec, tasks, strategy, self._view)
+    def __init__(self, scheduler: Scheduler, tasks: Tasks, execution: ExecutionOptions) -> None:
+        self._scheduler, self._executor = scheduler, execution.executor
+        self._store, self._sweep = scheduler.ledger.store, scheduler.ledger.sweep
+        # A follow-up is no part of the search: it leaves the sweep's state and its budget alone.
+        self._keeps_record = scheduler.question is not None
+        self._budget = self._sweep.spec.budget if self._keeps_record else Budget()
+        self._view = ProgressView(scheduler, quiet=execution.quiet)
+        self._training = Training(scheduler, tasks, self._view)
+        self._dispatcher = Dispatcher(self._training)
         self._signals = HeldSignals()
         self._saved = time.monotonic()
 
@@ -121,16 +108,11 @@ class Loop:
         dispatcher = self._dispatcher
         with (
             self._executor(self._store.folder, self._sweep.uid) as executor,
-            self._view.showing(dispatcher.running, may_redraw=not executor.shares_terminal),
+            self._view.showing(self._training.running, may_redraw=not executor.shares_terminal),
         ):
             while self._has_work():
-                began, news = time.monotonic(), None
-                dispatcher.fill(executor)
-                held = dispatcher.held()
-                with self._signals.let_through():
-                    news = executor.wait(_POLL_SECONDS)
-                if news:
-                    dispatcher.take(executor, *news)
+                began = time.monotonic()
+                held = dispatcher.step(executor, self._signals)
                 self._account(time.monotonic() - began, *held)
                 tracker.watch()
                 self._view.refresh()
@@ -149,8 +131,8 @@ class Loop:
                 self._store.save_sweep(sweep)
 
     def _spent_budget(self) -> str | None:
-        """The name of a limit on time that is used up."""
-        for name in ("hours", "cpu_hours", "gpu_hours"):  # the strategy keeps to `runs`
+        """Return the name of a limit on time that is used up."""
+        for name in ("hours", "cpu_hours", "gpu_hours"):  # the scheduler keeps to `runs`
             limit = getattr(self._budget, name)
             if limit is not None and self._sweep.spent.get(name, 0) >= limit:
                 return name
@@ -159,13 +141,13 @@ class Loop:
     def _ending(self) -> tuple[SweepState, str]:
         if self._signals.received:
             return "interrupted", ""
-        if self._dispatcher.common_error:
+        if self._training.is_hopeless:
             return "aborted", "The first runs all failed alike, so the sweep stopped."
         name = self._spent_budget()
-        if name and (self._dispatcher.running() or self._strategy.runs_left() != 0):
+        if name and (self._training.running() or self._scheduler.runs_left() != 0):
             limit = getattr(self._budget, name)
             return "done", f"The budget is spent ({name}: {limit:g}). Raise it to go on."
-        return "done", self._strategy.closing_note()
+        return "done", self._scheduler.closing_note()
 
     def _set_state(self, state: SweepState, note: str) -> None:
         log.info("sweep %s: %s. %s", self._sweep.name, state, note)
@@ -175,7 +157,7 @@ class Loop:
 
     def _tell_of_reuse(self) -> None:
         by_sweep = defaultdict(list)
-        for sweep, day in self._strategy.borrowed.elements():
+        for sweep, day in self._scheduler.reused.elements():
             by_sweep[sweep].append(day)
         for sweep, days in by_sweep.items():
             first, last = min(days), max(days)

@@ -1,33 +1,31 @@
 """Calling a user's function on every finished run of a sweep, and storing what it returns."""
 
-from collections import defaultdict, deque
-from collections.abc import Mapping
+from collections import deque
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from gensweep.data.errors import InputError
-from gensweep.search.definition.sections import Resources
-from gensweep.search.definition.task_plan import TaskPlan
-from gensweep.search.execution import placement
-from gensweep.search.execution.executor import Executor
-from gensweep.search.execution.loop import EXECUTORS, Setting
-from gensweep.search.execution.placement import Request
+from gensweep.search.execution.dispatcher import Dispatcher
+from gensweep.search.execution.options import ExecutionOptions
 from gensweep.search.execution.signals import HeldSignals, Interrupted
+from gensweep.search.execution.work import Work
+from gensweep.search.planning.stored_tasks import config_for_weights, stored_tasks
+from gensweep.search.questions.history import History
+from gensweep.search.questions.question import Tasks
+from gensweep.search.questions.registry import StoredHistory
 from gensweep.search.results.tables import print_configs
-from gensweep.search.store.database import Store
-from gensweep.search.store.ledger import Ledger
-from gensweep.search.store.measurements import with_measurement, without_measurements
+from gensweep.search.scheduling.pruner import RunId
+from gensweep.search.store.ledger import Ledger, locked_ledger
+from gensweep.search.store.measurements import forget_other_versions, with_measurement
 from gensweep.search.store.records import RunRecord
-from gensweep.search.store.stored_tasks import config_for_weights, stored_task
 from gensweep.search.terminal import print_line, say
 from gensweep.search.tracking.tracker import Tracker
 from gensweep.trainables.loading.function_task import takes
 from gensweep.trainables.loading.kinds import find_code
 from gensweep.trainables.loading.source import TaskSource
-from gensweep.trainables.runtime.records import Loss, Outcome, Progress, RunOrder
+from gensweep.trainables.runtime.records import Outcome, Progress, RunOrder
 from gensweep.trainables.task import TIME_METRICS
 
-_POLL_SECONDS = 0.2
 _TABLE_ROWS = 30
 _MOST_FAILURES = 3  # before any success: then the function is at fault, and not a run
 
@@ -49,10 +47,10 @@ def find_measurement(reference: str) -> TaskSource:
     return function
 
 
-def print_measured(tally: Tally, ledger: Ledger) -> bool:
-    """Returns whether all went well."""
+def print_measured(tally: Tally, history: History) -> bool:
+    """Print what was measured, and return whether all went well."""
     if tally.measured or tally.already:
-        print_configs(ledger, _TABLE_ROWS)
+        print_configs(history, _TABLE_ROWS)
         print_line()
     counts = f"Measured {tally.measured} run(s); {tally.already} had been measured already"
     print_line(f"{counts}; {len(tally.failures)} failed." if tally.failures else f"{counts}.")
@@ -65,117 +63,85 @@ def measure_runs(
     name: str,
     function: TaskSource,
     folder: Path,
-    setting: Setting,
-    tasks: Mapping[str, TaskPlan] | None = None,
+    execution: ExecutionOptions,
+    tasks: Tasks | None = None,
 ) -> Tally:
-    """Runs that the same code has measured are skipped. Other code of that name is forgotten.
+    """Measure each finished run that the same code has not measured yet.
 
-    Without `tasks`, they are found where the sweep last had them.
+    What other code of that name has measured is forgotten. Without `tasks`, they are found
+    where the sweep last had them.
     """
-    # A missing store is refused here, and not created.
-    with Store(folder, write=Store.exists(folder)) as store, store.driving(store.sweep(name).name):
-        ledger = Ledger(store, store.sweep(name))
+    with locked_ledger(folder, name) as ledger:
         measuring = _Measuring(ledger, function, tasks)
-        with HeldSignals() as signals, Tracker(store, ledger.sweep, lambda: bool(signals.received)):
-            if measuring.waiting:
-                with EXECUTORS[setting.executor](folder, ledger.sweep.uid) as executor:
-                    measuring.work(executor, signals)
+        dispatcher, sweep = Dispatcher(measuring), ledger.sweep
+        with HeldSignals() as signals, Tracker(ledger.store, sweep, lambda: bool(signals.received)):
+            if dispatcher.busy:
+                with execution.executor(folder, sweep.uid) as executor:
+                    while dispatcher.busy and not signals.received:
+                        dispatcher.step(executor, signals)
         if signals.received:
             raise Interrupted(signals.received)
         return measuring.tally
 
 
-class _Measuring:
-    """Hands the runs to an executor, and stores each result as it comes."""
+class _Measuring(Work):
+    """Visits the finished runs, and stores each measurement as it comes."""
 
-    def __init__(
-        self, ledger: Ledger, function: TaskSource, tasks: Mapping[str, TaskPlan] | None
-    ) -> None:
+    def __init__(self, ledger: Ledger, function: TaskSource, tasks: Tasks | None) -> None:
+        """Raises InputError before anything is measured."""
         self._ledger, self._function = ledger, function
-        self._resources = Resources.model_validate(ledger.sweep.spec["resources"])
-        finished = [
-            run
-            for run in ledger.all_runs()
-            if run.status == "finished" and ledger.configs[run.key].role != "trial"
-            if not ledger.configs[run.key].dropped
-        ]
+        kept = {key for key, c in ledger.configs.items() if c.role != "trial" and not c.dropped}
+        finished = [r for r in ledger.all_runs() if r.status == "finished" and r.key in kept]
         if not finished:
             raise InputError(f"The sweep {ledger.sweep.name!r} has no finished run. Run it first.")
-        self.waiting = deque(run for run in finished if self._code_in(run) != function.code)
-        self.tally = Tally(already=len(finished) - len(self.waiting))
-        self._total = len(self.waiting)
-        self._flights: dict[str, tuple[RunRecord, Request]] = {}
-        self._tasks = self._find_tasks(tasks)
+        self._waiting = deque(
+            (run.key, run.seed)
+            for run in finished
+            if run.measurements.get(function.label, {}).get("code") != function.code
+        )
+        self._total = len(self._waiting)
+        self.tally = Tally(already=len(finished) - self._total)
+        configs = [ledger.configs[key] for key in dict.fromkeys(key for key, _ in self._waiting)]
+        super().__init__(StoredHistory(ledger), tasks or stored_tasks(ledger.sweep.spec, configs))
+        for config in configs:
+            config_for_weights(self.tasks[config.task], config)
 
-    def _code_in(self, run: RunRecord) -> str | None:
-        return run.measurements.get(self._function.label, {}).get("code")
+    @property
+    def is_hopeless(self) -> bool:
+        return not self.tally.measured and len(self.tally.failures) >= _MOST_FAILURES
 
-    def _find_tasks(self, given: Mapping[str, TaskPlan] | None) -> Mapping[str, TaskPlan]:
-        """Raises InputError before anything is measured."""
-        by_task = defaultdict(list)
-        for key in dict.fromkeys(run.key for run in self.waiting):
-            by_task[self._ledger.configs[key].task].append(self._ledger.configs[key])
-        tasks = given or {label: stored_task(self._ledger, own) for label, own in by_task.items()}
-        for label, own in by_task.items():
-            for config in own:
-                config_for_weights(tasks[label], config)
-        return tasks
+    def has_next(self) -> bool:
+        return bool(self._waiting)
 
-    def work(self, executor: Executor, signals: HeldSignals) -> None:
-        while (self.waiting or self._flights) and not signals.received:
-            self._fill(executor)
-            news = None
-            with signals.let_through():
-                news = executor.wait(_POLL_SECONDS)
-            if news and isinstance(report := news[1], Loss):
-                lost = Outcome("lost", cause=report.cause, error=report.details + report.cause)
-                self._take(self._flights.pop(news[0])[0], lost)
-            elif news and isinstance(report, Progress) and report.outcome:
-                self._take(self._flights.pop(news[0])[0], report.outcome)
-            if not self.tally.measured and len(self.tally.failures) >= _MOST_FAILURES:
-                return
+    def pop(self) -> RunId:
+        return self._waiting.popleft()
 
-    def _fill(self, executor: Executor) -> None:
-        while self.waiting and (capacity := executor.capacity()):
-            if not placement.has_room([request for _, request in self._flights.values()], capacity):
-                return
-            run = self.waiting[0]
-            stored = self._ledger.configs[run.key]
-            task = self._tasks[stored.task]
-            config = task.config_class.model_validate(stored.params)
-            if (
-                request := placement.choose(self._resources, task.gpu_memory(config), capacity)
-            ) is None:
-                return
-            self._flights[run.uid] = self.waiting.popleft(), request
-            source = task.source.for_run(config.parameters())
-            order = RunOrder(
-                replace(source, files={**self._function.files, **source.files}),
-                config.parameters(),
-                run.seed,
-                request.cpu,
-                request.gpu,
-                folder=str(self._ledger.store.files(run)),
-                data=task.seal(config),
-                inputs=task.inputs,
-                measure=self._function,
-            )
-            executor.start(run.uid, order)
+    def put_back(self, run_id: RunId) -> None:
+        self._waiting.appendleft(run_id)
 
-    def _take(self, run: RunRecord, outcome: Outcome) -> None:
-        ledger, label, tally = self._ledger, self._function.label, self.tally
+    def begin(self, run_id: RunId, order: RunOrder) -> tuple[RunRecord, RunOrder]:
+        task = replace(order.task, files={**self._function.files, **order.task.files})
+        key, seed = run_id
+        return self._ledger.runs[key][seed], replace(order, task=task, measure=self._function)
+
+    def interrupted(self, run: RunRecord) -> None:
+        """The run stays finished, and is measured the next time."""
+
+    def record(self, run: RunRecord, progress: Progress) -> bool:
+        if (outcome := progress.outcome) is None:
+            return True
+        ledger, function, tally = self._ledger, self._function, self.tally
         if outcome.status != "finished":
-            tally.failures.append((ledger.describe_run(run), outcome))
-            return
+            tally.failures.append((self.history.describe_run(run), outcome))
+            return False
         metrics = {n: value for n, value in outcome.metrics.items() if n not in TIME_METRICS}
         with ledger.store.transaction():
-            # Only now that the new code works; and from all runs, so that no mean mixes the two.
-            for other in () if tally.measured else ledger.all_runs():
-                if self._code_in(other) not in (None, self._function.code):
-                    ledger.save_run(without_measurements(other, [label]))
-            current = ledger.runs[run.key][run.seed]
+            if not tally.measured:  # only now that the new code is known to work
+                forget_other_versions(ledger, function.label, function.code)
+            run = ledger.runs[run.key][run.seed]
             ledger.save_run(
-                with_measurement(current, label, self._function.code, metrics, outcome.missing)
+                with_measurement(run, function.label, function.code, metrics, outcome.missing)
             )
         tally.measured += 1
-        say(f"[{tally.measured}/{self._total}] {ledger.describe_run(run)}: measured")
+        say(f"[{tally.measured}/{self._total}] {self.history.describe_run(run)}: measured")
+        return False

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from gensweep.data.errors import InputError
-from gensweep.search.definition.sections import Resources
+from gensweep.search.definition.settings import Resources
 from gensweep.search.execution.executor import Capacity, NodeKind
 
 _SHARES = (0.125, 0.25, 0.5, 1.0)

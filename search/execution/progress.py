@@ -9,11 +9,11 @@ from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.table import Table
 
-from gensweep.analysis.text import duration, show
+from gensweep.analysis.text import duration, format_value
 from gensweep.search.execution.time_left import TimeLeft
+from gensweep.search.questions.scores import Summary, default_display_metrics
+from gensweep.search.scheduling.scheduler import Scheduler
 from gensweep.search.store.records import RunRecord
-from gensweep.search.store.scores import Summary, telling_metrics
-from gensweep.search.strategy.strategy import Strategy
 from gensweep.search.terminal import plain_text, say
 
 _REDRAW_SECONDS = 0.5
@@ -29,12 +29,12 @@ _LEAST_SILENCE_SECONDS, _FIRST_SILENCE_SECONDS = 20.0, 600.0
 class ProgressView:
     """What the user sees of one start of a sweep. `quiet` keeps warnings and drops progress."""
 
-    def __init__(self, strategy: Strategy, *, quiet: bool) -> None:
-        self._strategy, self._ledger, self._quiet = strategy, strategy.ledger, quiet
+    def __init__(self, scheduler: Scheduler, *, quiet: bool) -> None:
+        self._scheduler, self._history, self._quiet = scheduler, scheduler.history, quiet
         self._running: Callable[[], list[RunRecord]] = list
         self._live: Live | None = None
         self._started = self._shown = time.monotonic()
-        self._pace = TimeLeft(list(self._ledger.sweep.spec["tasks"]))
+        self._pace = TimeLeft(list(self._history.spec.tasks))
         self._done = 0
         self._best: dict[str, Summary] = {}
         self._problems: set[str] = set()
@@ -45,10 +45,10 @@ class ProgressView:
     def showing(self, running: Callable[[], list[RunRecord]], may_redraw: bool) -> Iterator[None]:
         self._running = running
         if not self._quiet:
-            self._consider(self._ledger.summaries())
-            left = self._strategy.runs_left()
+            self._consider(self._history.summaries())
+            left = self._scheduler.runs_left()
             to_do = f"{left} run(s) to train" if left else "searching"
-            say(f"Sweep {self._ledger.sweep.name}: {to_do}.")
+            say(f"Sweep {self._history.sweep.name}: {to_do}.")
             console = Console(stderr=True, markup=False, highlight=False, emoji=False)
             if may_redraw and console.is_terminal and not console.is_dumb_terminal:
                 self._live = Live(console=console, auto_refresh=False, transient=True)
@@ -67,7 +67,7 @@ class ProgressView:
             say(note)
 
     def started(self, run: RunRecord) -> None:
-        self._pace.started(run, self._ledger.configs[run.key].task)
+        self._pace.started(run, self._history.configs[run.key].task)
 
     def heard(self, run: RunRecord) -> None:
         self._silences.broken(run.uid)
@@ -75,7 +75,7 @@ class ProgressView:
     def silent(self, run: RunRecord, seconds: float) -> None:
         if self._silences.is_newly_long(run.uid, seconds, any_finished=self._done > 0):
             say(
-                f"Warning: {self._ledger.describe_run(run)} has been silent for "
+                f"Warning: {self._history.describe_run(run)} has been silent for "
                 f"{duration(seconds)}, and may hang. Set timeout_minutes to end such a run and see "
                 "its stack."
             )
@@ -92,16 +92,20 @@ class ProgressView:
         self._done += 1
         if self._quiet:
             return
-        self._consider([self._ledger.summary(run.key)])
-        if problem := self._ledger.problem(run):
+        self._consider([self._history.summary(run.key)])
+        if problem := self._history.problem(run):
             result = "the same error" if problem in self._problems else problem
             self._problems.add(problem)
         elif self._live:
             return
         else:
-            names = self._ledger.vital(run.purpose) or telling_metrics([run])[:2]
-            result = ", ".join(f"{n} {show(run.metrics[n])}" for n in names if n in run.metrics)
-        self._say_line(f"{self._ledger.describe_run(run)}: {run.status}", result)
+            names = (
+                self._history.required_metrics(run.purpose) or default_display_metrics([run])[:2]
+            )
+            result = ", ".join(
+                f"{n} {format_value(run.metrics[n])}" for n in names if n in run.metrics
+            )
+        self._say_line(f"{self._history.describe_run(run)}: {run.status}", result)
 
     def refresh(self) -> None:
         if self._quiet:
@@ -115,15 +119,15 @@ class ProgressView:
             self._say_line(f"{len(self._running())} running")
 
     def _consider(self, summaries: list[Summary]) -> None:
-        if not self._ledger.seeds_vary:  # in a race, the highest mean is often one lucky seed
-            self._best = self._ledger.goals.best([*self._best.values(), *summaries])
+        if not self._history.rules.seeds_vary:  # or the highest mean is often one lucky seed
+            self._best = self._history.goals.best([*self._best.values(), *summaries])
 
     def _say_line(self, *parts: str) -> None:
         say(f"[{self._count()}] " + "; ".join(filter(None, (*parts, self._time_left()))))
         self._shown = time.monotonic()
 
     def _total(self) -> int | None:
-        left = self._strategy.runs_left()
+        left = self._scheduler.runs_left()
         return None if left is None else self._done + len(self._running()) + left
 
     def _count(self) -> str:
@@ -135,32 +139,32 @@ class ProgressView:
     def _time_left(self) -> str:
         if self._silences.long:
             return f"{len(self._silences.long)} silent, so the time left is unknown"
-        waiting = self._strategy.runs_left()
+        waiting = self._scheduler.runs_left()
         paced = None if waiting is None else self._pace.seconds(self._running(), waiting)
         estimates = [paced] if paced else []
-        sweep = self._ledger.sweep
-        if (hours := sweep.spec["budget"]["hours"]) and self._strategy.purpose != "confirm":
+        sweep = self._history.sweep
+        if (hours := sweep.spec.budget.hours) and self._scheduler.question:
             estimates.append(3600 * max(0, hours - sweep.spent.get("hours", 0)))
         if not estimates or self._done == self._total():
             return ""
         return f"{'about' if paced else 'at most'} {duration(min(estimates))} left"
 
     def _render(self) -> RenderableType:
-        ledger, running = self._ledger, self._running()
+        history, running = self._history, self._running()
         rows = Table.grid(padding=(0, 2))
         elapsed = f"{duration(time.monotonic() - self._started)} so far"
         timing = ", ".join(filter(None, (elapsed, self._time_left())))
         bar = ProgressBar(self._total(), self._made(), width=20)
         rows.add_row(plain_text(f"{self._count()} runs", "bold"), bar, plain_text(timing))
         for run in running[:_ROWS]:
-            name = plain_text(f"  {ledger.describe_run(run)}")
+            name = plain_text(f"  {history.describe_run(run)}")
             name.no_wrap, name.overflow = True, "ellipsis"
             bar = ProgressBar(run.steps or 1, run.step if run.steps else 0, width=20)
             step = f"step {run.step}/{run.steps}" if run.steps else f"step {run.step}"
             rows.add_row(name, bar, plain_text(step if run.step else "starting"))
         lines = [plain_text(f"  and {len(running) - _ROWS} more")] if len(running) > _ROWS else []
         for best in self._best.values():
-            text = f"Best so far: {ledger.describe(best.config.key)}: {ledger.scores(best)}"
+            text = f"Best so far: {history.describe(best.config.key)}: {history.scores(best)}"
             lines.append(plain_text(text, "green"))
         return Group(rows, *lines)
 

@@ -6,8 +6,8 @@ from pathlib import Path
 from gensweep.analysis.text import printable
 from gensweep.data.cache import store_folder
 from gensweep.data.errors import InputError
+from gensweep.search.questions.registry import StoredHistory
 from gensweep.search.store.database import Store
-from gensweep.search.store.ledger import Ledger
 from gensweep.search.store.records import RunRecord
 from gensweep.search.terminal import print_line
 from gensweep.trainables.runtime.records import OUTPUT_FILE
@@ -26,15 +26,15 @@ def print_output(
     shown: set[str] = set()
     with Store(store_folder(store)) as opened:
         while True:
-            goes_on, ledger = follow and opened.is_live(name), Ledger.read(opened, name)
-            for run in ledger.all_runs():
-                is_chosen = config in (None, ledger.configs[run.key].number) and seed in (
+            goes_on, history = follow and opened.is_live(name), StoredHistory.read(opened, name)
+            for run in history.all_runs():
+                is_chosen = config in (None, history.configs[run.key].number) and seed in (
                     None,
                     run.seed,
                 )
                 if is_chosen and run.uid not in shown and not (goes_on and run.status == "running"):
                     shown.add(run.uid)
-                    _print_run(ledger, run, in_full=config is not None)
+                    _print_run(history, run, in_full=config is not None)
             if not goes_on:
                 break
             time.sleep(_POLL_SECONDS)
@@ -42,15 +42,15 @@ def print_output(
         raise InputError(f"{name} has no such run. `gensweep results {name} --runs` lists them.")
 
 
-def _print_run(ledger: Ledger, run: RunRecord, *, in_full: bool) -> None:
+def _print_run(history: StoredHistory, run: RunRecord, *, in_full: bool) -> None:
     print_line(
-        f"== config {ledger.configs[run.key].number}, {ledger.describe_run(run)}: {run.status}"
+        f"== config {history.configs[run.key].number}, {history.describe_run(run)}: {run.status}"
     )
-    path = ledger.store.files(run) / OUTPUT_FILE
+    path = history.files(run) / OUTPUT_FILE
     lines = path.read_text("utf-8", "replace").splitlines() if path.is_file() else []
     if not in_full and len(lines) > _LAST_LINES:
         lines = ["[... give --config for all of it ...]", *lines[-_LAST_LINES:]]
-    if problem := (run.error if in_full else None) or ledger.problem(run):
+    if problem := (run.error if in_full else None) or history.problem(run):
         lines.append(problem)
     if lines:
         print(printable("\n".join(lines)))

@@ -5,10 +5,10 @@ from datetime import datetime
 from typing import Any
 
 from gensweep.analysis.text import file_size
+from gensweep.search.questions.registry import StoredHistory
 from gensweep.search.results.status import state_of
 from gensweep.search.store.cleaning import Inventory
 from gensweep.search.store.database import Store
-from gensweep.search.store.ledger import Ledger
 from gensweep.search.store.records import FAILURES
 from gensweep.search.terminal import print_rows, print_table
 
@@ -17,16 +17,16 @@ def print_sweeps(store: Store, queued: Container[str], output_format: str) -> No
     """The newest comes last. A run that sweeps share counts in the size of each."""
     inventory, rows = Inventory(store), []
     for sweep in sorted(store.sweeps(), key=lambda sweep: sweep.created):
-        ledger = Ledger.read(store, sweep.name)
-        statuses = [run.status for run in ledger.all_runs()]
+        history = StoredHistory.read(store, sweep.name)
+        statuses = [run.status for run in history.all_runs()]
         row: dict[str, Any] = {
             "sweep": sweep.name,
             "date": f"{datetime.fromtimestamp(sweep.created):%Y-%m-%d %H:%M}",
-            "task": ", ".join(sweep.spec["tasks"]),
-            "state": state_of(ledger, store.is_live(sweep.name), is_queued=sweep.name in queued),
+            "task": ", ".join(sweep.spec.tasks),
+            "state": state_of(history, store.is_live(sweep.name), is_queued=sweep.name in queued),
             "finished": statuses.count("finished"),
             "failed": sum(status in FAILURES for status in statuses),
-            "best": "; ".join(map(ledger.scores, ledger.best().values())),
+            "best": "; ".join(map(history.scores, history.best().values())),
             "bytes": inventory.used_by(sweep).size,
         }
         rows.append(row)

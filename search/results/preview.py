@@ -6,13 +6,13 @@ from pathlib import Path
 from statistics import fmean, median
 
 from gensweep.data.files import digest
-from gensweep.search.definition.plan import Plan
 from gensweep.search.definition.task_plan import Candidate
+from gensweep.search.planning.plan import Plan
+from gensweep.search.planning.reconcile import StartOptions, reconcile
 from gensweep.search.store.database import Store
 from gensweep.search.store.ledger import Ledger
-from gensweep.search.store.lending import Lender
-from gensweep.search.store.reconcile import StartOptions, compare
 from gensweep.search.store.records import FAILURES, ConfigRecord
+from gensweep.search.store.reuse import RunCache
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Preview:
 
 
 def preview(plan: Plan, folder: Path, options: StartOptions) -> Preview:
-    """Raises InputError where `run` would refuse to extend the stored sweep."""
+    """Return what `run` would do with a plan from `plan_for_store`."""
     if not Store.exists(folder):
         return Preview(new=plan.planned_runs)
     seeds = plan.spec.seeds
@@ -37,25 +37,28 @@ def preview(plan: Plan, folder: Path, options: StartOptions) -> Preview:
         ledgers = {sweep.name: Ledger(store, sweep) for sweep in store.sweeps()}
         statuses = {}
         if not options.restart and (own := ledgers.get(plan.spec.name)):
-            kept = compare(plan, own).kept
+            kept = reconcile(plan, own).kept
             statuses = {
                 (kept[run.key].key, run.seed): run.status
                 for run in own.all_runs()
                 if run.key in kept
-                and (run.seed in seeds or (plan.searched and run.purpose != "confirm"))
+                and (
+                    run.seed in seeds
+                    or (plan.design.groups and run.purpose in plan.question.purposes)
+                )
                 if not (options.retry_failed and run.status in FAILURES)
             }
-        lender = Lender(store, plan.tasks)
+        cache = RunCache(store, plan.tasks)
         reused = {
             (cell.key, seed)
-            for cell in (plan.cells if options.borrows else ())
+            for cell in (plan.design.cells if options.borrows else ())
             for seed in seeds
-            if (cell.key, seed) not in statuses and lender.borrow(cell.key, seed)
+            if (cell.key, seed) not in statuses and cache.find(cell.key, seed)
         }
     over = {run for run, status in statuses.items() if status in ("finished", *FAILURES)}
     finished = Counter(statuses.values())["finished"]
     done = over | reused
-    due = [cell for cell in plan.cells for seed in seeds if (cell.key, seed) not in done]
+    due = [cell for cell in plan.design.cells for seed in seeds if (cell.key, seed) not in done]
     examples = due or [task.example() for task in plan.tasks.values()]
     return Preview(
         finished,

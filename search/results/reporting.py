@@ -7,9 +7,9 @@ from pathlib import Path
 
 from gensweep.analysis.report.page import compose, save
 from gensweep.data.errors import GensweepError, InputError
-from gensweep.search.results.subjects import subject_of
+from gensweep.search.questions.registry import StoredHistory
+from gensweep.search.results.report_inputs import report_data
 from gensweep.search.store.database import Store
-from gensweep.search.store.ledger import Ledger
 from gensweep.search.terminal import say
 from gensweep.search.tracking import tracker
 
@@ -27,9 +27,9 @@ def report(
         raise InputError(f"out: {out} is a file. Name a folder.")
     names = list(dict.fromkeys(names))
     with Store(folder) as store:
-        ledgers = [Ledger.read(store, name) for name in names]
+        histories = [StoredHistory.read(store, name) for name in names]
         subjects = [
-            subject_of(ledger, task) for ledger in ledgers for task in ledger.sweep.spec["tasks"]
+            report_data(history, task) for history in histories for task in history.spec.tasks
         ]
         made = compose(subjects, ", ".join(names))
         default = store.report_folder(names)

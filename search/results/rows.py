@@ -1,13 +1,11 @@
 """A sweep's results as flat rows, for DataFrames, CSV and JSON."""
 
-from typing import Any
-
 from gensweep.analysis.claims import FITTED
-from gensweep.search.store.ledger import Ledger
+from gensweep.search.questions.answer import Row
+from gensweep.search.questions.registry import StoredHistory
+from gensweep.search.questions.scores import Summary, mean_columns
 from gensweep.search.store.records import ConfigRecord, RunRecord
-from gensweep.search.store.scores import Summary, mean_columns
 
-Row = dict[str, Any]
 _RESERVED = {
     *("config", "task", "status", "n", "seed", "feasible", "pareto", "error"),
     *("reused_from", "reused_date", "dtype_used", "micro_batch_used"),
@@ -18,14 +16,14 @@ def parameter_column(name: str) -> str:
     return f"param/{name}" if name in _RESERVED else name
 
 
-def config_rows(ledger: Ledger) -> list[Row]:
-    summaries, goals = ledger.summaries(), ledger.goals
+def config_rows(history: StoredHistory) -> list[Row]:
+    summaries, goals = history.summaries(), history.goals
     is_pareto = len(goals.objective) > 1
     front = {summary.config.key for summary in goals.front(summaries)} if is_pareto else set()
     metrics = {name for summary in summaries for name in summary.metrics}
     rows = []
     for summary in summaries:
-        standing = _standing(ledger, summary)
+        standing = _standing(history, summary)
         if goals.constraints:
             standing["feasible"] = goals.feasible(summary)
         if is_pareto:
@@ -34,36 +32,36 @@ def config_rows(ledger: Ledger) -> list[Row]:
     return filled(rows)
 
 
-def _standing(ledger: Ledger, summary: Summary) -> Row:
+def _standing(history: StoredHistory, summary: Summary) -> Row:
     standing: Row = {"status": summary.status, "n": len(summary.finished)}
-    if ledger.fit_rule(summary.config.task):
-        standing[FITTED] = sum(ledger.has_fitted(run) is True for run in summary.finished)
+    if history.fit_rule(summary.config.task):
+        standing[FITTED] = sum(history.has_fitted(run) is True for run in summary.finished)
     return standing
 
 
-def summary_row(ledger: Ledger, summary: Summary) -> Row:
-    standing = _standing(ledger, summary)
+def summary_row(history: StoredHistory, summary: Summary) -> Row:
+    standing = _standing(history, summary)
     return _row(summary.config, standing, mean_columns(summary.metrics))
 
 
-def run_rows(ledger: Ledger) -> list[Row]:
-    return filled([run_row(ledger, run) for run in ledger.own_runs()])
+def run_rows(history: StoredHistory) -> list[Row]:
+    return filled([run_row(history, run) for run in history.own_runs()])
 
 
-def run_row(ledger: Ledger, run: RunRecord, **more: object) -> Row:
-    if ledger.fit_rule(ledger.configs[run.key].task):
-        more[FITTED] = ledger.has_fitted(run)
+def run_row(history: StoredHistory, run: RunRecord, **more: object) -> Row:
+    if history.fit_rule(history.configs[run.key].task):
+        more[FITTED] = history.has_fitted(run)
     standing = {
         "status": run.status,
         "seed": run.seed,
         **more,
         "reused_from": run.reused_from,
         "reused_date": run.day if run.reused_from else None,
-        "error": ledger.problem(run),
+        "error": history.problem(run),
         "dtype_used": run.dtype,
         "micro_batch_used": run.micro_batch,
     }
-    return _row(ledger.configs[run.key], standing, run.metrics)
+    return _row(history.configs[run.key], standing, run.metrics)
 
 
 def _row(config: ConfigRecord, standing: Row, metrics: Row) -> Row:

@@ -7,14 +7,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from gensweep.data.cache import CACHE_VARIABLE, cache_folder, store_folder
+from gensweep.data.cache import CACHE_VARIABLE, cache_folder
 from gensweep.data.errors import InputError
-from gensweep.search.results.answers import threshold_rows, tuning_rows
-from gensweep.search.results.rows import Row, config_rows, run_rows, summary_row
+from gensweep.search.planning.stored_tasks import config_for_weights, stored_tasks
+from gensweep.search.questions.answer import Row
+from gensweep.search.questions.registry import StoredHistory, read_history
+from gensweep.search.results.answers import table_rows
+from gensweep.search.results.rows import config_rows, run_rows, summary_row
 from gensweep.search.store.database import Store
-from gensweep.search.store.ledger import Ledger
 from gensweep.search.store.records import RunRecord
-from gensweep.search.store.stored_tasks import config_for_weights, stored_task
 from gensweep.trainables.loading import snapshots
 from gensweep.trainables.runtime import process, run_files, trained
 from gensweep.trainables.task import Task
@@ -28,8 +29,8 @@ log = logging.getLogger(__name__)
 class SweepResult:
     """What the store held for a sweep when it was read."""
 
-    def __init__(self, ledger: Ledger) -> None:
-        self._ledger = ledger
+    def __init__(self, ledger: StoredHistory) -> None:
+        self._history = ledger
 
     @cached_property
     def configs(self) -> "pd.DataFrame":
@@ -37,12 +38,12 @@ class SweepResult:
 
         Where the task or the sweep has a `fit`, `fitted` counts the runs that meet it.
         """
-        return _frame(config_rows(self._ledger))
+        return _frame(config_rows(self._history))
 
     @cached_property
     def runs(self) -> "pd.DataFrame":
         """A row for each run: parameters, `seed`, `status` and final metrics."""
-        return _frame(run_rows(self._ledger))
+        return _frame(run_rows(self._history))
 
     @cached_property
     def thresholds(self) -> "pd.DataFrame":
@@ -52,13 +53,13 @@ class SweepResult:
         `found`, `below_range`, `above_range` or `not_monotone`. `runs` counts those that gave a
         result, `settled` says whether they were enough, and `note` explains.
         """
-        frame = _frame(threshold_rows(self._ledger))
+        frame = _frame(table_rows(self._history, "threshold"))
         return frame.astype({name: float for name in ("estimate", "low", "high") if name in frame})
 
     @cached_property
     def tuning(self) -> "pd.DataFrame":
         """A row for each run that `tune` chose by, with whether its setting was `chosen`."""
-        return _frame(tuning_rows(self._ledger))
+        return _frame(table_rows(self._history, "tune"))
 
     @cached_property
     def best(self) -> Row | None:
@@ -71,7 +72,7 @@ class SweepResult:
         Scores of different tasks are not comparable, so a sweep of several has no one best config.
         This is None then: see `best_by_task`.
         """
-        if len(self._ledger.sweep.spec["tasks"]) > 1:
+        if len(self._history.spec.tasks) > 1:
             log.warning("A sweep of several tasks has no one best config. Use best_by_task.")
             return None
         return next(iter(self.best_by_task.values()), None)
@@ -79,12 +80,12 @@ class SweepResult:
     @cached_property
     def best_by_task(self) -> dict[str, Row]:
         """As `best`, for each task that has such a config."""
-        ledger = self._ledger
-        return {task: summary_row(ledger, summary) for task, summary in ledger.best().items()}
+        history = self._history
+        return {task: summary_row(history, summary) for task, summary in history.best().items()}
 
     def curve(self, config: int, seed: int) -> "pd.DataFrame":
         """A row for each step at which a run reported. `config` is the number in the tables."""
-        with Store(self._ledger.store.folder) as store:
+        with Store(self._history.store_folder) as store:
             points = store.points(self._run(config, seed))
         return _frame([{"step": step, **metrics} for step, _, metrics in points])
 
@@ -94,7 +95,7 @@ class SweepResult:
 
     def files(self, config: int, seed: int) -> Path:
         """A run's folder: the `{dir}` of a command or function, or a task's weights and samples."""
-        return run_files.users_folder(self._ledger.store.files(self._run(config, seed)))
+        return run_files.users_folder(self._history.files(self._run(config, seed)))
 
     def load(self, config: int, seed: int) -> Task[Any]:
         """A finished run's task, with its data and its trained `model`.
@@ -102,13 +103,12 @@ class SweepResult:
         Your own task, model or transform is imported from its file, which must be unchanged.
         """
         run, folder = self._finished(config, seed)
-        stored = self._ledger.configs[run.key]
+        stored = self._history.configs[run.key]
         with process.left_as_found(), ExitStack() as stack:
             stack.callback(snapshots.stop_serving)
-            os.environ[CACHE_VARIABLE] = str(cache_folder(self._ledger.store.folder))
-            task = stored_task(self._ledger, [stored])
-            if not isinstance(loaded := task.source.load(), type):
-                raise InputError(f"{task.label} is no Task. Read what it kept, in result.files().")
+            os.environ[CACHE_VARIABLE] = str(cache_folder(self._history.store_folder))
+            task = stored_tasks(self._history.spec, [stored])[stored.task]
+            loaded = task.source.load().task_class()
             params = config_for_weights(task, stored).parameters()
             return trained.trained_task(loaded, params, seed, folder)
 
@@ -125,8 +125,8 @@ class SweepResult:
         """As `gensweep report`, on what the store holds now. Returns the path of the page."""
         from gensweep.search.results.reporting import report  # matplotlib is slow to import
 
-        ledger = self._ledger
-        return report([ledger.sweep.name], ledger.store.folder, Path(out) if out else None)
+        history = self._history
+        return report([history.sweep.name], history.store_folder, Path(out) if out else None)
 
     def _finished(self, config: int, seed: int) -> tuple[RunRecord, Path]:
         run = self._run(config, seed)
@@ -135,27 +135,22 @@ class SweepResult:
                 f"Config {config}, seed {seed} has no weights, since it is {run.status}. Name a "
                 "finished run."
             )
-        return run, self._ledger.store.files(run)
+        return run, self._history.files(run)
 
     def _run(self, config: int, seed: int) -> RunRecord:
-        for run in self._ledger.all_runs():
-            if (self._ledger.configs[run.key].number, run.seed) == (config, seed):
+        for run in self._history.all_runs():
+            if (self._history.configs[run.key].number, run.seed) == (config, seed):
                 return run
         raise InputError(f"There is no run of config {config!r} with seed {seed!r}. See `runs`.")
 
     def __repr__(self) -> str:
-        ledger = self._ledger
-        return f"<SweepResult {ledger.sweep.name!r}: {len(ledger.configs)} configs>"
+        history = self._history
+        return f"<SweepResult {history.sweep.name!r}: {len(history.configs)} configs>"
 
 
 def load_results(name: str, store: str | Path | None = None) -> SweepResult:
     """The results of a stored sweep, finished or not."""
-    return SweepResult(read_ledger(name, store))
-
-
-def read_ledger(name: str, store: str | Path | None) -> Ledger:
-    with Store(store_folder(store)) as opened:
-        return Ledger.read(opened, name)
+    return SweepResult(read_history(name, store))
 
 
 def _frame(rows: list[Row]) -> "pd.DataFrame":

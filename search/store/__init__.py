@@ -1,4 +1,4 @@
-"""What happened: the database and its records, their scores, and reconciling them with a plan.
+"""What happened: the database and its records. It computes no statistics.
 
 It may import `definition`.
 """

@@ -1,4 +1,6 @@
-"""One sweep as one zip file. It holds only JSON and runs' files, so reading it runs no code.
+"""The zip file in which a sweep moves between stores, by `export` or by `pull`.
+
+It holds only JSON and runs' files, so reading it runs no code.
 
 sweep.json       the store's format, and the records of the sweep, its configs and its runs
 curves/N.json    the points of the N-th run
@@ -6,26 +8,33 @@ runs/N/...       its files
 """
 
 import json
+import math
 import re
 import shutil
 import zipfile
 import zlib
-from dataclasses import asdict, dataclass, replace
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any, BinaryIO
 
 from pydantic import TypeAdapter
 
 from gensweep.data.errors import GensweepError, InputError, shorten
 from gensweep.data.files import replacing
 from gensweep.search.definition.spec import SWEEP_NAME
-from gensweep.search.store.database import Point, Store
+from gensweep.search.store import migrations
+from gensweep.search.store.database import Store
 from gensweep.search.store.ledger import Ledger
-from gensweep.search.store.migrations import FORMAT_VERSION
-from gensweep.search.store.reconcile import numbered_name
-from gensweep.search.store.records import ConfigRecord, RunRecord, SweepRecord, new_uid
+from gensweep.search.store.names import numbered_name
+from gensweep.search.store.records import ConfigRecord, RunRecord, SweepRecord, as_json, new_uid
 from gensweep.trainables.runtime import run_files
+from gensweep.trainables.runtime.records import CurvePoint
 
-_CONTENTS = "sweep.json"
+CONTENTS = "sweep.json"
+_CURVE = TypeAdapter(list[CurvePoint])
 _UID = re.compile(r"[0-9a-f]+")
 _MOST_JSON_BYTES = 1_000_000_000
 _DAMAGE = (
@@ -40,40 +49,105 @@ _DAMAGE = (
 
 
 @dataclass
-class _Contents:
-    """What sweep.json holds."""
+class Records:
+    """What sweep.json holds, besides the format."""
 
-    format: int
     sweep: SweepRecord
     configs: list[ConfigRecord]
     runs: list[RunRecord]
 
 
+def write_archive(
+    store: Store, records: Records, file: BinaryIO, most_bytes: float = math.inf
+) -> list[Path]:
+    """Write the records with their curves and files. Returns the files past a run's limit."""
+    contents = {
+        "format": migrations.FORMAT_VERSION,
+        "sweep": as_json(records.sweep),
+        "configs": [*map(as_json, records.configs)],
+        "runs": [*map(as_json, records.runs)],
+    }
+    left_behind = []
+    with zipfile.ZipFile(file, "w", strict_timestamps=False) as archive:
+        archive.writestr(CONTENTS, json.dumps(contents), zipfile.ZIP_DEFLATED)
+        for number, run in enumerate(records.runs):
+            curve, folder = json.dumps(store.points(run)), store.files(run)
+            archive.writestr(f"curves/{number}.json", curve, zipfile.ZIP_DEFLATED)
+            fitting, too_large = run_files.within(folder, most_bytes)
+            left_behind += [folder / name for name in too_large]
+            for name in fitting:
+                with suppress(FileNotFoundError):  # a checkpoint goes when its run ends
+                    archive.write(folder / name, f"runs/{number}/{name}")
+    return left_behind
+
+
+class Archive:
+    """An open archive of any format, read as one of today's."""
+
+    def __init__(self, file: zipfile.ZipFile) -> None:
+        self._file = file
+        self.size = sum(member.file_size for member in file.infolist())
+        self.records = self._read_records()
+        self._members = defaultdict[int, dict[str, zipfile.ZipInfo]](dict)
+        for member in file.infolist():
+            if member.filename.startswith("runs/") and not member.is_dir():
+                _, number, inside = member.filename.split("/", 2)
+                self._members[range(len(self.records.runs))[int(number)]][inside] = member
+
+    def curve(self, number: int) -> list[CurvePoint]:
+        return _CURVE.validate_python(self._read_json(f"curves/{number}.json"))
+
+    def unpack_files(self, number: int, folder: Path) -> None:
+        for inside, member in self._members[number].items():
+            place = run_files.place_in(folder, inside)
+            with self._file.open(member) as source, replacing(place) as target:
+                shutil.copyfileobj(source, target)
+
+    def _read_json(self, name: str) -> Any:
+        if self._file.getinfo(name).file_size > _MOST_JSON_BYTES:
+            raise ValueError(f"{name} is larger than {_MOST_JSON_BYTES // 10**9} GB")
+        return json.loads(self._file.read(name))
+
+    def _read_records(self) -> Records:
+        found = self._read_json(CONTENTS)
+        if (version := found["format"]) > migrations.FORMAT_VERSION:
+            raise InputError(f"The sweep has format {version}. Upgrade gensweep to read it.")
+        configs = {c["key"]: migrations.upgraded_config(c, version) for c in found["configs"]}
+        runs = [migrations.upgraded_run(r, configs[r["key"]], version) for r in found["runs"]]
+        sweep = migrations.upgraded_sweep(found["sweep"], version)
+        records = TypeAdapter(Records).validate_python(
+            {"sweep": sweep, "configs": [*configs.values()], "runs": runs}
+        )
+        # These become parts of paths.
+        uids = [records.sweep.uid, *(config.uid for config in records.configs)]
+        name = re.sub(r"(\.\d+)+$", "", records.sweep.name)  # a sweep that was set aside
+        if not all(map(_UID.fullmatch, uids)) or not SWEEP_NAME.fullmatch(name):
+            raise ValueError("it has an id or a name that gensweep never gives")
+        return records
+
+
 def export_sweep(store: Store, name: str, path: Path) -> int:
-    """Returns the number of runs. Those under way are written as interrupted."""
+    """Write a whole sweep, and return its number of runs. Those under way count as interrupted."""
     ledger = Ledger.read(store, name)
     runs = [replace(r, status="killed") if r.status == "running" else r for r in ledger.all_runs()]
     sweep = ledger.sweep
     if sweep.state == "running":
         sweep = replace(sweep, state="interrupted", note="It was exported while it ran.")
-    contents = _Contents(FORMAT_VERSION, sweep, ledger.configs_in_order(), runs)
-    with replacing(path) as file, zipfile.ZipFile(file, "w", strict_timestamps=False) as archive:
-        archive.writestr(_CONTENTS, json.dumps(asdict(contents)), zipfile.ZIP_DEFLATED)
-        for number, run in enumerate(runs):
-            curve = json.dumps(store.points(run))
-            archive.writestr(f"curves/{number}.json", curve, zipfile.ZIP_DEFLATED)
-            for inside in run_files.list_files(store.files(run)):
-                archive.write(store.files(run) / inside, f"runs/{number}/{inside}")
+    with replacing(path) as file:
+        write_archive(store, Records(sweep, ledger.configs_in_order(), runs), file)
     return len(runs)
 
 
-def import_sweep(folder: Path, path: Path) -> tuple[str, str]:
-    """All of it or nothing. Returns the sweep's own name, and the one that it has here."""
+def import_sweep(folder: Path, path: Path, check: Callable[[Ledger], object]) -> tuple[str, str]:
+    """Add all of a sweep or nothing. Returns its own name, and the one that it has here.
+
+    `check` raises for a sweep that cannot be read, which would break every listing.
+    """
     try:
-        with zipfile.ZipFile(path) as archive:
-            contents = _read_contents(archive)
+        with zipfile.ZipFile(path) as file:
+            archive = Archive(file)
             with Store(folder, write=True) as store:
-                return contents.sweep.name, _take_in(store, archive, contents)
+                return archive.records.sweep.name, _take_in(store, archive, check)
     except GensweepError:
         raise
     except OSError as error:
@@ -85,34 +159,15 @@ def import_sweep(folder: Path, path: Path) -> tuple[str, str]:
         ) from None
 
 
-def _read_json(archive: zipfile.ZipFile, name: str) -> object:
-    if archive.getinfo(name).file_size > _MOST_JSON_BYTES:
-        raise ValueError(f"{name} is larger than {_MOST_JSON_BYTES // 10**9} GB")
-    return json.loads(archive.read(name))
-
-
-def _read_contents(archive: zipfile.ZipFile) -> _Contents:
-    found = _read_json(archive, _CONTENTS)
-    if isinstance(found, dict) and found["format"] > FORMAT_VERSION:
-        raise InputError(f"The file has format {found['format']}. Upgrade gensweep to import it.")
-    contents = TypeAdapter(_Contents).validate_python(found)
-    # These become parts of paths.
-    uids = [contents.sweep.uid, *(config.uid for config in contents.configs)]
-    name = re.sub(r"(\.\d+)+$", "", contents.sweep.name)  # a sweep that was set aside
-    if not all(map(_UID.fullmatch, uids)) or not SWEEP_NAME.fullmatch(name):
-        raise ValueError("it has an id or a name that gensweep never gives")
-    return contents
-
-
-def _take_in(store: Store, archive: zipfile.ZipFile, contents: _Contents) -> str:
-    sweep = contents.sweep
+def _take_in(store: Store, archive: Archive, check: Callable[[Ledger], object]) -> str:
+    contents, sweep = archive.records, archive.records.sweep
     for other in store.sweeps():
         if other.uid == sweep.uid:
             raise InputError(
                 f"The store already has this sweep, as {other.name!r}. To replace it, first run "
                 f"`gensweep rm` on that."
             )
-    size, free = sum(m.file_size for m in archive.infolist()), shutil.disk_usage(store.folder).free
+    size, free = archive.size, shutil.disk_usage(store.folder).free
     if size > free:
         raise InputError(f"The sweep takes {size / 1e9:.3g} GB, and {free / 1e9:.3g} GB are free.")
     if store.find_sweep(sweep.name):
@@ -120,34 +175,20 @@ def _take_in(store: Store, archive: zipfile.ZipFile, contents: _Contents) -> str
     # With ids of our own, no run can name the files of another. Nobody can vouch for its numbers
     # here, so no other sweep reuses it.
     runs = [replace(run, uid=new_uid(), source=None, lendable=False) for run in contents.runs]
-    with store.driving(sweep.name):
+    with store.lock_sweep(sweep.name):
         try:
-            _unpack_files(store, archive, runs)
+            for number, run in enumerate(runs):
+                archive.unpack_files(number, store.files(run))
             with store.transaction():
-                _save_records(store, archive, replace(contents, sweep=sweep, runs=runs))
+                store.save_sweep(sweep)
+                for config in contents.configs:
+                    store.save_config(sweep.uid, config)
+                for number, run in enumerate(runs):
+                    store.save_run(sweep.uid, run)
+                    store.save_points(run, 0, archive.curve(number))
+                check(Ledger(store, sweep))
         except BaseException:
             for run in runs:
                 shutil.rmtree(store.files(run), ignore_errors=True)
             raise
     return sweep.name
-
-
-def _unpack_files(store: Store, archive: zipfile.ZipFile, runs: list[RunRecord]) -> None:
-    for member in archive.infolist():
-        if member.filename.startswith("runs/") and not member.is_dir():
-            _, number, inside = member.filename.split("/", 2)
-            place = run_files.place_in(store.files(runs[int(number)]), inside)
-            with archive.open(member) as source, replacing(place) as target:
-                shutil.copyfileobj(source, target)
-
-
-def _save_records(store: Store, archive: zipfile.ZipFile, contents: _Contents) -> None:
-    store.save_sweep(contents.sweep)
-    for config in contents.configs:
-        store.save_config(contents.sweep.uid, config)
-    curve = TypeAdapter(list[Point])
-    for number, run in enumerate(contents.runs):
-        store.save_run(contents.sweep.uid, run)
-        points = curve.validate_python(_read_json(archive, f"curves/{number}.json"))
-        store.save_points(run, 0, points)
-    Ledger(store, contents.sweep).best()  # a spec that cannot be read would break every listing

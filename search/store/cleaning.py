@@ -15,12 +15,12 @@ from gensweep.trainables.runtime.records import CHECKPOINT_FILE
 
 
 @dataclass
-class Holding:
+class DiskUsage:
     """Files and curves that go together."""
 
     paths: list[Path] = field(default_factory=list)
     curves: dict[str, int] = field(default_factory=dict)
-    """The size of each, by the home of its run."""
+    """The size of each, by the uid of its run."""
 
     @property
     def size(self) -> int:
@@ -57,49 +57,49 @@ class Inventory:
         self._users: defaultdict[str, set[str]] = defaultdict(set)
         for sweep, runs in self._runs.items():
             for run in runs:
-                self._users[run.home].add(sweep)
+                self._users[run.storage_uid].add(sweep)
 
-    def used_by(self, sweep: SweepRecord) -> Holding:
-        return self._holding(run.home for run in self._runs.get(sweep.uid, ()))
+    def used_by(self, sweep: SweepRecord) -> DiskUsage:
+        return self._usage(run.storage_uid for run in self._runs.get(sweep.uid, ()))
 
     def shared_runs(self, sweep: SweepRecord) -> int:
-        return sum(len(self._users[run.home]) > 1 for run in self._runs[sweep.uid])
+        return sum(len(self._users[run.storage_uid]) > 1 for run in self._runs[sweep.uid])
 
-    def only_used_by(self, sweep: SweepRecord) -> Holding:
+    def only_used_by(self, sweep: SweepRecord) -> DiskUsage:
         store = self._store
-        holding = self._holding(home for home, users in self._users.items() if users == {sweep.uid})
-        holding.paths += [
+        usage = self._usage(uid for uid, users in self._users.items() if users == {sweep.uid})
+        usage.paths += [
             store.folder / "logs" / f"{sweep.uid}.log",
             store.report_folder([sweep.name]),
             store.slurm_folder(sweep.uid),
             store.parcel_file(sweep.uid),
         ]
-        return holding
+        return usage
 
-    def unused(self) -> dict[str, Holding]:
+    def unused(self) -> dict[str, DiskUsage]:
         """By what it is. Nothing in it is a result, or needed to resume a run."""
         store = self._store
-        homes = {*self._curves, *(path.name for path in (store.folder / "runs").glob("*"))}
+        uids = {*self._curves, *(path.name for path in (store.folder / "runs").glob("*"))}
         runs = [run for own in self._runs.values() for run in own]
         ended = {store.files(run) / CHECKPOINT_FILE for run in runs if run.status in OVER}
-        partial = [path for home in self._users for path in self._partial_files(home)]
+        partial = [path for uid in self._users for path in self._partial_files(uid)]
         return {
-            "runs that no sweep has": self._holding(homes - self._users.keys()),
-            "half-written files, and checkpoints of ended runs": Holding([*ended, *partial]),
-            "cached images, rendered again when needed": Holding([store.folder / "cache/arrays"]),
+            "runs that no sweep has": self._usage(uids - self._users.keys()),
+            "half-written files, and checkpoints of ended runs": DiskUsage([*ended, *partial]),
+            "cached images, rendered again when needed": DiskUsage([store.folder / "cache/arrays"]),
         }
 
-    def _partial_files(self, home: str) -> list[Path]:
-        return list((self._store.folder / "runs" / home).glob(PARTIAL_FILES))
+    def _partial_files(self, uid: str) -> list[Path]:
+        return list((self._store.folder / "runs" / uid).glob(PARTIAL_FILES))
 
-    def _holding(self, homes: Iterable[str]) -> Holding:
-        curves = {home: self._curves.get(home, 0) for home in homes}
-        return Holding([self._store.folder / "runs" / Path(home).name for home in curves], curves)
+    def _usage(self, uids: Iterable[str]) -> DiskUsage:
+        curves = {uid: self._curves.get(uid, 0) for uid in uids}
+        return DiskUsage([self._store.folder / "runs" / Path(uid).name for uid in curves], curves)
 
 
 def remove_sweep(store: Store, sweep: SweepRecord) -> None:
     """The records go first, so that a kill leaves only what `gc` collects."""
     with store.transaction():
-        holding = Inventory(store).only_used_by(sweep)
+        usage = Inventory(store).only_used_by(sweep)
         store.forget_sweep(sweep.uid)
-    holding.remove(store)
+    usage.remove(store)

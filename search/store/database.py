@@ -3,27 +3,21 @@
 import json
 import shutil
 import sqlite3
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import fields
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from filelock import FileLock, Timeout
 
 from gensweep.data.errors import GensweepError, InputError, suggest
-from gensweep.data.files import PARTIAL_FILES, write_atomically
+from gensweep.data.files import PARTIAL_FILES
 from gensweep.search.store import drivers, opening
-from gensweep.search.store.records import OVER, ConfigRecord, RunRecord, SweepRecord
+from gensweep.search.store.records import OVER, ConfigRecord, RunRecord, SweepRecord, as_json
 from gensweep.trainables.runtime import run_files
-from gensweep.trainables.runtime.records import CHECKPOINT_FILE
+from gensweep.trainables.runtime.records import CHECKPOINT_FILE, CurvePoint
 
-Point = tuple[int, float, dict[str, float]]  # of a curve: a step, a time and metrics
 Record = TypeVar("Record", SweepRecord, ConfigRecord, RunRecord)
-
-
-def _encode(record: SweepRecord | ConfigRecord | RunRecord) -> str:
-    return json.dumps({f.name: getattr(record, f.name) for f in fields(record)})
 
 
 class Store:
@@ -63,15 +57,9 @@ class Store:
         try:
             yield
         except (sqlite3.OperationalError, OSError) as error:
-            raise self.unusable(error) from None
+            raise opening.unusable(self.folder, error) from None
         except sqlite3.DatabaseError as error:
             raise opening.damaged(self.folder, error) from None
-
-    def unusable(self, reason: object) -> GensweepError:
-        return GensweepError(
-            f"The store at {self.folder} cannot be used: {reason}. All that was stored before "
-            "is safe. If the disk is full, free some space and run the same command again."
-        )
 
     def check_whole(self) -> None:
         """Before a sweep builds on it. It reads the whole database."""
@@ -110,7 +98,7 @@ class Store:
     def save_sweep(self, sweep: SweepRecord) -> None:
         with self.transaction():
             self._touch(sweep.uid)
-            row = (sweep.uid, sweep.name, _encode(sweep))
+            row = (sweep.uid, sweep.name, json.dumps(as_json(sweep)))
             self._db.execute(
                 "INSERT INTO sweeps VALUES (?, ?, ?) ON CONFLICT (uid) "
                 "DO UPDATE SET name = excluded.name, record = excluded.record",
@@ -134,7 +122,7 @@ class Store:
         return drivers.is_live(self.folder, name)
 
     @contextmanager
-    def driving(self, name: str) -> Iterator[None]:
+    def lock_sweep(self, name: str) -> Iterator[None]:
         """Be the one process that changes the sweep, for as long as the block lasts."""
         try:
             held = self.lock(name, "driver").acquire(timeout=0.5)  # `status` has it for an instant
@@ -145,7 +133,7 @@ class Store:
                 f"it; `gensweep status {name}` shows its progress."
             ) from None
         except OSError as error:
-            raise self.unusable(error) from None
+            raise opening.unusable(self.folder, error) from None
         with held:
             if drivers.beats_elsewhere(self.folder, name):
                 raise GensweepError(
@@ -178,7 +166,7 @@ class Store:
 
     def save_config(self, sweep: str, config: ConfigRecord) -> None:
         with self.transaction():
-            row = (sweep, config.key, _encode(config), self._touch(sweep))
+            row = (sweep, config.key, json.dumps(as_json(config)), self._touch(sweep))
             self._db.execute("REPLACE INTO configs VALUES (?, ?, ?, ?)", row)
 
     def runs(self, sweep: str, since: int = 0) -> list[RunRecord]:
@@ -192,7 +180,14 @@ class Store:
 
     def save_run(self, sweep: str, run: RunRecord) -> None:
         with self.transaction():
-            row = (sweep, run.key, run.seed, run.status, _encode(run), self._touch(sweep))
+            row = (
+                sweep,
+                run.key,
+                run.seed,
+                run.status,
+                json.dumps(as_json(run)),
+                self._touch(sweep),
+            )
             self._db.execute("REPLACE INTO runs VALUES (?, ?, ?, ?, ?, ?)", row)
 
     def forget_run(self, sweep: str, run: RunRecord) -> None:
@@ -222,30 +217,37 @@ class Store:
 
     # Curves and files
 
-    def points(self, run: RunRecord, skip: int = 0) -> list[Point]:
+    def points(self, run: RunRecord, skip: int = 0) -> list[CurvePoint]:
         query = "SELECT record FROM points WHERE run = ? AND place >= ? ORDER BY place"
         try:
-            return [tuple(json.loads(text)) for (text,) in self._rows(query, run.home, skip)]
+            return [
+                CurvePoint(*json.loads(text))
+                for (text,) in self._rows(query, run.storage_uid, skip)
+            ]
         except json.JSONDecodeError as error:
             raise opening.damaged(self.folder, error) from None
 
     def save_points(self, run: RunRecord, first: int, points: Sequence[Sequence[Any]]) -> None:
         """Write points from place `first` on. A resumed run writes over what it repeats."""
-        rows = [(run.home, place, json.dumps(point)) for place, point in enumerate(points, first)]
+        rows = [
+            (run.storage_uid, place, json.dumps(point)) for place, point in enumerate(points, first)
+        ]
         with self.transaction():
             self._db.executemany("REPLACE INTO points VALUES (?, ?, ?)", rows)
 
     def cut_points(self, run: RunRecord, count: int) -> None:
         with self.transaction():
-            self._db.execute("DELETE FROM points WHERE run = ? AND place >= ?", (run.home, count))
+            self._db.execute(
+                "DELETE FROM points WHERE run = ? AND place >= ?", (run.storage_uid, count)
+            )
 
     def curve_sizes(self) -> dict[str, int]:
-        """In bytes, by the home of a run."""
+        """In bytes, by the uid of a run."""
         return dict(self._rows("SELECT run, sum(length(record)) FROM points GROUP BY run"))
 
-    def forget_curves(self, homes: Iterable[str]) -> None:
+    def forget_curves(self, uids: Iterable[str]) -> None:
         with self.transaction():
-            self._db.executemany("DELETE FROM points WHERE run = ?", ((home,) for home in homes))
+            self._db.executemany("DELETE FROM points WHERE run = ?", ((uid,) for uid in uids))
 
     def unused_bytes(self) -> int:
         """What `shrink` would give back."""
@@ -255,7 +257,7 @@ class Store:
         self._rows("VACUUM")
 
     def files(self, run: RunRecord) -> Path:
-        return self.folder / "runs" / Path(run.home).name
+        return self.folder / "runs" / Path(run.storage_uid).name
 
     def slurm_folder(self, sweep: str) -> Path:
         return self.folder / "slurm" / sweep
@@ -266,11 +268,6 @@ class Store:
 
     def report_folder(self, names: Sequence[str]) -> Path:
         return self.folder / "reports" / "+".join(names).encode()[:200].decode(errors="ignore")
-
-    def save_files(self, run: RunRecord, files: Mapping[str, bytes]) -> None:
-        with self._explaining_faults():
-            for name, content in files.items():
-                write_atomically(run_files.place_in(self.files(run), name), content)
 
     def read_files(
         self, run: RunRecord, limit: int, leave_out: Container[str] = ()

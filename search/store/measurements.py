@@ -6,6 +6,7 @@ from pathlib import Path
 
 from gensweep.data.errors import InputError
 from gensweep.search.store.database import Store
+from gensweep.search.store.ledger import Ledger
 from gensweep.search.store.records import RunRecord
 
 
@@ -47,3 +48,26 @@ def measured_in(folder: Path, name: str) -> list[str]:
     with Store(folder) as store:
         sweep = store.find_sweep(name)
         return measured_names(store.runs(sweep.uid)) if sweep else []
+
+
+def with_measurements_of(run: RunRecord, copy: RunRecord) -> RunRecord:
+    """Return the run with the measurements that only its copy from another store has."""
+    for name in copy.measurements.keys() - run.measurements.keys():
+        names = copy.measurements[name]["metrics"]
+        metrics = {n: value for n, value in copy.metrics.items() if n in names}
+        missing = {n: reason for n, reason in copy.missing.items() if n in names}
+        run = with_measurement(run, name, copy.measurements[name]["code"], metrics, missing)
+    return run
+
+
+def forget_other_versions(ledger: Ledger, name: str, code: str) -> bool:
+    """Remove what other code of that name has measured, so that no mean mixes the two.
+
+    Returns whether there was any.
+    """
+    others = [
+        r for r in ledger.all_runs() if r.measurements.get(name, {}).get("code", code) != code
+    ]
+    for run in others:
+        ledger.save_run(without_measurements(run, [name]))
+    return bool(others)

@@ -9,7 +9,7 @@ from typing import Any
 from gensweep.data.errors import last_line, shorten
 from gensweep.search.definition.identity import format_1_alias
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 Fields = dict[str, Any]
 
 # Each row keeps its record as JSON; the other columns are there to be searched.
@@ -41,32 +41,54 @@ def create_tables(database: sqlite3.Connection) -> None:
 
 
 def migrate(database: sqlite3.Connection) -> None:
-    """Call it inside one transaction, so that a failure leaves the earlier format whole."""
-    if format_of(database) == 1:
-        _from_format_1(database)
+    """Upgrade every record. Call it in one transaction, so that a failure changes nothing."""
+    version, configs = format_of(database), {}
+
+    def rewrite(table: str, row: int, record: Fields) -> None:
+        query = f"UPDATE {table} SET record = ? WHERE rowid = ?"
+        database.execute(query, (json.dumps(record), row))
+
+    for row, text in database.execute("SELECT rowid, record FROM sweeps").fetchall():
+        rewrite("sweeps", row, upgraded_sweep(json.loads(text), version))
+    query = "SELECT rowid, sweep, key, record FROM {}"
+    for row, sweep, key, text in database.execute(query.format("configs")).fetchall():
+        configs[sweep, key] = upgraded_config(json.loads(text), version)
+        rewrite("configs", row, configs[sweep, key])
+    for row, sweep, key, text in database.execute(query.format("runs")).fetchall():
+        rewrite("runs", row, upgraded_run(json.loads(text), configs[sweep, key], version))
+    if version < 2:  # MLflow may hold means that are out of date, so have it compared again
+        database.execute("UPDATE tracking SET revision = 0 WHERE server != 'pulled'")
+    if version < 3:  # a pull left out what `measure` had added to the runs of an earlier pull
+        database.execute("UPDATE tracking SET revision = 0 WHERE server = 'pulled'")
     database.execute(f"PRAGMA user_version={FORMAT_VERSION}")
 
 
-def _from_format_1(database: sqlite3.Connection) -> None:
-    def rewrite(table: str, row: int, record: Fields) -> None:
-        database.execute(
-            f"UPDATE {table} SET record = ? WHERE rowid = ?", (json.dumps(record), row)
-        )
-
-    for row, text in database.execute("SELECT rowid, record FROM sweeps").fetchall():
-        rewrite("sweeps", row, sweep_from_format_1(json.loads(text)))
-    configs = {}
-    query = "SELECT rowid, sweep, key, record FROM {}"
-    for row, sweep, key, text in database.execute(query.format("configs")).fetchall():
-        configs[sweep, key] = config_from_format_1(json.loads(text))
-        rewrite("configs", row, configs[sweep, key])
-    for row, sweep, key, text in database.execute(query.format("runs")).fetchall():
-        rewrite("runs", row, run_from_format_1(json.loads(text), configs[sweep, key]))
-    # MLflow may hold means that are out of date, so have it compared with the store again.
-    database.execute("UPDATE tracking SET revision = 0 WHERE server != 'pulled'")
+def upgraded_sweep(sweep: Fields, version: int) -> Fields:
+    """Return the fields of a sweep of that format in today's."""
+    sweep = _sweep_from_format_1(sweep) if version < 2 else sweep
+    return _sweep_from_format_2(sweep) if version < 3 else sweep
 
 
-def sweep_from_format_1(sweep: Fields) -> Fields:
+def upgraded_config(config: Fields, version: int) -> Fields:
+    return _config_from_format_1(config) if version < 2 else config
+
+
+def upgraded_run(run: Fields, config: Fields, version: int) -> Fields:
+    """Return a run's fields in today's format. `config` is its config, already upgraded."""
+    return _run_from_format_1(run, config) if version < 2 else run
+
+
+def _sweep_from_format_2(sweep: Fields) -> Fields:
+    """Format 2 had a key for each question, and named two of them as samplers."""
+    spec = dict(sweep["spec"])
+    asked = [(key, value) for key in ("threshold", "tune", "racing") if (value := spec.pop(key))]
+    spec["question"], spec["settings"] = asked[0] if asked else ("compare", None)
+    if spec["sampler"] in ("threshold", "tune"):
+        spec["sampler"] = None
+    return {**sweep, "spec": spec}
+
+
+def _sweep_from_format_1(sweep: Fields) -> Fields:
     tasks = {
         label: {"folder": None, "metric_ranges": {}, **section}
         for label, section in sweep["spec"]["tasks"].items()
@@ -78,12 +100,12 @@ def sweep_from_format_1(sweep: Fields) -> Fields:
     return {**sweep, "spec": spec}
 
 
-def config_from_format_1(config: Fields) -> Fields:
+def _config_from_format_1(config: Fields) -> Fields:
     """Its key left defaults out. It gets a new one when its sweep is next run."""
     return {**config, "uid": config["key"], "aliases": [format_1_alias(config["version"])]}
 
 
-def run_from_format_1(run: Fields, config: Mapping[str, Any]) -> Fields:
+def _run_from_format_1(run: Fields, config: Mapping[str, Any]) -> Fields:
     """Format 1 could not see all that a user's task depended on, nor data edited during a sweep."""
     is_built_in = " " not in config["version"]  # a user's has the digest of its code appended
     paths = {

@@ -107,3 +107,10 @@ def _migrate(database: sqlite3.Connection, folder: Path, version: int) -> None:
             f"The store at {folder} could not be upgraded from format {version} "
             f"({type(error).__name__}: {error}), and is left as it was."
         ) from None
+
+
+def unusable(folder: Path, reason: object) -> GensweepError:
+    return GensweepError(
+        f"The store at {folder} cannot be used: {reason}. All that was stored before "
+        "is safe. If the disk is full, free some space and run the same command again."
+    )

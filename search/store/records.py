@@ -2,15 +2,15 @@
 
 import time
 import uuid
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from datetime import date
 from typing import Any, Literal
 
+from gensweep.search.definition.stored_spec import StoredSpec
 from gensweep.search.definition.task_plan import Role
 
 RunStatus = Literal["running", "killed", "paused", "finished", "failed", "diverged", "stopped"]
 SweepState = Literal["running", "done", "interrupted", "aborted"]
-Purpose = Literal["sweep", "tuning", "confirm"]
 FAILURES = ("failed", "diverged")
 OVER = ("finished", *FAILURES)  # nothing but `--retry-failed` trains such a run again
 
@@ -24,7 +24,7 @@ class SweepRecord:
     """A sweep, with the spec that it was last run with."""
 
     name: str
-    spec: dict[str, Any]
+    spec: StoredSpec
     uid: str = field(default_factory=new_uid)
     created: float = field(default_factory=time.time)
     state: SweepState = "running"
@@ -32,6 +32,9 @@ class SweepRecord:
     """Why it ended, or what it is waiting for."""
     spent: dict[str, float] = field(default_factory=dict)
     """By the names of `Budget`."""
+
+    def __post_init__(self) -> None:
+        self.spec = StoredSpec.model_validate(self.spec)  # it is a mapping when read from JSON
 
 
 @dataclass
@@ -60,7 +63,7 @@ class ConfigRecord:
     dropped: bool = False
     """The space no longer holds it."""
     stopped_at: int | None = None
-    """The step at which a policy gave it up."""
+    """The step at which a pruner gave it up."""
 
 
 @dataclass
@@ -70,7 +73,8 @@ class RunRecord:
     key: str
     seed: int
     status: RunStatus = "running"
-    purpose: Purpose = "sweep"
+    purpose: str = "sweep"
+    """`sweep`, or a name that a question gives the runs that it makes for other reasons."""
     uid: str = field(default_factory=new_uid)
     source: str | None = None
     """The uid of the run whose curve and files this one shares, if it was reused."""
@@ -99,10 +103,19 @@ class RunRecord:
     """Where its data lay, by parameter."""
 
     @property
-    def home(self) -> str:
+    def storage_uid(self) -> str:
+        """The uid under which its curve and files are kept: the original's, if it was reused."""
         return self.source or self.uid
 
     @property
     def day(self) -> str:
         """When it was trained, as in 2026-01-31."""
         return date.fromtimestamp(self.ended or self.started).isoformat()
+
+
+def as_json(record: SweepRecord | ConfigRecord | RunRecord) -> dict[str, Any]:
+    """Return a record's fields as values that JSON can hold."""
+    values = {f.name: getattr(record, f.name) for f in fields(record)}
+    if isinstance(record, SweepRecord):
+        values["spec"] = record.spec.model_dump(mode="json")
+    return values

@@ -1,4 +1,4 @@
 """The view of the store in MLflow. Only helper processes import MLflow itself.
 
-It may import `store` and `definition`.
+It may import `questions` and the layers below that.
 """

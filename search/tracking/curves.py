@@ -4,9 +4,9 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 
-from gensweep.search.store.database import Point
 from gensweep.search.store.records import RunRecord
 from gensweep.trainables.runtime.curve import MAX_STEP
+from gensweep.trainables.runtime.records import CurvePoint
 
 _UNTHINNED = 1000  # points of a metric; each doubling beyond that adds half as many
 LEADING = "curves/"  # MLflow orders a run's charts by their names
@@ -18,11 +18,11 @@ class Thinner:
     def __init__(self) -> None:
         self._seen = Counter[str]()
 
-    def thin(self, points: Sequence[Point]) -> list[Point]:
+    def thin(self, points: Sequence[CurvePoint]) -> list[CurvePoint]:
         # Stores of format 1 may hold steps that MLflow's database cannot.
         drawable = (point for point in points if abs(point[0]) <= MAX_STEP)
         return [
-            (step, time, kept)
+            CurvePoint(step, time, kept)
             for step, time, metrics in drawable
             if (kept := {name: value for name, value in metrics.items() if self._keeps(name)})
         ]
@@ -33,19 +33,21 @@ class Thinner:
         return place % (1 << (place // _UNTHINNED).bit_length()) == 0
 
 
-def leading_copies(curve: Sequence[Point], names: Sequence[str]) -> list[Point]:
+def leading_copies(curve: Sequence[CurvePoint], names: Sequence[str]) -> list[CurvePoint]:
     """The curves of `names` again, ahead of any charts of one dot that would come first."""
     counts = Counter(name for _, _, metrics in curve for name in metrics)
     drawn = {name: LEADING + name.replace("/", " ") for name in names if counts[name] > 1}
     if not drawn or not any(count == 1 and name < min(drawn) for name, count in counts.items()):
         return []
     return [
-        (step, time, {drawn[name]: value for name, value in metrics.items() if name in drawn})
+        CurvePoint(
+            step, time, {drawn[name]: value for name, value in metrics.items() if name in drawn}
+        )
         for step, time, metrics in curve
     ]
 
 
-def closing_point(run: RunRecord, curve: Sequence[Point]) -> Point:
+def closing_point(run: RunRecord, curve: Sequence[CurvePoint]) -> CurvePoint:
     """What to log after the curve of a run that is over, so that MLflow shows its results.
 
     MLflow shows a metric's point with the highest step, then time, then value. That need not be
@@ -60,7 +62,7 @@ def closing_point(run: RunRecord, curve: Sequence[Point]) -> Point:
     differing = {n: v for n, v in results.items() if n not in shown or shown[n][2] != v}
     last_step = max((step for step, _, _ in curve), default=0)
     last_time = max([run.ended or run.started, *(time for _, time, _ in curve)])
-    return last_step, last_time + 0.002, differing
+    return CurvePoint(last_step, last_time + 0.002, differing)
 
 
 def milliseconds(seconds: float) -> int:

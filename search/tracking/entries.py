@@ -2,17 +2,15 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from gensweep.data.files import digest
-from gensweep.search.store.database import Point
-from gensweep.search.store.ledger import Ledger
+from gensweep.search.questions.registry import StoredHistory
+from gensweep.search.questions.scores import Summary, mean_columns, shared_metrics
 from gensweep.search.store.records import OVER, RunRecord
-from gensweep.search.store.scores import Summary, mean_columns, shared_metrics
-from gensweep.search.store.thresholds import threshold_runs
-from gensweep.trainables.runtime.records import CONFIG_FILE, TRACEBACK_FILE
+from gensweep.trainables.runtime.records import CONFIG_FILE, TRACEBACK_FILE, CurvePoint
 
 _STATUSES = {
     "running": "RUNNING",
@@ -35,7 +33,7 @@ class Entry:
     ended: float | None
     params: dict[str, str]
     tags: dict[str, str]
-    means: list[Point] = field(default_factory=list)
+    means: list[CurvePoint] = field(default_factory=list)
     """A config's metrics."""
     run: RunRecord | None = None
     """A run's metrics are its curve, which is read only as far as it is needed."""
@@ -68,22 +66,24 @@ def _params(values: Mapping[str, Any]) -> dict[str, str]:
     }
 
 
-def config_entry(ledger: Ledger, key: str, *, live: bool, is_best: bool, on_front: bool) -> Entry:
-    summary, runs = ledger.summary(key), list(ledger.runs[key].values())
+def config_entry(
+    history: StoredHistory, key: str, *, live: bool, is_best: bool, on_front: bool
+) -> Entry:
+    summary, runs = history.summary(key), list(history.runs[key].values())
     config, status = summary.config, _STATUSES.get(summary.status, "KILLED")
     standing: str = summary.status
     if config.role == "trial":  # it never meets the sweep's seeds
-        tuning = {run.status for run in runs if run.purpose == "tuning"}
+        statuses = {run.status for run in runs if history.is_auxiliary(run)}
         standing = next(
-            (s for s in ("failed", "diverged") if s in tuning),
-            "finished" if tuning == {"finished"} else "incomplete",
+            (s for s in ("failed", "diverged") if s in statuses),
+            "finished" if statuses == {"finished"} else "incomplete",
         )
         status = _STATUSES.get(standing, "KILLED")
     if standing == "incomplete" and live:
         status = "RUNNING"
     entry = Entry(
         uid=config.uid,
-        name=_safe_text(f"{config.number}: {ledger.describe(key)}", _LONGEST_NAME),
+        name=_safe_text(f"{config.number}: {history.describe(key)}", _LONGEST_NAME),
         status=status,
         started=min(run.started for run in runs),
         ended=max(run.ended or run.started for run in runs),
@@ -92,76 +92,66 @@ def config_entry(ledger: Ledger, key: str, *, live: bool, is_best: bool, on_fron
             "kind": "trial" if config.role == "trial" else "config",
             "best": str(is_best).lower(),
             "front": str(on_front).lower(),
-            "standing": _standing(ledger, summary, live=live),
-            "error": _safe_text(next(filter(None, map(ledger.problem, runs)), "")),
-            "task_number": str([*ledger.sweep.spec["tasks"], config.task].index(config.task) + 1),
+            "standing": _standing(history, summary, live=live),
+            "error": _safe_text(next(filter(None, map(history.problem, runs)), "")),
+            "task_number": str([*history.spec.tasks, config.task].index(config.task) + 1),
             "task": config.task,
             "config": str(config.number),
             "status": standing,
         },
     )
     # A mean is shown only once every seed is in it. Its step is the number of seeds.
-    if ledger.seeds_vary:
+    if history.rules.seeds_vary:
         is_whole = bool(summary.metrics) and not live
     else:
-        is_whole = len(summary.finished) == len(ledger.seeds) and config.role != "trial"
+        is_whole = len(summary.finished) == len(history.seeds) and config.role != "trial"
     if is_whole:
         step, time, means = _means("", summary.finished)
         # MLflow sorts parameters as text, so one that is an objective is a metric too.
-        goals = {name: summary.value(name) for name in ledger.goals.names if name in config.params}
-        entry.means.append((step, time, {n: v for n, v in goals.items() if v is not None} | means))
-    fresh = [run for run in runs if run.purpose == "confirm"]
-    if fresh and all(run.status == "finished" for run in fresh):
-        entry.means.append(_means("confirm/", fresh))
+        goals = {name: summary.value(name) for name in history.goals.names if name in config.params}
+        known = {name: value for name, value in goals.items() if value is not None}
+        entry.means.append(CurvePoint(step, time, known | means))
+    for follow_up in sorted({run.purpose for run in runs} - {*history.rules.purposes}):
+        fresh = [run for run in runs if run.purpose == follow_up]
+        if all(run.status == "finished" for run in fresh):
+            entry.means.append(_means(f"{follow_up}/", fresh))
     return entry
 
 
-def _standing(ledger: Ledger, summary: Summary, *, live: bool) -> str:
+def _standing(history: StoredHistory, summary: Summary, *, live: bool) -> str:
     """`ranked` if it has means that can be compared with the others'."""
     if summary.status != "finished":
         return summary.status
-    if ledger.seeds_vary and live:
+    if history.rules.seeds_vary and live:
         return "incomplete"
-    return "ranked" if ledger.goals.feasible(summary) else "infeasible"
+    return "ranked" if history.goals.feasible(summary) else "infeasible"
 
 
-def threshold_entries(ledger: Ledger) -> list[Entry]:
-    """One for each threshold that has runs."""
-    found = []
-    for name, group in threshold_runs(ledger).items():
-        if group.trials:
-            ended = max(run.ended or run.started for _, run in group.runs)
-            values = zip(("estimate", "low", "high"), group.values(), strict=True)
-            metrics = {f"threshold/{n}": value for n, value in values if value is not None}
-            asked = {"parameter": group.settings.parameter, "success": group.settings.success}
-            entry = Entry(
-                uid=f"threshold {name}",
-                name=_safe_text(f"threshold {group.name(with_task=False)}".strip(), _LONGEST_NAME),
-                status="FINISHED",
-                started=min(run.started for _, run in group.runs),
-                ended=ended,
-                params=_params(
-                    {
-                        "task": group.task,
-                        **group.others,
-                        **{f"threshold.{n}": v for n, v in asked.items()},
-                    }
-                ),
-                tags={"kind": "threshold", "status": group.found.status, "note": group.note()},
-                means=[(0, ended, {**metrics, "threshold/runs": float(len(group.trials))})],
-            )
-            found.append(entry)
-    return found
+def finding_entries(history: StoredHistory) -> Iterator[Entry]:
+    """Yield an entry for each finding of the sweep's question."""
+    kind = history.question.name
+    for finding in history.answer().findings:
+        ended = max(run.ended or run.started for run in finding.runs)
+        yield Entry(
+            uid=f"{kind} {finding.id}",
+            name=_safe_text(finding.name, _LONGEST_NAME),
+            status="FINISHED",
+            started=min(run.started for run in finding.runs),
+            ended=ended,
+            params=_params(finding.params),
+            tags={"kind": kind, **finding.tags},
+            means=[CurvePoint(0, ended, dict(finding.metrics))],
+        )
 
 
-def _means(prefix: str, runs: list[RunRecord]) -> Point:
+def _means(prefix: str, runs: list[RunRecord]) -> CurvePoint:
     columns = {"n": float(len(runs)), **mean_columns(shared_metrics(runs))}
     metrics = {prefix + name: value for name, value in columns.items() if value is not None}
-    return len(runs), max(run.ended or run.started for run in runs), metrics
+    return CurvePoint(len(runs), max(run.ended or run.started for run in runs), metrics)
 
 
-def run_entry(ledger: Ledger, run: RunRecord, *, live: bool) -> Entry:
-    config = ledger.configs[run.key]
+def run_entry(history: StoredHistory, run: RunRecord, *, live: bool) -> Entry:
+    config = history.configs[run.key]
     status = "killed" if run.status == "running" and not live else run.status
     tags = {
         "kind": "run" if run.purpose == "sweep" else run.purpose,
@@ -171,7 +161,7 @@ def run_entry(ledger: Ledger, run: RunRecord, *, live: bool) -> Entry:
         "task_version": config.version,
         "reused_from": run.reused_from,
         "error": run.cause,
-        "fitted": {True: "true", False: "false", None: None}[ledger.has_fitted(run)],
+        "fitted": {True: "true", False: "false", None: None}[history.has_fitted(run)],
         "dtype": run.dtype,
         "micro_batch": run.micro_batch,
         **{f"version.{name}": value for name, value in run.environment.items()},
@@ -181,14 +171,19 @@ def run_entry(ledger: Ledger, run: RunRecord, *, live: bool) -> Entry:
     measured_by = {f"measure.{name}": noted["code"] for name, noted in run.measurements.items()}
     entry = Entry(
         uid=run.uid,
-        name=_safe_text(f"{config.number}: {ledger.describe_run(run)}", _LONGEST_NAME),
+        name=_safe_text(f"{config.number}: {history.describe_run(run)}", _LONGEST_NAME),
         status=_STATUSES.get(status, "KILLED"),
         started=run.started,
         ended=run.ended,
         params=_params({"task": config.task, **config.params, "seed": run.seed, **measured_by}),
         tags={safe_name(name): _safe_text(str(v)) for name, v in tags.items() if v is not None},
         run=run,
-        leading=[*ledger.vital(run.purpose), "ood/accuracy", "id/accuracy", "train/loss"],
+        leading=[
+            *history.required_metrics(run.purpose),
+            "ood/accuracy",
+            "id/accuracy",
+            "train/loss",
+        ],
     )
     if run.status in OVER:
         resolved = {

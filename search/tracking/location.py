@@ -11,7 +11,7 @@ from filelock import Timeout
 
 from gensweep.data.files import write_atomically
 from gensweep.search.store import drivers
-from gensweep.search.store.cleaning import Holding
+from gensweep.search.store.cleaning import DiskUsage
 from gensweep.search.store.database import Store
 
 DATABASE = "mlflow.db"
@@ -52,9 +52,9 @@ def experiment_of(
     return tracked[0] if is_current or not current else None
 
 
-def artifacts_of(folder: Path, sweep: str) -> Holding:
+def artifacts_of(folder: Path, sweep: str) -> DiskUsage:
     """What the store's own MLflow keeps on disk for a sweep."""
-    return Holding([folder / ARTIFACTS / sweep])
+    return DiskUsage([folder / ARTIFACTS / sweep])
 
 
 def with_views(uri: str | None) -> str:

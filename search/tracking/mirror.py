@@ -20,15 +20,15 @@ from mlflow.entities import Metric, Param, Run, RunTag, ViewType
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
 from gensweep.data.files import digest
-from gensweep.search.store.database import Point, Store
+from gensweep.search.questions.registry import StoredHistory
+from gensweep.search.store.database import Store
 from gensweep.search.store.ledger import Ledger
 from gensweep.search.store.records import OVER, RunRecord
 from gensweep.search.tracking import entries, location, views
-from gensweep.search.tracking.bulk_client import BulkClient
 from gensweep.search.tracking.curves import Thinner, closing_point, leading_copies, milliseconds
 from gensweep.search.tracking.entries import Entry, safe_name
 from gensweep.trainables.runtime.journal import REPORTS_FILE, SECONDS_FILE
-from gensweep.trainables.runtime.records import CHECKPOINT_FILE, WEIGHTS_FILE
+from gensweep.trainables.runtime.records import CHECKPOINT_FILE, WEIGHTS_FILE, CurvePoint
 
 log = logging.getLogger(__name__)
 
@@ -94,6 +94,7 @@ class Mirror:
         self._tell_progress = tell_progress
         self._client, self._store, self._uri, self._warn = client, store, uri, warn
         self._ledger = Ledger(store, store.sweep(name))
+        self._history = StoredHistory(self._ledger)
         self._experiment = self._find_experiment()
         self._experiment_tags = dict(client.get_experiment(self._experiment).tags)
         self._written = {
@@ -143,7 +144,7 @@ class Mirror:
         ledger = self._ledger
         known = {record.uid for record in ledger.configs.values()}
         known |= {run.uid for run in ledger.all_runs()}
-        known |= {entry.uid for entry in entries.threshold_entries(ledger)}
+        known |= {entry.uid for entry in entries.finding_entries(self._history)}
         for uid in self._written.keys() - known:
             if not (written := self._written.pop(uid)).deleted:
                 self._client.delete_run(written.run_id)
@@ -152,8 +153,6 @@ class Mirror:
         """Write what has changed. If the driver goes meanwhile, return, to be called again."""
         ledger, live = self._ledger, not driver_gone.is_set()
         self._write_changes(live, driver_gone)
-        if isinstance(self._client, BulkClient):
-            self._client.flush()
         self._write_views()
         # While a sweep is live it never counts as fully written: its runs still need closing.
         tracked = (self._experiment, 0 if live else ledger.revision)
@@ -164,8 +163,8 @@ class Mirror:
             self._store.save_tracked(ledger.sweep.uid, marker, *tracked)
 
     def _write_views(self) -> None:
-        ledger, known = self._ledger, self._experiment_tags
-        wanted = views.experiment_tags(ledger, self._experiment)
+        known = self._experiment_tags
+        wanted = views.experiment_tags(self._history, self._experiment)
         note = digest(wanted[views.NOTE_TAG])
         if known.get(_NOTE_DIGEST_TAG) == note:  # what a user has written there since then stays
             del wanted[views.NOTE_TAG]
@@ -175,7 +174,7 @@ class Mirror:
                 known[name] = text
 
     def _write_changes(self, live: bool, driver_gone: threading.Event) -> None:
-        ledger = self._ledger
+        ledger, history = self._ledger, self._history
         self._due |= ledger.refresh()
         shown_running = {
             uid for uid, written in self._written.items() if written.status == "RUNNING"
@@ -183,9 +182,9 @@ class Mirror:
         urgent = {key for key, config in ledger.configs.items() if config.uid in shown_running}
         urgent |= {run.key for run in ledger.all_runs() if run.uid in shown_running}
         best, front = set[str](), set[str]()
-        if not live:  # which config is best, and the means of a race, are written at the end
-            best = {summary.config.key for summary in ledger.best().values()}
-            front = {summary.config.key for summary in ledger.goals.front(ledger.summaries())}
+        if not live:  # which config is best, and means over varying seeds, are written at the end
+            best = {summary.config.key for summary in history.best().values()}
+            front = {summary.config.key for summary in history.goals.front(history.summaries())}
             self._due |= ledger.configs.keys()
         due = sorted(self._due, key=lambda k: (k not in urgent, ledger.configs[k].number))
         for done, key in enumerate(due):
@@ -196,11 +195,11 @@ class Mirror:
                 continue
             if ledger.runs[key]:
                 marks = {"is_best": key in best, "on_front": key in front}
-                parent = self._write(entries.config_entry(ledger, key, live=live, **marks), None)
+                parent = self._write(entries.config_entry(history, key, live=live, **marks), None)
                 for run in ledger.runs[key].values():
-                    self._write(entries.run_entry(ledger, run, live=live), parent)
+                    self._write(entries.run_entry(history, run, live=live), parent)
             self._due.discard(key)
-        for entry in () if live else entries.threshold_entries(ledger):
+        for entry in () if live else entries.finding_entries(self._history):
             self._write(entry, None)
 
     def _write(self, entry: Entry, parent: str | None) -> str:
@@ -278,7 +277,9 @@ class Mirror:
         written.state, written.params, written.tags = state, entry.params, entry.tags
         written.points, written.curve, written.means = points, curve, _by_safe_name(entry.means)
 
-    def _new_points(self, written: _Written, entry: Entry) -> tuple[list[Point], list[Point]]:
+    def _new_points(
+        self, written: _Written, entry: Entry
+    ) -> tuple[list[CurvePoint], list[CurvePoint]]:
         """The part of the curve that is new, and the points that MLflow is to be given for it."""
         if (run := entry.run) is None:
             return [], []
@@ -322,11 +323,11 @@ def _has_just_begun(run: RunRecord) -> bool:
     return run.status == "running" and 0 <= time.time() - run.started < _YOUNG_SECONDS
 
 
-def _by_safe_name(points: Sequence[Point]) -> dict[str, float]:
+def _by_safe_name(points: Sequence[CurvePoint]) -> dict[str, float]:
     return {safe_name(name): value for _, _, metrics in points for name, value in metrics.items()}
 
 
-def _chain(earlier: str, points: Sequence[Point]) -> str:
+def _chain(earlier: str, points: Sequence[CurvePoint]) -> str:
     """A digest of a curve that can be carried on from point to point. Times do not count."""
     for step, _, metrics in points:
         earlier = digest([earlier, step, metrics])

@@ -17,7 +17,6 @@ from mlflow import MlflowClient
 
 from gensweep.search.store.database import Store
 from gensweep.search.tracking import location
-from gensweep.search.tracking.bulk_client import own_client
 from gensweep.search.tracking.mirror import Mirror
 from gensweep.search.tracking.own_database import ensure_database
 from gensweep.trainables.runtime.helper_process import link_to_parent
@@ -33,7 +32,7 @@ def connect(folder: Path) -> MlflowClient:
     if uri := location.users_uri():
         return MlflowClient(uri)
     ensure_database(folder)
-    return own_client(folder)
+    return MlflowClient(location.own_uri(folder))
 
 
 def follow(

@@ -43,7 +43,7 @@ def test_a_bad_seed_does_not_count_against_the_configs_that_met_it():
         {0: (x - 5) ** 2 / 50, **({1: (x - 5) ** 2 / 50 + 1} if 3 < x < 7 else {})}
         for x in range(12)
     ]
-    belief = surrogate.believe(configs, costs)
+    belief = surrogate.fit_gp(configs, costs)
     assert belief.means.argmin() == belief.chances_of_being_best().argmax() == 5
 
 

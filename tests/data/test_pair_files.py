@@ -119,8 +119,8 @@ def test_parallel_files_are_both_part_of_a_config():
         plan_of(task="seq2seq", fixed={"train_file": "t.src"})
     Path("t.tgt").write_text("A B\r\n\r\nC", newline="")
     assert read_pairs((Path("t.src"), Path("t.tgt"))) == TWO
-    (first,) = plan_of(task="seq2seq", fixed={"train_file": "t.src"}).cells
-    (same,) = plan_of(task="seq2seq", fixed={"train_file": ["t.src", "t.tgt"]}).cells
+    (first,) = plan_of(task="seq2seq", fixed={"train_file": "t.src"}).design.cells
+    (same,) = plan_of(task="seq2seq", fixed={"train_file": ["t.src", "t.tgt"]}).design.cells
     assert first.params["train_file"] == same.params["train_file"]
     for text, message in (("A B\nC\n", "has 3 lines and .* has 2"), ("A B\nC\nD", "line 2")):
         Path("t.tgt").write_text(text)

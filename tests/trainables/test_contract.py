@@ -20,6 +20,7 @@ BUILT_IN = [
 
 
 @pytest.mark.parametrize(("task", "values"), BUILT_IN)
+@pytest.mark.slow
 def test_built_in_tasks_keep_the_contract(task, values):
     check_task(task, "tiny", steps=6, **values)
 

@@ -81,7 +81,7 @@ def test_an_own_model_learns_from_forward_alone_and_lacks_only_the_geometry():
 
 def test_each_model_brings_its_own_defaults():
     models = ["transformer", "models.py:Gru", "own.py:Blind"]
-    cells = plan_of(task="seq2seq", space={"architecture": models}).cells
+    cells = plan_of(task="seq2seq", space={"architecture": models}).design.cells
     found = [(cell.params.get("depth"), cell.params["hidden_size"]) for cell in cells]
     assert found == [(None, 64), (1, 144), (3, 6)]
 
@@ -106,7 +106,7 @@ def test_a_file_that_a_transform_names_counts_beside_the_studys():
     fixed, keys = {"train_file": "train.tsv", "transform": "own.py:Leak", "listed": "x"}, set()
     for text in "12":
         Path("x").write_text(text)
-        keys.add(plan_of(**TINY, fixed=fixed).cells[0].key)
+        keys.add(plan_of(**TINY, fixed=fixed).design.cells[0].key)
     assert len(keys) == 2
 
 
@@ -134,7 +134,7 @@ def test_parts_travel_to_a_cluster(tmp_path_factory):
     shutil.unpack_archive("p.zip", head)
     Path("own.py").unlink()
     Path("models.py").unlink()
-    assert parcel.unpack(head).cells[0].key == plan.cells[0].key
+    assert parcel.unpack(head).design.cells[0].key == plan.design.cells[0].key
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -9,12 +10,13 @@ from functools import cache, cached_property
 from pathlib import Path, PurePath
 from typing import Any
 
-from gensweep.data.errors import InputError
+from gensweep.data.errors import InputError, shorten
 from gensweep.data.files import digest
+from gensweep.trainables.config import TaskConfig
 from gensweep.trainables.loading import command_files
 from gensweep.trainables.loading.command_files import CodeFile, IsSweepFile
 from gensweep.trainables.loading.command_line import CommandLine
-from gensweep.trainables.loading.function_task import FreeTask
+from gensweep.trainables.loading.runnable import Runnable
 
 PYTHON_NAMES = ("python", "python3")
 _WEIGHT_SUFFIXES = (".pt", ".pth", ".ckpt", ".safetensors", ".keras", ".pth.tar")
@@ -53,7 +55,7 @@ class CommandReference:
 
 
 @dataclass(frozen=True)
-class CommandTask(FreeTask):
+class CommandTask(Runnable):
     """A command with a snapshot of the files around it."""
 
     command: Command
@@ -132,6 +134,14 @@ class CommandTask(FreeTask):
             "hydra" if self.mentions(r"^\s*@hydra\.main|^from hydra import.* main\b") else "flags"
         )
         return CommandLine((*self.command.line.words, f"{{*{style}}}"))
+
+    def check(self, params: Mapping[str, Any]) -> None:
+        self.line.check(params)
+
+    def describe_data(self, config: TaskConfig) -> Sequence[str]:
+        first = shlex.join(self.line.fill(config.parameters(), 0, Path("DIR")))
+        counted = shorten(", ".join(list(self.digests)[:-1]) or "no file", 300)
+        return [f"in {self.home}, such as: {first}", f"known by {counted}"]
 
     def gpu_memory(self, config: object) -> int | None:
         """A whole card, as by hand, if it looks as if it would use one."""

@@ -3,36 +3,19 @@
 import inspect
 from collections.abc import Callable, Generator, Iterator, Mapping
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
-from pydantic import ConfigDict
-
-from gensweep.trainables.config import TaskConfig
+from gensweep.trainables.loading.runnable import Runnable
 
 
-class FreeConfig(TaskConfig):
-    """Whatever parameters the sweep names."""
-
-    model_config = ConfigDict(extra="allow")
-
-
-class FreeTask:
-    """A function or a command. It takes any parameters, and declares no presets or metrics."""
-
-    config_class: ClassVar[type[TaskConfig]] = FreeConfig
-
-    def gpu_memory(self, config: object) -> int | None:
-        return None
-
-
-class FunctionTask(FreeTask):
+class FunctionTask(Runnable):
     """`train(params, seed)`, which returns a dict of metrics or yields several.
 
     With a third argument it also gets a folder of its own, and can resume from what it kept there.
     """
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        self.function = function
+        self.function, self.description = function, inspect.getdoc(function) or ""
         self.wants_folder = not takes(function, 2)
 
     def reports(self, params: dict[str, Any], seed: int, folder: Path | None) -> Iterator[Any]:
@@ -50,7 +33,7 @@ class FunctionTask(FreeTask):
 
 
 def takes(function: Any, arguments: int) -> bool:
-    """Whether it can be called with so many."""
+    """Return whether the function can be called with so many arguments."""
     try:
         inspect.signature(function).bind(*range(arguments))
     except (TypeError, ValueError):

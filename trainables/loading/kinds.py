@@ -15,8 +15,9 @@ from gensweep.data.files import digest, read_text
 from gensweep.trainables.loading import by_value, format_1, snapshots
 from gensweep.trainables.loading.code_digests import code_digest
 from gensweep.trainables.loading.command_task import CommandReference, CommandTask
+from gensweep.trainables.loading.runnable import Runnable
 from gensweep.trainables.loading.snapshots import Sources
-from gensweep.trainables.loading.source import Loaded, TaskSource, as_task
+from gensweep.trainables.loading.source import TaskSource, as_task
 from gensweep.trainables.parts import is_reference
 
 log = logging.getLogger(__name__)
@@ -212,7 +213,7 @@ def find_code(key: str, reference: str, folder: Path) -> TaskSource:
 
 
 def find_parts(
-    task: Loaded, settings: Iterable[Mapping[str, Any]], folder: Path
+    task: Runnable, settings: Iterable[Mapping[str, Any]], folder: Path
 ) -> dict[tuple[str, str], TaskSource]:
     """The users' classes that any of `settings` names, as `TaskSource.parts` holds them."""
     parameters = getattr(task.config_class, "part_interfaces", ())

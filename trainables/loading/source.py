@@ -11,11 +11,10 @@ from gensweep.data.errors import InputError, suggest
 from gensweep.trainables.loading import snapshots
 from gensweep.trainables.loading.command_task import CommandTask
 from gensweep.trainables.loading.function_task import FunctionTask, takes
+from gensweep.trainables.loading.runnable import ClassTask, Runnable
 from gensweep.trainables.loading.snapshots import Sources
 from gensweep.trainables.parts import StudyConfig
 from gensweep.trainables.task import Task
-
-Loaded = type[Task[Any]] | FunctionTask | CommandTask
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,19 +56,19 @@ class TaskSource:
         files = {name: file for part in parts.values() for name, file in part.files.items()}
         return replace(self, parts=parts, files={**files, **self.files})
 
-    def outline(self) -> Loaded:
-        """Enough of the task to check a sweep against."""
+    def outline(self) -> Runnable:
+        """Return enough of the task to check a sweep against, without importing torch."""
         if self.outline_target is None:
             return self.load()
-        return with_parts(pkgutil.resolve_name(self.outline_target), self.parts)
+        return ClassTask(with_parts(pkgutil.resolve_name(self.outline_target), self.parts))
 
-    def load(self) -> Loaded:
-        return self.as_loaded(self.load_object())
+    def load(self) -> Runnable:
+        return self.as_runnable(self.load_object())
 
-    def as_loaded(self, found: Any) -> Loaded:
-        """`found` is what `load_object` gave."""
-        loaded = as_task(found, self.label)
-        return with_parts(loaded, self.parts) if isinstance(loaded, type) else loaded
+    def as_runnable(self, found: Any) -> Runnable:
+        """Return the Runnable for what `load_object` gave."""
+        runnable = as_task(found, self.label)
+        return ClassTask(with_parts(found, self.parts)) if self.parts else runnable
 
     def load_object(self) -> Any:
         """The user's class or function itself."""
@@ -86,9 +85,9 @@ class TaskSource:
         return getattr(imported, name)
 
 
-def as_task(thing: Any, label: str) -> Loaded:
+def as_task(thing: Any, label: str) -> Runnable:
     """Raises InputError unless `thing` is a whole Task class or a function `(params, seed)`."""
-    if isinstance(thing, CommandTask):
+    if isinstance(thing, Runnable):
         return thing
     if inspect.isclass(thing) and issubclass(thing, Task):
         lacking = sorted(thing.__abstractmethods__)
@@ -96,7 +95,7 @@ def as_task(thing: Any, label: str) -> Loaded:
             lacking.append("config_class")
         if lacking:
             raise InputError(f"task: {label} is incomplete. Define {', '.join(lacking)}.")
-        return thing
+        return ClassTask(thing)
     if inspect.isclass(thing) or not (takes(thing, 2) or takes(thing, 3)):
         raise InputError(
             f"task: {label} is no task. Give a Task subclass or a function train(params, seed)."

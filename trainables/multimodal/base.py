@@ -9,10 +9,10 @@ from torch import nn
 from gensweep.analysis import UndefinedMetricError
 from gensweep.trainables.multimodal.batches import Batch
 from gensweep.trainables.multimodal.text import SceneText
-from gensweep.trainables.parts import Part
+from gensweep.trainables.parts import Plugin
 
 
-class SceneModel(nn.Module, Part):
+class SceneModel(nn.Module, Plugin):
     """Define `forward(pictures, tokens)`, which gives logits [scene, position, word].
 
     `pictures` are [scene, row, column, RGB], from 0 to 1. `tokens` are [scene, position]: the

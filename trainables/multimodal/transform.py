@@ -12,7 +12,7 @@ from gensweep.data.scenes.attributes import ABSENT, COLOR, MATERIAL, SHAPE, SIZE
 from gensweep.data.scenes.audit import combinations
 from gensweep.data.scenes.dataset import SceneData, Scenes
 from gensweep.data.seeding import stream
-from gensweep.trainables.parts import Part
+from gensweep.trainables.parts import Plugin
 
 
 class TrainingScenes:
@@ -55,7 +55,7 @@ class TrainingScenes:
         return TrainingScenes(replace(self._scenes, objects=objects), self.allowed)
 
 
-class SceneTransform(Part, ABC):
+class SceneTransform(Plugin, ABC):
     """Changes the training scenes. `id`, `ood` and `test` stay as they are.
 
     The audit counts the changed scenes, so `data/held_out_in_train` shows a leak.

@@ -27,7 +27,7 @@ class Event(Enum):
 class Curve:
     """All that one run has reported."""
 
-    vital: tuple[str, ...]
+    required_metrics: tuple[str, ...]
     points: list[CurvePoint] = field(default_factory=list)
     latest: dict[str, float] = field(default_factory=dict)
     missing: dict[str, str] = field(default_factory=dict)
@@ -53,14 +53,18 @@ class Curve:
             self.missing = {}
 
     def has_reached(self, step: int) -> bool:
-        """Whether its last point is from `step` on, and holds the first of the vital metrics."""
+        """Whether its last point is from `step` on, and holds the first of the required metrics."""
         last = self.points[-1] if self.points else None
-        return last is not None and last.step >= step and {*self.vital[:1]} <= last.metrics.keys()
+        return (
+            last is not None
+            and last.step >= step
+            and {*self.required_metrics[:1]} <= last.metrics.keys()
+        )
 
     def check(self, step: int, metrics: object) -> dict[str, float | Missing]:
-        """Metrics as floats. Raises DivergedError if a loss or a vital one is not finite."""
+        """Metrics as floats. Raises DivergedError if a loss or a required metric is not finite."""
         if not isinstance(metrics, Mapping):
-            raise TypeError(f"The task reported {metrics!r}. Report a dict of metrics.")
+            raise TypeError(f"The task reported {metrics!r}. RunEvent a dict of metrics.")
         values: dict[str, float | Missing] = {}
         for name, value in metrics.items():
             if not isinstance(name, str) or not name:
@@ -72,8 +76,10 @@ class Curve:
             try:
                 number = float(value.detach() if hasattr(value, "detach") else value)
             except (TypeError, ValueError, RuntimeError, OverflowError):
-                raise TypeError(f"The metric {name} is {value!r}. Report a number.") from None
-            if not math.isfinite(number) and (name in self.vital or name.endswith("loss")):
+                raise TypeError(f"The metric {name} is {value!r}. RunEvent a number.") from None
+            if not math.isfinite(number) and (
+                name in self.required_metrics or name.endswith("loss")
+            ):
                 raise DivergedError(f"{name} is {number} at step {step}")
             values[name] = number if math.isfinite(number) else Missing(f"it was {number}")
         return values

@@ -35,7 +35,7 @@ def _threads(cpu: float) -> int:
     return max(1, math.floor(cpu))
 
 
-def claim(cpu: float) -> None:
+def limit_threads(cpu: float) -> None:
     """Match the threads to the CPU share. Call it before the task's libraries are imported."""
     wanted = thread_settings(cpu)
     if any(os.environ.get(name) != value for name, value in wanted.items()):
@@ -120,7 +120,7 @@ def restore_generators(states: dict[str, Any]) -> None:
 
 @contextmanager
 def left_as_found() -> Iterator[None]:
-    """For a run in a process that is not its own: undo what it and `claim` commonly change."""
+    """Undo, after the block, what a run commonly changes in a process that is not its own."""
     with ExitStack() as undo:
         undo.callback(os.chdir, Path.cwd())
         undo.callback(_restore_environment, dict(os.environ), list(sys.path))

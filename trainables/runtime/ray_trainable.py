@@ -9,7 +9,7 @@ from ray import tune
 
 from gensweep.trainables.runtime.failures import failure
 from gensweep.trainables.runtime.folder_copy import MOST_BYTES, FolderCopy
-from gensweep.trainables.runtime.records import Progress, Report, RunOrder, Silence
+from gensweep.trainables.runtime.records import Progress, RunEvent, RunOrder, Silence
 from gensweep.trainables.runtime.supervisor import Supervisor
 
 
@@ -70,7 +70,7 @@ class TaskTrainable(tune.Trainable):
         if earlier:  # only now is a stopped run sure to write no more
             earlier.remove()
 
-    def _advance(self) -> Report:
+    def _advance(self) -> RunEvent:
         report = self._supervisor.advance()
         if self._copy and not self._order.measure:
             try:
@@ -84,7 +84,7 @@ class TaskTrainable(tune.Trainable):
             self._remove_copy()
         return report
 
-    def _send_files(self, copy: FolderCopy, report: Report) -> Report:
+    def _send_files(self, copy: FolderCopy, report: RunEvent) -> RunEvent:
         if isinstance(report, Progress) and report.outcome:
             if too_large := copy.send_at_the_end(keep_checkpoint=report.saved):
                 note = (

@@ -57,7 +57,7 @@ class RunOrder:
     """The environment that a command starts from. None: that of the node."""
     measure: TaskSource | None = None
     """A function to call on the finished run in `folder`, in place of training."""
-    vital: tuple[str, ...] = ()
+    required_metrics: tuple[str, ...] = ()
     """Metrics besides losses that make the run `diverged` if they are not finite."""
     until_step: int | None = None
     """The run pauses when it first reports its objective from this step on."""
@@ -121,7 +121,7 @@ class Silence:
 
 
 @dataclass(frozen=True)
-class Loss:
+class WorkerLost:
     """A run's process or machine is gone. Another attempt may well succeed."""
 
     cause: str
@@ -129,4 +129,9 @@ class Loss:
     details: str = ""
 
 
-Report = Progress | Silence | Loss
+RunEvent = Progress | Silence | WorkerLost
+
+
+def is_last(event: RunEvent) -> bool:
+    """Return whether nothing more will be heard of the run."""
+    return isinstance(event, WorkerLost) or (isinstance(event, Progress) and bool(event.outcome))

@@ -23,7 +23,7 @@ from gensweep.trainables.loading.children import importable_by_children
 from gensweep.trainables.loading.command_task import CommandTask
 from gensweep.trainables.loading.data_files import DataTouchedError, DataWatch
 from gensweep.trainables.loading.function_task import FunctionTask
-from gensweep.trainables.loading.source import Loaded
+from gensweep.trainables.loading.runnable import ClassTask, Runnable
 from gensweep.trainables.runtime import journal, process, records, run_files, tensor_files
 from gensweep.trainables.runtime.commands.execution import Attempt
 from gensweep.trainables.runtime.curve import MAX_STEP, Curve, Event, whole_step
@@ -52,7 +52,7 @@ class Run:
         self.steps: int | None = None
         self.input_error: InputError | None = None
         self._folder = Path(order.folder) if order.folder else None
-        self._curve = Curve(order.vital)
+        self._curve = Curve(order.required_metrics)
         self._task: Task[Any] | None = None
         self._watches: list[DataWatch] = []
         self._resumes_itself = False  # from what it keeps in `{dir}`
@@ -132,16 +132,16 @@ class Run:
         order = self.order
         if order.cache:
             os.environ.setdefault(CACHE_VARIABLE, order.cache)
-        process.claim(order.cpu)
+        process.limit_threads(order.cpu)
         with ExitStack() as stack:
             stack.enter_context(process.once_torch_is_imported(self._prepare_torch))
             process.seed_globals(0)  # what a module draws as it is imported is no part of a seed
             found = order.task.load_object()
-            loaded = order.task.as_loaded(found)
+            runnable = order.task.as_runnable(found)
             stack.enter_context(importable_by_children(order.task, found))
             stack.enter_context(process.once_torch_is_imported(self._seed_torch))
-            if order.data and isinstance(loaded, type):
-                self._watches.append(DataWatch.of_config(loaded, order.data))
+            if order.data:
+                self._watches.append(DataWatch.of_config(runnable.task_class(), order.data))
             if order.inputs:
                 self._watches.append(DataWatch.of_inputs(order.inputs))
             if jit := sys.modules.get("gensweep.data.jit"):  # a plain function does without numba
@@ -149,14 +149,15 @@ class Run:
             process.seed_globals(order.seed)
             self._started = (_processor_time(), time.monotonic())  # imports are not the run's cost
             if order.measure:
-                self._measure(loaded, order.measure.load_object())
-            elif not isinstance(loaded, type):
-                yield from self._follow(stack.enter_context(closing(self._reports(loaded, stack))))
-            else:
-                self._task = loaded(
-                    loaded.config_class.model_validate(deepcopy(order.params)), order.seed
-                )
+                self._measure(runnable, order.measure.load_object())
+            elif isinstance(runnable, ClassTask):
+                config = runnable.config_class.model_validate(deepcopy(order.params))
+                self._task = runnable.task_class()(config, order.seed)
                 yield from self._train(self._task)
+            else:
+                yield from self._follow(
+                    stack.enter_context(closing(self._reports(runnable, stack)))
+                )
 
     def _prepare_torch(self) -> None:
         import torch
@@ -171,17 +172,17 @@ class Run:
 
         torch.manual_seed(self.order.seed)
 
-    def _measure(self, loaded: Loaded, function: Callable[[Any], object]) -> None:
+    def _measure(self, runnable: Runnable, function: Callable[[Any], object]) -> None:
         assert self._folder
-        if isinstance(loaded, type):
-            subject: object = trained_task(loaded, self.order.params, self.order.seed, self._folder)
+        if runnable.is_typed:
+            subject: object = trained_task(
+                runnable.task_class(), self.order.params, self.order.seed, self._folder
+            )
         else:
             subject = run_files.users_folder(self._folder)
         self._curve.add(0, function(subject))
 
-    def _reports(
-        self, task: FunctionTask | CommandTask, stack: ExitStack
-    ) -> Generator[Any, None, None]:
+    def _reports(self, task: Runnable, stack: ExitStack) -> Generator[Any, None, None]:
         params, seed = deepcopy(self.order.params), self.order.seed
         if isinstance(task, FunctionTask) and not task.wants_folder:
             yield from task.reports(params, seed, None)
@@ -192,6 +193,7 @@ class Run:
         if isinstance(task, CommandTask):
             reports: Generator[Any, None, None] = Attempt(task, self.order, folder).events()
         else:
+            assert isinstance(task, FunctionTask)
             reports = journal.with_earlier_reports(task.reports(params, seed, own), folder)
         noted = time.monotonic()
         with closing(reports):
@@ -324,7 +326,7 @@ class Run:
             process.restore_generators(saved["generators"])
         self.step, self._sums, self._earlier = saved["step"], saved["sums"], saved["seconds"]
         points = [CurvePoint(*point) for point in saved["points"]]
-        self._curve = Curve(self.order.vital, points, saved["latest"], saved["missing"])
+        self._curve = Curve(self.order.required_metrics, points, saved["latest"], saved["missing"])
         self._notes.append(f"resumed from step {self.step}")
 
 

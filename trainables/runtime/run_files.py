@@ -37,7 +37,9 @@ def _is_partial(path: Path) -> bool:
     return path.name.startswith(".") and path.suffix == ".partial"
 
 
-def within(folder: Path, limit: int, leave_out: Container[str] = ()) -> tuple[list[str], list[str]]:
+def within(
+    folder: Path, limit: float, leave_out: Container[str] = ()
+) -> tuple[list[str], list[str]]:
     """The files that fit in `limit` bytes, smallest first, and those that do not.
 
     gensweep's own always fit.

@@ -23,12 +23,12 @@ from gensweep.trainables.runtime.helper_process import (
 )
 from gensweep.trainables.runtime.records import (
     OUTPUT_FILE,
-    Loss,
     Outcome,
     Progress,
-    Report,
+    RunEvent,
     RunOrder,
     Silence,
+    WorkerLost,
 )
 
 log = logging.getLogger(__name__)
@@ -73,7 +73,7 @@ class Supervisor:
         self._order, self._last = order, Progress(0, None, [])
         self._began, self._oom_kills = time.monotonic(), count_oom_kills()
 
-    def advance(self) -> Report:
+    def advance(self) -> RunEvent:
         """The run's next report, or after a few seconds a Silence."""
         order, child = self._order, self._child
         assert order
@@ -125,7 +125,7 @@ class Supervisor:
             self._warm[libraries] = HelperProcess("The warm process", command, settings=settings)
         return _RunProcess(self._warm[libraries])
 
-    def _died(self, order: RunOrder, child: "_RunProcess") -> Report:
+    def _died(self, order: RunOrder, child: "_RunProcess") -> RunEvent:
         child.read_output()
         code = self.end()
         _keep_output(order, child)
@@ -134,7 +134,7 @@ class Supervisor:
             outcome = Outcome("out_of_memory", cause=cause, error=f"{child.last_lines()}{cause}")
             return Progress(self._last.step, self._last.steps, [], outcome)
         how = "was lost" if code is None else describe_exit(code)
-        return Loss(f"its process {how}", child.last_lines())
+        return WorkerLost(f"its process {how}", child.last_lines())
 
     def _timed_out(self, order: RunOrder, child: "_RunProcess", last: Progress | None) -> Progress:
         if not isinstance(order.task.target, CommandTask):

@@ -11,10 +11,10 @@ from gensweep.data.errors import InputError, brief
 from gensweep.data.seeding import stream
 from gensweep.data.sequences.dataset import SequenceData
 from gensweep.data.sequences.grammar import Example
-from gensweep.trainables.parts import Part
+from gensweep.trainables.parts import Plugin
 
 
-class LineTransform(Part, ABC):
+class LineTransform(Plugin, ABC):
     """Changes the training lines before anything else sees them. `ood` and `test` stay as they are.
 
     The vocabulary, `id` accuracy, the audit and the geometry all follow the changed lines.

@@ -1,8 +1,7 @@
 """What the report says about one task of a sweep: the finding, its evidence, the detail."""
 
-from collections.abc import Callable, Iterator
-
 from gensweep.analysis.report.blocks import Block, Section
+from gensweep.analysis.report.report_data import Blocks, ReportData
 from gensweep.analysis.report.sections import (
     claims,
     effects,
@@ -11,21 +10,17 @@ from gensweep.analysis.report.sections import (
     methods,
     search,
     soundness,
-    thresholds,
 )
-from gensweep.analysis.report.subject import Subject
-
-Part = Callable[[Subject], Iterator[Block]]
 
 
-def chapter(subject: Subject) -> tuple[list[Block], list[Section]]:
+def chapter(subject: ReportData) -> tuple[list[Block], list[Section]]:
     """The blocks for the first screen, and the sections that follow."""
-    parts: dict[str, Part]
-    finding: Part
-    closing: dict[str, Part] = {"Failures": soundness.failures, "Methods": methods.paragraph}
-    if subject.thresholds:  # its configs have a seed or two each, so their means say nothing
-        finding = thresholds.finding
-        parts = {"Thresholds": thresholds.evidence, "Fit": soundness.fit, **closing}
+    parts: dict[str, Blocks]
+    finding: Blocks
+    closing: dict[str, Blocks] = {"Failures": soundness.failures, "Methods": methods.paragraph}
+    if subject.question.finding:
+        finding = subject.question.finding
+        parts = {**subject.question.sections, "Fit": soundness.fit, **closing}
     elif not subject.metrics or not subject.ranked:
         finding, parts = findings.nothing_yet, closing
     else:

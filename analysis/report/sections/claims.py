@@ -16,25 +16,27 @@ from gensweep.analysis.report.blocks import (
     interval_column,
     listed,
 )
-from gensweep.analysis.report.subject import Subject
-from gensweep.analysis.text import show
+from gensweep.analysis.report.report_data import ReportData
+from gensweep.analysis.text import format_value
 from gensweep.analysis.verdicts import answer_claims
 
 
-def tally(subject: Subject) -> Iterator[Block]:
+def tally(subject: ReportData) -> Iterator[Block]:
     if len(subject.claims) > 1 and subject.metrics and subject.ranked:
         counts = Counter(answer_claims(subject.runs, subject.claims)["verdict"])
         parts = [f"{count} {verdict}" for verdict, count in counts.most_common()]
         yield Note(f"Claims: {listed(parts)}.", "plain", see="claims")
 
 
-def evidence(subject: Subject) -> Iterator[Block]:
+def evidence(subject: ReportData) -> Iterator[Block]:
     if not subject.claims:
         return
     found = answer_claims(subject.runs, subject.claims)
     reasons = found["reason"].map(lambda why: why and f"({why})")
     shown = found[["claim", "test"]].assign(
-        published=found["published"].map(lambda value: "" if pd.isna(value) else show(value)),
+        published=found["published"].map(
+            lambda value: "" if pd.isna(value) else format_value(value)
+        ),
         measured=(interval_column(found, 3) + " " + reasons).str.strip(),
         verdict=found["verdict"],
     )
@@ -53,7 +55,7 @@ def evidence(subject: Subject) -> Iterator[Block]:
     yield from {figure.name: figure for figure in figures if not isinstance(figure, str)}.values()
 
 
-def _figure(subject: Subject, claim: Claim) -> FigureBlock | str:
+def _figure(subject: ReportData, claim: Claim) -> FigureBlock | str:
     """A figure for the claim, or the name of a block that another section has."""
     runs, metric, label = subject.runs, claim.metric, subject.label
     if not runs.has(metric) or (claim.against and not runs.has(claim.against)):

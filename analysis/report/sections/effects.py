@@ -18,9 +18,9 @@ from gensweep.analysis.report.blocks import (
     listed,
     number_text,
 )
-from gensweep.analysis.report.subject import Subject
+from gensweep.analysis.report.report_data import ReportData
 from gensweep.analysis.runs import levels
-from gensweep.analysis.text import describe, show
+from gensweep.analysis.text import format_params, format_value
 
 MOST_PAIRS = 6
 _MOST_DIFFERENCES = 40
@@ -28,28 +28,30 @@ _MOST_LEVELS = 12
 
 
 def beside(
-    subject: Subject, settings: pd.DataFrame, columns: Mapping[str, pd.Series]
+    subject: ReportData, settings: pd.DataFrame, columns: Mapping[str, pd.Series]
 ) -> pd.DataFrame:
-    """As text, behind the config's number, even where a parameter has the name of a column."""
-    named = settings.map(show).set_axis([subject.label(str(name)) for name in settings], axis=1)
+    """Return a table of text: config number, parameters, then `columns`. Names may repeat."""
+    named = settings.map(format_value).set_axis(
+        [subject.label(str(name)) for name in settings], axis=1
+    )
     parts = [settings.index.to_frame(), named, pd.DataFrame(columns, settings.index).fillna("")]
     return pd.concat(parts, axis=1).astype(str)
 
 
-def configs(subject: Subject) -> Iterator[Block]:
+def configs(subject: ReportData) -> Iterator[Block]:
     runs, search = subject.runs, subject.search
     order = list(runs.configs.index)
     caption = "Means with 95% intervals over seeds."
     if search.asks_for_the_best:
         order = list(dict.fromkeys([*search.ranked, *order]))
         caption = f"The best config first. {caption}"
-    if subject.tuned:
-        yield subject.tuned.how
+    if subject.question.method:
+        yield subject.question.method
     yield config_table(subject, "configs", caption + subject.citation, order, subject.metrics)
 
 
 def config_table(
-    subject: Subject, name: str, caption: str, order: Sequence[int], metrics: Sequence[str]
+    subject: ReportData, name: str, caption: str, order: Sequence[int], metrics: Sequence[str]
 ) -> TableBlock:
     runs, settings, data, columns = subject.runs, subject.runs.configs.loc[list(order)], [], {}
     for metric in metrics:
@@ -68,15 +70,15 @@ def config_table(
     if subject.search.asks_for_the_best:
         columns["standing"] = standing = _standing(subject)
         data = [table.assign(standing=standing) for table in data]
-    if subject.tuned:
-        chosen = by_config.first().reindex(columns=list(subject.tuned.names))
-        columns = {f"tuned {subject.label(str(n))}": chosen[n].map(show) for n in chosen} | columns
-        data = [table.join(chosen.add_prefix("tuned ")) for table in data]
+    for parameter, how in reversed([*subject.question.chosen.items()]):
+        chosen = by_config.first().reindex(columns=[parameter])[parameter]
+        columns = {f"{how} {subject.label(parameter)}": chosen.map(format_value)} | columns
+        data = [table.assign(**{f"{how} {parameter}": chosen}) for table in data]
     shown, about = beside(subject, settings, columns), {"metric": ", ".join(metrics)}
     return TableBlock(name, caption, pd.concat(data).reset_index(), shown, about)
 
 
-def _standing(subject: Subject) -> "pd.Series[str]":
+def _standing(subject: ReportData) -> "pd.Series[str]":
     search = subject.search
     standing = {
         **dict.fromkeys(subject.runs.configs.index, "unfinished"),
@@ -88,7 +90,7 @@ def _standing(subject: Subject) -> "pd.Series[str]":
     return pd.Series(standing, dtype=str)
 
 
-def evidence(subject: Subject) -> Iterator[Block]:
+def evidence(subject: ReportData) -> Iterator[Block]:
     runs, metric = subject.runs, subject.main_metric
     if subject.search.adaptive:
         yield (
@@ -116,11 +118,11 @@ def evidence(subject: Subject) -> Iterator[Block]:
             yield _cross_table(subject, across, down)
 
 
-def _differences(subject: Subject) -> Iterator[Block]:
+def _differences(subject: ReportData) -> Iterator[Block]:
     runs, metric = subject.runs, subject.main_metric
     if not subject.differences:
         if subject.baseline and len(runs.configs) > 1:
-            yield f"The baseline ({describe(subject.baseline)}) has no finished run."
+            yield f"The baseline ({format_params(subject.baseline)}) has no finished run."
         return
     baseline, found = subject.differences
     if tested := int(found["low"].notna().sum()):
@@ -149,18 +151,18 @@ def _differences(subject: Subject) -> Iterator[Block]:
         caption,
         runs.labelled(found).reset_index(),
         beside(subject, runs.configs.loc[found.index], columns),
-        {"metric": metric, "baseline": describe(runs.values(baseline))},
+        {"metric": metric, "baseline": format_params(runs.values(baseline))},
     )
 
 
-def _cross_table(subject: Subject, across: str, down: str) -> TableBlock:
+def _cross_table(subject: ReportData, across: str, down: str) -> TableBlock:
     """One parameter against another, as papers print it."""
     runs, metric, label = subject.runs, subject.main_metric, subject.label
     rows, columns = levels(runs.configs[down]), levels(runs.configs[across])
     by_seed = runs.by_seed(metric).dropna(how="all")
     means, texts, data = np.full((len(rows), len(columns)), np.nan), [], []
     for row, first in enumerate(rows):
-        texts.append([show(first)])
+        texts.append([format_value(first)])
         for column, second in enumerate(columns):
             inside = (runs.configs[down] == first) & (runs.configs[across] == second)
             members = by_seed[inside[by_seed.index]]
@@ -188,7 +190,7 @@ def _cross_table(subject: Subject, across: str, down: str) -> TableBlock:
     )
 
 
-def measurements(subject: Subject) -> Iterator[Block]:
+def measurements(subject: ReportData) -> Iterator[Block]:
     if not (metrics := subject.measured):
         return
     caption = "Measured on the trained models, after the sweep. Means with 95% intervals."

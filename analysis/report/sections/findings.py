@@ -17,9 +17,9 @@ from gensweep.analysis.report.blocks import (
     listed,
     number_text,
 )
-from gensweep.analysis.report.subject import Subject
+from gensweep.analysis.report.report_data import ReportData
 from gensweep.analysis.runs import Runs, is_number, levels, same
-from gensweep.analysis.text import show
+from gensweep.analysis.text import format_value
 from gensweep.analysis.verdicts import answer_claims
 
 _MOST_LEVELS = 12
@@ -35,11 +35,11 @@ class _Contrast(NamedTuple):
     claim: Claim | None = None
 
 
-def nothing_yet(subject: Subject) -> Iterator[Block]:
+def nothing_yet(subject: ReportData) -> Iterator[Block]:
     yield Note("No config has a result yet.", "finding")
 
 
-def effect(subject: Subject) -> Iterator[Block]:
+def effect(subject: ReportData) -> Iterator[Block]:
     metric, label = subject.main_metric, subject.label
     contrasts = [c for c in _contrasts(subject) if not math.isnan(c.found.estimate)]
     claimed = next((contrast for contrast in contrasts if contrast.claim), None)
@@ -48,10 +48,9 @@ def effect(subject: Subject) -> Iterator[Block]:
     remarks = [label.meaning(metric)]
     if chosen and not claimed and len(contrasts) > 1:
         remarks.append(f"That is the largest of {len(contrasts)} comparisons.")
-    if subject.tuned:
-        remarks.append(
-            f"Each config has its own best {listed([*map(label, subject.tuned.names)])}."
-        )
+    if picked := subject.question.chosen:
+        remarks.append(f"Each config has its own best {listed([*map(label, picked)])}.")
+    remarks.append(subject.question.remark)
     if len(subject.ranked) > 2 and (way := subject.direction(metric)):
         best = subject.ranked[-1 if way == "max" else 0]
         mean = number_text(subject.runs.means(metric)[best])
@@ -68,7 +67,7 @@ def effect(subject: Subject) -> Iterator[Block]:
     )
 
 
-def _contrasts(subject: Subject) -> Iterator[_Contrast]:
+def _contrasts(subject: ReportData) -> Iterator[_Contrast]:
     """Those that are claimed; then each number from end to end, and each choice with the first."""
     runs, metric = subject.runs, subject.main_metric
     for claim in subject.claims:
@@ -87,11 +86,13 @@ def _contrasts(subject: Subject) -> Iterator[_Contrast]:
                 yield _Contrast(of, minus, runs, statistics.difference(runs, metric, of, minus))
 
 
-def _sentence(subject: Subject, contrast: _Contrast) -> Note:
+def _sentence(subject: ReportData, contrast: _Contrast) -> Note:
     of, minus, runs, found, claim = contrast
     label, metric = subject.label, subject.main_metric
     after, before = map(number_text, statistics.paired_sides(runs, metric, of, minus).mean())
-    changes = (f"{label(name)} from {show(minus[name])} to {show(of[name])}" for name in of)
+    changes = (
+        f"{label(name)} from {format_value(minus[name])} to {format_value(of[name])}" for name in of
+    )
     scope = f" at {label.setting(claim.where)}" if claim and claim.where else ""
     if others := [label(name) for name in runs.varied if name not in of]:
         scope += f", averaged over {listed(others)},"
@@ -117,7 +118,7 @@ def _judge(found: Estimate) -> str:
     return "a clear rise" if found.low > 0 else "a clear fall"
 
 
-def _range(subject: Subject) -> Note:
+def _range(subject: ReportData) -> Note:
     """Where no two configs differ in one thing only."""
     metric, ends = subject.main_metric, dict.fromkeys((subject.ranked[0], subject.ranked[-1]))
     means = {row.Index: row for row in statistics.config_means(subject.runs, metric).itertuples()}

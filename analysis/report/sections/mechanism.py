@@ -15,14 +15,14 @@ from gensweep.analysis.report.blocks import (
     interval_text,
     number_text,
 )
-from gensweep.analysis.report.subject import Subject
+from gensweep.analysis.report.report_data import ReportData
 
 _CONTROLS = {"trained": "", "untrained": "_untrained", "shuffled labels": "_shuffled"}
 _MOST_MECHANISMS, _MOST_PANELS = 12, 6
 _FEWEST_CONFIGS = 4
 
 
-def evidence(subject: Subject) -> Iterator[Block]:
+def evidence(subject: ReportData) -> Iterator[Block]:
     runs = subject.runs
     names = [
         name
@@ -45,7 +45,7 @@ def evidence(subject: Subject) -> Iterator[Block]:
         yield FigureBlock("representations", caption, partial(mechanism_figures.arrows, drawable))
 
 
-def _beside_controls(subject: Subject, names: list[str], ends: list[int]) -> TableBlock:
+def _beside_controls(subject: ReportData, names: list[str], ends: list[int]) -> TableBlock:
     runs = subject.runs
     data = pd.concat(
         {
@@ -72,7 +72,7 @@ def _beside_controls(subject: Subject, names: list[str], ends: list[int]) -> Tab
     return TableBlock("geometry", caption, data, shown)
 
 
-def _correlations(subject: Subject, against: list[str]) -> Iterator[Block]:
+def _correlations(subject: ReportData, against: list[str]) -> Iterator[Block]:
     runs, metric, label = subject.runs, subject.main_metric, subject.label
     if len(runs.configs) < _FEWEST_CONFIGS:
         yield (

@@ -3,18 +3,16 @@
 from collections.abc import Iterator
 
 from gensweep.analysis.report.blocks import Block
-from gensweep.analysis.report.subject import Subject
+from gensweep.analysis.report.report_data import ReportData
 
 
-def paragraph(subject: Subject) -> Iterator[Block]:
+def paragraph(subject: ReportData) -> Iterator[Block]:
     yield f"{subject.methods} {_intervals(subject)}".strip()
 
 
-def _intervals(subject: Subject) -> str:
-    if subject.thresholds:
-        return (
-            "Each threshold and its 95% interval come from a Bayesian fit to the runs' successes."
-        )
+def _intervals(subject: ReportData) -> str:
+    if subject.question.intervals:
+        return subject.question.intervals
     if not subject.metrics:
         return ""
     paired = "Differences are paired by seed, and not corrected for the number of comparisons."

@@ -20,14 +20,14 @@ from gensweep.analysis.report.blocks import (
     listed,
     number_text,
 )
+from gensweep.analysis.report.report_data import ReportData
 from gensweep.analysis.report.sections.effects import MOST_PAIRS, config_table
-from gensweep.analysis.report.subject import Subject
 
 _AIMS = {"max": "the highest", "min": "the lowest"}
 _BOUNDS = {">=": "at least", "<=": "at most", ">": "above", "<": "below"}
 
 
-def finding(subject: Subject) -> Iterator[Block]:
+def finding(subject: ReportData) -> Iterator[Block]:
     search, label = subject.search, subject.label
     aims = listed([f"{_AIMS[way]} {label(name)}" for name, way in search.objective.items()])
     rules = [f"{label(r.name)} {_BOUNDS[r.operator]} {r.bound:g}" for r in search.constraints]
@@ -48,7 +48,7 @@ def finding(subject: Subject) -> Iterator[Block]:
         yield config_table(subject, "front", "The Pareto front.", search.front, subject.metrics)
 
 
-def _recommendation(subject: Subject) -> str:
+def _recommendation(subject: ReportData) -> str:
     search, runs = subject.search, subject.runs
     if not search.ranked:
         return f"No config has {'met that' if search.infeasible else 'finished every seed'} so far."
@@ -64,7 +64,7 @@ def _recommendation(subject: Subject) -> str:
     )
 
 
-def _remarks(subject: Subject) -> Iterator[str]:
+def _remarks(subject: ReportData) -> Iterator[str]:
     search = subject.search
     yield subject.label.meaning(subject.main_metric)
     if search.constraints:
@@ -73,13 +73,12 @@ def _remarks(subject: Subject) -> Iterator[str]:
     if len(search.objective) > 1 and search.front:
         first = subject.label(next(iter(search.objective)))
         yield f"The front has {counted(len(search.front), 'config')}; this is its best by {first}."
-    if search.racing:
-        yield "A race judges by all runs, so another config's higher mean may be luck."
+    yield subject.question.remark
     if search.ranked:
-        yield "Having been chosen, its score flatters it: report what “gensweep confirm” gives."
+        yield "Having been chosen, its score flatters it. Retrain it on fresh seeds to report it."
 
 
-def _scores(subject: Subject) -> pd.DataFrame | None:
+def _scores(subject: ReportData) -> pd.DataFrame | None:
     """[config, objective]"""
     names = subject.search.objective
     if not all(map(subject.runs.has, names)):
@@ -87,12 +86,12 @@ def _scores(subject: Subject) -> pd.DataFrame | None:
     return pd.DataFrame({name: subject.runs.means(name) for name in names})
 
 
-def _progress(subject: Subject, scores: pd.DataFrame) -> FigureBlock:
+def _progress(subject: ReportData, scores: pd.DataFrame) -> FigureBlock:
     draw = partial(search_figures.progress, scores, subject.search)
     return FigureBlock("progress", "Each config's mean, and the best up to it.", draw)
 
 
-def evidence(subject: Subject) -> Iterator[Block]:
+def evidence(subject: ReportData) -> Iterator[Block]:
     search, runs, metric = subject.search, subject.runs, subject.main_metric
     if not (search.sampled and search.objective and runs.varied):
         return

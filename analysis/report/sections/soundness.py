@@ -9,8 +9,8 @@ import pandas as pd
 from gensweep.analysis.claims import FITTED
 from gensweep.analysis.report import effect_figures
 from gensweep.analysis.report.blocks import Block, FigureBlock, Note, TableBlock, counted, listed
+from gensweep.analysis.report.report_data import ReportData
 from gensweep.analysis.report.style import COLORS
-from gensweep.analysis.report.subject import Subject
 
 _FAMILIAR = "id/accuracy"
 _WIDEST_GAP = 0.05  # of its range
@@ -18,20 +18,22 @@ _MOST_NAMES = 8
 _FEW_SEEDS = 3
 
 
-def cautions(subject: Subject) -> Iterator[Block]:
+def cautions(subject: ReportData) -> Iterator[Block]:
     """For the first screen, in a line each."""
     yield from map(Note, subject.warnings)
     if subject.failures:
         failed = counted(len({c for f in subject.failures for c in f.configs}), "config")
         fate = (
-            "had a run with no result" if subject.thresholds else "gave no result, and are left out"
+            "gave no result, and are left out"
+            if subject.compares_configs
+            else "had a run with no result"
         )
         yield Note(f"{failed} {fate}.", see="failures")
     if doubts := [short for short, _ in _doubts(subject)]:
         yield Note(f"Read this with care: {listed(doubts)}.", see="Fit")
 
 
-def _doubts(subject: Subject) -> Iterator[tuple[str, str]]:
+def _doubts(subject: ReportData) -> Iterator[tuple[str, str]]:
     """Each in a few words, and in full."""
     runs, fit = subject.runs, subject.fit
     if runs.table.empty:
@@ -42,7 +44,7 @@ def _doubts(subject: Subject) -> Iterator[tuple[str, str]]:
         where = _named(subject, list(unfitted["config"].unique()))
         why = "They show speed of learning as well as generalization."
         yield short, f"{short} ({fit.rule}), in {where}. {why} {fit.advice}"
-    if subject.thresholds:
+    if not subject.compares_configs:
         return
     if runs.has(_FAMILIAR):
         means, bounds = runs.means(_FAMILIAR).dropna(), runs.ranges.get(_FAMILIAR) or (0, 1)
@@ -64,16 +66,16 @@ def _doubts(subject: Subject) -> Iterator[tuple[str, str]]:
         )
 
 
-def _named(subject: Subject, configs: list[int]) -> str:
+def _named(subject: ReportData, configs: list[int]) -> str:
     return listed([f"config {config} ({subject.name(config)})" for config in configs], _MOST_NAMES)
 
 
-def fit(subject: Subject) -> Iterator[Block]:
+def fit(subject: ReportData) -> Iterator[Block]:
     runs = subject.runs
     if subject.fit and len(runs.table) and runs.table[FITTED].all():
         yield f"Every run fitted its training data ({subject.fit.rule})."
     yield from (Note(text) for _, text in _doubts(subject))
-    if subject.thresholds:
+    if not subject.compares_configs:
         return
     seeds = runs.table.groupby("config").size()
     if seeds.max() < 2:
@@ -85,7 +87,7 @@ def fit(subject: Subject) -> Iterator[Block]:
         )
 
 
-def failures(subject: Subject) -> Iterator[Block]:
+def failures(subject: ReportData) -> Iterator[Block]:
     if not subject.failures:
         return
     rows, data = [], []
@@ -102,7 +104,7 @@ def failures(subject: Subject) -> Iterator[Block]:
     )
 
 
-def curves(subject: Subject) -> Iterator[Block]:
+def curves(subject: ReportData) -> Iterator[Block]:
     ranked = subject.ranked
     picks = sorted(
         {ranked[k] for k in np.linspace(0, len(ranked) - 1, len(COLORS)).round().astype(int)}

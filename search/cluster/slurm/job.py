@@ -18,12 +18,13 @@ from gensweep.search.cluster.parcel import unpack
 from gensweep.search.cluster.slurm.commands import slurm, times_of
 from gensweep.search.cluster.slurm.nodes import ray_in_allocation
 from gensweep.search.cluster.slurm.submitting import Ticket
-from gensweep.search.execution.loop import Setting, run_sweep
+from gensweep.search.execution.loop import run_sweep
+from gensweep.search.execution.options import ExecutionOptions
+from gensweep.search.planning.reconcile import StartOptions
+from gensweep.search.questions.registry import read_history
 from gensweep.search.results.status import exit_code, print_summary
-from gensweep.search.results.sweep_result import read_ledger
 from gensweep.search.store.database import Store
 from gensweep.search.store.drivers import check_shared_locks
-from gensweep.search.store.reconcile import StartOptions
 from gensweep.search.store.records import OVER
 from gensweep.search.terminal import say
 from gensweep.trainables.runtime.records import SAVE_NOW_VARIABLE
@@ -80,7 +81,7 @@ class _Deadline:
 
 
 def _progress(name: str, folder: Path) -> int:
-    runs = read_ledger(name, folder).all_runs()
+    runs = read_history(name, folder).all_runs()
     return sum(_OVER_WEIGHT if run.status in (*OVER, "stopped") else run.step for run in runs)
 
 
@@ -115,7 +116,9 @@ def _work(folder: Path, home: Path) -> int:
     try:
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         with ray_in_allocation(home / "ray.log"):
-            run_sweep(plan, folder, options, Setting(), partial(print_summary, name, folder))
+            run_sweep(
+                plan, folder, options, ExecutionOptions(), partial(print_summary, name, folder)
+            )
             signal.signal(signal.SIGTERM, signal.SIG_IGN)
     except KeyboardInterrupt:
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
@@ -123,10 +126,10 @@ def _work(folder: Path, home: Path) -> int:
         if not (was_preempted or deadline.has_ended_it()):
             say("Stopped. Finished runs and checkpoints are saved; submit it again to carry on.")
             return 1
-        if read_ledger(name, folder).sweep.state != "done":  # else only MLflow was cut short
+        if read_history(name, folder).sweep.state != "done":  # else only MLflow was cut short
             _requeue(job, name, folder, home, was_preempted=was_preempted)
             return 0
-    return exit_code(read_ledger(name, folder))
+    return exit_code(read_history(name, folder))
 
 
 def main() -> None:

@@ -15,10 +15,11 @@ from gensweep.data.errors import GensweepError, InputError
 from gensweep.data.files import write_atomically
 from gensweep.search.cluster.parcel import pack
 from gensweep.search.cluster.slurm.commands import slurm
-from gensweep.search.definition.plan import Plan
+from gensweep.search.planning.plan import Plan
+from gensweep.search.planning.reconcile import StartOptions, open_sweep
+from gensweep.search.planning.stored_values import plan_for_store
 from gensweep.search.store.database import Store
 from gensweep.search.store.drivers import check_shared_locks
-from gensweep.search.store.reconcile import StartOptions, check_extendable, open_sweep
 from gensweep.trainables.runtime.helper_process import python_command
 
 OUTPUT, TICKET = "output.txt", "job.json"
@@ -82,8 +83,7 @@ class Allocation:
 def preview(plan: Plan, folder: Path, options: StartOptions, allocation: Allocation) -> str:
     """The batch script, with nothing changed."""
     check_shared_locks(folder)
-    if not options.restart:
-        check_extendable(plan, folder)
+    plan_for_store(plan, folder, options)
     return allocation.script(plan.spec.name, folder, folder / "slurm" / "SWEEP-ID")
 
 
@@ -95,9 +95,9 @@ def submit(plan: Plan, folder: Path, options: StartOptions, allocation: Allocati
     with Store(folder, write=True) as store:
         if job := queued_jobs(store).get(name):
             raise GensweepError(f"The sweep {name!r} is already in {job}. Stop it first.")
-        with store.driving(name):
+        with store.lock_sweep(name):
             # Here and only once, or each requeue would restart the sweep or retry its failures.
-            sweep = open_sweep(store, plan, options)[0].sweep
+            sweep = open_sweep(store, plan_for_store(plan, folder, options), options)[0].sweep
             sweep.state, sweep.note = "interrupted", ""
             store.save_sweep(sweep)
             home = store.slurm_folder(sweep.uid)

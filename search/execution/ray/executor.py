@@ -17,7 +17,7 @@ from gensweep.trainables.runtime.helper_process import (
     HelperProcess,
     python_command,
 )
-from gensweep.trainables.runtime.records import Report, RunOrder
+from gensweep.trainables.runtime.records import RunEvent, RunOrder
 
 _TUNE = {
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
@@ -57,7 +57,7 @@ class RayExecutor(Executor):
     def start(self, ticket: str, order: RunOrder) -> None:
         self._waiting.append((ticket, replace(order, cache=self._cache, variables=self._variables)))
 
-    def wait(self, seconds: float) -> tuple[str, Report] | None:
+    def wait(self, seconds: float) -> tuple[str, RunEvent] | None:
         if self._owed_answer is not None:
             self._tuner.send(self._owed_answer)
             self._owed_answer = None

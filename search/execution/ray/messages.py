@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from gensweep.search.execution.executor import Capacity
-from gensweep.trainables.runtime.records import Report
+from gensweep.trainables.runtime.records import RunEvent
 
 
 @dataclass(frozen=True)
@@ -19,4 +19,4 @@ class Reported:
     """The answer is whether the run is to stop."""
 
     ticket: str
-    report: Report
+    report: RunEvent

@@ -30,7 +30,7 @@ from gensweep.search.execution.ray.private import end_own_ray, start_private_ray
 from gensweep.trainables.runtime.folder_copy import Courier
 from gensweep.trainables.runtime.helper_process import link_to_parent
 from gensweep.trainables.runtime.ray_trainable import Envelope, TaskTrainable
-from gensweep.trainables.runtime.records import Loss, Progress
+from gensweep.trainables.runtime.records import WorkerLost, is_last
 
 log = logging.getLogger(__name__)
 
@@ -103,14 +103,13 @@ class _LossReporter(tune.Callback):
             cause = "its node ran low on memory" if ran_out else "its Ray worker or node died"
             # As text, since loading Ray's exception would import Ray into the user's process.
             details = f"{shorten(str(error), 4000)}\n" if error else ""
-            _driver.ask(Reported(_forget(trial.trial_id), Loss(cause, details)))
+            _driver.ask(Reported(_forget(trial.trial_id), WorkerLost(cause, details)))
 
 
 def _pass_on(trial_id: str, result: Any) -> bool:
     """Tune's `stop` condition: hand the report over, and say whether the trial is at its end."""
     report = result.pop("report").content
-    is_last = isinstance(report, Loss) or (isinstance(report, Progress) and bool(report.outcome))
-    if is_over := _driver.ask(Reported(_driver.trials[trial_id][0], report)) or is_last:
+    if is_over := _driver.ask(Reported(_driver.trials[trial_id][0], report)) or is_last(report):
         _forget(trial_id)
     return bool(is_over)
 

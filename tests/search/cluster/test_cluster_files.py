@@ -80,7 +80,7 @@ def test_a_parcel_holds_only_what_is_needed_and_means_the_same_sweep(monkeypatch
         parcel.pack(plan, data_in_place=False)
     Path("train.txt").unlink()
     there = parcel.unpack(Path("head").resolve())
-    assert [cell.key for cell in there.cells] == [cell.key for cell in plan.cells]
+    assert [cell.key for cell in there.design.cells] == [cell.key for cell in plan.design.cells]
     assert there.spec.as_written() == plan.spec.as_written()
 
 
@@ -97,7 +97,7 @@ def test_each_kind_of_search_means_the_same_on_a_head(keys):
     plan = plan_of(task="seq2seq", space={"primitives": [3, 30, 300]}, **keys)
     with zipfile.ZipFile(BytesIO(parcel.pack(plan, data_in_place=False))) as archive:
         archive.extractall("head")
-    assert parcel.unpack(Path("head").resolve()).as_written() == plan.as_written()
+    assert parcel.unpack(Path("head").resolve()).for_the_store() == plan.for_the_store()
 
 
 def test_a_cluster_that_is_not_there_is_named():

@@ -21,6 +21,6 @@ def test_a_preset_keeps_the_key_that_stored_runs_have(task, preset, key, values)
     """
     untinted = {"ground_tint": 0} if (task, preset) == ("multimodal", "paper") else {}
     plan = plan_of(task=task, preset=preset, fixed=untinted)
-    (config,), added = plan.cells, plan.tasks[task].config_class.added_parameters
+    (config,), added = plan.design.cells, plan.tasks[task].config_class.added_parameters
     released = {name: value for name, value in config.params.items() if name not in added}
     assert (config.key, digest(released)) == (key, values)

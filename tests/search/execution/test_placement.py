@@ -3,7 +3,7 @@
 import pytest
 
 from gensweep.search import InputError
-from gensweep.search.definition.sections import Resources
+from gensweep.search.definition.settings import Resources
 from gensweep.search.execution.executor import Capacity, NodeKind
 from gensweep.search.execution.placement import Request, choose, has_room, slots
 from gensweep.trainables.multimodal.config import MultimodalConfig

@@ -65,6 +65,7 @@ def test_a_users_task_loads_into_its_model():
 
 @pytest.mark.mlflow
 @pytest.mark.usefixtures("mlflow_ready")
+@pytest.mark.slow
 def test_a_measurement_is_a_metric_like_any_other():
     shutil.copy(ROOT / "examples/own_parts/models.py", ".")
     run_here(**{**KEYS, "fixed": {**KEYS["fixed"], "architecture": "models.py:Gru"}})

@@ -19,6 +19,8 @@ def names(page, folder):
 
 @pytest.mark.usefixtures("mlflow_ready")
 @pytest.mark.mlflow
+@pytest.mark.pictures
+@pytest.mark.slow
 def test_the_command_finds_a_planted_effect_and_logs_one_report():
     claim = {"says": "Steeper is higher", "trend": "score", "along": "slope", "above": 0}
     published = {"source": "A paper", "values": [{"slope": 2, "score": 9.5}]}
@@ -90,6 +92,7 @@ def test_an_adaptive_search_gets_its_own_figures_and_a_warning():
     assert shares["x"] > 0.8
 
 
+@pytest.mark.pictures
 def test_built_in_tasks_get_mechanisms_and_representations():
     tasks = {"multimodal": {"space": {"colors": [8]}}, "seq2seq": {"space": {"primitives": [3, 9]}}}
     page = run_here(tasks=tasks, preset="tiny")[0].report()
@@ -165,6 +168,7 @@ def test_a_declared_range_reaches_the_report():
     assert 0 < row.low < row.estimate < row.high < 100
 
 
+@pytest.mark.pictures
 def test_letters_that_no_font_has_are_named():
     runs = pd.DataFrame({"x": ["\U00010d02", "é"], "seed": 0, "y": [1.0, 2.0]})
     assert (

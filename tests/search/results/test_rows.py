@@ -50,6 +50,8 @@ def test_no_task_is_ranked_against_another():
 
 
 @pytest.mark.parametrize("size", [1e200, 1.5e308])
+@pytest.mark.pictures
+@pytest.mark.slow
 def test_huge_values_stay_numbers_in_json_the_sampler_and_the_report(size):
     def task(params, seed):
         return {"y": size * params["x"] * (1 - seed / 2), "geometry/g": size * params["x"] ** 2}

@@ -15,6 +15,7 @@ from gensweep.search.store.database import Store
 from support import STORE, gensweep, run_here, stored_runs, toy, trained
 
 FORMAT_1 = Path(__file__).with_name("format_1")
+FORMAT_2 = Path(__file__).with_name("format_2")
 DATABASE = STORE / "store.db"
 
 
@@ -44,7 +45,7 @@ def test_a_newer_format_is_refused_and_left_alone():
 def test_format_1_still_opens_and_its_runs_still_count():
     restore("built_in.sql")
     result = load_results("s")
-    assert query("PRAGMA user_version") == [(2,)]
+    assert query("PRAGMA user_version") == [(3,)]
     assert result.configs[["primitives", "n", "status"]].values.tolist() == [[3, 2, "finished"]]
     assert result.curve(1, 1)["step"].tolist() == list(range(1, 3))
     assert "ood/accuracy" in result.report().read_text()
@@ -124,6 +125,39 @@ def test_a_sweep_is_pulled_from_a_cluster_with_format_1_before_and_after_it_is_r
     keys = {"preset": "tiny", "fixed": {"steps": 2}, "space": {"primitives": [3]}, "seeds": 2}
     for _ in range(2):
         with Store(STORE, write=True) as store:
-            transfer.merge(store, {**page, "revision": 7, "more": False})
+            transfer.merge(store, {**page, "revision": 7, "more": False}, print)
         result, orders = run_here(task="seq2seq", **keys)
         assert (result.configs["n"].tolist(), orders) == ([2], [])
+
+
+def restore_format_2():
+    shutil.copytree(FORMAT_2, ".", dirs_exist_ok=True)
+    STORE.mkdir()
+    with closing(sqlite3.connect(DATABASE)) as database:
+        database.executescript(Path("store.sql").read_text().replace("/project", str(Path.cwd())))
+
+
+@pytest.mark.parametrize(
+    ("name", "more", "said", "runs"),
+    [
+        ("threshold", "budget.runs=6", "Where 50% of seeds reach y >= 0.5", (4, 6)),
+        ("tune", "seeds=2", "Tuned lr on y: 2 of 2 trials", (3, 4)),
+        ("racing", "budget.runs=5", "The best config of a race", (3, 5)),
+        ("script", "seeds=2", "2  4      1  finished", (2, 4)),
+    ],
+)
+def test_each_question_of_format_2_opens_reports_and_extends(name, more, said, runs):
+    restore_format_2()
+    before = stored_runs(name)
+    assert said in gensweep("results", name).stdout
+    assert load_results(name).report().exists()
+    assert "to train" not in gensweep("run", f"{name}.yaml", "--inline").stderr
+    gensweep("run", f"{name}.yaml", "--inline", "--set", more)
+    assert (len(before), len(stored_runs(name))) == runs
+    assert {run.uid for run in before} < {run.uid for run in stored_runs(name)}
+
+
+def test_an_archive_of_format_2_is_imported():
+    gensweep("import", FORMAT_2 / "racing.zip")
+    assert load_results("racing").best["x"] == 12
+    assert load_results("racing").curve(1, 0)["y"].tolist() == [1.1]

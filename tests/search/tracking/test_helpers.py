@@ -20,6 +20,7 @@ from support import (
 
 
 @pytest.mark.mlflow
+@pytest.mark.slow
 def test_with_mlflow_down_the_sweep_finishes_and_it_all_arrives_at_the_next_start(
     empty_mlflow_database,
 ):

@@ -1,8 +1,6 @@
 """MLflow must always show what `results` does."""
 
 import math
-import re
-import shutil
 import sqlite3
 import threading
 from contextlib import closing
@@ -15,7 +13,6 @@ from mlflow.store.db.utils import _get_alembic_config
 
 from gensweep.search.store.database import Store
 from gensweep.search.tracking import own_database
-from gensweep.search.tracking.bulk_client import BulkClient, own_client
 from gensweep.search.tracking.location import explain_failure, own_uri
 from gensweep.search.tracking.mirror import Mirror
 from gensweep.search.tracking.views import NOTE_TAG
@@ -30,7 +27,7 @@ def mirror(live=False, client=None):
     if not live:
         driver_gone.set()
     with Store(STORE.resolve()) as store:
-        Mirror(client or own_client(store.folder), store, "s", None, pytest.fail).sync(driver_gone)
+        Mirror(client or mlflow_client(), store, "s", None, pytest.fail).sync(driver_gone)
 
 
 def shown(run):
@@ -51,25 +48,6 @@ def assert_mlflow_equals_results():
         metrics = metrics[list(row).index("micro_batch_used") + 1 :]
         assert shown(child) == {name: value for name, value in metrics if value is not None}
         assert child.data.tags["mlflow.parentRunId"] == parents[row["config"]].info.run_id
-
-
-def test_writing_in_bulk_gives_the_rows_that_mlflows_client_does(empty_mlflow_database):
-    def task(params, seed):
-        yield {"step": 5, "ratio": 1, "back": 5, "acc@1": -0.5}
-        yield {"step": 5, "ratio": math.nan, "back": 4}
-        yield {"step": 2, "back": 1 / params["x"]}
-
-    def rows_written_by(client):
-        mirror(client=client)
-        with closing(sqlite3.connect(STORE / "mlflow.db")) as database:
-            names = dict(database.execute("SELECT run_uuid, name FROM runs"))
-            text = "\n".join(line for line in database.iterdump() if "experiments" not in line)
-        shutil.copy(empty_mlflow_database, STORE)
-        return sorted(re.sub("|".join(names), lambda found: names[found[0]], text).splitlines())
-
-    run_here(task=task, space={"x": [0, 1]}, seeds=2)
-    assert isinstance(bulk := own_client(STORE.resolve()), BulkClient), "check its SQL, and say so"
-    assert rows_written_by(bulk) == rows_written_by(mlflow_client())
 
 
 def test_means_follow_seeds_that_are_taken_away_exchanged_or_fail():

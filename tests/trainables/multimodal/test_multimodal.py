@@ -20,6 +20,7 @@ def build(preset="tiny", **values):
     return MultimodalTask(MultimodalConfig.build(preset, **values), 0)
 
 
+@pytest.mark.slow
 def test_the_paper_model_has_its_size_and_learns():
     task = build("paper", train_size=64, eval_size=2, batch_size=2)
     assert sum(w.numel() for w in task.model.parameters()) == pytest.approx(5.65e6, rel=0.005)

@@ -29,6 +29,7 @@ def complete(order):
 
 
 @pytest.mark.parametrize("name", ["multimodal", "seq2seq"])
+@pytest.mark.slow
 def test_a_resumed_run_has_the_curve_and_the_end_of_an_unbroken_one(name):
     source = find_task(name, Path.cwd())
     params = source.load().config_class.build("tiny", steps=45, geometry_every=20).parameters()

@@ -14,7 +14,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from gensweep.trainables.runtime import supervisor as supervising
-from gensweep.trainables.runtime.records import Loss, Silence
+from gensweep.trainables.runtime.records import Silence, WorkerLost
 from gensweep.trainables.runtime.supervisor import Supervisor
 from gensweep.trainables.seq2seq.config import Seq2SeqConfig
 from support import DIRTY, alive, order_of, toy, wait_until
@@ -29,7 +29,7 @@ def worker():
 def last_report(worker):
     while True:
         report = worker.advance()
-        if isinstance(report, Loss) or (not isinstance(report, Silence) and report.outcome):
+        if isinstance(report, WorkerLost) or (not isinstance(report, Silence) and report.outcome):
             return report
 
 

@@ -9,7 +9,6 @@ from gensweep.data.sequences.grammar import interpret
 from gensweep.trainables.seq2seq.config import Seq2SeqConfig
 from gensweep.trainables.seq2seq.evaluation import Evaluator, share_right
 from gensweep.trainables.seq2seq.models import ARCHITECTURES, base
-from gensweep.trainables.seq2seq.models.cpu.attention import Reach, attention
 from gensweep.trainables.seq2seq.models.cpu.products import pack, product, transposed_product
 from gensweep.trainables.seq2seq.models.lstm_attention import Encoding, LstmAttention
 from gensweep.trainables.seq2seq.models.lstm_stack import LstmStack
@@ -89,7 +88,7 @@ def test_metrics_of_a_model_made_by_hand():
 @pytest.mark.parametrize(
     "values", [{"primitives": 20}, {"split": "add_jump", "train_size": 300, "batch_size": 3}]
 )
-@pytest.mark.parametrize("architecture", ARCHITECTURES)
+@pytest.mark.parametrize("architecture", [a for a in ARCHITECTURES if a != "transformer"])
 def test_the_kernels_equal_the_plain_path(architecture, values, monkeypatch):
     task, results = build(architecture=architecture, dropout=0, **values), []
     task.train(10)
@@ -110,24 +109,6 @@ def test_products_equal_numpys_at_every_size_of_tile(shape):
     expected = pytest.approx(left @ right, rel=1e-5)
     assert product(left, pack(np.asfortranarray(right)), shape[2]) == expected
     assert transposed_product(left.T.copy(), right) == expected
-
-
-def test_the_attention_kernels_gradient_holds_under_dropout():
-    torch.manual_seed(0)
-    inputs = [torch.randn(70, width, requires_grad=True) for width in (16, 32)]
-    reach = Reach.of(np.array([30, 40]), np.array([30, 40]), causal=True)
-
-    def loss(queries, memory):
-        torch.manual_seed(1)
-        return attention(queries, memory, 4, reach, 0.3).square().sum()
-
-    gradients = torch.autograd.grad(loss(*inputs), inputs)
-    ahead, behind = (
-        loss(*(x + way * g for x, g in zip(inputs, gradients, strict=True)))
-        for way in (1e-3, -1e-3)
-    )
-    slope = sum(gradient.square().sum() for gradient in gradients)
-    assert ((ahead - behind) / 2e-3).item() == pytest.approx(slope.item(), rel=0.01)
 
 
 def test_the_kernels_gradient_holds_under_dropout():

@@ -53,6 +53,8 @@ def test_a_slice_of_a_card_is_not_taken_for_the_whole(monkeypatch):
     assert [card.size for card in installed_cards()] == [10 * 10**9]
 
 
+@pytest.mark.ray
+@pytest.mark.slow
 def test_a_run_with_a_share_is_refused_and_never_trains_on_the_cpu():
     settings, sweep = with_driver(), write_sweep(task="seq2seq", preset="tiny")
     said = gensweep_process("--debug", "run", sweep, env=settings, code=1).stderr
@@ -61,6 +63,7 @@ def test_a_run_with_a_share_is_refused_and_never_trains_on_the_cpu():
     assert [(run.status, run.step) for run in stored_runs()] == [("killed", 0)]
 
 
+@pytest.mark.slow
 def test_doctor_names_the_fix_and_still_tries_each_task():
     said = gensweep("doctor", env=with_driver(), code=1).stdout
     assert said.count("FAILED  ") == 1

@@ -10,12 +10,12 @@ from torch import nn
 from torch.nn import functional
 
 from gensweep.analysis import UndefinedMetricError
-from gensweep.trainables.parts import Part
+from gensweep.trainables.parts import Plugin
 from gensweep.trainables.seq2seq.vocabulary import END, PAD, START, Corpus, Pairs, Tokens, lengths
 from gensweep.trainables.training.devices import to_device
 
 
-class SequenceModel(nn.Module, Part):
+class SequenceModel(nn.Module, Plugin):
     """Define `forward(source, previous)`, which gives logits [line, step, action].
 
     Both are tensors [line, position], filled up with PAD. `previous` holds the action before each

@@ -2,15 +2,13 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
 import torch
 from torch import nn
-from torch.nn import functional
 
 from gensweep.trainables.seq2seq.config import TRANSFORMER_HEADS, Seq2SeqConfig
-from gensweep.trainables.seq2seq.models import base, relative_layers
+from gensweep.trainables.seq2seq.models import relative_layers
 from gensweep.trainables.seq2seq.models.base import (
     SequenceModel,
     at_end,
@@ -18,9 +16,7 @@ from gensweep.trainables.seq2seq.models.base import (
     shifted,
     summed_loss,
 )
-from gensweep.trainables.seq2seq.models.cpu import transformer_layers
-from gensweep.trainables.seq2seq.models.cpu.attention import Reach
-from gensweep.trainables.seq2seq.vocabulary import PAD, Corpus, Pairs, Tokens, lengths
+from gensweep.trainables.seq2seq.vocabulary import PAD, Corpus, Pairs, Tokens
 
 _LAYERS: Mapping[str, Sequence[Callable[..., nn.Module]]] = {
     "learned": [
@@ -55,8 +51,6 @@ class Transformer(SequenceModel):
                 table.detach().mul_(width**-0.5)
 
     def loss(self, pairs: Pairs, rng: np.random.Generator) -> torch.Tensor:
-        if base.takes_kernels(self.device) and not self.is_relative:
-            return self._loss_without_padding(pairs)
         actions, padding = self.tensor(shifted(pairs.target)), self.tensor(pairs.source == PAD)
         states = self._decode(actions, self._encode(pairs.source), padding)
         return summed_loss(self.head, states, pairs.target)
@@ -74,30 +68,6 @@ class Transformer(SequenceModel):
 
     def represent(self, source: Tokens) -> torch.Tensor:
         return at_end(self._encode(source), source)
-
-    def _loss_without_padding(self, pairs: Pairs) -> torch.Tensor:
-        def rows(
-            tokens: Tokens, real: Any, table: nn.Embedding, positions: torch.Tensor
-        ) -> torch.Tensor:
-            places = positions.index_select(0, self.tensor(np.nonzero(real)[1]))
-            return places + table.forward(self.tensor(tokens[real]))
-
-        words, actions, real = lengths(pairs.source), lengths(pairs.target), pairs.target != PAD
-        x = rows(pairs.source, pairs.source != PAD, self.words, self.word_positions)
-        within = Reach.of(words, words, causal=False)
-        layer: Any
-        for layer in self.encoder:
-            x = transformer_layers.encode(layer, x, within)
-        memory = self.encoder_norm(x)
-        x = rows(shifted(pairs.target), real, self.actions, self.action_positions)
-        own, across = (
-            Reach.of(actions, actions, causal=True),
-            Reach.of(actions, words, causal=False),
-        )
-        for layer in self.decoder:
-            x = transformer_layers.decode(layer, x, memory, own, across)
-        answers = self.tensor(pairs.target[real])
-        return functional.cross_entropy(self.head(x), answers, reduction="sum") / len(pairs)
 
     def _encode(self, source: Tokens) -> torch.Tensor:
         tokens = self.tensor(source)

@@ -6,6 +6,8 @@ import sys
 from pathlib import Path
 from subprocess import PIPE
 
+import pytest
+
 from gensweep.search.execution.ray.executor import make_scratch, private_settings
 from gensweep.trainables.runtime.helper_process import NO_TELEMETRY
 from support import gensweep, start_gensweep, toy, write_sweep
@@ -28,6 +30,8 @@ finally:
 """
 
 
+@pytest.mark.ray
+@pytest.mark.slow
 def test_a_sweep_waits_for_the_first_worker_and_says_so():
     settings = {**os.environ, **private_settings(), **NO_TELEMETRY, "HOME": str(Path.cwd())}
     command = [sys.executable, "-c", CLUSTER, make_scratch()]

@@ -37,6 +37,8 @@ def steps_taken():
 
 @pytest.mark.mlflow
 @pytest.mark.usefixtures("mlflow_ready")
+@pytest.mark.ray
+@pytest.mark.slow
 def test_signals_stop_cleanly_and_runs_resume_from_their_checkpoints():
     sweep = write_sweep(**SLOW, fixed={"pause": 0.1})
     reached = 0
@@ -78,6 +80,8 @@ def test_signals_stop_cleanly_and_runs_resume_from_their_checkpoints():
 
 
 @pytest.mark.usefixtures("mlflow_ready")
+@pytest.mark.ray
+@pytest.mark.slow
 def test_two_sweeps_share_a_store_a_second_driver_is_refused_and_a_lost_worker_is_replaced():
     dying = write_sweep(
         task=toy("Walk"), fixed={"fault": "dies once", "pause": 0.05}, checkpoint_seconds=0
@@ -94,6 +98,8 @@ def test_two_sweeps_share_a_store_a_second_driver_is_refused_and_a_lost_worker_i
     assert (len(mlflow_runs()), len(mlflow_runs("other"))) == (1, 2)
 
 
+@pytest.mark.ray
+@pytest.mark.slow
 def test_chaos_in_short():
     script = ROOT / "benchmarks/chaos.py"
     done = subprocess.run(
@@ -105,6 +111,7 @@ def test_chaos_in_short():
     assert "2 faults ({'driver': 1, 'worker': 1})" in done.stdout
 
 
+@pytest.mark.slow
 def test_a_hung_run_is_warned_of_and_ended_and_no_run_meets_anothers_mess(monkeypatch, capsys):
     monkeypatch.setattr(progress, "_LEAST_SILENCE_SECONDS", 1)
     tasks = {

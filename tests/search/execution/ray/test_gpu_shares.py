@@ -3,6 +3,8 @@
 import os
 from collections import Counter
 
+import pytest
+
 from support import (
     gensweep,
     rows,
@@ -16,6 +18,8 @@ def with_two_cards():
     return {**plain, "RAY_OVERRIDE_RESOURCES": '{"CPU": 2, "GPU": 2}'}
 
 
+@pytest.mark.ray
+@pytest.mark.slow
 def test_a_quarter_packs_four_runs_on_each_card():
     sweep = write_sweep(
         task=toy("crowd"), space={"x": list(range(8))}, resources={"cpu": 0.1, "gpu": 0.25}
@@ -26,6 +30,7 @@ def test_a_quarter_packs_four_runs_on_each_card():
     assert Counter(run["card"] for run in runs) == {0: 4, 1: 4}
 
 
+@pytest.mark.ray
 def test_out_of_memory_gets_a_larger_share():
     sweep = write_sweep(task=toy("hungry"), fixed={"needs": 0.5}, resources={"gpu": 0.25})
     assert (

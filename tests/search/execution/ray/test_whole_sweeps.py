@@ -42,6 +42,8 @@ TINY = [
 
 
 @pytest.mark.usefixtures("mlflow_ready")
+@pytest.mark.ray
+@pytest.mark.slow
 def test_both_tasks_from_the_command_to_mlflows_ui():
     Path("data.py").write_text("raise SystemExit('the user\\'s data.py was imported')")
     Path("random.py").write_text("raise SystemExit('the user\\'s random.py was imported')")
@@ -100,6 +102,8 @@ def test_both_tasks_from_the_command_to_mlflows_ui():
 
 
 @pytest.mark.skipif(not shutil.which("strace"), reason="needs strace")
+@pytest.mark.ray
+@pytest.mark.slow
 def test_a_local_sweep_stays_on_loopback_and_out_of_the_home_folder():
     Path("home").mkdir()
     plain = {
@@ -141,6 +145,7 @@ def test_a_local_sweep_stays_on_loopback_and_out_of_the_home_folder():
 
 @pytest.mark.mlflow
 @pytest.mark.usefixtures("mlflow_ready")
+@pytest.mark.ray
 def test_every_kind_of_bad_run_is_marked_and_only_those_are_retried():
     moods = ["fine", "raises", "nan", "silent", "dies"]
     sweep = write_sweep(

@@ -96,6 +96,7 @@ def test_ways_to_pass_parameters(style, words):
 
 
 @pytest.mark.usefixtures("project")
+@pytest.mark.ray
 def test_on_ray_a_script_sees_what_it_would_by_hand_and_a_timeout_ends_its_tree(monkeypatch):
     monkeypatch.setenv("MINE", "kept")
     Path("hangs.py").write_text(RESUMES)
@@ -150,9 +151,9 @@ def test_what_is_no_part_of_a_script_may_change():
 def test_code_that_only_a_parameter_names_counts(command, text):
     Path("train.py").write_text(text)
     keys = {"command": command, "space": {"model": ["neighbour"]}}
-    before = plan_of(**keys).cells[0].key
+    before = plan_of(**keys).design.cells[0].key
     Path("neighbour.py").write_text("VALUE = 2")
-    assert plan_of(**keys).cells[0].key != before
+    assert plan_of(**keys).design.cells[0].key != before
 
 
 def test_runs_use_the_code_that_the_sweep_began_with():

@@ -1,0 +1,73 @@
+"""A sweep's spec as the store keeps it. It says enough to show results without the user's code."""
+
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from gensweep.search.definition.spec import SharedKeys
+from gensweep.trainables.loading.kinds import BUILT_IN
+from gensweep.trainables.loading.runnable import Runnable
+from gensweep.trainables.task import TIME_METRICS
+
+
+class TaskInfo(BaseModel):
+    """What a task says about itself. Both mappings are by the name of a metric or a parameter."""
+
+    descriptions: dict[str, str] = {}
+    titles: dict[str, str] = {}
+    fit: str | None = None
+    fit_advice: str = Runnable.fit_advice
+
+    @classmethod
+    def of(cls, task: Runnable) -> Self:
+        fields = task.config_class.model_fields
+        described = {name: info.description for name, info in fields.items() if info.description}
+        metrics = {name: str(text) for name, text in task.metrics.items()}
+        return cls(
+            descriptions={**described, **TIME_METRICS, **metrics},
+            titles={name: info.title for name, info in fields.items() if info.title},
+            fit=task.fit,
+            fit_advice=task.fit_advice,
+        )
+
+
+class StoredTask(BaseModel):
+    """One task of a stored sweep, with its section of the sweep file."""
+
+    model_config = ConfigDict(frozen=True)
+
+    reference: str | dict[str, Any] | None
+    """What finds the task again; see `TaskSource.reference`."""
+    folder: str | None = None
+    preset: str = ""
+    fixed: dict[str, Any] = {}
+    space: dict[str, dict[str, Any]] = {}
+    kept: dict[str, Any] = {}
+    """The values that the sweep was stored with, of parameters whose defaults have changed."""
+    inputs: dict[str, str] = {}
+    parts: list[tuple[str, str, str, str | None]] = []
+    """For each plugin: its parameter, the value that names it, its reference and its folder."""
+    files: dict[str, str] = {}
+    about: TaskInfo | None = None
+    """It is None in stores of format 1."""
+    metric_ranges: dict[str, tuple[float, float] | None] = {}
+
+    def info(self) -> TaskInfo:
+        if self.about is None and isinstance(self.reference, str) and self.reference in BUILT_IN:
+            return TaskInfo.of(BUILT_IN[self.reference].outline())
+        return self.about or TaskInfo()
+
+
+class StoredSpec(SharedKeys):
+    """The keys that a sweep was last run with, with every default settled."""
+
+    tasks: dict[str, StoredTask]
+    question: str
+    """The `name` of its Question."""
+    settings: Any = None
+    """The question's own settings, as JSON."""
+    groups: list[tuple[str, dict[str, Any]]] = Field(default_factory=list)
+    """The task and the values of each Group, if the question has any."""
+    planned_configs: int | None = None
+    planned_runs: int | None = None
+    commit: str | None = None

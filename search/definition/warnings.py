@@ -1,0 +1,85 @@
+"""Warnings for likely mistakes in a sweep. Functions have no schema that would catch them."""
+
+import re
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+from gensweep.data.errors import InputError
+from gensweep.search.definition.ranges import Choice, Int, Range
+from gensweep.search.definition.task_plan import TaskPlan
+from gensweep.trainables.loading.command_task import CommandTask
+
+_WANDB_LOG = r"\bwandb\.(log|init)\(|WandbLogger"
+_PRINTS_JSON = r"""\bdumps\(|json\.dump\(.*stdout|print\(f?['"]\{"""
+_OTHER_TOOLS_RANGE = re.compile(
+    r"\s*(tune\.|hp\.|tag\(\w+, *)?(interval|range|choice|q?(log_?)?uniform|q?(log)?randint)\(.*\)"
+)
+
+
+def likely_mistakes(task: TaskPlan) -> Iterator[str]:
+    """A warning for each, which names the key and the fix."""
+    ranges = task.ranges()
+    for section, names in (("fixed", task.fixed), ("space", ranges)):
+        if "seed" in names:
+            yield (
+                f"{task.prefix}{section}.seed is a parameter like any other, not the run's seed. "
+                "To train on several seeds, remove it and give `seeds`, as in `seeds: [1, 2, 3]`."
+            )
+    for name, allowed in ranges.items():
+        if mistake := _range_mistake(allowed, untyped=task.is_untyped):
+            yield f"{task.prefix}space.{name} {mistake}"
+
+
+def command_mistakes(task: TaskPlan, *, has_seeds: bool) -> Iterator[str]:
+    """Raises InputError if its metrics would all go to W&B, or its runs share a checkpoint."""
+    if not isinstance(script := task.runnable, CommandTask):
+        return
+    is_read = script.command.patterns or script.command.metrics_file
+    if not is_read and script.mentions(_WANDB_LOG) and not script.mentions(_PRINTS_JSON):
+        raise InputError(
+            f"{task.label} reports only through wandb.log, which gensweep cannot hear. Beside each "
+            "wandb.log(metrics), add this line:\n\n    import json; print(json.dumps(metrics, "
+            "default=float))\n\nOr read what it prints with `metrics`: --set 'metrics.loss=loss "
+            "{number}'."
+        )
+    _refuse_shared_weights(script, task.inputs.paths.values() if task.inputs else ())
+    is_told = "seed" in script.line.placeholders or script.mentions("GENSWEEP_SEED")
+    if not is_told and has_seeds:
+        yield (
+            "command: it has no {seed}, so if the script seeds itself, all seeds are one and the "
+            "same run. Add it, as in `--seed {seed}`."
+        )
+    values = [*task.fixed.values()]
+    values += [v for r in task.ranges().values() if isinstance(r, Choice) for v in r.values]
+    if script.line.style == "flags" and any(isinstance(value, bool) for value in values):
+        if script.mentions(r"type\s*=\s*bool\b"):
+            yield "command: argparse's type=bool reads --name=False as true. Use store_true."
+        if script.mentions("store_true"):
+            yield "command: store_true takes no --name=True. Add the word {*switches} to it."
+
+
+def _refuse_shared_weights(script: CommandTask, inputs: Collection[str]) -> None:
+    """Runs would resume from such a file, or overwrite it and then score each other's model."""
+    listed = {Path(path).resolve() for path in inputs}
+    for name in script.weights_it_may_write():
+        path = Path(script.home, name).resolve()
+        if listed.isdisjoint((path, *path.parents)):
+            top = Path(name).parts[0]
+            raise InputError(
+                f"command: {script.label} saves files, and all runs would share {name}. If an "
+                f'earlier run left that, hide it from them with `inputs: ["!{top}"]`. If the '
+                f'script only reads it, say `inputs: ["{top}"]`.'
+            )
+
+
+def _range_mistake(allowed: Range, *, untyped: bool) -> str | None:
+    if untyped and isinstance(allowed, Int) and (allowed.min, allowed.max) == (0, 1):
+        return (
+            "takes only the values 0 and 1, since its bounds are whole. For any number between "
+            "them write {min: 0.0, max: 1.0}, and for just those two, [0, 1]."
+        )
+    if isinstance(allowed, Choice) and len(allowed.values) == 1:
+        (value,) = allowed.values
+        if isinstance(value, str) and _OTHER_TOOLS_RANGE.fullmatch(value[:200]):
+            return f"is the one text {value!r}. Write a range as {{min: 0.0, max: 1.0}}, or a list."
+    return None

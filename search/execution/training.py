@@ -1,0 +1,148 @@
+"""Training as work: runs come from a scheduler, and their curves and results go to the store."""
+
+import logging
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+from gensweep.search.execution.progress import ProgressView
+from gensweep.search.execution.work import Work
+from gensweep.search.questions.question import Tasks
+from gensweep.search.scheduling.pruner import RunId
+from gensweep.search.scheduling.scheduler import Scheduler
+from gensweep.search.store.records import RunRecord, RunStatus
+from gensweep.trainables.loading.data_files import data_paths
+from gensweep.trainables.runtime.records import Outcome, Progress, RunOrder
+
+log = logging.getLogger(__name__)
+
+_ALIKE_CONFIGS = 5  # if this many fail in one way before any run succeeds, the rest would too
+_STEP_SAVE_SECONDS = 10.0
+_STATUSES: Mapping[str, RunStatus] = {s: s for s in ("finished", "paused", "diverged")}
+
+
+@dataclass
+class _Saved:
+    """A running run, how many of its points the store has, and when it last got any."""
+
+    run: RunRecord
+    points: int = 0
+    time: float = field(default_factory=time.monotonic)
+
+
+class Training(Work):
+    """Records each run as it goes, so that a kill loses no more than the last few seconds."""
+
+    def __init__(self, scheduler: Scheduler, tasks: Tasks, view: ProgressView) -> None:
+        super().__init__(scheduler.history, tasks)
+        self._scheduler, self._ledger, self._view = scheduler, scheduler.ledger, view
+        self._saved: dict[str, _Saved] = {}
+        finished = (run for run in self.history.all_runs() if run.status == "finished")
+        self._any_scored = any(not self.history.lacking(run) for run in finished)
+        self._first_errors: dict[str, set[str]] = {}
+        self._is_hopeless = False
+
+    @property
+    def is_hopeless(self) -> bool:
+        return self._is_hopeless
+
+    def running(self) -> list[RunRecord]:
+        return [saved.run for saved in self._saved.values()]
+
+    def has_next(self) -> bool:
+        return self._scheduler.has_next()
+
+    def pop(self) -> RunId:
+        return self._scheduler.pop()
+
+    def put_back(self, run_id: RunId) -> None:
+        self._scheduler.put_back(run_id)
+
+    def begin(self, run_id: RunId, order: RunOrder) -> tuple[RunRecord, RunOrder]:
+        (key, seed), spec, pruner = run_id, self.history.spec, self._scheduler.pruner
+        config = self.tasks[order.task.label].config_class.model_validate(order.params)
+        run = replace(
+            self._ledger.runs[key].get(seed)
+            or RunRecord(key, seed, purpose=self._scheduler.purpose_of(run_id)),
+            status="running",
+            ended=None,
+            metrics={},
+            until_step=pruner.pause_step(run_id),
+            data_files={name: str(path) for name, path in data_paths(config).items()},
+        )
+        self._ledger.save_run(run)
+        self._saved[run.uid] = _Saved(run)
+        self._view.started(run)
+        return run, replace(
+            order,
+            required_metrics=tuple(self.history.required_metrics(run.purpose)),
+            until_step=run.until_step,
+            timeout_seconds=spec.timeout_minutes and 60 * spec.timeout_minutes,
+            checkpoint_seconds=spec.checkpoint_seconds,
+            report_seconds=0 if pruner.watches_curves else min(1, spec.checkpoint_seconds),
+        )
+
+    def record(self, run: RunRecord, progress: Progress) -> bool:
+        self._view.heard(run)
+        return self._store(run, progress)
+
+    def silent(self, run: RunRecord, seconds: float) -> bool:
+        self._view.silent(run, seconds)
+        return self._store(run, Progress(run.step, run.steps, []))
+
+    def interrupted(self, run: RunRecord) -> None:
+        if self._ledger.runs[run.key][run.seed].status == "running":  # or its result is stored
+            self._ledger.save_run(replace(run, status="killed"))
+        self._saved.pop(run.uid, None)
+        self._view.left(run)
+
+    def _store(self, run: RunRecord, progress: Progress) -> bool:
+        store, saved, outcome = self._ledger.store, self._saved[run.uid], progress.outcome
+        run.step, run.steps = progress.step, progress.steps
+        saved.points -= progress.taken_back
+        is_stale = time.monotonic() - saved.time > _STEP_SAVE_SECONDS
+        if not (progress.points or outcome or is_stale or self._scheduler.is_stopped(run, [])):
+            return True
+        with store.transaction():
+            store.save_points(run, saved.points, progress.points)
+            saved.points, saved.time = saved.points + len(progress.points), time.monotonic()
+            is_stopped = self._scheduler.is_stopped(run, progress.points)
+            if outcome:
+                if outcome.status != "lost":  # a lost attempt may not have repeated its curve
+                    store.cut_points(run, saved.points)
+                run = self._concluded(run, outcome)
+            elif is_stopped:
+                run = replace(run, status="stopped", ended=time.time())
+            self._ledger.save_run(run)
+        if run.status != "running":
+            self._after_end(run)
+        return run.status == "running"
+
+    def _concluded(self, run: RunRecord, outcome: Outcome) -> RunRecord:
+        commit = self.history.spec.commit
+        return replace(
+            run,
+            status=_STATUSES.get(outcome.status, "failed"),
+            ended=time.time(),
+            out_of_memory=outcome.status == "out_of_memory",
+            metrics=outcome.metrics,
+            missing=outcome.missing,
+            cause=outcome.cause,
+            error=outcome.error,
+            environment={**outcome.environment, **({"commit": commit} if commit else {})},
+            dtype=outcome.dtype,
+            micro_batch=outcome.micro_batch,
+        )
+
+    def _after_end(self, run: RunRecord) -> None:
+        log.info("%s: %s", self.history.describe_run(run), run.status)
+        del self._saved[run.uid]
+        self._ledger.store.drop_checkpoint_if_over(run)
+        self._scheduler.run_ended(run.key)
+        self._view.ended(run)
+        problem = self.history.problem(run)
+        self._any_scored |= run.status in ("finished", "paused") and problem is None
+        if problem and not self._any_scored:
+            self._first_errors.setdefault(problem, set()).add(run.key)
+            if len(self._first_errors) == 1 and len(self._first_errors[problem]) >= _ALIKE_CONFIGS:
+                self._is_hopeless = True

@@ -1,0 +1,66 @@
+"""A Hydra sweeper file is not run, but the error shows the sweep that it means."""
+
+import json
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from gensweep.data.errors import InputError
+from gensweep.search.planning.files import yaml_text
+
+_CALL = re.compile(r"(\w+)\((.*)\)")
+
+
+def is_hydra(keys: Mapping[str, Any]) -> bool:
+    return isinstance(keys.get("hydra"), Mapping) or isinstance(keys.get("defaults"), list)
+
+
+def refusal(keys: Mapping[str, Any], path: Path) -> InputError:
+    sweeper = _mapping(_mapping(keys.get("hydra")).get("sweeper"))
+    lines = ["command: python train.py  # your Hydra script, which gets name=value", "space:"]
+    for name, given in (_mapping(sweeper.get("params")) or {"lr": "0.01,0.1"}).items():
+        lines.append(f"  {name}: {_range(str(given).strip())}")
+    if count := sweeper.get("n_trials"):
+        way = "max" if str(sweeper.get("direction")).startswith("max") else "min"
+        lines += [f"configs: {count}", f"objective: {{score: {way}}}"]
+    shown = "\n".join(f"    {line}" for line in lines)
+    return InputError(
+        f"{path} is a config for Hydra. Leave it as it is, and run a sweep file beside your script "
+        f"that says:\n\n{shown}\n\nThe script must print its result, as in "
+        'print(json.dumps({"score": score})).'
+    )
+
+
+def _mapping(value: Any) -> Mapping[str, Any]:
+    return value if isinstance(value, Mapping) else {}
+
+
+def _range(text: str) -> str:
+    """Hydra's `a,b`, `choice`, `range` and `interval`, inside `tag`, `int` or `float`."""
+    inner, log, kind = text, False, None
+    while (call := _CALL.fullmatch(inner)) and call[1] in (
+        "tag",
+        "int",
+        "float",
+        "sort",
+        "shuffle",
+    ):
+        log |= call[1] == "tag" and call[2].startswith("log")
+        kind = kind or {"int": int, "float": float}.get(call[1])
+        inner = (call[2].partition(",")[2] if call[1] == "tag" else call[2]).strip()
+    try:
+        values = yaml_text.parse(f"[{call[2] if call else inner}]", "")
+        if call is None or call[1] == "choice":
+            return json.dumps(values, ensure_ascii=False)
+        if call[1] == "interval":
+            low, high = map(kind or float, values)
+            return f"{{min: {low}, max: {high}{', log: true' * log}}}"
+        if call[1] == "range":  # it leaves its end out
+            start, stop, step = [*([0] if len(values) == 1 else []), *values, 1][:3]
+            last = round(start + (-(-round((stop - start) / step, 9) // 1) - 1) * step, 12)
+            last = int(last) if isinstance(start + step, int) else last
+            return f"{{min: {min(start, last)}, max: {max(start, last)}, step: {abs(step)}}}"
+    except (ValueError, TypeError, ArithmeticError):
+        pass
+    return f"[...]  # the values of {text}"

@@ -1,0 +1,208 @@
+"""A W&B sweep file, as the keys of a sweep."""
+
+import os
+import re
+from collections.abc import Mapping
+from functools import partial
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from gensweep.data.errors import InputError
+from gensweep.search.planning.files.wandb_parameters import Parameter, derived_space, flatten
+from gensweep.trainables.refusals import explain
+
+_SAMPLERS = {"grid": "grid", "random": "random", "bayes": "tpe"}
+_STYLES = {
+    "${args}": "flags",
+    "${args_no_boolean_flags}": "switches",
+    "${args_no_hyphens}": "hydra",
+    "${args_json}": "json",
+    "${args_json_file}": "json_file",
+}
+_USUAL_COMMAND = ("${env}", "${interpreter}", "${program}", "${args}")
+_WITHOUT_EFFECT = ("entity", "project", "controller")
+_REFUSED = {
+    "scheduler": "gensweep schedules the runs itself. Remove it, and give a `method`",
+    "metrics": "it needs W&B's custom method. Write a gensweep sweep with several objectives",
+    "job": "gensweep runs no W&B Launch job. Name a `program`",
+    "image_uri": "gensweep runs no W&B Launch image. Name a `program`",
+}
+
+
+class _Section(BaseModel):
+    """A mapping in a W&B file."""
+
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+
+
+class _Metric(_Section):
+    """What the search optimises."""
+
+    name: str
+    goal: Literal["minimize", "maximize"] | None = None
+    target: float | None = None
+    impute: Literal["worst", "best", "latest"] = "worst"
+    impute_while_running: Any = None
+
+
+class _Hyperband(_Section):
+    """When runs that lag are stopped."""
+
+    type: Literal["hyperband"]
+    min_iter: int | None = Field(None, ge=1)
+    max_iter: int | None = Field(None, ge=1)
+    s: int | None = Field(None, ge=1, le=100)
+    eta: float = Field(3, ge=1.5, le=100)
+    strict: bool = True
+
+
+class _File(_Section):
+    """The top level."""
+
+    method: Literal["grid", "random", "bayes"]
+    parameters: Any
+    program: str | None = None
+    command: list[str] | None = None
+    name: str | None = None
+    description: str | None = None
+    metric: _Metric | None = None
+    run_cap: int | None = Field(None, ge=1)
+    early_terminate: _Hyperband | None = None
+    entity: Any = None
+    project: Any = None
+    controller: Any = None
+    kind: Any = None
+    apiVersion: Any = None  # noqa: N815
+
+
+class Translation:
+    """`keys` are the sweep's, and `notes` say where it departs from the file."""
+
+    def __init__(self, given: Mapping[str, Any]) -> None:
+        for key in _REFUSED.keys() & given.keys():
+            raise InputError(f"{key}: {_REFUSED[key]}.")
+        try:
+            self._file = file = _File.model_validate(given)
+        except ValidationError as error:
+            raise InputError(explain(error, _File)) from None
+        self.notes = [f"`{key}` has no effect." for key in _WITHOUT_EFFECT if key in given]
+        self.keys: dict[str, Any] = {"sampler": _SAMPLERS[file.method]}
+        if name := re.sub(r"[^\w.\- ]+", "-", file.name or "").lstrip(".- ")[:100]:
+            self.keys["name"] = name
+        if file.method == "bayes":
+            self.notes.append("`bayes` becomes the sampler `tpe`.")
+        self.keys |= {"description": file.description, "budget": {"runs": file.run_cap}}
+        self._take_parameters()
+        self._take_command()
+        self._take_metric()
+        if file.early_terminate:
+            self._take_hyperband(file.early_terminate)
+
+    def _take_parameters(self) -> None:
+        in_a_grid = self._file.method == "grid"
+        parameters = dict(flatten(self._file.parameters, in_a_grid=in_a_grid))
+        self._nested = [name for name in parameters if name not in self._file.parameters]
+        if self._nested:
+            self.notes.append(f"Nested parameters get dotted names, such as {self._nested[0]}.")
+        if seed := parameters.pop("seed", None):
+            self._take_seeds(seed)
+        fixed = {n: p.settings["value"] for n, p in parameters.items() if "value" in p.settings}
+        varied = {name: p for name, p in parameters.items() if name not in fixed}
+        ranges = {name: p.plain_range(in_a_grid=in_a_grid) for name, p in varied.items()}
+        for name, parameter in varied.items():
+            if ranges[name] is None:
+                self.notes.append(f"{name} is {parameter}.")
+            if parameter.distribution.endswith("log_uniform"):
+                self.notes.append(
+                    f"The bounds of {name} are exponents of e, as {parameter.distribution} has "
+                    f"it. If they are meant as values, write {parameter.distribution}_values."
+                )
+            elif parameter.distribution == "q_uniform" and not in_a_grid:
+                self.notes.append(f"The two ends of {name} are as likely as its other values.")
+        space = ranges if all(ranges.values()) else partial(derived_space, varied)
+        self.keys |= {"fixed": fixed, "space": space}
+
+    def _take_seeds(self, seed: Parameter) -> None:
+        settings = seed.settings
+        if seed.distribution == "int_uniform" and self._file.method == "grid":
+            self.keys["seeds"] = range(settings["min"], settings["max"] + 1)
+        elif seed.distribution in ("constant", "categorical"):
+            self.keys["seeds"] = settings.get("values") or [settings["value"]]
+        else:
+            raise InputError(
+                f"parameters.seed: it is {seed}, but a search for the best seed finds only luck. "
+                "Give `values`: every config then trains on each of them."
+            )
+        self.notes.append("The values of `seed` are the sweep's seeds: every config gets them all.")
+
+    def _take_command(self) -> None:
+        file, words, styles = self._file, [], []
+        with_seed = "+seed" if "seeds" in self.keys else ""
+        for word in file.command or _USUAL_COMMAND:
+            if word in _STYLES:
+                styles.append(_STYLES[word])
+                words.append(f"{{*{_STYLES[word]}{with_seed}}}")
+            elif word != "${env}":
+                words.append(self._filled(word))
+        if self._nested and {"json", "json_file"} & {*styles}:
+            raise InputError(
+                f"parameters.{self._nested[0]}: a nested parameter cannot be passed as JSON. Give "
+                "it a flat name, or list whole mappings under `values`."
+            )
+        if words and re.match(r"\w+=", words[0]):
+            words.insert(0, "env")
+        self.keys["command"] = words if styles else [*words, f"{{*none{with_seed}}}"]
+
+    def _filled(self, word: str) -> str:
+        def value(found: re.Match[str]) -> str:
+            macro, _, variable = found[1].partition(":")
+            if macro == "program" and self._file.program is None:
+                raise InputError("program: it is required. Name the script.")
+            if macro == "envvar" and variable not in os.environ:
+                raise InputError(f"command: {variable} is not set. Set it, or remove {found[0]}.")
+            known = {"interpreter": "python", "program": self._file.program}
+            if macro != "envvar" and macro not in known:
+                raise InputError(f"command: {found[0]} cannot stand inside {word!r}. Remove it.")
+            return str(os.environ[variable] if macro == "envvar" else known[macro])
+
+        return re.sub(r"\$\{(interpreter|program|env|args\w*|envvar:\w+)\}", value, word)
+
+    def _take_metric(self) -> None:
+        file, metric = self._file, self._file.metric
+        if metric is None:
+            if file.method == "bayes" or file.early_terminate:
+                raise InputError("metric: `bayes` and `early_terminate` need one. Add it.")
+            return
+        self.keys["objective"] = {metric.name: metric.goal or "minimize"}
+        if metric.goal is None and re.search(r"acc|f1|auc|score|reward", metric.name.lower()):
+            self.notes.append(
+                f"{metric.name} has no `goal`, so it is minimised. Add `goal: maximize`?"
+            )
+        if metric.target is not None:
+            self.notes.append("`metric.target` has no effect: the sweep goes on to its end.")
+        if metric.impute != "worst" or metric.impute_while_running not in (None, False, "false"):
+            self.notes.append("`metric.impute` has no effect: a failed run counts as the worst.")
+
+    def _take_hyperband(self, bands: _Hyperband) -> None:
+        if bands.max_iter and bands.s:
+            first = max(1, int(bands.max_iter / bands.eta**bands.s + 1e-9))
+        elif bands.min_iter:
+            first = bands.min_iter
+        else:
+            raise InputError("early_terminate: give `min_iter`, or `max_iter` and `s`.")
+        self.keys["early_stopping"] = {"method": "halving", "min_steps": first, "factor": bands.eta}
+        self.notes.append(
+            f"`hyperband` becomes `halving`: runs pause at step {first}, and 1 in {bands.eta:g} "
+            "goes on. If the script reports a `step`, that is what counts, and else its reports."
+        )
+
+
+def check_it_ends(keys: Mapping[str, Any]) -> None:
+    """On the keys with `--set` applied."""
+    budget = keys.get("budget")
+    has_limit = keys.get("configs") or not isinstance(budget, Mapping) or any(budget.values())
+    if keys["sampler"] != "grid" and not has_limit:
+        raise InputError(
+            "run_cap: without it `random` and `bayes` never end. Add it, or --set budget.hours=2."
+        )

@@ -1,0 +1,156 @@
+"""A sweep's keys, checked against its tasks and its question."""
+
+import logging
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from gensweep.data.errors import InputError
+from gensweep.search.definition.check_claims import check_report_keys
+from gensweep.search.definition.settings import MAX_RUNS
+from gensweep.search.definition.spec import SweepSpec
+from gensweep.search.definition.stored_spec import StoredSpec, StoredTask, TaskInfo
+from gensweep.search.definition.task_plan import TaskPlan, prefix_errors
+from gensweep.search.definition.warnings import command_mistakes, likely_mistakes
+from gensweep.search.planning.commit import commit_of
+from gensweep.search.planning.sweep_file_detection import is_sweep_file
+from gensweep.search.questions.designing import is_one_metric
+from gensweep.search.questions.registry import QUESTIONS, read_sweep
+from gensweep.trainables.loading.command_line import CommandLine
+from gensweep.trainables.loading.command_task import Command, CommandReference, CommandTask
+from gensweep.trainables.loading.kinds import find_task, locate
+from gensweep.trainables.loading.source import TaskSource
+
+log = logging.getLogger(__name__)
+
+
+def task_named(spec: SweepSpec, task: object) -> object:
+    """Return what `find_task` is given for one of the spec's sections."""
+    if spec.command is None:
+        return task
+    if not isinstance(spec.command, str | list | tuple):
+        raise InputError(f"command: {spec.command!r} is no command. Give text, or a list of words.")
+    left_out = [name[1:].rstrip("/") for name in spec.inputs if name.startswith("!")]
+    command = Command(CommandLine.parse(spec.command), spec.metrics, spec.metrics_file, left_out)
+    return CommandReference(command, is_sweep_file)
+
+
+def _with_inputs(source: TaskSource, inputs: Sequence[str], folder: Path) -> TaskSource:
+    start = Path(source.target.home) if isinstance(source.target, CommandTask) else folder
+    names = sorted({name for name in inputs if not name.startswith("!")})
+    places = {name: str(locate(Path(name), start)) for name in names}
+    return replace(source, inputs=source.inputs or places) if names else source
+
+
+class Plan:
+    """A sweep that is ready to run.
+
+    Building one raises InputError for all that can be known now.
+    """
+
+    def __init__(
+        self,
+        keys: Mapping[str, Any],
+        folder: Path,
+        measured: Collection[str] | None = (),
+        kept: Mapping[str, Mapping[str, Any]] | None = None,
+    ) -> None:
+        """`measured` are the metrics that `measure` has added to its runs; None if unknown.
+
+        `kept` has, by task, stored values that take the place of defaults.
+        """
+        self.keys, self.folder, self.measured = keys, folder, measured
+        self.spec, self.question = read_sweep(keys)
+        self.recipe_settings: Sequence[str] | None = None
+        """If it is a bundled sweep, what `--set` has changed in it."""
+        self.is_for_store = False
+        """Whether it already has the values that the sweep was stored with."""
+        self.tasks = self._plan_tasks(kept or {})
+        self.design = self.question.check(self.tasks)
+        self._check_goals()
+        check_report_keys(self.spec, self.tasks)
+        self.planned_runs = self._count_runs()
+        log.info("planned %s: %s runs", self.spec.name, self.planned_runs or "endless")
+        self.warnings = [*dict.fromkeys(w for t in self.tasks.values() for w in self._warnings(t))]
+
+    @cached_property
+    def commit(self) -> str | None:
+        """The git commit of the user's task, or else of the sweep's own folder."""
+        own = (task.source.folder for task in self.tasks.values())
+        return commit_of(Path(next(filter(None, own), self.folder)))
+
+    def _plan_tasks(self, kept: Mapping[str, Mapping[str, Any]]) -> dict[str, TaskPlan]:
+        spec, folder, tasks = self.spec, self.folder, dict[str, TaskPlan]()
+        for task, section in spec.sections().items():
+            source = _with_inputs(find_task(task_named(spec, task), folder), spec.inputs, folder)
+            if source.label in tasks:
+                raise InputError(f"tasks: two tasks are called {source.label!r}. Rename one.")
+            prefix, added = f"tasks.{source.label}." * bool(spec.tasks), self.question.added_space()
+            tasks[source.label] = TaskPlan(
+                source, section, folder, prefix, added, self.measured, kept.get(source.label, {})
+            )
+            tasks[source.label].example()  # it raises if no config is possible
+        return tasks
+
+    def _check_goals(self) -> None:
+        spec, objective = self.spec, self.design.objective
+        goals = [("objective", name) for name in objective]
+        for key, name in goals + [("constraints", rule.name) for rule in spec.constraints]:
+            for task in self.tasks.values():
+                with prefix_errors(f"{key}: "):
+                    task.check_goal(name)
+                if not isinstance(value := task.example().params.get(name, 0), int | float):
+                    raise InputError(f"{key}: {name} is {value!r}, not a number. Name a metric.")
+        has_curve = not any(name.startswith("time/") for name in objective)
+        if spec.early_stopping and not (has_curve and is_one_metric(objective, self.tasks)):
+            raise InputError("early_stopping: it needs one objective, which has a curve.")
+
+    def _count_runs(self) -> int | None:
+        runs = min(filter(None, (self.design.runs, self.spec.budget.runs)), default=None)
+        if (runs or 0) > MAX_RUNS:
+            raise InputError(
+                f"seeds: {runs:,} runs of {self.design.configs:,} configs are more than "
+                f"{MAX_RUNS:,} runs. Use fewer seeds or configs."
+            )
+        return runs
+
+    def _warnings(self, task: TaskPlan) -> Iterator[str]:
+        yield from task.warnings
+        yield from likely_mistakes(task)
+        has_seeds = len(self.spec.seeds) > 1 or self.question.seeds_vary
+        yield from command_mistakes(task, has_seeds=has_seeds)
+        for kind in QUESTIONS:
+            yield from kind.advice(self.spec, task)
+
+    def for_the_store(self) -> StoredSpec:
+        """Return the sweep as the store keeps it: each task in full, and defaults settled."""
+        design = self.design
+        tasks = {
+            label: StoredTask(
+                reference=task.source.reference,
+                folder=task.source.folder,
+                inputs=task.inputs.paths if task.inputs else {},
+                parts=[
+                    (*key, str(part.reference), part.folder)
+                    for key, part in task.source.parts.items()
+                ],
+                files=task.file_digests(),
+                about=TaskInfo.of(task.runnable),
+                metric_ranges=task.runnable.metric_ranges,
+                kept=task.kept,
+                **task.as_written(),
+            )
+            for label, task in self.tasks.items()
+        }
+        return StoredSpec(
+            **{**self.spec.as_written(), "objective": design.objective, "sampler": design.sampler},
+            tasks=tasks,
+            question=self.question.name,
+            settings=self.question.settings_as_json(),
+            groups=[(group.task.label, group.values) for group in design.groups],
+            planned_configs=design.configs,
+            planned_runs=self.planned_runs,
+            commit=self.commit,
+        )

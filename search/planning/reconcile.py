@@ -1,0 +1,196 @@
+"""Bringing a stored sweep in line with the spec that it is run with now."""
+
+import logging
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from gensweep.data.errors import InputError
+from gensweep.search.definition import space as spaces
+from gensweep.search.definition.identity import same_data
+from gensweep.search.definition.ranges import Range
+from gensweep.search.definition.stored_spec import StoredSpec
+from gensweep.search.definition.task_plan import Candidate, ImpossibleError, TaskPlan
+from gensweep.search.planning.plan import Plan
+from gensweep.search.store.database import Store
+from gensweep.search.store.ledger import Ledger
+from gensweep.search.store.names import set_aside
+from gensweep.search.store.records import FAILURES, ConfigRecord, SweepRecord
+from gensweep.search.terminal import say
+
+log = logging.getLogger(__name__)
+
+_UNSET = "(unset)"
+
+
+@dataclass(frozen=True)
+class StartOptions:
+    """How one start of a sweep treats what the store holds."""
+
+    reuse: bool = True
+    """Take finished runs from other sweeps."""
+    retry_failed: bool = False
+    restart: bool = False
+    """Set the sweep's own results aside, and take none from others."""
+
+    @property
+    def borrows(self) -> bool:
+        return self.reuse and not self.restart
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """A stored sweep's configs against a plan, by their stored keys."""
+
+    kept: dict[str, Candidate] = field(default_factory=dict)
+    """Those that the new space still holds."""
+    clashes: dict[str, list[str]] = field(default_factory=dict)
+    """Those whose results could not be compared with new ones, and why."""
+
+
+def reconcile(plan: Plan, ledger: Ledger) -> Comparison:
+    """Return which stored configs the plan keeps. Raises InputError if it would mix unlike runs."""
+    comparison = Comparison()
+    taken = set(ledger.configs)
+    for key, config in ledger.configs.items():
+        if task := plan.tasks.get(config.task):
+            candidate, differences = _replay(task, config, ledger.sweep.spec)
+            if differences:
+                comparison.clashes[key] = differences
+            elif candidate and plan.question.role_of(config, candidate):
+                is_twin = candidate.key != key and candidate.key in taken
+                if not is_twin:  # a pull can bring one config under an old and a new key
+                    comparison.kept[key] = candidate
+                    taken.add(candidate.key)
+    at_stake = [
+        line
+        for key, lines in comparison.clashes.items()
+        if any(run.status == "finished" for run in ledger.runs[key].values())
+        for line in lines
+    ]
+    if at_stake:
+        listed = "\n".join(f"  {line}" for line in list(dict.fromkeys(at_stake))[:12])
+        raise InputError(
+            f"The sweep {plan.spec.name!r} has results that new runs could not be compared with:\n"
+            f"{listed}\nUndo the change, give the sweep another name (--set name=...), or add "
+            "--restart to set the old results aside under a numbered name."
+        )
+    return comparison
+
+
+def _replay(
+    task: TaskPlan, config: ConfigRecord, spec: StoredSpec
+) -> tuple[Candidate | None, list[str]]:
+    """Walk the new space with a stored config's values, and see what comes out."""
+    if not task.version.matches(config.version, config.aliases):
+        return None, [f"{task.label}: {_change_of_version(task, config, spec)}"]
+    # A parameter that the task has gained since is taken to have been at its default.
+    stored = task.stored_config(config.params)
+    params = {**(stored.parameters() if stored else {}), **config.params}
+
+    def pick(name: str, allowed: Range) -> Any:
+        value = config.picked.get(name, params.get(name))
+        return value if spaces.contains(allowed, value) else spaces.nth(allowed, 0)
+
+    try:
+        candidate = task.candidate(task.space.walk(pick))
+    except ImpossibleError:
+        return None, []
+    same_values = stored and task.key_of(stored, candidate.data) == candidate.key
+    pairs = {
+        name: (params.get(name, _UNSET), candidate.params.get(name, _UNSET))
+        for name in {**params, **candidate.params}
+    }
+    # As JSON, in which 1, 1.0 and true differ.
+    changes = {n: (a, b) for n, (a, b) in pairs.items() if spaces.label(a) != spaces.label(b)}
+    if same_data(config.data, candidate.data) and (same_values or not changes):
+        return candidate, []
+    # A config that differs in something varied, then or now, has merely left the space.
+    if changes.keys() & {*config.varied, *candidate.point.params}:
+        return None, []
+    lines = [f"{task.label}.{name}: {old} -> {new}" for name, (old, new) in changes.items()]
+    others = [*task.source.inputs, *(value for _, value in task.source.for_run(params).parts)]
+    read = " or ".join(["its data files", *others])
+    return None, lines or [f"{task.label}: the content of {read} changed"]
+
+
+def _change_of_version(task: TaskPlan, config: ConfigRecord, spec: StoredSpec) -> str:
+    old, new = config.version.partition(" ")[0], task.version.text.partition(" ")[0]
+    if old != new:
+        return f"version {old} -> {new}"
+    then, now = (
+        spec.tasks[task.label].files if task.label in spec.tasks else {},
+        task.file_digests(),
+    )
+    if edited := [name for name in {**then, **now} if then.get(name) != now.get(name)]:
+        return f"its code was edited: {', '.join(edited[:5])}"
+    return "its code was edited, or a value that it refers to has changed"
+
+
+def open_sweep(store: Store, plan: Plan, options: StartOptions) -> tuple[Ledger, list[Candidate]]:
+    """Return the sweep's ledger, ready to be run, and its configs that the space holds."""
+    name, written = plan.spec.name, plan.for_the_store()
+    with store.transaction():
+        sweep = store.find_sweep(name)
+        if sweep and options.restart:
+            set_aside(store, sweep)
+            sweep = None
+        if sweep is None:
+            sweep = SweepRecord(name, written)
+            store.save_sweep(sweep)
+        ledger = Ledger(store, sweep)
+        comparison = reconcile(plan, ledger)
+        log.info(
+            "%s: %d of %d stored configs kept", name, len(comparison.kept), len(ledger.configs)
+        )
+        _warn_of_old_identities(plan, ledger)
+        for key in comparison.clashes:  # none of them has a finished run
+            for run in list(ledger.runs[key].values()):
+                ledger.forget_run(run)
+            ledger.forget_config(key)
+        for key in list(ledger.configs):
+            candidate = comparison.kept.get(key)
+            _reopen_runs(ledger, key, retry_failed=options.retry_failed and candidate is not None)
+            _update_config(ledger, key, candidate, plan)
+        if sweep.spec != written:
+            sweep.spec = written
+            store.save_sweep(sweep)
+    return ledger, list(comparison.kept.values())
+
+
+def _warn_of_old_identities(plan: Plan, ledger: Ledger) -> None:
+    for label, task in plan.tasks.items():
+        is_old = any(
+            task.version.in_format_1 in c.aliases and not c.dropped for c in ledger.configs.values()
+        )
+        if is_old and isinstance(task.source.target, bytes):
+            say(
+                f"Warning: an earlier gensweep began this sweep, and did not record what "
+                f"{label} refers to. That is taken to be the same as now. If not, use --restart."
+            )
+
+
+def _reopen_runs(ledger: Ledger, key: str, *, retry_failed: bool) -> None:
+    for run in list(ledger.runs[key].values()):
+        if retry_failed and run.status in FAILURES:
+            ledger.forget_run(run)
+        elif run.status == "running":
+            ledger.save_run(replace(run, status="killed"))
+
+
+def _update_config(ledger: Ledger, key: str, candidate: Candidate | None, plan: Plan) -> None:
+    config, spec = ledger.configs[key], plan.spec
+    updated = replace(config, dropped=candidate is None)
+    if not (spec.early_stopping and spec.early_stopping.method == "median"):
+        updated.stopped_at = None
+    if candidate:
+        updated.version, updated.aliases = candidate.version.text, list(candidate.version.aliases)
+        updated.params, updated.picked = candidate.params, candidate.point.values
+        updated.data, updated.role = (
+            candidate.data,
+            plan.question.role_of(config, candidate) or "config",
+        )
+        updated.varied = list(candidate.point.params)
+    if updated != config:
+        ledger.save_config(updated)
+    if candidate and candidate.key != key:
+        ledger.change_key(key, candidate.key)

@@ -1,0 +1,37 @@
+"""What a question has found. The terminal, DataFrames and MLflow show it as it is."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from gensweep.search.store.records import RunRecord
+
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A result that rests on several configs. MLflow shows it as a run of its own."""
+
+    id: str
+    """It must stay the same for as long as the finding is about the same thing."""
+    name: str
+    params: Mapping[str, Any]
+    metrics: Mapping[str, float]
+    tags: Mapping[str, str]
+    runs: Sequence[RunRecord]
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What the runs so far say, beyond each config's means."""
+
+    sentences: Sequence[str] = ()
+    warnings: Sequence[str] = ()
+    tables: Mapping[str, list[Row]] = field(default_factory=dict)
+    """By the name that `gensweep results` asks for."""
+    run_tables: Mapping[str, Sequence[tuple[RunRecord, Row]]] = field(default_factory=dict)
+    """The same for tables with a row for each run. Each run comes with further columns."""
+    findings: Sequence[Finding] = ()
+    has_failed: bool = False
+    """Whether a part of the question cannot be answered, so that `gensweep run` exits with 1."""

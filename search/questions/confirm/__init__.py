@@ -1,0 +1,1 @@
+"""How good are the best configs on seeds that the search never saw?"""

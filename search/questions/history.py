@@ -1,0 +1,175 @@
+"""A read-only view of a sweep's records, and of what its runs add up to."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import ClassVar
+
+from gensweep.analysis.conditions import FitRule
+from gensweep.analysis.text import format_params, format_value
+from gensweep.search.definition.stored_spec import StoredSpec, StoredTask, TaskInfo
+from gensweep.search.questions.scores import ConfigStatus, Goals, Summary
+from gensweep.search.store.ledger import Ledger
+from gensweep.search.store.records import FAILURES, ConfigRecord, RunRecord
+from gensweep.trainables.runtime.records import CurvePoint
+
+
+class Rules:
+    """The part of a Question that says which runs count, and how configs rank."""
+
+    purposes: ClassVar[Sequence[str]] = ("sweep",)
+    """The purposes of its own runs. A run with any other comes from a follow-up."""
+    seeds_vary: ClassVar[bool] = False
+    """Whether a config is complete with however many seeds it has been given."""
+    finding_columns: ClassVar[Sequence[str]] = ()
+    """The metrics of its findings. If it has any, they are its result, and not configs' means."""
+
+    def counts(self, history: "History", run: RunRecord) -> bool:
+        """Return whether a run counts in its config's means."""
+        return run.seed in history.seeds
+
+    def required_metrics(self, history: "History", purpose: str) -> list[str]:
+        """Return the metrics without which a run of this purpose is of no use."""
+        return history.goals.names
+
+    def rank(self, history: "History") -> dict[str, list[Summary]]:
+        """Return, for each task, the configs that can be recommended, best first."""
+        return history.goals.ranked(history.summaries())
+
+
+class History:
+    """A sweep's configs and runs, those in flight included. It follows its ledger's changes."""
+
+    def __init__(self, ledger: Ledger, rules: Rules) -> None:
+        self._ledger, self.rules = ledger, rules
+        self.sweep = ledger.sweep
+        self.store_folder = ledger.store.folder
+        self.configs: Mapping[str, ConfigRecord] = ledger.configs
+        self.runs: Mapping[str, Mapping[int, RunRecord]] = ledger.runs
+        """By a config's key, and then by seed."""
+        self._infos: dict[str, TaskInfo] = {}
+
+    @property
+    def spec(self) -> StoredSpec:
+        return self.sweep.spec
+
+    @property
+    def seeds(self) -> list[int]:
+        return self.spec.seeds
+
+    @property
+    def goals(self) -> Goals:
+        return Goals(self.spec.objective, self.spec.constraints)
+
+    def points(self, run: RunRecord) -> list[CurvePoint]:
+        """Return a run's curve. The store must still be open."""
+        return self._ledger.store.points(run)
+
+    def files(self, run: RunRecord) -> Path:
+        return self._ledger.store.files(run)
+
+    def configs_in_order(self) -> list[ConfigRecord]:
+        return self._ledger.configs_in_order()
+
+    def all_runs(self) -> list[RunRecord]:
+        return self._ledger.all_runs()
+
+    def own_runs(self) -> list[RunRecord]:
+        """Return the runs that results list, which leaves out those of trials and follow-ups."""
+        runs = (run for run in self.all_runs() if self.configs[run.key].role != "trial")
+        return [run for run in runs if run.purpose == "sweep" or run.seed in self.seeds]
+
+    def counted_runs(self) -> list[RunRecord]:
+        """Return the runs of the configs and seeds that the sweep has now."""
+        kept = (run for run in self.own_runs() if not self.configs[run.key].dropped)
+        return [run for run in kept if self.rules.counts(self, run)]
+
+    def is_auxiliary(self, run: RunRecord) -> bool:
+        """Return whether the question made this run to choose by, and not to report."""
+        return run.purpose != "sweep" and run.purpose in self.rules.purposes
+
+    def required_metrics(self, purpose: str = "sweep") -> list[str]:
+        return self.rules.required_metrics(self, purpose)
+
+    def metric_ranges(self, task: str) -> dict[str, tuple[float, float] | None]:
+        """Return the ranges that the task declares, and over them the sweep's."""
+        return {**self.spec.tasks[task].metric_ranges, **self.spec.metric_ranges}
+
+    def info(self, task: str) -> TaskInfo:
+        if task not in self._infos:  # the sweep may no longer have the task
+            self._infos[task] = self.spec.tasks.get(task, StoredTask(reference=task)).info()
+        return self._infos[task]
+
+    def fit_rule(self, task: str) -> FitRule | None:
+        text = self.spec.fit or self.info(task).fit
+        return FitRule(text) if text else None
+
+    def ranked(self) -> dict[str, list[Summary]]:
+        return self.rules.rank(self)
+
+    def has_fitted(self, run: RunRecord) -> bool | None:
+        """Return whether a run fitted its data; None if it is unfinished or there is no rule."""
+        rule = self.fit_rule(self.configs[run.key].task)
+        return rule.holds(run.metrics) if rule and run.status == "finished" else None
+
+    def summary(self, key: str) -> Summary:
+        config = self.configs[key]
+        runs = [run for _, run in sorted(self.runs[key].items()) if self.rules.counts(self, run)]
+        finished = [run for run in runs if run.status == "finished"]
+        statuses = {run.status for run in runs}
+        status: ConfigStatus = "finished"
+        if statuses & {*FAILURES}:
+            status = "failed" if "failed" in statuses else "diverged"
+        elif config.dropped:
+            status = "dropped"
+        elif len(finished) < (1 if self.rules.seeds_vary else len(self.seeds)):
+            is_paused = len(runs) == len(self.seeds) and statuses <= {"paused", "finished"}
+            unfinished: ConfigStatus = "paused" if is_paused else "incomplete"
+            status = unfinished if config.stopped_at is None else "stopped"
+        elif any(self.lacking(run) for run in finished):
+            status = "unscored"
+        return Summary(config, status, finished)
+
+    def lacking(self, run: RunRecord) -> list[str]:
+        """Return the required metrics that a finished run has no value for."""
+        params = self.configs[run.key].params
+        numeric = {name for name, value in params.items() if isinstance(value, int | float)}
+        return [
+            name
+            for name in self.required_metrics(run.purpose)
+            if name not in run.metrics and name not in numeric
+        ]
+
+    def problem(self, run: RunRecord) -> str | None:
+        """Return one line on why a run that has ended gives its config no score."""
+        if run.status in FAILURES:
+            return run.cause or run.status
+        for name in self.lacking(run) if run.status == "finished" else ():
+            reason = run.missing.get(name) or f"the task reported {', '.join(run.metrics)[:300]}"
+            return f"no value for {name}: {reason}"
+        return None
+
+    def summaries(self) -> list[Summary]:
+        configs = (config for config in self.configs_in_order() if config.role != "trial")
+        return [
+            self.summary(c.key) for c in configs if self.runs[c.key] or not self.rules.seeds_vary
+        ]
+
+    def best(self) -> dict[str, Summary]:
+        return {task: ranked[0] for task, ranked in self.ranked().items()}
+
+    def describe(self, key: str) -> str:
+        """Return a config's name for people: its task if there are several, and what was varied."""
+        config = self.configs[key]
+        varied = format_params({n: config.params[n] for n in config.varied if n in config.params})
+        with_task = len(self.spec.tasks) > 1 or not varied
+        return f"{config.task} {varied}".rstrip() if with_task else varied
+
+    def scores(self, summary: Summary) -> str:
+        names = (name for name in self.goals.objective if name in summary.metrics)
+        return (
+            ", ".join(f"{name} {format_value(summary.value(name))}" for name in names) or "feasible"
+        )
+
+    def describe_run(self, run: RunRecord) -> str:
+        name = f"{self.describe(run.key)} seed={run.seed}"
+        return f"{name} ({run.purpose})" if self.is_auxiliary(run) else name

@@ -1,0 +1,182 @@
+"""The Question interface: which runs a sweep needs, and what their results mean."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, TypeVar
+
+from pydantic import BaseModel, TypeAdapter, create_model
+
+from gensweep.search.definition.groups import Group
+from gensweep.search.definition.samplers import GRID, SAMPLERS
+from gensweep.search.definition.settings import Direction
+from gensweep.search.definition.spec import SharedKeys, validated
+from gensweep.search.definition.task_plan import AddedSpace, Candidate, Role, TaskPlan
+from gensweep.search.questions.answer import Answer
+from gensweep.search.questions.history import History, Rules
+from gensweep.search.store.records import ConfigRecord
+
+if TYPE_CHECKING:
+    from gensweep.analysis.report.report_data import QuestionReport
+
+SettingsType = TypeVar("SettingsType")
+Tasks = Mapping[str, TaskPlan]
+
+
+class RunRequest(NamedTuple):
+    """A run that a question wants. One that is over or in flight is skipped."""
+
+    config: Candidate | str
+    """A config to record, or the key of one that is stored."""
+    seed: int | None
+    """With None the config is recorded, and nothing is trained."""
+    purpose: str = "sweep"
+
+    @property
+    def key(self) -> str:
+        return self.config if isinstance(self.config, str) else self.config.key
+
+
+def on_seeds(
+    configs: Sequence[Candidate | str], seeds: Iterable[int], purpose: str = "sweep"
+) -> list[RunRequest]:
+    """Return a run for each config and seed, seed by seed, so that all get a first result early."""
+    return [RunRequest(config, seed, purpose) for seed in seeds for config in configs]
+
+
+@dataclass
+class Design:
+    """What a question knows of its runs before any has started."""
+
+    objective: dict[str, Direction] = field(default_factory=dict)
+    sampler: str | None = None
+    cells: list[Candidate] = field(default_factory=list)
+    """Every config, if they can be listed in advance."""
+    groups: list[Group] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)
+    """The task's refusal of each combination that is impossible."""
+    configs: int | None = None
+    runs: int | None = None
+    """The most runs, apart from the budget."""
+    size: str = ""
+    """Those numbers in words, and `aims` the question itself, for `--dry-run`."""
+    aims: list[str] = field(default_factory=list)
+
+    def holds(self, candidate: Candidate) -> bool:
+        """Return whether a config of the space is wanted. A grid may be cut short by `configs`."""
+        return not self.cells or candidate.key in self._cell_keys
+
+    @cached_property
+    def _cell_keys(self) -> set[str]:
+        return {cell.key for cell in self.cells}
+
+
+class Question(Rules, ABC, Generic[SettingsType]):
+    """Picks a sweep's runs, and answers from their results.
+
+    The store owns all state, and a question keeps only caches, so a killed sweep resumes by
+    replay. Each start calls `check`, then `resume`, and then `next_runs` and `run_ended` until the
+    question wants no more. An exception ends that start, with every finished run kept. `answer`
+    and `report` may be called without any of those, and must need none of the user's code.
+
+    To add a question, write a folder beside this file and list it in `registry.py`.
+    """
+
+    name: ClassVar[str]
+    """What the store calls it. It can never change."""
+    key: ClassVar[str] = ""
+    """The key that asks it in a sweep file."""
+    description: ClassVar[str] = ""
+    """What that key means, for the docs."""
+    Settings: ClassVar[Any] = None
+    """The type of that key's value."""
+    refuses: ClassVar[Mapping[str, str]] = {}
+    """The shared keys that cannot stand beside it, each with the reason."""
+    smallest_request = 1
+    """`next_runs` is called only while the budget has room for so many runs."""
+
+    def __init__(self, spec: SharedKeys, settings: SettingsType) -> None:
+        self.spec, self.settings = spec, settings
+
+    # Reading a sweep file
+
+    @classmethod
+    def settings_in(cls, keys: Mapping[str, Any]) -> Any:
+        """Return its checked settings, or None if a sweep with these keys does not ask it."""
+        if keys.get(cls.key) is None:
+            return None
+        holder = validated(_holder(cls.key, cls.Settings), {cls.key: keys[cls.key]})
+        return getattr(holder, cls.key) or None
+
+    @classmethod
+    def shared_keys(cls, keys: Mapping[str, Any], settings: Any) -> Mapping[str, Any]:
+        """Return the sweep's keys with any defaults that this question changes."""
+        return keys
+
+    @classmethod
+    def advice(cls, spec: SharedKeys, task: TaskPlan) -> Iterator[str]:
+        """Yield warnings for a sweep that would do better to ask this question."""
+        yield from ()
+
+    def settings_as_json(self) -> Any:
+        return TypeAdapter(self.Settings).dump_python(self.settings, mode="json")
+
+    def as_written(self) -> dict[str, Any]:
+        """Return its key and settings as a sweep file would say them."""
+        return {self.key: self.settings_as_json()} if self.key else {}
+
+    def added_space(self) -> AddedSpace:
+        return AddedSpace()
+
+    @abstractmethod
+    def check(self, tasks: Tasks) -> Design:
+        """Return the design, or raise InputError if the question makes no sense for the tasks."""
+
+    # Running
+
+    def role_of(self, stored: ConfigRecord, candidate: Candidate) -> Role | None:
+        """Return the role of a stored config that the space holds, or None to drop it."""
+        return "config"
+
+    @abstractmethod
+    def resume(self, history: History, stored: Sequence[Candidate]) -> Sequence[RunRequest]:
+        """Return the runs to queue at the start. `stored` are the configs that were kept."""
+
+    def next_runs(self, history: History) -> Sequence[RunRequest]:
+        """Return further runs. It is called whenever a run could start and none is waiting.
+
+        The sweep ends when there are none, and no run is in flight.
+        """
+        return ()
+
+    def run_ended(self, history: History, key: str) -> None:
+        """Take note that this config's runs may have changed, as when one ends or is reused."""
+
+    def runs_left(self, history: History) -> int | None:
+        """Return how many more runs `next_runs` will ask for, or None if that is unknown."""
+        return 0
+
+    def closing_note(self) -> str:
+        """Return what to tell the user about why it asks for no more."""
+        return ""
+
+    # Answering
+
+    def answer(self, history: History) -> Answer:
+        return Answer()
+
+    def report(self, history: History, task: str) -> "QuestionReport":
+        """Return what it adds to one task's chapter of the report."""
+        from gensweep.analysis.report.report_data import QuestionReport  # slow to import
+
+        sampler = history.spec.sampler or GRID
+        kind = SAMPLERS[sampler]
+        return QuestionReport(kind.words, is_sampled=sampler != GRID, is_adaptive=kind.is_adaptive)
+
+
+@cache
+def _holder(key: str, settings: Any) -> type[BaseModel]:
+    """Return a model with just that key, so that errors name it."""
+    fields: dict[str, Any] = {key: (settings, ...)}
+    return create_model("Sweep", **fields)

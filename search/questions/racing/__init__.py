@@ -1,0 +1,1 @@
+"""Which config is best, when runs are noisy and seeds are dear?"""

@@ -1,0 +1,80 @@
+"""The questions that a sweep can ask, and finding the one that it does ask."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field, TypeAdapter, create_model
+
+from gensweep.data.cache import store_folder
+from gensweep.data.errors import InputError
+from gensweep.search.definition.spec import SweepSpec, validated
+from gensweep.search.questions.answer import Answer
+from gensweep.search.questions.compare.question import Compare
+from gensweep.search.questions.history import History
+from gensweep.search.questions.question import Question
+from gensweep.search.questions.racing.question import Racing
+from gensweep.search.questions.threshold.question import Threshold
+from gensweep.search.questions.tune.question import Tune
+from gensweep.search.store.database import Store
+from gensweep.search.store.ledger import Ledger
+
+QUESTIONS: list[type[Question[Any]]] = [Threshold, Tune, Racing]
+"""A sweep that asks none of these asks Compare."""
+
+
+def _all_keys() -> type[SweepSpec]:
+    own: dict[str, Any] = {
+        kind.key: (kind.Settings | None, Field(None, description=kind.description))
+        for kind in QUESTIONS
+        if kind.key not in SweepSpec.model_fields
+    }
+    return create_model("SweepSpec", __base__=SweepSpec, **own)
+
+
+SweepFile = _all_keys()
+"""The model of a whole sweep file, with each question's key."""
+
+
+def read_sweep(keys: Mapping[str, Any]) -> tuple[SweepSpec, Question[Any]]:
+    """Return a sweep's checked keys and its question, or raise InputError."""
+    asked = [(kind, found) for kind in QUESTIONS if (found := kind.settings_in(keys)) is not None]
+    kind, settings = asked[0] if asked else (Compare, None)
+    for other, _ in asked[1:]:
+        raise InputError(
+            f"{other.key}: it cannot go with `{kind.key}`, since each picks the sweep's runs in "
+            "its own way. Remove one."
+        )
+    spec = validated(SweepFile, kind.shared_keys(keys, settings))
+    for key, reason in kind.refuses.items():
+        if spec.is_set(key):
+            raise InputError(f"{key}: it cannot go with `{kind.key}`, since {reason}. Remove one.")
+    return spec, kind(spec, settings)
+
+
+class StoredHistory(History):
+    """The history of a stored sweep, with the question that it asks."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        spec = ledger.sweep.spec
+        kinds = {kind.name: kind for kind in QUESTIONS} | {Compare.name: Compare}
+        if (kind := kinds.get(spec.question)) is None:
+            raise InputError(
+                f"The sweep {ledger.sweep.name!r} asks a question ({spec.question}) that this "
+                "gensweep does not know. Upgrade gensweep."
+            )
+        self.question = kind(spec, TypeAdapter(kind.Settings).validate_python(spec.settings))
+        super().__init__(ledger, self.question)
+
+    @classmethod
+    def read(cls, store: Store, name: str) -> "StoredHistory":
+        return cls(Ledger.read(store, name))
+
+    def answer(self) -> Answer:
+        return self.question.answer(self)
+
+
+def read_history(name: str, store: str | Path | None) -> StoredHistory:
+    """Return what the store holds for a sweep now. Its curves cannot be read afterwards."""
+    with Store(store_folder(store)) as opened:
+        return StoredHistory.read(opened, name)

@@ -1,0 +1,134 @@
+"""What runs add up to: a config's means, and how configs rank."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from gensweep.analysis.conditions import Constraint
+from gensweep.search.definition.settings import COST_SIGN
+from gensweep.search.store.records import FAILURES, ConfigRecord, RunRecord
+
+ConfigStatus = Literal[
+    "finished", "unscored", "failed", "diverged", "stopped", "paused", "incomplete", "dropped"
+]
+
+
+def mean_and_sem(values: Sequence[float]) -> tuple[float, float | None]:
+    # Scaled by a power of two, which loses nothing, so that no sum or square overflows.
+    exponent = math.frexp(max(map(abs, values)))[1]
+    scaled, count = [math.ldexp(value, -exponent) for value in values], len(values)
+    mean = math.fsum(scaled) / count
+    if count < 2:
+        return math.ldexp(mean, exponent), None
+    variance = math.fsum((value - mean) * (value - mean) for value in scaled) / (count - 1)
+    return math.ldexp(mean, exponent), math.ldexp(math.sqrt(variance / count), exponent)
+
+
+def shared_metrics(runs: Sequence[RunRecord]) -> dict[str, tuple[float, float | None]]:
+    """Mean and standard error of the metrics that all of `runs` have."""
+    return {
+        name: mean_and_sem([run.metrics[name] for run in runs])
+        for name in (runs[0].metrics if runs else ())
+        if all(name in run.metrics for run in runs)
+    }
+
+
+def mean_columns(
+    metrics: Mapping[str, tuple[float, float | None]], others: Iterable[str] = ()
+) -> dict[str, float | None]:
+    """Each mean and its `_sem`. One that is named `n`, or like an error, gets `metric/` in front.
+
+    `others` are the metrics of other rows of the same table.
+    """
+    taken = {"n", *(f"{name}_sem" for name in (*metrics, *others))}
+    columns: dict[str, float | None] = {}
+    for name, (mean, sem) in metrics.items():
+        column = f"metric/{name}" if name in taken else name
+        columns |= {column: mean, f"{column}_sem": sem}
+    return columns
+
+
+def default_display_metrics(runs: Iterable[RunRecord]) -> list[str]:
+    """What to show where no metric was asked for. A glance at `test/` would spoil the test."""
+    names = dict.fromkeys(name for run in runs for name in run.metrics)
+    return [name for name in names if not name.startswith(("time/", "test/"))]
+
+
+@dataclass(frozen=True)
+class Summary:
+    """A config over the sweep's seeds."""
+
+    config: ConfigRecord
+    status: ConfigStatus
+    finished: list[RunRecord]
+
+    @cached_property
+    def metrics(self) -> dict[str, tuple[float, float | None]]:
+        """Empty if a seed failed: the mean of the survivors would flatter the config."""
+        return {} if self.status in FAILURES else shared_metrics(self.finished)
+
+    def value(self, name: str) -> float | None:
+        """A metric's mean, or a numeric parameter."""
+        if name in self.metrics:
+            return self.metrics[name][0]
+        value = self.config.params.get(name)
+        return value if isinstance(value, int | float) else None
+
+
+@dataclass(frozen=True)
+class Goals:
+    """A sweep's objectives and constraints, by which its configs are ranked."""
+
+    objective: Mapping[str, str]
+    constraints: Sequence[Constraint]
+
+    @property
+    def names(self) -> list[str]:
+        return [*self.objective, *(rule.name for rule in self.constraints)]
+
+    def feasible(self, summary: Summary) -> bool:
+        return all(rule.holds(summary.value(rule.name)) for rule in self.constraints)
+
+    def shortfalls(self, summary: Summary) -> dict[str, float]:
+        """By constraint; at most 0 where it is met."""
+        return {str(r): r.shortfall(summary.value(r.name) or 0.0) for r in self.constraints}
+
+    def costs(self, summary: Summary) -> tuple[float, ...]:
+        """A finished config's objectives, turned so that less is better."""
+        ways = self.objective.items()
+        return tuple(COST_SIGN[way] * (summary.value(name) or 0.0) for name, way in ways)
+
+    def ranked(self, summaries: Iterable[Summary]) -> dict[str, list[Summary]]:
+        """For each task, best first, those that finished every seed and meet the constraints.
+
+        Scores of different tasks are not comparable, so there is no ranking over all of them.
+        """
+        by_task: dict[str, list[Summary]] = {}
+        for summary in summaries if self.objective else ():
+            if summary.status == "finished" and self.feasible(summary):
+                by_task.setdefault(summary.config.task, []).append(summary)
+        return {
+            task: sorted(own, key=lambda s: (self.costs(s), s.config.number))
+            for task, own in by_task.items()
+        }
+
+    def best(self, summaries: Iterable[Summary]) -> dict[str, Summary]:
+        return {task: ranked[0] for task, ranked in self.ranked(summaries).items()}
+
+    def front(self, summaries: Iterable[Summary]) -> list[Summary]:
+        """The configs that no other config of their task beats on every objective."""
+        front = []
+        for ranked in self.ranked(summaries).values():
+            unbeaten: list[tuple[float, ...]] = []
+            for summary in ranked:
+                own = self.costs(summary)
+                if not any(_beats(rival, own) for rival in unbeaten):
+                    unbeaten.append(own)
+                    front.append(summary)
+        return front
+
+
+def _beats(costs: tuple[float, ...], others: tuple[float, ...]) -> bool:
+    return costs != others and all(a <= b for a, b in zip(costs, others, strict=True))

@@ -1,0 +1,1 @@
+"""How much of a parameter is enough?"""

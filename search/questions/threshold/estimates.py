@@ -1,0 +1,153 @@
+"""What a sweep's runs say about its thresholds."""
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from gensweep.analysis.text import format_estimate, format_params, format_value
+from gensweep.analysis.thresholds import Observation, Posterior, ThresholdEstimate
+from gensweep.search.definition.groups import Axis, group_id
+from gensweep.search.definition.ranges import to_range
+from gensweep.search.questions.answer import Row
+from gensweep.search.questions.history import History
+from gensweep.search.questions.threshold.settings import ThresholdSettings
+from gensweep.search.store.records import OVER, RunRecord
+
+COLUMNS = {"task", "estimate", "low", "high", "runs", "status", "settled", "note"}
+_SURE = 0.95  # of its status, for a threshold to count as settled
+_SURE_ENOUGH_TO_STOP = 0.995
+_FEWEST_RUNS = 10  # before which nothing counts as settled
+
+
+@dataclass
+class ThresholdRuns:
+    """The runs for one combination of the other parameters, and the threshold that they give."""
+
+    settings: ThresholdSettings
+    axis: Axis
+    task: str
+    others: dict[str, Any]
+    runs: list[tuple[float, RunRecord]] = field(default_factory=list)
+    """Each with its value of the parameter."""
+
+    def outcome(self, run: RunRecord) -> bool | None:
+        """Return whether a run succeeded, or None if it gave no value, as after a crash."""
+        rule = self.settings.rule
+        if run.status != "finished" or rule.name not in run.metrics:
+            return None
+        return rule.shortfall(run.metrics[rule.name]) <= 0
+
+    @cached_property
+    def trials(self) -> list[Observation]:
+        outcomes = ((value, self.outcome(run)) for value, run in self.runs)
+        return [(self.axis.place(value), won) for value, won in outcomes if won is not None]
+
+    @property
+    def lost(self) -> list[float]:
+        """The places of the runs that ended with no value."""
+        over = ((value, run) for value, run in self.runs if run.status in OVER)
+        return [self.axis.place(value) for value, run in over if self.outcome(run) is None]
+
+    @property
+    def pending(self) -> list[float]:
+        return [self.axis.place(value) for value, run in self.runs if run.status not in OVER]
+
+    @cached_property
+    def posterior(self) -> Posterior:
+        return Posterior(self.settings.share, self.trials)
+
+    @cached_property
+    def found(self) -> ThresholdEstimate:
+        return self.posterior.threshold()
+
+    def values(self) -> tuple[float | None, float | None, float | None]:
+        """Return the estimate and the ends of its interval, with None for what lies outside the
+        range.
+        """
+        found = self.found
+        estimate, low, high = (
+            None if place is None or not self.trials else self.axis.value(place)
+            for place in (found.place, found.low, found.high)
+        )
+        return estimate, low, high
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether the status is clear, and an interval is closed and as narrow as was asked."""
+        if len(self.trials) < _FEWEST_RUNS or self.found.certainty < _SURE:
+            return False
+        if self.found.status != "found":
+            return True
+        _, low, high = self.values()
+        if low is None or high is None:
+            return False
+        width = high / low if self.axis.is_log else high - low
+        return width <= (self.settings.within or math.inf)
+
+    @property
+    def wants_runs(self) -> bool:
+        if not self.is_settled:
+            return True
+        if self.found.status == "found":
+            return self.settings.within is None
+        return self.found.certainty < _SURE_ENOUGH_TO_STOP
+
+    def name(self, *, with_task: bool) -> str:
+        return f"{self.task if with_task else ''} {format_params(self.others)}".strip()
+
+    def row(self) -> Row:
+        estimate, low, high = self.values()
+        return {
+            "task": self.task,
+            **{f"param/{n}" if n in COLUMNS else n: value for n, value in self.others.items()},
+            "estimate": estimate,
+            "low": low,
+            "high": high,
+            "runs": len(self.trials),
+            "status": self.found.status if self.trials else None,
+            "settled": self.is_settled,
+            "note": self.note(),
+        }
+
+    def in_words(self) -> str:
+        """Return the estimate and its interval as the end of a sentence, if there is one."""
+        estimate, low, high = map(format_estimate, self.values())
+        least, most = map(format_estimate, self.axis.ends)
+        interval = f"95% interval {low or f'below {least}'} to {high or f'above {most}'}"
+        return estimate and f"{estimate} ({interval}), from {len(self.trials)} runs."
+
+    def note(self) -> str:
+        """Return what the numbers alone do not say."""
+        low, high = map(format_value, self.axis.ends)
+        notes = {
+            "found": "" if self.found.rises else "Success falls as the parameter rises.",
+            "below_range": f"Enough seeds succeed all the way from {low} to {high}.",
+            "above_range": f"Too few seeds succeed anywhere from {low} to {high}.",
+            "not_monotone": "Success both rises and falls, so there is no one threshold.",
+        }
+        parts = [notes[self.found.status] if self.trials else "No run has given a result."]
+        if self.trials and not self.is_settled:
+            is_open = self.found.status == "found" and None in self.values()
+            remedy = "Widen the range, or raise the budget." if is_open else "Raise the budget."
+            parts.append(f"The runs so far do not settle it. {remedy}")
+        if self.lost:
+            parts.append(f"{len(self.lost)} run(s) gave no result, and do not count.")
+        return " ".join(filter(None, parts))
+
+
+def threshold_runs(history: History, settings: ThresholdSettings) -> dict[str, ThresholdRuns]:
+    """Return the runs of each threshold by its group's id, in the order of the space."""
+    spec, name, groups = history.spec, settings.parameter, {}
+    for task, others in spec.groups:
+        axis = Axis(to_range(spec.tasks[task].space[name], None))
+        groups[group_id(task, others, ())] = ThresholdRuns(settings, axis, task, others)
+    by_key = defaultdict(list)
+    for run in history.counted_runs():
+        by_key[run.key].append(run)
+    for key, runs in by_key.items():
+        config = history.configs[key]
+        if group := groups.get(group_id(config.task, config.picked, [name])):
+            group.runs += [(config.picked[name], run) for run in runs]
+    return groups

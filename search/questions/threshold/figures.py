@@ -1,0 +1,117 @@
+"""Figures of thresholds."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+
+from gensweep.analysis.report import style
+from gensweep.analysis.report.canvas import Canvas
+from gensweep.analysis.report.style import COLORS, GREY, MARKERS, Scale
+from gensweep.analysis.text import format_estimate, format_value
+from gensweep.search.questions.threshold.estimates import ThresholdRuns
+
+MOST_PANELS = 12
+
+
+def curves(groups: Sequence[ThresholdRuns], canvas: Canvas) -> Figure:
+    """Return a panel for each threshold, with its runs and its fitted chance of success."""
+    fits = groups[:MOST_PANELS]
+    figure, panels = canvas.panels(len(fits))
+    for axes, fit in zip(panels, fits, strict=True):
+        _draw_fit(axes, fit, canvas)
+    legend = {
+        "run": Line2D([], [], color=COLORS[0], marker="o", ms=3.5, ls="", alpha=0.6),
+        "fitted chance": Line2D([], [], color=COLORS[0]),
+        "threshold, 95% interval": Patch(color=COLORS[1], alpha=0.3),
+    }
+    canvas.legend(figure, legend)
+    return figure
+
+
+def _draw_fit(axes: Axes, fit: ThresholdRuns, canvas: Canvas) -> None:
+    estimate = fit.values()[0]
+    axes.axhline(fit.settings.share, color=GREY, lw=0.8, ls=":")
+    if estimate is not None:
+        axes.axvspan(*_interval(fit), color=COLORS[1], alpha=0.2, lw=0)
+        axes.axvline(estimate, color=COLORS[1], lw=1.2)
+    if fit.trials:
+        values, successes = np.array([(fit.axis.value(at), won) for at, won in fit.trials], float).T
+        apart = np.random.default_rng(0).uniform(0.02, 0.1, len(values))  # or repeats would hide
+        heights = np.where(successes, 1 + apart, -apart)
+        axes.scatter(values, heights, 12, COLORS[0], alpha=0.6, linewidths=0, clip_on=False)
+        places = [k / 100 for k in range(101)]
+        axes.plot(
+            [*map(fit.axis.value, places)], fit.posterior.curve(places), color=COLORS[0], lw=1.5
+        )
+    _label_parameter(axes, "x", fit, canvas)
+    axes.set_ylim(-0.14, 1.14)
+    axes.set_yticks([0, 0.25, 0.5, 0.75, 1])
+    axes.set_ylabel("share of seeds that succeed")
+    status = fit.found.status.replace("_", " ") if fit.trials else "no result"
+    found = format_estimate(estimate) or status
+    setting = canvas.label.setting(fit.others)
+    axes.set_title(style.wrapped("; ".join(filter(None, (setting, f"threshold {found}"))), 34))
+
+
+def against(groups: Sequence[ThresholdRuns], other: str, canvas: Canvas) -> Figure:
+    """Return a figure of the thresholds against another parameter."""
+    fits = [fit for fit in groups if other in fit.others]
+    levels = pd.Series([_level(fit.others[other]) for fit in fits], dtype=object)
+    figure, (axes,) = canvas.panels(1)
+    scale, series = Scale(levels), dict[str, list[tuple[float, ThresholdRuns]]]()
+    for fit, place in zip(fits, scale.place(levels), strict=True):
+        rest = canvas.label.setting({n: value for n, value in fit.others.items() if n != other})
+        if fit.values()[0] is not None:
+            series.setdefault(rest, []).append((place, fit))
+    legend = {}
+    for number, (rest, points) in enumerate(list(series.items())[: len(COLORS)]):
+        points.sort(key=lambda point: point[0])
+        x = np.array([place for place, _ in points]) + (number - (len(series) - 1) / 2) * 0.02
+        lows, highs = zip(*(_interval(fit) for _, fit in points), strict=True)
+        axes.vlines(x, lows, highs, COLORS[number], lw=1.2)
+        look: dict[str, Any] = {
+            "color": COLORS[number],
+            "marker": MARKERS[number],
+            "ls": "-" if scale.numeric else "",
+        }
+        (line,) = axes.plot(
+            x, np.array([fit.values()[0] for _, fit in points]), ms=4.5, lw=1.3, **look
+        )
+        if rest:
+            legend[rest] = line
+    scale.label(axes, canvas.label(other))
+    _label_parameter(axes, "y", groups[0], canvas)
+    axes.set_ylabel(style.wrapped(f"threshold of {canvas.label(groups[0].settings.parameter)}"))
+    canvas.legend(figure, legend)
+    return figure
+
+
+def _level(value: object) -> object:
+    return value if isinstance(value, int | float | str) else str(value)
+
+
+def _interval(fit: ThresholdRuns) -> Sequence[float]:
+    (least, most), (_, low, high) = fit.axis.ends, fit.values()
+    return least if low is None else low, most if high is None else high
+
+
+def _label_parameter(axes: Axes, which: str, fit: ThresholdRuns, canvas: Canvas) -> None:
+    axes.set(**{f"{which}scale": "log" if fit.axis.is_log else "linear"})
+    axes.set(
+        **{f"{which}lim": fit.axis.ends, f"{which}label": canvas.axis_label(fit.settings.parameter)}
+    )
+    axis = axes.xaxis if which == "x" else axes.yaxis
+    axis.set_major_formatter(FuncFormatter(lambda value, _: format_value(float(value))))
+    if fit.axis.is_log:
+        decades = np.log10(fit.axis.ends[1] / fit.axis.ends[0])
+        axis.set_major_locator(
+            LogLocator(subs=(1,) if decades > 3 else (1, 3) if decades > 1.6 else (1, 2, 5))
+        )
+        axis.set_minor_formatter(NullFormatter() if decades > 0.6 else axis.get_major_formatter())

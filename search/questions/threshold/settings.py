@@ -1,0 +1,56 @@
+"""The value of a sweep's `threshold` key, and its check against a task."""
+
+from pydantic import Field, field_validator
+
+from gensweep.analysis.conditions import Constraint, parse_constraint
+from gensweep.data.errors import InputError, suggest
+from gensweep.search.definition import space as spaces
+from gensweep.search.definition.groups import Axis
+from gensweep.search.definition.ranges import Choice
+from gensweep.search.definition.settings import Settings
+from gensweep.search.definition.task_plan import TaskPlan, prefix_errors
+
+
+class ThresholdSettings(Settings):
+    """Asks at which value of a parameter a share of seeds succeeds."""
+
+    parameter: str
+    """A numeric parameter of the space. There is a threshold for each setting of the others."""
+    success: str
+    """When one run counts as a success, such as `"ood/accuracy >= 0.9"`."""
+    share: float = Field(0.5, ge=0.05, le=0.95)
+    """The share of seeds that succeed at the threshold."""
+    within: float | None = Field(None, gt=0)
+    """A threshold gets no more runs once `high / low` is this small; on a linear range,
+    `high - low`."""
+
+    @field_validator("success")
+    @classmethod
+    def _check_success(cls, text: str) -> str:
+        parse_constraint(text)
+        return text
+
+    @property
+    def rule(self) -> Constraint:
+        return parse_constraint(self.success)
+
+
+def check_threshold(threshold: ThresholdSettings, task: TaskPlan) -> None:
+    ranges, name = task.ranges(), threshold.parameter
+    with prefix_errors("threshold.parameter: "):
+        if name not in ranges:
+            raise InputError(f"the space does not vary {name!r}. {suggest(name, ranges)}")
+        allowed = ranges[name]
+        if isinstance(allowed, Choice) and not spaces.are_numbers(allowed.values):
+            raise InputError(f"{name} takes {allowed}, which are not all numbers. Name another.")
+        if spaces.size(allowed) == 1:
+            raise InputError(f"{name} has only one value. Give it a range.")
+        if allowed.when:
+            raise InputError(f"{name} has a `when`, but must vary in every config. Remove it.")
+    with prefix_errors("threshold.success: "):
+        task.check_metric_goal(threshold.rule.name)
+    if Axis(allowed).is_log and threshold.within is not None and threshold.within <= 1:
+        raise InputError(
+            f"threshold.within: {threshold.within:g} can never be reached, since on a log scale it "
+            "is high / low. Give a factor above 1, such as 1.5."
+        )

@@ -1,0 +1,1 @@
+"""Does a parameter matter, once the others are tuned for each of its values?"""

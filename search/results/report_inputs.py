@@ -1,0 +1,193 @@
+"""What the report is told about a stored sweep."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from statistics import fmean
+
+import pandas as pd
+
+from gensweep.analysis.fit import STILL_IMPROVING, late_rise
+from gensweep.analysis.report.blocks import counted, listed
+from gensweep.analysis.report.labels import Labels
+from gensweep.analysis.report.report_data import Failure, Fit, QuestionReport, ReportData, Search
+from gensweep.analysis.runs import Runs
+from gensweep.analysis.text import duration, format_params
+from gensweep.search.questions.registry import StoredHistory
+from gensweep.search.questions.scores import Summary, default_display_metrics
+from gensweep.search.results.rows import parameter_column, run_row
+from gensweep.search.store.measurements import measured_names
+from gensweep.search.store.records import FAILURES, RunRecord
+from gensweep.trainables.config import DEFAULT_PRESET
+from gensweep.trainables.loading.kinds import BUILT_IN
+from gensweep.trainables.task import REPRESENTATIONS_FILE, TIME_METRICS
+
+_ACCURACIES = ("id/accuracy", "ood/accuracy")
+_MOST_METRICS = 3
+_SOFTWARE = ("gensweep", "python", "torch", "ray", "optuna")
+
+
+def report_data(history: StoredHistory, task: str) -> ReportData:
+    spec, question = history.spec, history.question.report(history, task)
+    summaries = [s for s in history.summaries() if s.config.task == task and not s.config.dropped]
+    usable = {
+        s.config.number: s for s in summaries if s.status not in (*FAILURES, "stopped", "paused")
+    }
+    rows = [run_row(history, run) for summary in usable.values() for run in summary.finished]
+    varied = list(
+        dict.fromkeys(
+            parameter_column(n)
+            for s in summaries
+            for n in s.config.varied
+            if n not in question.chosen
+        )
+    )
+    table = pd.DataFrame(rows)
+    table = table.reindex(columns=list(dict.fromkeys([*table, "config", "seed", *varied])))
+    runs = Runs.of(table, varied, history.metric_ranges(task))
+
+    def curves(config: int) -> pd.DataFrame:
+        return pd.DataFrame(
+            {**metrics, "seed": run.seed, "step": step}
+            for run in usable[config].finished
+            for step, _, metrics in history.points(run)
+        )
+
+    def representations(config: int) -> pd.DataFrame:
+        try:
+            return pd.read_csv(history.files(usable[config].finished[0]) / REPRESENTATIONS_FILE)
+        except (OSError, ValueError):
+            return pd.DataFrame()
+
+    section, published, about = spec.tasks[task], spec.published, history.info(task)
+    finished = [run for summary in usable.values() for run in summary.finished]
+    label = Labels({**about.titles, **spec.labels}, about.descriptions)
+    cited = published and published.task in (None, task)
+    return ReportData(
+        title=f"{history.sweep.name}: {task}" if len(spec.tasks) > 1 else history.sweep.name,
+        runs=runs,
+        metrics=_metrics(history, runs, finished),
+        measured=list(filter(runs.has, measured_names(finished))),
+        description=spec.description,
+        preset=section.preset,
+        label=label,
+        methods=_methods(history, task, question, [*map(label, varied)], finished),
+        failures=_failures(history, summaries),
+        fit=_fit(history, task, runs, list(usable.values())),
+        warnings=[*_warnings(history, summaries), *question.warnings],
+        baseline={n: v for n, v in spec.baseline.items() if n in varied},
+        claims=[claim for claim in spec.claims if claim.task in (None, task)],
+        published=published if cited else None,
+        search=_search(history, task, question, summaries),
+        question=replace(
+            question, chosen={parameter_column(n): how for n, how in question.chosen.items()}
+        ),
+        curves=curves,
+        representations=representations,
+    )
+
+
+def _search(
+    history: StoredHistory, task: str, question: QuestionReport, summaries: Sequence[Summary]
+) -> Search:
+    goals = history.goals
+    return Search(
+        {parameter_column(name): way for name, way in goals.objective.items()},
+        goals.constraints,
+        sampled=question.is_sampled,
+        adaptive=question.is_adaptive,
+        ranked=[summary.config.number for summary in history.ranked().get(task, [])],
+        front=[summary.config.number for summary in goals.front(summaries)],
+        infeasible=[
+            s.config.number for s in summaries if s.status == "finished" and not goals.feasible(s)
+        ],
+    )
+
+
+def _fit(history: StoredHistory, task: str, runs: Runs, summaries: Sequence[Summary]) -> Fit | None:
+    if (whole := history.fit_rule(task)) is None:
+        return None
+    rule = whole.main
+
+    def rise(run: RunRecord) -> float:
+        points = history.points(run)
+        return late_rise([(step, got[rule.name]) for step, _, got in points if rule.name in got])
+
+    rising = []
+    if ">" in rule.operator and (bounds := runs.ranges.get(rule.name)):
+        noise = STILL_IMPROVING * (bounds[1] - bounds[0])
+        rising = [s for s in summaries if s.finished and fmean(map(rise, s.finished)) > noise]
+    return Fit(whole, history.info(task).fit_advice, [s.config.number for s in rising])
+
+
+def _failures(history: StoredHistory, summaries: Sequence[Summary]) -> list[Failure]:
+    """Causes that differ only in their numbers, such as a step or a size, are one."""
+    by_kind = defaultdict[str, dict[int, str]](dict)
+    examples: dict[str, str] = {}
+    for config in (s.config for s in summaries if s.status in (*FAILURES, "unscored")):
+        for problem in filter(None, map(history.problem, history.runs[config.key].values())):
+            kind = re.sub(r"\d[\d.]*(e[-+]?\d+)?", "0", problem)
+            examples.setdefault(kind, problem[:300])
+            by_kind[kind][config.number] = history.describe(config.key)
+    failures = [Failure(examples[kind], configs) for kind, configs in by_kind.items()]
+    return sorted(failures, key=lambda failure: -len(failure.configs))
+
+
+def _metrics(history: StoredHistory, runs: Runs, finished: Sequence[RunRecord]) -> list[str]:
+    """The goals and the accuracies, the first objective last; failing those, whatever there is."""
+    reported = {name for run in finished for name in run.metrics}
+    goals = [name for name in history.goals.names if name in reported]
+    wanted = dict.fromkeys([*goals, *(name for name in reversed(_ACCURACIES) if name in reported)])
+    chosen = list(filter(runs.has, wanted)) or list(
+        filter(runs.has, default_display_metrics(finished))
+    )
+    return chosen[: max(_MOST_METRICS, len(goals))][::-1]
+
+
+def _methods(
+    history: StoredHistory,
+    task: str,
+    question: QuestionReport,
+    varied: list[str],
+    runs: Sequence[RunRecord],
+) -> str:
+    section = history.spec.tasks[task]
+    configs = counted(len({run.key for run in runs}), "config")
+    has_presets = task in BUILT_IN or section.preset != DEFAULT_PRESET
+    preset = f"preset {section.preset}" if has_presets else ""
+    recipe = list(filter(None, (preset, format_params({**section.kept, **section.fixed}))))
+    seeds = f"the seed{'s' * (len(history.seeds) > 1)} {listed(history.seeds, 10)}"
+    if history.rules.seeds_vary:
+        seeds = question.seeds or f"some or all of {seeds}"
+    sentences = [
+        f"The task was {task}" + (f" ({'; '.join(recipe)})." if recipe else "."),
+        f"These results rest on {counted(len(runs), 'run')} of {configs}, from "
+        f"{question.design}{f' over {listed(varied)}' if varied else ''}, with {seeds}.",
+        *filter(None, [question.method]),
+    ]
+    if runs:
+        cpu, wall = (sum(run.metrics.get(name, 0) for run in runs) for name in TIME_METRICS)
+        devices = _used(runs, "device")
+        sentences.append(
+            f"Those runs took {duration(cpu)} of processor time and {duration(wall)} in all"
+            + (f", on {devices}." if devices else ".")
+        )
+    if software := [f"{name} {used}" for name in _SOFTWARE if (used := _used(runs, name))]:
+        sentences.append(f"They used {listed(software)}.")
+    if commits := _used(runs, "commit"):
+        sentences.append(f"The code was at commit {commits}.")
+    return " ".join(sentences)
+
+
+def _used(runs: Sequence[RunRecord], name: str) -> str:
+    return " or ".join(dict.fromkeys(filter(None, (run.environment.get(name) for run in runs))))
+
+
+def _warnings(history: StoredHistory, summaries: Sequence[Summary]) -> list[str]:
+    counts, warnings = Counter(summary.status for summary in summaries), []
+    if history.sweep.state != "done" or counts["incomplete"]:
+        warnings.append("The sweep has not finished. Only finished runs count here.")
+    if stopped := counts["stopped"] + counts["paused"]:
+        warnings.append(f"{counted(stopped, 'config')} stopped early, and count nowhere here.")
+    return warnings
