@@ -3,6 +3,9 @@
 import io
 import statistics
 import time
+from functools import partial
+from itertools import product
+from unittest import mock
 
 import baselines
 import numpy as np
@@ -22,6 +25,7 @@ from gensweep.trainables.multimodal.batches import make_batch
 from gensweep.trainables.multimodal.config import MultimodalConfig
 from gensweep.trainables.multimodal.task import MultimodalTask
 from gensweep.trainables.seq2seq.config import Seq2SeqConfig
+from gensweep.trainables.seq2seq.models import base
 from gensweep.trainables.seq2seq.task import Seq2SeqTask
 from gensweep.trainables.training import devices
 
@@ -59,6 +63,22 @@ def seq2seq(device: str) -> str:
         f"{spent:.1f} s to a median of {median:.2f} ({tasks[0].step} steps); "
         f"baseline {plain:.0f} s, extrapolated; {plain / spent:.0f}×"
     )
+
+
+def kernels(device: str) -> str:
+    """Whole training steps with the CPU kernels and with plain torch, which take turns."""
+    lines = []
+    for architecture in ("lstm_attention", "syntactic_attention", "lstm_content", "meta_seq2seq"):
+        ratios = []
+        for data in ({"primitives": 100}, {"split": "simple"}):
+            config, spent = Seq2SeqConfig.build(architecture=architecture, **data), [0.0, 0.0]
+            tasks = [Seq2SeqTask(config, FRESH_SEED) for _ in spent]
+            for is_warm, uses_kernels in product((0, 1, 1, 1), (0, 1)):
+                with mock.patch.object(base, "takes_kernels", return_value=uses_kernels):
+                    spent[uses_kernels] += is_warm * seconds(partial(tasks[uses_kernels].train, 15))
+            ratios.append(f"{spent[0] / spent[1]:.1f}×")
+        lines.append(f"{architecture} {' and '.join(ratios)}")
+    return "; ".join(lines)
 
 
 def paper_model(device: str) -> str:

@@ -10,23 +10,22 @@ import tempfile
 
 from gensweep.trainables.runtime import process
 
-MODEL_CASES = ("seq2seq", "paper_model", "small_model", "rendering", "batches", "disentanglement")
-SWEEP_CASES = ("overhead", "memory", "checkpoint")
-PAIRED_CASES = (
-    "full_scan",
-    "whole_run",
-    "small_step",
-    "quick_recipe",
-    "paper_step",
-    "render_image",
-    "reading",
+MODEL_CASES = (
+    "seq2seq",
+    "kernels",
+    "paper_model",
+    "small_model",
+    "rendering",
+    "batches",
+    "disentanglement",
 )
+SWEEP_CASES = ("overhead", "project", "memory", "checkpoint")
 LONG_CASES = ("scale", "demo", "diversity")
 
 
 def run_case(name: str, device: str) -> None:
     if name not in MODEL_CASES:
-        cases = importlib.import_module("paired_cases" if name in PAIRED_CASES else "sweep_cases")
+        cases = importlib.import_module("sweep_cases")
         print(f"{name}: {getattr(cases, name)(device)}")
         return
     process.limit_threads(1)
@@ -46,7 +45,7 @@ def run_case(name: str, device: str) -> None:
 
 
 def main() -> None:
-    every = (*MODEL_CASES, *PAIRED_CASES, *SWEEP_CASES, *LONG_CASES)
+    every = (*MODEL_CASES, *SWEEP_CASES, *LONG_CASES)
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "cases", nargs="*", help=f"of {', '.join(every)}; the last three only if named"
@@ -66,7 +65,7 @@ def main() -> None:
     }
     if options.device == "cpu":
         settings["CUDA_VISIBLE_DEVICES"] = ""
-    for name in options.cases or (*MODEL_CASES, *PAIRED_CASES, *SWEEP_CASES):
+    for name in options.cases or (*MODEL_CASES, *SWEEP_CASES):
         with tempfile.TemporaryDirectory() as folder:
             command = [sys.executable, __file__, name, "--device", options.device, "--here"]
             subprocess.run(command, cwd=folder, env=settings, check=True)

@@ -1,14 +1,20 @@
 """What a sweep costs beyond its training. Each case returns a line of results."""
 
 import os
+import statistics
 import subprocess
 import sys
 import time
+from contextlib import closing
 from pathlib import Path
 
 from measuring import Usage, watch
 
 from gensweep.search import load_results
+from gensweep.trainables.loading.project import Project
+from gensweep.trainables.loading.project_scan import Limits
+from gensweep.trainables.runtime.commands.watch import Watch
+from gensweep.trainables.runtime.commands.workspace import Workspace
 from gensweep.trainables.runtime.helper_process import NO_TELEMETRY
 
 GENSWEEP = Path(sys.executable).with_name("gensweep")
@@ -90,6 +96,34 @@ def scale(device: str) -> str:
         f"2,000 runs {many.wall:.0f} s and {_gb(many.driver_peak)}; {many.wall / few.wall:.1f}× "
         f"and {many.driver_peak / few.driver_peak:.1f}×; `results` {results:.1f} s"
     )
+
+
+def project(device: str) -> str:
+    """What each run of a script pays for its own copy of a project of 4 kB files."""
+    lines = []
+    for count in (2_000, 20_000):
+        home = Path(f"{count}/above/project").resolve()
+        for number in range(count):
+            (folder := home / f"folder{number // 50}").mkdir(parents=True, exist_ok=True)
+            (folder / f"{number}.txt").write_bytes(os.urandom(4000))
+        start = time.monotonic()
+        taken = Project.take(home, (), (), Limits())
+        snapshot, walls = time.monotonic() - start, []
+        for number in range(5):
+            (folder := Path(f"run{count}-{number}").resolve()).mkdir()
+            start = time.monotonic()
+            (space := Workspace(taken, folder)).build({})
+            with closing(Watch(taken, space, folder)):
+                walls.append(time.monotonic() - start)
+                disk = sum(path.lstat().st_blocks * 512 for path in folder.rglob("*"))
+            space.collect()
+        left = sum(path.lstat().st_blocks * 512 for path in folder.rglob("*"))
+        lines.append(
+            f"{count:,} files: a snapshot takes {snapshot:.2f} s, and a run's set-up "
+            f"{statistics.median(walls):.2f} s and {disk / 1e6:.0f} MB, of which {left / 1e6:.2f} "
+            "MB stay"
+        )
+    return "; ".join(lines)
 
 
 def _in_tasks(name: str, usage: Usage) -> str:

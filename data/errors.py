@@ -2,7 +2,7 @@
 
 import difflib
 import reprlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 
 class GensweepError(Exception):
@@ -46,3 +46,8 @@ def shorten(text: str, most: int) -> str:
         return text
     half = most // 2
     return f"{text[:half]} [... {len(text) - 2 * half:,} characters left out ...] {text[-half:]}"
+
+
+def first_few(names: Sequence[str], most: int = 5) -> str:
+    """Return the first names as a list in words, with a count of the rest."""
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" * (len(names) > most))

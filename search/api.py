@@ -60,6 +60,7 @@ class Sweep(SweepInPython):
         metrics: For a `command` that prints prose: each metric with its pattern.
         metrics_file: For a `command`: the file in `{dir}` that it writes its metrics to.
         inputs: Further files or folders whose content is part of a run's identity.
+        shared: For a `command`: folders that all its runs may write to.
         tasks: In place of `task`: each task with its own `preset`, `fixed` and `space`.
         preset: The task's starting values; `small` by default.
         fixed: Parameters that every config shares.
@@ -100,6 +101,7 @@ class Sweep(SweepInPython):
         metrics: Mapping[str, str] | None = None,
         metrics_file: str | None = None,
         inputs: Sequence[str | Path] | None = None,
+        shared: Sequence[str | Path] | None = None,
         tasks: Mapping[Any, Mapping[str, Any] | None] | Sequence[str] | None = None,
         preset: str | None = None,
         fixed: Mapping[str, Any] | None = None,
@@ -149,6 +151,7 @@ class Sweep(SweepInPython):
         reuse: bool = True,
         retry_failed: bool = False,
         restart: bool = False,
+        keep_runs: bool = False,
         quiet: bool = False,
         inline: bool = False,
     ) -> SweepResult:
@@ -160,7 +163,7 @@ class Sweep(SweepInPython):
         """
         if snapshots.is_reading():
             raise snapshots.StopReading(self)
-        folder, options = store_folder(store), StartOptions(reuse, retry_failed, restart)
+        folder, options = store_folder(store), StartOptions(reuse, retry_failed, restart, keep_runs)
         run_sweep(
             self._plan(folder), folder, options, ExecutionOptions.of(inline=inline, quiet=quiet)
         )
@@ -179,6 +182,7 @@ class Sweep(SweepInPython):
         reuse: bool = True,
         retry_failed: bool = False,
         restart: bool = False,
+        keep_runs: bool = False,
         data_in_place: bool = False,
         slurm: bool = False,
         nodes: int = 1,
@@ -193,7 +197,7 @@ class Sweep(SweepInPython):
         """
         if snapshots.is_reading():
             raise snapshots.StopReading(self)
-        options = StartOptions(reuse, retry_failed, restart)
+        options = StartOptions(reuse, retry_failed, restart, keep_runs)
         if slurm and (cluster or address):
             raise InputError("Give either slurm=True, or a cluster or address.")
         if slurm:

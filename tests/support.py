@@ -134,9 +134,9 @@ def plan_of(**keys):
     return Plan({"name": "s", **keys}, Path.cwd())
 
 
-def run_here(*, reuse=True, retry_failed=False, restart=False, **keys):
+def run_here(*, reuse=True, retry_failed=False, restart=False, plan=None, **keys):
     """Run a sweep inline. Returns its results, and the orders that were trained."""
-    plan, orders = plan_of(**keys), []
+    plan, orders = plan or plan_of(**keys), []
 
     class Recording(InlineExecutor):
         def start(self, ticket, order):

@@ -12,6 +12,7 @@ from gensweep.search.cli.flags import (
     FollowOption,
     FormatOption,
     InlineOption,
+    KeepRunsOption,
     NameArgument,
     NoReuseOption,
     PresetOption,
@@ -66,6 +67,7 @@ def run(
     retry_failed: RetryOption = False,
     no_reuse: NoReuseOption = False,
     restart: RestartOption = False,
+    keep_runs: KeepRunsOption = False,
     inline: InlineOption = False,
     store: StoreOption = None,
     debug: DebugOption = False,
@@ -74,7 +76,7 @@ def run(
     from gensweep.search.cli import previewing, running
     from gensweep.search.planning.reconcile import StartOptions
 
-    options = StartOptions(not no_reuse, retry_failed, restart)
+    options = StartOptions(not no_reuse, retry_failed, restart, keep_runs)
     if dry_run:
         previewing.dry_run(sweep, settings or [], store, options)
     else:
@@ -251,6 +253,7 @@ def submit(
     retry_failed: RetryOption = False,
     no_reuse: NoReuseOption = False,
     restart: RestartOption = False,
+    keep_runs: KeepRunsOption = False,
     data_in_place: Annotated[
         bool, typer.Option("--data-in-place", help="Send no data: every node has it at that path.")
     ] = False,
@@ -270,7 +273,7 @@ def submit(
     from gensweep.search.cluster.slurm.submitting import Allocation
     from gensweep.search.planning.reconcile import StartOptions
 
-    options = StartOptions(not no_reuse, retry_failed, restart)
+    options = StartOptions(not no_reuse, retry_failed, restart, keep_runs)
     if slurm == bool(cluster or address):
         raise typer.BadParameter("give either --slurm, or --cluster FILE or --address URL.")
     if slurm:

@@ -55,3 +55,8 @@ DebugOption = Annotated[
     ),
 ]
 YesOption = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
+
+
+KeepRunsOption = Annotated[
+    bool, typer.Option("--keep-runs", help="Let finished runs count although the code changed.")
+]

@@ -9,14 +9,20 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from gensweep.data.errors import InputError
+from gensweep.analysis.text import file_size
+from gensweep.data.errors import InputError, first_few
 from gensweep.search.cluster.protocol import MEASUREMENT_FILE, SWEEP_FILE, build
 from gensweep.search.definition.task_plan import TaskPlan
 from gensweep.search.planning.plan import Plan
+from gensweep.search.terminal import say
 from gensweep.trainables.loading import by_value, snapshots
+from gensweep.trainables.loading.command_task import CommandTask
 from gensweep.trainables.loading.data_files import map_paths
+from gensweep.trainables.loading.project import Project
 from gensweep.trainables.loading.source import TaskSource
+from gensweep.trainables.runtime.outside_reads import is_under
 
+_PROJECT_FILE = "gensweep-project.bin"
 MAX_BYTES = 100_000_000  # Ray takes no more than 100 MiB
 
 
@@ -30,6 +36,13 @@ def pack(plan: Plan, *, data_in_place: bool) -> bytes:
         if file.is_file()
     }
     tasks = [_section(task, homes) for task in plan.tasks.values()]
+    for section in tasks:
+        if isinstance(command := section["source"].target, CommandTask):
+            sent = command.for_a_cluster()
+            section["source"] = replace(section["source"], target=sent)
+            files[_PROJECT_FILE] = sent.project.contents
+            if not data_in_place:
+                _tell_what_is_sent(sent.project, plan)
     keys = {**plan.spec.as_written(), **plan.question.as_written(), "tasks": tasks}
     sweep = pickle.dumps({**keys, "commit": plan.commit, "recipe_settings": plan.recipe_settings})
     if (size := len(sweep) + sum(file.stat().st_size for file in files.values())) > MAX_BYTES:
@@ -44,6 +57,14 @@ def pack(plan: Plan, *, data_in_place: bool) -> bytes:
         for name, file in files.items():
             archive.write(file, name)
     return buffer.getvalue()
+
+
+def _tell_what_is_sent(project: Project, plan: Plan) -> None:
+    size = file_size(project.contents.stat().st_size)
+    say(f"Sending {project.root} ({size}), and nothing above it but the sweep's `inputs`.")
+    names = (project.name_of(key) for key in project.linked())
+    if left := [n for n in names if not is_under(n, [i.rstrip("/") for i in plan.spec.inputs])]:
+        say(f"Warning: these are too large to send, so runs will lack them: {first_few(left)}.")
 
 
 def _data_homes(plan: Plan) -> dict[str, str]:
@@ -94,7 +115,10 @@ def python_version() -> str:
 
 def unpack(folder: Path) -> Plan:
     """On the head, in the job's working directory."""
-    keys = pickle.loads((folder / SWEEP_FILE).read_bytes())
+    try:
+        keys = pickle.loads((folder / SWEEP_FILE).read_bytes())
+    except (ImportError, AttributeError):
+        raise InputError("An earlier gensweep submitted this sweep. Submit it again.") from None
     tasks = {}
     for task in keys["tasks"]:
         if task["python"] not in (None, python_version()):
@@ -106,7 +130,11 @@ def unpack(folder: Path) -> Plan:
         if function := task["space_function"]:
             snapshots.serve(function.files)
             task["section"]["space"] = pickle.loads(function.pickled)
-        tasks[task["source"]] = task["section"]
+        source = task["source"]
+        if isinstance(command := source.target, CommandTask):
+            project = command.project.with_contents(folder / _PROJECT_FILE)
+            source = replace(source, target=replace(command, project=project))
+        tasks[source] = task["section"]
     commit, recipe_settings = keys.pop("commit"), keys.pop("recipe_settings", None)
     plan = Plan({**keys, "tasks": tasks}, folder, measured=None)
     plan.commit = commit  # of the code as it was sent

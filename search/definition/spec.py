@@ -45,7 +45,10 @@ class SharedKeys(Settings):
     description: str = ""
     """What the sweep asks; shown by `gensweep list` and in MLflow."""
     inputs: list[str] = Field(default_factory=list)
-    """Further files or folders that the task reads. Their content is part of a run's identity."""
+    """Further files or folders that the task reads. Their content is part of a run's identity.
+    For a `command`, `!name` hides a file or empties a folder."""
+    shared: list[str] = Field(default_factory=list)
+    """For a `command`: folders that all its runs may write to, such as a download cache."""
     objective: Objective = Field(default_factory=dict)
     """Metrics or parameters, each with `max` or `min`. Unset: `ood/accuracy`, if there is one."""
     constraints: list[Constraint] = Field(default_factory=list)
@@ -96,7 +99,7 @@ class SharedKeys(Settings):
             )
         return name
 
-    @field_validator("inputs", mode="before")
+    @field_validator("inputs", "shared", mode="before")
     @classmethod
     def _listed_inputs(cls, given: Any) -> Any:
         return plain(given if isinstance(given, list | tuple) else [given])

@@ -6,7 +6,7 @@ import typing
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -21,9 +21,9 @@ from gensweep.search.definition.ranges import Choice, Range, plain, to_mapping, 
 from gensweep.search.definition.settings import TaskSection
 from gensweep.search.definition.space import Sample, Space
 from gensweep.trainables.config import TaskConfig
-from gensweep.trainables.loading import data_files
-from gensweep.trainables.loading.command_task import CommandTask
+from gensweep.trainables.loading import data_files, fingerprints
 from gensweep.trainables.loading.data_files import DataSeal
+from gensweep.trainables.loading.fingerprints import Reads
 from gensweep.trainables.loading.kinds import find_parts, locate
 from gensweep.trainables.loading.source import TaskSource
 from gensweep.trainables.refusals import check_preset, reason
@@ -90,6 +90,7 @@ class TaskPlan:
         self.warnings: list[str] = []
         self.runnable = self.source.outline()
         self._find_parts()
+        self.fingerprint = cache(self.runnable.fingerprint)
         places = {
             name: locate(Path(path), self.folder) for name, path in self.source.inputs.items()
         }
@@ -219,14 +220,16 @@ class TaskPlan:
         sealed, parts = self.seal(config), self.source.for_run(config.parameters()).parts
         data = sealed.digest if sealed else None
         more = [parts[key].code for key in sorted(parts)]
-        if isinstance(self.runnable, CommandTask):
-            more += self.runnable.named_by(config.parameters())
         more += [self.inputs.digest] if self.inputs else []
         return digest([data, more]) if more else data
 
-    def file_digests(self) -> dict[str, str]:
-        """Of a command's files, so that a later start can say which one was edited."""
-        return self.runnable.digests if isinstance(self.runnable, CommandTask) else {}
+    def changed_reads(self, reads: Reads) -> list[str]:
+        """Return the names of what a run read that a new run would find otherwise."""
+        return fingerprints.changed(reads, self.fingerprint)
+
+    def code_files(self) -> dict[str, bytes]:
+        """Return the text of each module that identifies a function or a class, by its path."""
+        return {source.path: source.text.encode() for source in self.source.files.values()}
 
     def seal(self, config: TaskConfig) -> DataSeal | None:
         """Of the config's data files, if it has any. Each set of files is read once."""

@@ -1,8 +1,7 @@
 """Warnings for likely mistakes in a sweep. Functions have no schema that would catch them."""
 
 import re
-from collections.abc import Collection, Iterator
-from pathlib import Path
+from collections.abc import Iterator
 
 from gensweep.data.errors import InputError
 from gensweep.search.definition.ranges import Choice, Int, Range
@@ -42,7 +41,6 @@ def command_mistakes(task: TaskPlan, *, has_seeds: bool) -> Iterator[str]:
             "default=float))\n\nOr read what it prints with `metrics`: --set 'metrics.loss=loss "
             "{number}'."
         )
-    _refuse_shared_weights(script, task.inputs.paths.values() if task.inputs else ())
     is_told = "seed" in script.line.placeholders or script.mentions("GENSWEEP_SEED")
     if not is_told and has_seeds:
         yield (
@@ -56,20 +54,6 @@ def command_mistakes(task: TaskPlan, *, has_seeds: bool) -> Iterator[str]:
             yield "command: argparse's type=bool reads --name=False as true. Use store_true."
         if script.mentions("store_true"):
             yield "command: store_true takes no --name=True. Add the word {*switches} to it."
-
-
-def _refuse_shared_weights(script: CommandTask, inputs: Collection[str]) -> None:
-    """Runs would resume from such a file, or overwrite it and then score each other's model."""
-    listed = {Path(path).resolve() for path in inputs}
-    for name in script.weights_it_may_write():
-        path = Path(script.home, name).resolve()
-        if listed.isdisjoint((path, *path.parents)):
-            top = Path(name).parts[0]
-            raise InputError(
-                f"command: {script.label} saves files, and all runs would share {name}. If an "
-                f'earlier run left that, hide it from them with `inputs: ["!{top}"]`. If the '
-                f'script only reads it, say `inputs: ["{top}"]`.'
-            )
 
 
 def _range_mistake(allowed: Range, *, untyped: bool) -> str | None:

@@ -34,6 +34,8 @@ class _Attempts:
     """What a run has been through in this start of the sweep."""
 
     request: Request
+    most_halvings: int
+    """Only a Task can train on smaller micro-batches."""
     losses: int = 0
     """Since it last saved a checkpoint that was further on than any before."""
     saved_step: int = 0
@@ -112,7 +114,7 @@ class Dispatcher:
             request = placement.choose(spec.resources, task.gpu_memory(config), self._capacity)
             if request is None:
                 return False
-            attempts = _Attempts(request)
+            attempts = _Attempts(request, _MOST_HALVINGS * task.runnable.is_typed)
         order = RunOrder(
             task.source.for_run(stored.params),
             stored.params,
@@ -164,6 +166,8 @@ class Dispatcher:
             raise unusable(
                 self._work.history.store_folder, f"a run could not write ({outcome.cause})"
             )
+        if outcome.status == "unsafe":
+            raise GensweepError(f"{outcome.cause}\nThe sweep has stopped; finished runs are safe.")
         if outcome.status == "no_card":
             raise GensweepError(
                 f"A run holds a share of a GPU on {outcome.environment.get('host')}, but "
@@ -205,5 +209,5 @@ class Dispatcher:
 def _is_result(outcome: Outcome, attempts: _Attempts) -> bool:
     """Return whether an outcome is the run's own doing, so that another attempt would repeat it."""
     if outcome.status == "out_of_memory":
-        return attempts.request.halvings >= _MOST_HALVINGS
+        return attempts.request.after_out_of_memory().halvings > attempts.most_halvings
     return outcome.status in ("finished", "paused", "failed", "diverged")

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+from gensweep.data.errors import InputError, first_few
 from gensweep.search.definition.task_plan import TaskPlan
 from gensweep.search.execution.loop import Loop
 from gensweep.search.execution.options import ExecutionOptions
@@ -33,7 +34,7 @@ def run_follow_up(
         chosen = question.configs(history)
         tasks = tasks or stored_tasks(history.spec, chosen)
         keys = [_make_ready(ledger, question, tasks[config.task], config) for config in chosen]
-        scheduler = Scheduler(ledger, history, RunCache(ledger.store, tasks))
+        scheduler = Scheduler(ledger, history, RunCache(ledger.store, tasks, ledger.sweep))
         scheduler.take(on_seeds(keys, question.seeds(history), question.name))
         Loop(scheduler, tasks, execution).run()
         return question.rows(history, keys)
@@ -43,6 +44,10 @@ def _make_ready(ledger: Ledger, question: FollowUp, task: TaskPlan, stored: Conf
     """Check that new runs would be of the same config, and return its key."""
     config = unchanged_config(task, stored, question.if_changed)
     for run in list(ledger.runs[stored.key].values()):
+        if run.status == "finished" and (changed := task.changed_reads(run.reads)):
+            raise InputError(
+                f"{first_few(changed)} changed since the sweep ran, so {question.if_changed}"
+            )
         if run.purpose == question.name and run.status in FAILURES:
             ledger.forget_run(run)
         elif run.status == "running":

@@ -49,9 +49,11 @@ def run_sweep(
         ledger, kept = open_sweep(store, plan, options)
         for warning in plan.warnings:
             say(f"Warning: {warning}")
+        for remark in (text for task in plan.tasks.values() for text in task.runnable.remarks()):
+            say(remark)
         if skipped := plan.design.skipped:
             say(f"Skipping {len(skipped)} impossible combination(s): {skipped[0]}")
-        cache = RunCache(store, plan.tasks) if options.borrows else None
+        cache = RunCache(store, plan.tasks, ledger.sweep) if options.borrows else None
         Loop(Scheduler.resuming(ledger, plan.question, kept, cache), plan.tasks, execution).run(
             show
         )
@@ -96,6 +98,9 @@ class Loop:
                     self._dispatcher.abandon()
                     self._set_state(state, note)
             self._tell_of_reuse()
+            for task in self._training.tasks.values():
+                for remark in task.runnable.closing_remarks():
+                    say(f"Warning: {remark}")
             if not signals.received:
                 show()
         if signals.received:

@@ -5,13 +5,18 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
+from gensweep.data.errors import GensweepError
+from gensweep.search.execution.consistency import Consistency
 from gensweep.search.execution.progress import ProgressView
 from gensweep.search.execution.work import Work
 from gensweep.search.questions.question import Tasks
 from gensweep.search.scheduling.pruner import RunId
 from gensweep.search.scheduling.scheduler import Scheduler
 from gensweep.search.store.records import RunRecord, RunStatus
+from gensweep.search.terminal import say
 from gensweep.trainables.loading.data_files import data_paths
+from gensweep.trainables.loading.runnable import is_code
+from gensweep.trainables.runtime import run_files
 from gensweep.trainables.runtime.records import Outcome, Progress, RunOrder
 
 log = logging.getLogger(__name__)
@@ -41,6 +46,7 @@ class Training(Work):
         self._any_scored = any(not self.history.lacking(run) for run in finished)
         self._first_errors: dict[str, set[str]] = {}
         self._is_hopeless = False
+        self._consistency, self._said = Consistency(self.history), set[str]()
 
     @property
     def is_hopeless(self) -> bool:
@@ -84,6 +90,8 @@ class Training(Work):
 
     def record(self, run: RunRecord, progress: Progress) -> bool:
         self._view.heard(run)
+        if progress.outcome:
+            self._inspect(run, progress.outcome)
         return self._store(run, progress)
 
     def silent(self, run: RunRecord, seconds: float) -> bool:
@@ -95,6 +103,25 @@ class Training(Work):
             self._ledger.save_run(replace(run, status="killed"))
         self._saved.pop(run.uid, None)
         self._view.left(run)
+
+    def _inspect(self, run: RunRecord, outcome: Outcome) -> None:
+        """Check what the run read, keep its code for later diffs, and pass on new warnings."""
+        task, warnings = self.tasks[self.history.configs[run.key].task], list(outcome.remarks)
+        if outcome.status == "finished":
+            try:
+                warnings += self._consistency.check(task.label, outcome)
+            except GensweepError:
+                # Its checkpoint rests on the change.
+                run_files.start_afresh(self.history.files(run))
+                raise
+            for name, fingerprint in outcome.reads.items():
+                is_current = is_code(name) and task.fingerprint(name) == fingerprint
+                if is_current and (text := task.runnable.text_of(name)):
+                    self._ledger.store.keep_code(fingerprint, text)
+        for warning in dict.fromkeys(warnings):
+            if warning not in self._said:
+                self._said.add(warning)
+                say(f"Warning: {warning}")
 
     def _store(self, run: RunRecord, progress: Progress) -> bool:
         store, saved, outcome = self._ledger.store, self._saved[run.uid], progress.outcome
@@ -130,6 +157,8 @@ class Training(Work):
             cause=outcome.cause,
             error=outcome.error,
             environment={**outcome.environment, **({"commit": commit} if commit else {})},
+            reads=outcome.reads,
+            libraries=outcome.libraries,
             dtype=outcome.dtype,
             micro_batch=outcome.micro_batch,
         )

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from gensweep.data.errors import InputError
+from gensweep.data.files import digest
 from gensweep.search.definition.check_claims import check_report_keys
 from gensweep.search.definition.settings import MAX_RUNS
 from gensweep.search.definition.spec import SweepSpec
@@ -15,11 +16,10 @@ from gensweep.search.definition.stored_spec import StoredSpec, StoredTask, TaskI
 from gensweep.search.definition.task_plan import TaskPlan, prefix_errors
 from gensweep.search.definition.warnings import command_mistakes, likely_mistakes
 from gensweep.search.planning.commit import commit_of
-from gensweep.search.planning.sweep_file_detection import is_sweep_file
 from gensweep.search.questions.designing import is_one_metric
 from gensweep.search.questions.registry import QUESTIONS, read_sweep
 from gensweep.trainables.loading.command_line import CommandLine
-from gensweep.trainables.loading.command_task import Command, CommandReference, CommandTask
+from gensweep.trainables.loading.command_task import Command
 from gensweep.trainables.loading.kinds import find_task, locate
 from gensweep.trainables.loading.source import TaskSource
 
@@ -28,17 +28,23 @@ log = logging.getLogger(__name__)
 
 def task_named(spec: SweepSpec, task: object) -> object:
     """Return what `find_task` is given for one of the spec's sections."""
+    hidden = [name[1:].rstrip("/") for name in spec.inputs if name.startswith("!")]
     if spec.command is None:
+        if (hidden or spec.shared) and not isinstance(task, TaskSource):
+            key, value = ("inputs", f"!{hidden[0]}") if hidden else ("shared", spec.shared[0])
+            raise InputError(
+                f"{key}: {value} has no effect, since only a `command` runs in a copy of your "
+                "folder. Remove it."
+            )
         return task
     if not isinstance(spec.command, str | list | tuple):
         raise InputError(f"command: {spec.command!r} is no command. Give text, or a list of words.")
-    left_out = [name[1:].rstrip("/") for name in spec.inputs if name.startswith("!")]
-    command = Command(CommandLine.parse(spec.command), spec.metrics, spec.metrics_file, left_out)
-    return CommandReference(command, is_sweep_file)
+    line = CommandLine.parse(spec.command)
+    return Command(line, spec.metrics, spec.metrics_file, hidden, spec.shared)
 
 
 def _with_inputs(source: TaskSource, inputs: Sequence[str], folder: Path) -> TaskSource:
-    start = Path(source.target.home) if isinstance(source.target, CommandTask) else folder
+    start = Path(source.folder) if source.is_command and source.folder else folder
     names = sorted({name for name in inputs if not name.startswith("!")})
     places = {name: str(locate(Path(name), start)) for name in names}
     return replace(source, inputs=source.inputs or places) if names else source
@@ -136,7 +142,7 @@ class Plan:
                     (*key, str(part.reference), part.folder)
                     for key, part in task.source.parts.items()
                 ],
-                files=task.file_digests(),
+                files={path: digest(text) for path, text in task.code_files().items()},
                 about=TaskInfo.of(task.runnable),
                 metric_ranges=task.runnable.metric_ranges,
                 kept=task.kept,

@@ -1,15 +1,17 @@
 """Bringing a stored sweep in line with the spec that it is run with now."""
 
 import logging
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from datetime import date
 from typing import Any
 
-from gensweep.data.errors import InputError
+from gensweep.data.errors import InputError, first_few
+from gensweep.data.files import digest
 from gensweep.search.definition import space as spaces
-from gensweep.search.definition.identity import same_data
 from gensweep.search.definition.ranges import Range
-from gensweep.search.definition.stored_spec import StoredSpec
 from gensweep.search.definition.task_plan import Candidate, ImpossibleError, TaskPlan
+from gensweep.search.planning.edits import Edits
 from gensweep.search.planning.plan import Plan
 from gensweep.search.store.database import Store
 from gensweep.search.store.ledger import Ledger
@@ -31,6 +33,8 @@ class StartOptions:
     retry_failed: bool = False
     restart: bool = False
     """Set the sweep's own results aside, and take none from others."""
+    keep_runs: bool = False
+    """Let finished runs count although their code or data has changed."""
 
     @property
     def borrows(self) -> bool:
@@ -45,22 +49,29 @@ class Comparison:
     """Those that the new space still holds."""
     clashes: dict[str, list[str]] = field(default_factory=dict)
     """Those whose results could not be compared with new ones, and why."""
+    overlooked: dict[str, list[str]] = field(default_factory=dict)
+    """Those that are kept only by --keep-runs, and what has changed for each."""
 
 
-def reconcile(plan: Plan, ledger: Ledger) -> Comparison:
+def reconcile(plan: Plan, ledger: Ledger, *, keep_runs: bool = False) -> Comparison:
     """Return which stored configs the plan keeps. Raises InputError if it would mix unlike runs."""
-    comparison = Comparison()
-    taken = set(ledger.configs)
+    comparison, edits, taken = Comparison(), Edits(ledger), set(ledger.configs)
+    can_keep = True
     for key, config in ledger.configs.items():
-        if task := plan.tasks.get(config.task):
-            candidate, differences = _replay(task, config, ledger.sweep.spec)
-            if differences:
-                comparison.clashes[key] = differences
-            elif candidate and plan.question.role_of(config, candidate):
-                is_twin = candidate.key != key and candidate.key in taken
-                if not is_twin:  # a pull can bring one config under an old and a new key
-                    comparison.kept[key] = candidate
-                    taken.add(candidate.key)
+        if (task := plan.tasks.get(config.task)) is None:
+            continue
+        candidate, differences = _replay(task, config)
+        changed = edits.since(task, config, candidate)
+        if differences or (changed and not keep_runs):
+            comparison.clashes[key] = differences + changed
+            can_keep &= not differences
+        elif candidate and plan.question.role_of(config, candidate):
+            is_twin = candidate.key != key and candidate.key in taken
+            if not is_twin:  # a pull can bring one config under an old and a new key
+                comparison.kept[key] = candidate
+                taken.add(candidate.key)
+                if changed:
+                    comparison.overlooked[key] = changed
     at_stake = [
         line
         for key, lines in comparison.clashes.items()
@@ -69,20 +80,18 @@ def reconcile(plan: Plan, ledger: Ledger) -> Comparison:
     ]
     if at_stake:
         listed = "\n".join(f"  {line}" for line in list(dict.fromkeys(at_stake))[:12])
+        keeping = " If the change cannot affect results, add --keep-runs." * can_keep
         raise InputError(
             f"The sweep {plan.spec.name!r} has results that new runs could not be compared with:\n"
-            f"{listed}\nUndo the change, give the sweep another name (--set name=...), or add "
-            "--restart to set the old results aside under a numbered name."
+            f"{listed}\n{edits.diff()}Undo the change, give the sweep another name (--set "
+            f"name=...), or add --restart to set the old results aside under a numbered "
+            f"name.{keeping}"
         )
     return comparison
 
 
-def _replay(
-    task: TaskPlan, config: ConfigRecord, spec: StoredSpec
-) -> tuple[Candidate | None, list[str]]:
-    """Walk the new space with a stored config's values, and see what comes out."""
-    if not task.version.matches(config.version, config.aliases):
-        return None, [f"{task.label}: {_change_of_version(task, config, spec)}"]
+def _replay(task: TaskPlan, config: ConfigRecord) -> tuple[Candidate | None, list[str]]:
+    """Return what a stored config's values give in the new space, or the values that differ."""
     # A parameter that the task has gained since is taken to have been at its default.
     stored = task.stored_config(config.params)
     params = {**(stored.parameters() if stored else {}), **config.params}
@@ -102,28 +111,12 @@ def _replay(
     }
     # As JSON, in which 1, 1.0 and true differ.
     changes = {n: (a, b) for n, (a, b) in pairs.items() if spaces.label(a) != spaces.label(b)}
-    if same_data(config.data, candidate.data) and (same_values or not changes):
+    if same_values or not changes:
         return candidate, []
     # A config that differs in something varied, then or now, has merely left the space.
     if changes.keys() & {*config.varied, *candidate.point.params}:
         return None, []
-    lines = [f"{task.label}.{name}: {old} -> {new}" for name, (old, new) in changes.items()]
-    others = [*task.source.inputs, *(value for _, value in task.source.for_run(params).parts)]
-    read = " or ".join(["its data files", *others])
-    return None, lines or [f"{task.label}: the content of {read} changed"]
-
-
-def _change_of_version(task: TaskPlan, config: ConfigRecord, spec: StoredSpec) -> str:
-    old, new = config.version.partition(" ")[0], task.version.text.partition(" ")[0]
-    if old != new:
-        return f"version {old} -> {new}"
-    then, now = (
-        spec.tasks[task.label].files if task.label in spec.tasks else {},
-        task.file_digests(),
-    )
-    if edited := [name for name in {**then, **now} if then.get(name) != now.get(name)]:
-        return f"its code was edited: {', '.join(edited[:5])}"
-    return "its code was edited, or a value that it refers to has changed"
+    return None, [f"{task.label}.{name}: {old} -> {new}" for name, (old, new) in changes.items()]
 
 
 def open_sweep(store: Store, plan: Plan, options: StartOptions) -> tuple[Ledger, list[Candidate]]:
@@ -135,10 +128,14 @@ def open_sweep(store: Store, plan: Plan, options: StartOptions) -> tuple[Ledger,
             set_aside(store, sweep)
             sweep = None
         if sweep is None:
-            sweep = SweepRecord(name, written)
+            sweep = SweepRecord(name, written, restarted=options.restart)
             store.save_sweep(sweep)
         ledger = Ledger(store, sweep)
-        comparison = reconcile(plan, ledger)
+        comparison = reconcile(plan, ledger, keep_runs=options.keep_runs)
+        _overlook(plan, ledger, comparison.overlooked)
+        for task in plan.tasks.values():
+            for text in task.code_files().values():
+                store.keep_code(digest(text), text)
         log.info(
             "%s: %d of %d stored configs kept", name, len(comparison.kept), len(ledger.configs)
         )
@@ -155,6 +152,22 @@ def open_sweep(store: Store, plan: Plan, options: StartOptions) -> tuple[Ledger,
             sweep.spec = written
             store.save_sweep(sweep)
     return ledger, list(comparison.kept.values())
+
+
+def _overlook(plan: Plan, ledger: Ledger, changes: Mapping[str, list[str]]) -> None:
+    """Let these configs' runs count from now on, in this sweep alone, and put that on record."""
+    kept = 0
+    for key in changes:
+        task = plan.tasks[ledger.configs[key].task]
+        for run in list(ledger.runs[key].values()):
+            reads = run.reads | {n: task.fingerprint(n) for n in task.changed_reads(run.reads)}
+            ledger.save_run(replace(run, reads=reads, lendable=False))
+            kept += run.status == "finished"
+    if kept:
+        what = first_few(list(dict.fromkeys(line for lines in changes.values() for line in lines)))
+        sentence = f"On {date.today()}, {kept} earlier run(s) were kept despite a change ({what})."
+        ledger.sweep.kept_despite.append(sentence)
+        ledger.store.save_sweep(ledger.sweep)
 
 
 def _warn_of_old_identities(plan: Plan, ledger: Ledger) -> None:

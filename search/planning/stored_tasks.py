@@ -37,7 +37,10 @@ def _stored_task(spec: StoredSpec, configs: Sequence[ConfigRecord]) -> TaskPlan:
         )
     if isinstance(reference, dict):
         reference = task_named(
-            validated(SweepSpec, {"name": "s", "inputs": spec.inputs, **reference}), None
+            validated(
+                SweepSpec, {"name": "s", "inputs": spec.inputs, "shared": spec.shared, **reference}
+            ),
+            None,
         )
     section, folder = TaskSection(preset=stored.preset), Path(stored.folder or Path.cwd())
     more: dict[str, Any] = {

@@ -31,7 +31,11 @@ def plan_for_store(plan: Plan, folder: Path, options: StartOptions) -> Plan:
         ledger = Ledger(store, sweep)
     try:
         current = _with_stored_defaults(plan, plan.keys, ledger)
-        if reconcile(current, ledger).kept or not ledger.configs or plan.recipe_settings is None:
+        if (
+            reconcile(current, ledger, keep_runs=options.keep_runs).kept
+            or not ledger.configs
+            or plan.recipe_settings is None
+        ):
             return current
         return _with_stored_recipe(plan, ledger) or current
     except InputError:

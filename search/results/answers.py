@@ -19,6 +19,7 @@ def findings(history: StoredHistory) -> Iterator[str]:
     answer = history.answer()
     for task in history.spec.tasks:
         yield from (f"Warning: {line}" for line in _unfitted(history, task))
+    yield from history.sweep.kept_despite
     yield from answer.sentences
     yield from (f"Warning: {warning}" for warning in answer.warnings)
 

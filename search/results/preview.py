@@ -37,7 +37,7 @@ def preview(plan: Plan, folder: Path, options: StartOptions) -> Preview:
         ledgers = {sweep.name: Ledger(store, sweep) for sweep in store.sweeps()}
         statuses = {}
         if not options.restart and (own := ledgers.get(plan.spec.name)):
-            kept = reconcile(plan, own).kept
+            kept = reconcile(plan, own, keep_runs=options.keep_runs).kept
             statuses = {
                 (kept[run.key].key, run.seed): run.status
                 for run in own.all_runs()
@@ -48,12 +48,12 @@ def preview(plan: Plan, folder: Path, options: StartOptions) -> Preview:
                 )
                 if not (options.retry_failed and run.status in FAILURES)
             }
-        cache = RunCache(store, plan.tasks)
+        cache = RunCache(store, plan.tasks, store.find_sweep(plan.spec.name))
         reused = {
             (cell.key, seed)
             for cell in (plan.design.cells if options.borrows else ())
             for seed in seeds
-            if (cell.key, seed) not in statuses and cache.find(cell.key, seed)
+            if (cell.key, seed) not in statuses and cache.find(cell.task, cell.key, seed)
         }
     over = {run for run, status in statuses.items() if status in ("finished", *FAILURES)}
     finished = Counter(statuses.values())["finished"]

@@ -165,6 +165,7 @@ def _methods(
         f"These results rest on {counted(len(runs), 'run')} of {configs}, from "
         f"{question.design}{f' over {listed(varied)}' if varied else ''}, with {seeds}.",
         *filter(None, [question.method]),
+        *history.sweep.kept_despite,
     ]
     if runs:
         cpu, wall = (sum(run.metrics.get(name, 0) for run in runs) for name in TIME_METRICS)

@@ -189,11 +189,15 @@ class Scheduler:
         return stored is None or stored.status not in (*OVER, "running")
 
     def _reuse(self, run: RunId) -> bool:
-        key, seed = run
-        if self._cache is None or seed in self.ledger.runs[key] or not self._cache.find(key, seed):
+        (key, seed), task = run, self.ledger.configs[run[0]].task
+        if (
+            self._cache is None
+            or seed in self.ledger.runs[key]
+            or not self._cache.find(task, key, seed)
+        ):
             return False
         with self.ledger.store.transaction():  # look again, or `rm` could take it meanwhile
-            if copy := self._cache.find(key, seed, self.purpose_of(run)):
+            if copy := self._cache.find(task, key, seed, self.purpose_of(run)):
                 self.ledger.save_run(copy)
                 self.reused[str(copy.reused_from), copy.day] += 1
         return copy is not None

@@ -112,9 +112,13 @@ class Archive:
         found = self._read_json(CONTENTS)
         if (version := found["format"]) > migrations.FORMAT_VERSION:
             raise InputError(f"The sweep has format {version}. Upgrade gensweep to read it.")
-        configs = {c["key"]: migrations.upgraded_config(c, version) for c in found["configs"]}
-        runs = [migrations.upgraded_run(r, configs[r["key"]], version) for r in found["runs"]]
         sweep = migrations.upgraded_sweep(found["sweep"], version)
+        configs = {
+            c["key"]: migrations.upgraded_config(c, sweep, version) for c in found["configs"]
+        }
+        runs = [
+            migrations.upgraded_run(r, configs[r["key"]], sweep, version) for r in found["runs"]
+        ]
         records = TypeAdapter(Records).validate_python(
             {"sweep": sweep, "configs": [*configs.values()], "runs": runs}
         )

@@ -11,7 +11,7 @@ from typing import Any, Self, TypeVar
 from filelock import FileLock, Timeout
 
 from gensweep.data.errors import GensweepError, InputError, suggest
-from gensweep.data.files import PARTIAL_FILES
+from gensweep.data.files import PARTIAL_FILES, digest, write_atomically
 from gensweep.search.store import drivers, opening
 from gensweep.search.store.records import OVER, ConfigRecord, RunRecord, SweepRecord, as_json
 from gensweep.trainables.runtime import run_files
@@ -259,6 +259,16 @@ class Store:
     def files(self, run: RunRecord) -> Path:
         return self.folder / "runs" / Path(run.storage_uid).name
 
+    def keep_code(self, fingerprint: str, text: bytes) -> None:
+        """Keep a file of code that runs have used, so that an edit to it can be shown."""
+        if not (path := self.folder / "code" / digest(fingerprint)).exists():
+            with self._explaining_faults():
+                write_atomically(path, text)
+
+    def kept_code(self, fingerprint: str) -> bytes | None:
+        path = self.folder / "code" / digest(fingerprint)
+        return path.read_bytes() if path.exists() else None
+
     def slurm_folder(self, sweep: str) -> Path:
         return self.folder / "slurm" / sweep
 
@@ -271,19 +281,19 @@ class Store:
 
     def read_files(
         self, run: RunRecord, limit: int, leave_out: Container[str] = ()
-    ) -> tuple[dict[str, bytes], list[str]]:
-        """With the task's own up to `limit` bytes, and the names of those beyond."""
-        fitting, too_large = run_files.within(self.files(run), limit, leave_out)
+    ) -> dict[str, bytes]:
+        """Return a run's files by their names, with the task's own up to `limit` bytes."""
+        fitting, _ = run_files.within(self.files(run), limit, leave_out)
         files = {}
         for name in fitting:
             with suppress(FileNotFoundError):  # a checkpoint goes when its run ends
                 files[name] = (self.files(run) / name).read_bytes()
-        return files, too_large
+        return files
 
     def drop_checkpoint_if_over(self, run: RunRecord) -> None:
         folder = self.files(run)
         if run.status in (*OVER, "stopped"):
-            run_files.take_back_lent(folder)
+            run_files.remove_staged_files(folder)
         if run.status in OVER:
             for file in (folder / CHECKPOINT_FILE, *folder.glob(PARTIAL_FILES)):
                 file.unlink(missing_ok=True)

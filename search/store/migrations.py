@@ -8,8 +8,11 @@ from typing import Any
 
 from gensweep.data.errors import last_line, shorten
 from gensweep.search.definition.identity import format_1_alias
+from gensweep.trainables.loading.fingerprints import EXACT
 
 FORMAT_VERSION = 3
+_COMMAND = "the command or its metrics"  # format 2 listed its digest among a script's files
+
 Fields = dict[str, Any]
 
 # Each row keeps its record as JSON; the other columns are there to be searched.
@@ -42,20 +45,23 @@ def create_tables(database: sqlite3.Connection) -> None:
 
 def migrate(database: sqlite3.Connection) -> None:
     """Upgrade every record. Call it in one transaction, so that a failure changes nothing."""
-    version, configs = format_of(database), {}
+    version, sweeps, configs = format_of(database), {}, {}
 
     def rewrite(table: str, row: int, record: Fields) -> None:
         query = f"UPDATE {table} SET record = ? WHERE rowid = ?"
         database.execute(query, (json.dumps(record), row))
 
-    for row, text in database.execute("SELECT rowid, record FROM sweeps").fetchall():
-        rewrite("sweeps", row, upgraded_sweep(json.loads(text), version))
+    for row, uid, text in database.execute("SELECT rowid, uid, record FROM sweeps").fetchall():
+        sweeps[uid] = upgraded_sweep(json.loads(text), version)
+        rewrite("sweeps", row, sweeps[uid])
     query = "SELECT rowid, sweep, key, record FROM {}"
     for row, sweep, key, text in database.execute(query.format("configs")).fetchall():
-        configs[sweep, key] = upgraded_config(json.loads(text), version)
+        configs[sweep, key] = upgraded_config(json.loads(text), sweeps[sweep], version)
         rewrite("configs", row, configs[sweep, key])
     for row, sweep, key, text in database.execute(query.format("runs")).fetchall():
-        rewrite("runs", row, upgraded_run(json.loads(text), configs[sweep, key], version))
+        rewrite(
+            "runs", row, upgraded_run(json.loads(text), configs[sweep, key], sweeps[sweep], version)
+        )
     if version < 2:  # MLflow may hold means that are out of date, so have it compared again
         database.execute("UPDATE tracking SET revision = 0 WHERE server != 'pulled'")
     if version < 3:  # a pull left out what `measure` had added to the runs of an earlier pull
@@ -69,13 +75,39 @@ def upgraded_sweep(sweep: Fields, version: int) -> Fields:
     return _sweep_from_format_2(sweep) if version < 3 else sweep
 
 
-def upgraded_config(config: Fields, version: int) -> Fields:
-    return _config_from_format_1(config) if version < 2 else config
+def upgraded_config(config: Fields, sweep: Fields, version: int) -> Fields:
+    """Return a config's fields in today's format. `sweep` is its sweep, already upgraded."""
+    config = _config_from_format_1(config) if version < 2 else config
+    if version < 3 and (files := _script_files(config, sweep)):
+        # Format 2 knew a script by its files. Now its command does, and runs record their reads.
+        has_inputs = any(not name.startswith("!") for name in sweep["spec"].get("inputs", ()))
+        data = config["data"] if has_inputs else None
+        return {**config, "version": f"1 {files[_COMMAND]}", "data": data}
+    return config
 
 
-def upgraded_run(run: Fields, config: Fields, version: int) -> Fields:
-    """Return a run's fields in today's format. `config` is its config, already upgraded."""
-    return _run_from_format_1(run, config) if version < 2 else run
+def upgraded_run(run: Fields, config: Fields, sweep: Fields, version: int) -> Fields:
+    """Return a run's fields in today's format. Its config and sweep are already upgraded."""
+    run = _run_from_format_1(run, config) if version < 2 else run
+    if version >= 3:
+        return run
+    # Nobody knows what a user's code read, so its runs count in their own sweep alone.
+    is_built_in, was_set_aside = (
+        " " not in config["version"],
+        sweep["name"] != sweep["spec"]["name"],
+    )
+    files = _script_files(config, sweep).items()
+    return {
+        **run,
+        "lendable": run["lendable"] and is_built_in and not was_set_aside,
+        "reads": {name: EXACT + content for name, content in files if name != _COMMAND},
+    }
+
+
+def _script_files(config: Fields, sweep: Fields) -> dict[str, str]:
+    """Return the digests by which format 2 knew a script, or none for any other kind of task."""
+    files = sweep["spec"]["tasks"].get(config["task"], {}).get("files", {})
+    return dict(files) if _COMMAND in files else {}
 
 
 def _sweep_from_format_2(sweep: Fields) -> Fields:

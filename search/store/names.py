@@ -10,6 +10,12 @@ def set_aside(store: Store, sweep: SweepRecord) -> str:
     """Free a sweep's name, and return the numbered one under which its results stay."""
     name = numbered_name(store, sweep.name)
     store.save_sweep(replace(sweep, name=name))
+    # Its runs are in doubt, in whichever sweep they also stand.
+    doubted = {run.storage_uid for run in store.runs(sweep.uid)}
+    for other in store.sweeps():
+        for run in store.runs(other.uid):
+            if run.lendable and run.storage_uid in doubted:
+                store.save_run(other.uid, replace(run, lendable=False))
     return name
 
 

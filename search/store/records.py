@@ -32,6 +32,10 @@ class SweepRecord:
     """Why it ended, or what it is waiting for."""
     spent: dict[str, float] = field(default_factory=dict)
     """By the names of `Budget`."""
+    restarted: bool = False
+    """It began with --restart, so it reuses no run from before that."""
+    kept_despite: list[str] = field(default_factory=list)
+    """For each start with --keep-runs, a sentence on what had changed."""
 
     def __post_init__(self) -> None:
         self.spec = StoredSpec.model_validate(self.spec)  # it is a mapping when read from JSON
@@ -101,6 +105,10 @@ class RunRecord:
     micro_batch: int | None = None
     data_files: dict[str, str] = field(default_factory=dict)
     """Where its data lay, by parameter."""
+    reads: dict[str, str] = field(default_factory=dict)
+    """The fingerprint of each file and listing that it was seen to read, by its name."""
+    libraries: dict[str, str] = field(default_factory=dict)
+    """The version of each installed library that it was seen to use."""
 
     @property
     def storage_uid(self) -> str:

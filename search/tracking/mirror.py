@@ -27,8 +27,13 @@ from gensweep.search.store.records import OVER, RunRecord
 from gensweep.search.tracking import entries, location, views
 from gensweep.search.tracking.curves import Thinner, closing_point, leading_copies, milliseconds
 from gensweep.search.tracking.entries import Entry, safe_name
-from gensweep.trainables.runtime.journal import REPORTS_FILE, SECONDS_FILE
-from gensweep.trainables.runtime.records import CHECKPOINT_FILE, WEIGHTS_FILE, CurvePoint
+from gensweep.trainables.runtime.journal import READS_FILE, REPORTS_FILE, SECONDS_FILE
+from gensweep.trainables.runtime.records import (
+    CHECKPOINT_FILE,
+    OUTPUT_FILE,
+    WEIGHTS_FILE,
+    CurvePoint,
+)
 
 log = logging.getLogger(__name__)
 
@@ -36,8 +41,8 @@ SWEEP_TAG, _UID_TAG, _PARENT_TAG = "gensweep.sweep", "gensweep.uid", "mlflow.par
 _STATE_TAG, _POINTS_TAG, _CURVE_TAG = "gensweep.state", "gensweep.points", "gensweep.curve"
 _NOTE_DIGEST_TAG = "gensweep.note"
 _YOUNG_SECONDS = 3.0
-_MOST_BYTES = 10_000_000  # of a run's `{dir}`; the store has it all
-_NOT_SHOWN = (CHECKPOINT_FILE, WEIGHTS_FILE, REPORTS_FILE, SECONDS_FILE)
+_MOST_BYTES = 10_000_000  # of a run's files and output; the store has it all
+_NOT_SHOWN = (CHECKPOINT_FILE, WEIGHTS_FILE, REPORTS_FILE, SECONDS_FILE, READS_FILE, OUTPUT_FILE)
 
 
 @dataclass
@@ -307,7 +312,9 @@ class Mirror:
         if not entry.texts or entry.run is None:
             return
         with tempfile.TemporaryDirectory() as staging:
-            files, _ = self._store.read_files(entry.run, _MOST_BYTES, _NOT_SHOWN)
+            output = _tail(self._store.files(entry.run) / OUTPUT_FILE)
+            files = self._store.read_files(entry.run, _MOST_BYTES - len(output), _NOT_SHOWN)
+            files |= {OUTPUT_FILE: output} if output else {}
             files |= {name: text.encode(errors="replace") for name, text in entry.texts.items()}
             for name, content in files.items():
                 Path(staging, name).parent.mkdir(parents=True, exist_ok=True)
@@ -316,6 +323,17 @@ class Mirror:
             get_artifact_repository(written.artifacts, self._client.tracking_uri).log_artifacts(
                 staging
             )
+
+
+def _tail(path: Path) -> bytes:
+    """Return the end of a run's output, which may take half of what MLflow gets of the run."""
+    if not path.is_file():
+        return b""
+    with path.open("rb") as file:
+        start = file.seek(max(0, path.stat().st_size - _MOST_BYTES // 2))
+        return (
+            b"[The start is left out here; `gensweep logs` has it.]\n" * bool(start) + file.read()
+        )
 
 
 def _has_just_begun(run: RunRecord) -> bool:

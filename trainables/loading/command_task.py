@@ -1,25 +1,27 @@
 """A program of the user's as a task."""
 
+import difflib
+import glob
 import os
 import re
 import shlex
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cache, cached_property
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path, PurePath
 from typing import Any
 
-from gensweep.data.errors import InputError, shorten
-from gensweep.data.files import digest
+from gensweep.data.errors import InputError, first_few
 from gensweep.trainables.config import TaskConfig
-from gensweep.trainables.loading import command_files
-from gensweep.trainables.loading.command_files import CodeFile, IsSweepFile
 from gensweep.trainables.loading.command_line import CommandLine
-from gensweep.trainables.loading.runnable import Runnable
+from gensweep.trainables.loading.project import Project
+from gensweep.trainables.loading.project_scan import Limits, project_root, top_of
+from gensweep.trainables.loading.runnable import Runnable, is_code
 
 PYTHON_NAMES = ("python", "python3")
-_WEIGHT_SUFFIXES = (".pt", ".pth", ".ckpt", ".safetensors", ".keras", ".pth.tar")
+_FOR_A_CLUSTER = Limits(size=60_000_000, entries_above=0, size_above=0)
+_LARGEST_CODE = 1_000_000
 _SCRIPT_SUFFIXES = (".py", ".sh", ".r", ".jl")
 
 
@@ -29,17 +31,18 @@ class Command:
 
     line: CommandLine
     patterns: Mapping[str, str]
-    """By metric: a regular expression, whose one group is the value."""
+    """By metric: a text with `{number}`, or a regular expression whose one group is the value."""
     metrics_file: str | None
-    left_out: Sequence[str] = ()
-    """Patterns for files around the script that are no part of it, and that no run sees."""
+    hidden: Sequence[str] = ()
+    """Patterns for the files around the script that no run sees."""
+    shared: Sequence[str] = ()
 
     @property
     def unseen(self) -> list[str]:
-        """`left_out`, and a file of metrics that a run by hand has left."""
+        """`hidden`, and a file of metrics that a run by hand has left."""
         if not self.metrics_file or "*" in PurePath(self.metrics_file).name:  # it may match data
-            return list(self.left_out)
-        return [*self.left_out, self.metrics_file]
+            return list(self.hidden)
+        return [*self.hidden, self.metrics_file]
 
     def as_written(self) -> dict[str, Any]:
         keys = {"metrics": dict(self.patterns), "metrics_file": self.metrics_file}
@@ -47,105 +50,105 @@ class Command:
 
 
 @dataclass(frozen=True)
-class CommandReference:
-    """A command, and how to tell the files that describe sweeps from those that it may read."""
-
-    command: Command
-    is_sweep_file: IsSweepFile
-
-
-@dataclass(frozen=True)
 class CommandTask(Runnable):
-    """A command with a snapshot of the files around it."""
+    """A command with a snapshot of its project.
+
+    What its source mentions chooses defaults and words hints. It never decides what a run read.
+    """
 
     command: Command
-    home: str
-    """The folder in which its user would run it."""
-    files: Mapping[str, CodeFile] = field(repr=False)
+    project: Project
     label: str
 
     @classmethod
-    def of(cls, reference: CommandReference, folder: Path) -> "CommandTask":
-        """It runs in `folder`, unless only the working directory has its script."""
-        command = reference.command
+    def of(cls, command: Command, folder: Path) -> "CommandTask":
+        """Return the task.
+
+        It runs in `folder`, unless only the working directory has its script.
+        """
         words = command.line.words
         script = _script_in(words)
         is_elsewhere = script and not _exists(script, folder) and _exists(script, Path.cwd())
-        home = Path.cwd() if is_elsewhere else folder
+        home = (Path.cwd() if is_elsewhere else folder).resolve()
         _check_programs(words[0], script, home)
-        files = command_files.snapshot(
-            home, _named_files(words, home), command.unseen, reference.is_sweep_file
-        )
-        return cls(command, str(home), files, PurePath(script or words[0]).name)
+        _check_patterns(command.hidden, home)
+        project = Project.take(home, command.unseen, command.shared, Limits())
+        return cls(command, project, PurePath(script or words[0]).name)
 
-    @cached_property
-    def digests(self) -> dict[str, str]:
-        """Of each thing that identifies it, by a name for messages."""
-        words = self.command.line.words
-        counted = command_files.identifying(self.files, words)
-        found = {name: digest(self.files[name].content) for name in counted}
-        for path in (Path(self.home, word) for word in words if _is_outside(word)):
-            if path.suffix.lower() in _SCRIPT_SUFFIXES and os.path.isfile(path):  # noqa: PTH113
-                raise InputError(
-                    f"command: {path} lies outside {self.home}, so the files around it would not "
-                    "be known. Move the sweep file there, or above, and use a relative path."
-                )
-        return {**found, "the command or its metrics": digest(self.command.as_written())}
-
-    def named_by(self, params: Mapping[str, Any]) -> list[str]:
-        """Digests of the further code that a config's values mention, such as `models/big.py`."""
-        texts = [str(value) for value in params.values() if isinstance(value, str | list | dict)]
-        if not texts or self.files.keys() <= self.digests.keys():
-            return []
-        if (key := tuple(texts)) not in self._named:
-            counted = command_files.identifying(self.files, texts)
-            self._named[key] = [
-                digest(self.files[n].content) for n in counted if n not in self.digests
-            ]
-        return self._named[key]
-
-    @cached_property
-    def _named(self) -> dict[tuple[str, ...], list[str]]:
-        return {}
-
-    def mentions(self, pattern: str) -> bool:
-        """Whether any of its code matches a regular expression."""
-        names = (name for name in self.digests if name in self.files)
-        code = (self.files[name].content for name in names if not name.endswith((".toml", ".json")))
-        return any(re.search(pattern.encode(), content, re.MULTILINE) for content in code)
-
-    def weights_it_may_write(self) -> Iterator[str]:
-        """Files in its folder, whose ending or top folder it mentions, if it saves anything."""
-        if not self.mentions(r"\bsave|[Cc]heckpoint"):
-            return
-        mentions, unseen = cache(self.mentions), self.command.unseen
-        for name in command_files.entries(Path(self.home), unseen):
-            if name.endswith(_WEIGHT_SUFFIXES) and not command_files.is_left_out(name, unseen):
-                signs = PurePath(name).suffix, PurePath(name).parts[0]
-                if any(mentions(rf"{re.escape(sign)}\b") for sign in signs):
-                    yield name
+    def for_a_cluster(self) -> "CommandTask":
+        """Return the task with a snapshot that fits in a job, and has nothing above the project."""
+        command = self.command
+        project = Project.take(self.project.home, command.unseen, command.shared, _FOR_A_CLUSTER)
+        return replace(self, project=project)
 
     @cached_property
     def line(self) -> CommandLine:
         """The command, with a place for the parameters that it does not name."""
         if self.command.line.style:
             return self.command.line
-        style = (
-            "hydra" if self.mentions(r"^\s*@hydra\.main|^from hydra import.* main\b") else "flags"
-        )
-        return CommandLine((*self.command.line.words, f"{{*{style}}}"))
+        is_hydra = self.mentions(r"^\s*@hydra\.main|^from hydra import.* main\b")
+        return CommandLine((*self.command.line.words, "{*hydra}" if is_hydra else "{*flags}"))
+
+    def mentions(self, pattern: str) -> bool:
+        """Return whether the script, or code that it seems to use, matches a regular expression."""
+        return any(re.search(pattern, text, re.MULTILINE) for text in self._likely_code)
 
     def check(self, params: Mapping[str, Any]) -> None:
         self.line.check(params)
 
     def describe_data(self, config: TaskConfig) -> Sequence[str]:
         first = shlex.join(self.line.fill(config.parameters(), 0, Path("DIR")))
-        counted = shorten(", ".join(list(self.digests)[:-1]) or "no file", 300)
-        return [f"in {self.home}, such as: {first}", f"known by {counted}"]
+        return [f"in a copy of {self.project.home}, such as: {first}", *self.remarks()]
 
-    def gpu_memory(self, config: object) -> int | None:
-        """A whole card, as by hand, if it looks as if it would use one."""
+    def gpu_memory(self, config: TaskConfig) -> int | None:
+        """Ask for a whole GPU if the script mentions a GPU library."""
         return 2**50 if self.mentions(r"\b(cuda|torch|jax|tensorflow|keras|CUDA)\b") else None
+
+    def fingerprint(self, name: str, exact: bool = False) -> str:
+        return self.project.fingerprint(name, exact)
+
+    def text_of(self, name: str) -> bytes | None:
+        entry = self.project.entries.get(key := self.project.key_of(name))
+        if entry and entry.kind == "file" and is_code(name) and entry.size <= _LARGEST_CODE:
+            return self.project.content(key)
+        return super().text_of(str(self.project.home / name))
+
+    def remarks(self) -> Sequence[str]:
+        if not (linked := [*map(self.project.name_of, self.project.linked())]):
+            return ()
+        return [
+            f"These are too large to copy for each run, so runs get links to them, and may only "
+            f"read them: {first_few(linked)}."
+        ]
+
+    def closing_remarks(self) -> Sequence[str]:
+        if not (edited := list(self.project.edited_since())):
+            return ()
+        return [
+            f"{first_few(edited)} changed in {self.project.home} while the sweep ran. Its runs had "
+            "the copies from its start. If it was not you, then the script writes there by an "
+            "absolute path: make that path relative, and each run keeps its own file."
+        ]
+
+    @cached_property
+    def _likely_code(self) -> list[str]:
+        """The files of code whose names the command mentions, directly or through one another."""
+        project, texts = self.project, list[str]()
+        unread = {
+            key: set(re.findall(r"\w+", PurePath(key).stem))
+            | ({PurePath(key).parent.name} if key.endswith("__.py") else set())
+            for key, entry in project.entries.items()
+            if entry.kind == "file" and entry.size <= _LARGEST_CODE and project.is_inside(key)
+            if is_code(key)
+        }
+        words = set(re.findall(r"\w+", " ".join(self.command.line.words)))
+        words |= {"__init__", "__main__", *(["Makefile"] if "make" in words else [])}
+        while found := [key for key, needed in unread.items() if needed <= words]:
+            for key in found:
+                del unread[key]
+                texts.append(project.content(key).decode(errors="replace"))
+                words.update(re.findall(r"\w+", texts[-1]))
+        return texts
 
 
 def _script_in(words: Sequence[str]) -> str | None:
@@ -168,6 +171,13 @@ def _exists(script: str, folder: Path) -> bool:
 def _check_programs(program: str, script: str | None, home: Path) -> None:
     if script and script.lower().endswith(_SCRIPT_SUFFIXES) and not _exists(script, home):
         raise InputError(f"command: there is no {script} in {home}. Check the path.")
+    if script and not Path(os.path.normpath(home / script)).is_relative_to(
+        top_of(project_root(home))
+    ):
+        raise InputError(
+            f"command: {script} lies outside {home}, so a run could not have its own copy of it. "
+            "Move the sweep file there, or above, and use a relative path."
+        )
     place = str(home / program) if "/" in program else program
     if program not in PYTHON_NAMES and "{" not in program and not shutil.which(place):
         raise InputError(
@@ -176,19 +186,12 @@ def _check_programs(program: str, script: str | None, home: Path) -> None:
         )
 
 
-def _is_outside(word: str) -> bool:
-    return word.startswith("/") or ".." in PurePath(word).parts
-
-
-def _named_files(words: Sequence[str], home: Path) -> list[str]:
-    """The small files under `home` that stand in the command, alone or after `=`."""
-    names = (os.path.normpath(word.rpartition("=")[2]) for word in words)
-    files = (name for name in names if not _is_outside(name) and os.path.isfile(home / name))  # noqa: PTH113
-    program = os.path.normpath(words[0])
-    return [
-        name
-        for name in files
-        if (home / name).stat().st_size
-        <= (command_files.MOST_BYTES if name == program else command_files.LARGEST_FILE)
-        and not name.startswith(".venv/")
-    ]
+def _check_patterns(hidden: Sequence[str], home: Path) -> None:
+    """Refuse a pattern that hides nothing, since a typo would leave a checkpoint in every run."""
+    for pattern in hidden:
+        if not any(glob.iglob(pattern, root_dir=home, include_hidden=True)) and "*" not in pattern:  # noqa: PTH207
+            names = [path.name for path in (home / pattern).parent.glob("*")]
+            if close := difflib.get_close_matches(PurePath(pattern).name, names, 1, 0.75):
+                raise InputError(f"inputs: !{pattern} matches nothing. Did you mean {close[0]!r}?")
+        if not pattern or "\\" in pattern:
+            raise InputError(f"inputs: !{pattern} can match nothing. Write it as in !logs/old.")

@@ -33,6 +33,7 @@ class DataSeal:
     """Of their sizes and times. While it stays the same, they need not be read again."""
     params: dict[str, Any]
     """The config that the digest was taken with."""
+    paths: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -94,7 +95,7 @@ def seal(task: type[Task[Any]], config: TaskConfig) -> DataSeal:
     of_parts = getattr(config, "part_parameters", ())
     if more := [_content(p) for n, p in paths.items() if n.partition(".")[0] in of_parts]:
         content = digest([content, more])
-    return DataSeal(content, stamp, config.parameters())
+    return DataSeal(content, stamp, config.parameters(), tuple(map(str, paths.values())))
 
 
 def seal_inputs(paths: Mapping[str, Path]) -> InputSeal:

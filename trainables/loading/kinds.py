@@ -14,7 +14,7 @@ from gensweep.data.errors import InputError, suggest
 from gensweep.data.files import digest, read_text
 from gensweep.trainables.loading import by_value, format_1, snapshots
 from gensweep.trainables.loading.code_digests import code_digest
-from gensweep.trainables.loading.command_task import CommandReference, CommandTask
+from gensweep.trainables.loading.command_task import Command, CommandTask
 from gensweep.trainables.loading.runnable import Runnable
 from gensweep.trainables.loading.snapshots import Sources
 from gensweep.trainables.loading.source import TaskSource, as_task
@@ -144,15 +144,15 @@ class PythonObject(TaskKind):
 
 
 class AsCommand(TaskKind):
-    """A sweep's `command`. It and the code and config files around it are its identity."""
+    """A sweep's `command`. Its words are its identity, and each run records what it read."""
 
     def recognises(self, reference: Any) -> bool:
-        return isinstance(reference, CommandReference)
+        return isinstance(reference, Command)
 
-    def find(self, reference: CommandReference, folder: Path) -> TaskSource:
+    def find(self, reference: Command, folder: Path) -> TaskSource:
         task = CommandTask.of(reference, folder)
-        written, code = reference.command.as_written(), digest(task.digests)
-        return TaskSource(task.label, written, task, code, folder=task.home)
+        written = reference.as_written()
+        return TaskSource(task.label, written, task, digest(written), folder=str(task.project.home))
 
 
 class Registered(TaskKind):

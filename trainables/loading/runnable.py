@@ -2,13 +2,35 @@
 
 import inspect
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from pydantic import ConfigDict
 
 from gensweep.data.errors import InputError
 from gensweep.trainables.config import TaskConfig
+from gensweep.trainables.loading import fingerprints
 from gensweep.trainables.task import Task
+
+_CODE = (
+    ".py",
+    ".sh",
+    ".bash",
+    ".r",
+    ".jl",
+    ".lua",
+    ".js",
+    ".yaml",
+    ".yml",
+    ".toml",
+    ".gin",
+    "makefile",
+)
+
+
+def is_code(name: str) -> bool:
+    """Return whether a file's edits are worth a diff. Data and files of secrets are not."""
+    return name.lower().endswith(_CODE)
 
 
 class UntypedConfig(TaskConfig):
@@ -51,6 +73,23 @@ class Runnable:
     def data_metrics(self, config: TaskConfig) -> Mapping[str, str]:
         """Return the metrics whose names come from the config's data files."""
         return {}
+
+    def fingerprint(self, name: str, exact: bool = False) -> str:
+        """Return the fingerprint of what a new run would find under one of a run's `reads`."""
+        return fingerprints.on_disk(name, Path.cwd(), exact=exact)
+
+    def text_of(self, name: str) -> bytes | None:
+        """Return what a new run would find in a small file of code, to show how it changed."""
+        path = Path(name)
+        return path.read_bytes() if is_code(name) and path.is_file() else None
+
+    def remarks(self) -> Sequence[str]:
+        """Return what the user should hear once, before its runs start."""
+        return ()
+
+    def closing_remarks(self) -> Sequence[str]:
+        """Return what the user should hear once its runs have ended."""
+        return ()
 
     def task_class(self) -> type[Task[Any]]:
         """Return its Task class, or raise InputError if it has none."""

@@ -50,6 +50,10 @@ class TaskSource:
     def is_built_in(self) -> bool:
         return not (self.code or self.files or self.parts)
 
+    @property
+    def is_command(self) -> bool:
+        return isinstance(self.target, CommandTask)
+
     def for_run(self, params: Mapping[str, Any]) -> "TaskSource":
         """With just the parts that a config names, and their files among its own."""
         parts = {key: part for key, part in self.parts.items() if params.get(key[0]) == key[1]}

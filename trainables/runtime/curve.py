@@ -64,7 +64,7 @@ class Curve:
     def check(self, step: int, metrics: object) -> dict[str, float | Missing]:
         """Metrics as floats. Raises DivergedError if a loss or a required metric is not finite."""
         if not isinstance(metrics, Mapping):
-            raise TypeError(f"The task reported {metrics!r}. RunEvent a dict of metrics.")
+            raise TypeError(f"The task reported {metrics!r}. Report a dict of metrics.")
         values: dict[str, float | Missing] = {}
         for name, value in metrics.items():
             if not isinstance(name, str) or not name:
@@ -76,7 +76,7 @@ class Curve:
             try:
                 number = float(value.detach() if hasattr(value, "detach") else value)
             except (TypeError, ValueError, RuntimeError, OverflowError):
-                raise TypeError(f"The metric {name} is {value!r}. RunEvent a number.") from None
+                raise TypeError(f"The metric {name} is {value!r}. Report a number.") from None
             if not math.isfinite(number) and (
                 name in self.required_metrics or name.endswith("loss")
             ):

@@ -3,6 +3,8 @@
 import errno
 import re
 import traceback
+from contextlib import suppress
+from pathlib import Path
 
 from gensweep.data.errors import shorten
 from gensweep.trainables.loading.data_files import DataChangedError, DataTouchedError
@@ -33,7 +35,13 @@ class CommandKilledError(CommandError):
     """A signal ended a command. Another attempt may well succeed."""
 
 
+class UnsafeRunError(RuntimeError):
+    """A run reached for a file of the user's, or for one that its machine lacks. So would all."""
+
+
 def failure(error: BaseException) -> Outcome:
+    if isinstance(error, UnsafeRunError):
+        return Outcome("unsafe", cause=str(error), error=str(error))
     if isinstance(error, CommandError):
         cause, output = shorten(str(error), _LONGEST_CAUSE), shorten(error.output, _LONGEST_ERROR)
         lines = f"Its last output:\n{output}\n" if output else ""
@@ -71,3 +79,11 @@ def _is_out_of_memory(error: BaseException) -> bool:
     if isinstance(error, OSError):
         return error.errno == errno.ENOMEM
     return isinstance(error, RuntimeError) and bool(_OUT_OF_MEMORY.search(str(error)))
+
+
+def count_oom_kills() -> int:
+    """Return how many processes the kernel has killed for want of memory."""
+    with suppress(OSError):
+        if found := re.search(r"^oom_kill (\d+)", Path("/proc/vmstat").read_text(), re.MULTILINE):
+            return int(found[1])
+    return 0

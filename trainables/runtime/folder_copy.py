@@ -54,11 +54,15 @@ class FolderCopy:
         self._courier, self._home = ray.get_actor(courier), home
         self.folder = Path(tempfile.mkdtemp(prefix="gensweep-run-"))
         for name in self._ask("names", home):
-            (path := self.folder / name).parent.mkdir(parents=True, exist_ok=True)
-            with path.open("wb") as file:
-                while chunk := self._ask("read", home / name, file.tell()):
-                    file.write(chunk)
+            self.fetch(home / name, self.folder / name)
         self._sent = self._stamps()
+
+    def fetch(self, there: Path, here: Path) -> None:
+        """Copy a file from the machine that has the store."""
+        here.parent.mkdir(parents=True, exist_ok=True)
+        with here.open("wb") as file:
+            while chunk := self._ask("read", there, file.tell()):
+                file.write(chunk)
 
     def send_while_running(self) -> None:
         """A file that is being written is no checkpoint, so it waits for the next time."""

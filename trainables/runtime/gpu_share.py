@@ -2,7 +2,6 @@
 
 import re
 
-from gensweep.trainables.loading.command_task import CommandTask
 from gensweep.trainables.loading.source import TaskSource
 from gensweep.trainables.training import cards
 
@@ -14,7 +13,7 @@ def check_share(task: TaskSource) -> str | None:
     code = "\n".join(file.text for file in task.files.values())
     places_itself = bool(task.code) and "TorchTask" not in code
     # A command may have another Python, and code for JAX often loads data with a CPU's torch.
-    if isinstance(task.target, CommandTask) or (places_itself and _OTHER_FRAMEWORKS.search(code)):
+    if task.is_command or (places_itself and _OTHER_FRAMEWORKS.search(code)):
         return None
     try:
         cards.require_usable_card()

@@ -1,7 +1,7 @@
 """What a run with a folder of its own notes there, so that a later attempt can carry on."""
 
 import json
-from collections.abc import Generator, Iterable
+from collections.abc import Generator, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -9,7 +9,7 @@ from typing import Any
 from gensweep.trainables.runtime.curve import Curve, Event
 from gensweep.trainables.task import Missing
 
-REPORTS_FILE, SECONDS_FILE = "reports.jsonl", "seconds.json"
+REPORTS_FILE, SECONDS_FILE, READS_FILE = "reports.jsonl", "seconds.json", "reads.json"
 
 
 def with_earlier_reports(reports: Iterable[Any], folder: Path) -> Generator[Any, None, None]:
@@ -41,3 +41,16 @@ def seconds_spent(folder: Path) -> tuple[float, float]:
 def note_seconds(folder: Path, seconds: tuple[float, float]) -> None:
     (partial := folder / ".seconds.partial").write_text(json.dumps(seconds))
     partial.replace(folder / SECONDS_FILE)
+
+
+def earlier_reads(folder: Path) -> dict[str, str]:
+    """Return what earlier attempts had read, on which their checkpoints rest."""
+    try:
+        return dict(json.loads((folder / READS_FILE).read_bytes()))
+    except (OSError, ValueError):
+        return {}
+
+
+def note_reads(folder: Path, reads: Mapping[str, str]) -> None:
+    (partial := folder / ".reads.partial").write_text(json.dumps(reads))
+    partial.replace(folder / READS_FILE)

@@ -1,25 +1,23 @@
 """Settings that belong to the process in which a run trains, and a description of it."""
 
 import ctypes
-import importlib.abc
 import json
 import math
 import os
 import platform
 import random
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from importlib import metadata
-from importlib.machinery import ModuleSpec
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from gensweep.trainables.runtime.startup.gensweep_imports import ImportHooks
 from gensweep.trainables.training import allowance
 
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
@@ -61,38 +59,12 @@ def prepare_torch(cpu: float, gpu: float, halvings: int) -> None:
 @contextmanager
 def once_torch_is_imported(action: Callable[[], None]) -> Iterator[None]:
     """Call `action` now if torch is imported, else as soon as the block imports it."""
-    if "torch" in sys.modules:
-        action()
-    sys.meta_path.insert(0, watcher := _TorchWatcher(action))
+    sys.meta_path.insert(0, watcher := ImportHooks())
+    watcher.after_import("torch", lambda _: action())
     try:
         yield
     finally:
         sys.meta_path.remove(watcher)
-
-
-class _TorchWatcher(importlib.abc.MetaPathFinder):
-    """Lets Python import torch as usual, and then calls an action."""
-
-    def __init__(self, action: Callable[[], None]) -> None:
-        self._action = action
-
-    def find_spec(
-        self, fullname: str, path: Sequence[str] | None, target: ModuleType | None = None
-    ) -> ModuleSpec | None:
-        if fullname != "torch":
-            return None
-        later = sys.meta_path[sys.meta_path.index(self) + 1 :]
-        spec = next(filter(None, (finder.find_spec(fullname, path) for finder in later)), None)
-        if spec is not None:
-            loader: Any = spec.loader
-            execute = loader.exec_module
-
-            def execute_and_act(module: ModuleType) -> None:
-                execute(module)
-                self._action()
-
-            loader.exec_module = execute_and_act
-        return spec
 
 
 def seed_globals(seed: int) -> None:

@@ -1,12 +1,15 @@
 """The one Ray Trainable, which wraps any task."""
 
+import tempfile
 import time
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from ray import tune
 
+from gensweep.trainables.loading.command_task import CommandTask
+from gensweep.trainables.loading.project import Project
 from gensweep.trainables.runtime.failures import failure
 from gensweep.trainables.runtime.folder_copy import MOST_BYTES, FolderCopy
 from gensweep.trainables.runtime.records import Progress, RunEvent, RunOrder, Silence
@@ -42,6 +45,7 @@ class TaskTrainable(tune.Trainable):
 
     def setup(self, config: dict[str, Any]) -> None:
         self._supervisor = Supervisor()
+        self._contents: dict[Path, IO[bytes]] = {}
         self.reset_config(config)
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
@@ -58,6 +62,8 @@ class TaskTrainable(tune.Trainable):
 
     def cleanup(self) -> None:
         self._supervisor.close()
+        for file in self._contents.values():
+            file.close()
         self._remove_copy()
 
     def _begin(self, order: RunOrder) -> None:
@@ -65,10 +71,22 @@ class TaskTrainable(tune.Trainable):
         if self._courier and order.folder:
             self._copy = FolderCopy(self._courier, Path(order.folder))
             order = replace(order, folder=str(self._copy.folder))
+            if isinstance(command := order.task.target, CommandTask):
+                project = self._project_here(command.project, self._copy)
+                task = replace(order.task, target=replace(command, project=project))
+                order = replace(order, task=task)
         self._order, self._sent = order, time.monotonic()
         self._supervisor.begin(order)
         if earlier:  # only now is a stopped run sure to write no more
             earlier.remove()
+
+    def _project_here(self, project: Project, copy: FolderCopy) -> Project:
+        """Return the project with its contents on this node, which each worker fetches once."""
+        if project.contents not in self._contents:
+            file = tempfile.NamedTemporaryFile(prefix="gensweep-project-")  # noqa: SIM115
+            self._contents[project.contents] = file
+            copy.fetch(project.contents, Path(self._contents[project.contents].name))
+        return project.with_contents(Path(self._contents[project.contents].name))
 
     def _advance(self) -> RunEvent:
         report = self._supervisor.advance()

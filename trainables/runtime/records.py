@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from gensweep.trainables.loading.command_task import CommandTask
 from gensweep.trainables.loading.data_files import DataSeal, InputSeal
 from gensweep.trainables.loading.source import TaskSource
 
@@ -21,7 +20,7 @@ OWN_FILES = (
 
 SAVE_NOW_VARIABLE = "GENSWEEP_SAVE_NOW"  # names a file; once that exists, each run saves its state
 
-# The last six say nothing about the run's config.
+# The last seven say nothing about the run's config.
 OutcomeStatus = Literal[
     "finished",
     "paused",
@@ -32,6 +31,7 @@ OutcomeStatus = Literal[
     "no_card",
     "data_changed",
     "data_touched",
+    "unsafe",
     "lost",
 ]
 
@@ -69,7 +69,7 @@ class RunOrder:
     @property
     def keeps_printed(self) -> bool:
         """Whether its process's output is the run's. A command keeps its own."""
-        return bool(self.folder) and not (self.measure or isinstance(self.task.target, CommandTask))
+        return bool(self.folder) and not (self.measure or self.task.is_command)
 
 
 class CurvePoint(NamedTuple):
@@ -94,6 +94,11 @@ class Outcome:
     environment: dict[str, str] = field(default_factory=dict)
     dtype: str | None = None
     micro_batch: int | None = None
+    reads: dict[str, str] = field(default_factory=dict)
+    """The fingerprint of each thing that it read, by its name."""
+    libraries: dict[str, str] = field(default_factory=dict)
+    remarks: tuple[str, ...] = ()
+    """Warnings that hold of the script as a whole, so that each is shown only once."""
 
 
 @dataclass(frozen=True)

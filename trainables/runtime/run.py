@@ -17,8 +17,9 @@ from typing import Any
 import psutil
 
 from gensweep.data.cache import CACHE_VARIABLE
-from gensweep.data.errors import InputError
+from gensweep.data.errors import InputError, first_few
 from gensweep.data.files import write_atomically
+from gensweep.trainables.loading import fingerprints
 from gensweep.trainables.loading.children import importable_by_children
 from gensweep.trainables.loading.command_task import CommandTask
 from gensweep.trainables.loading.data_files import DataTouchedError, DataWatch
@@ -29,6 +30,7 @@ from gensweep.trainables.runtime.commands.execution import Attempt
 from gensweep.trainables.runtime.curve import MAX_STEP, Curve, Event, whole_step
 from gensweep.trainables.runtime.failures import failure
 from gensweep.trainables.runtime.gpu_share import check_share
+from gensweep.trainables.runtime.own_reads import reads_of, recording
 from gensweep.trainables.runtime.records import CurvePoint, Outcome, Progress, RunOrder
 from gensweep.trainables.runtime.samples import name_files
 from gensweep.trainables.runtime.trained import trained_task
@@ -63,12 +65,19 @@ class Run:
         self._earlier = (0.0, 0.0)  # CPU and wall seconds before a resume
         self._started = (_processor_time(), time.monotonic())
         self._saved, self._was_told_to_save = time.monotonic(), False
+        self._attempt: Attempt | None = None
+        is_recorded = not (order.task.is_built_in or order.measure or order.task.is_command)
+        self._own_reads = reads_of(order) if is_recorded else None
+        self._earlier_reads: dict[str, str] = {}
         self._work = self._do()
 
     def advance(self) -> Progress:
         """Work for about `report_seconds`. A task's errors come back as an outcome."""
         try:
-            outcome, saved = self._work_a_while()
+            with recording(self._own_reads):
+                outcome, saved = self._work_a_while()
+            if outcome or saved:
+                outcome = self._with_reads(outcome)
         except BdbQuit:
             raise KeyboardInterrupt from None  # leaving the debugger is no fault of the config
         except (Exception, SystemExit) as error:
@@ -101,6 +110,32 @@ class Run:
         self._check_data()
         times = dict(zip(TIME_METRICS, self._seconds(), strict=True))
         return Outcome("finished", {**times, **self._curve.latest}, self._curve.missing), False
+
+    def _with_reads(self, outcome: Outcome | None) -> Outcome | None:
+        """Note what the run has read beside its checkpoint, and add that to its outcome."""
+        reads, libraries, remarks = self._earlier_reads, dict[str, str](), tuple[str, ...]()
+        if self._attempt:
+            reads, libraries = reads | self._attempt.reads, self._attempt.libraries
+            remarks = tuple(self._attempt.remarks)
+        elif self._own_reads:
+            reads, libraries = reads | self._own_reads.reads(), self._own_reads.libraries()
+        if (
+            self._folder
+            and reads
+            and not self._attempt
+            and (not outcome or outcome.status == "paused")
+        ):
+            journal.note_reads(self._folder, reads)
+        return outcome and replace(outcome, reads=reads, libraries=libraries, remarks=remarks)
+
+    def _forget_what_is_stale(self, runnable: Runnable) -> None:
+        """Start again if an earlier attempt read anything that has changed since."""
+        if self._folder and not self.order.measure:
+            self._earlier_reads = journal.earlier_reads(self._folder)
+            if stale := fingerprints.changed(self._earlier_reads, runnable.fingerprint):
+                self._notes.append(f"it starts again, since {first_few(stale)} changed")
+                run_files.start_afresh(self._folder)
+                self._earlier_reads = {}
 
     def _is_time_to_save(self) -> bool:
         signal_file = os.environ.get(records.SAVE_NOW_VARIABLE)
@@ -138,6 +173,7 @@ class Run:
             process.seed_globals(0)  # what a module draws as it is imported is no part of a seed
             found = order.task.load_object()
             runnable = order.task.as_runnable(found)
+            self._forget_what_is_stale(runnable)
             stack.enter_context(importable_by_children(order.task, found))
             stack.enter_context(process.once_torch_is_imported(self._seed_torch))
             if order.data:
@@ -191,7 +227,8 @@ class Run:
         (own := folder / run_files.FILES_FOLDER).mkdir(parents=True, exist_ok=True)
         self._resumes_itself, self._earlier = True, journal.seconds_spent(folder)
         if isinstance(task, CommandTask):
-            reports: Generator[Any, None, None] = Attempt(task, self.order, folder).events()
+            self._attempt = Attempt(task, self.order, folder)
+            reports: Generator[Any, None, None] = self._attempt.events()
         else:
             assert isinstance(task, FunctionTask)
             reports = journal.with_earlier_reports(task.reports(params, seed, own), folder)

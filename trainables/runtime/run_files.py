@@ -7,12 +7,15 @@ work/     where a command runs; what it made there moves to files/ when it finis
 import json
 import os
 import shutil
+import stat
 from collections.abc import Container
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 FILES_FOLDER, WORK_FOLDER = "files", "work"
-_LENT_FILE = ".lent.json"  # lists the copies of the user's code in work/
+_STAGED_FILE = ".lent.json"  # lists what work/ was given from the project
+
+Staged = dict[str, list[int] | None]  # by name: a copy's size and time, or None for a link
 
 
 def users_folder(folder: Path) -> Path:
@@ -21,15 +24,20 @@ def users_folder(folder: Path) -> Path:
 
 
 def list_files(folder: Path) -> dict[str, os.stat_result]:
-    """By their paths from `folder`. Links, half-written files and lent code are not the run's."""
-    lent, found = set(lent_files(folder)), {}
+    """Return the run's files by their paths from `folder`.
+
+    Links, half-written files and unchanged copies from the project are not among them.
+    """
+    staged, found = _staged_files(folder), {}
     for place, _, names in os.walk(folder):
         for path in (Path(place, name) for name in names):
             name = path.relative_to(folder).as_posix()
-            if name[0] != "." and name not in lent and not _is_partial(path):
+            if name[0] != "." and not _is_partial(path):
                 with suppress(FileNotFoundError):  # the run may still be writing
-                    if path.is_file() and not path.is_symlink():
-                        found[name] = path.stat()
+                    if stat.S_ISREG((details := path.lstat()).st_mode) and not _is_as_staged(
+                        name, details, staged
+                    ):
+                        found[name] = details
     return found
 
 
@@ -60,27 +68,38 @@ def place_in(folder: Path, name: str) -> Path:
     return folder.joinpath(*parts)
 
 
-def lent_files(folder: Path) -> list[str]:
-    try:
-        names: list[str] = json.loads((folder / _LENT_FILE).read_bytes())
-    except (OSError, ValueError):
-        return []
-    return names
+def record_staged_files(folder: Path, staged: Staged) -> None:
+    (folder / _STAGED_FILE).write_text(json.dumps(staged))
 
 
-def note_lent(folder: Path, names: list[str]) -> None:
-    (folder / _LENT_FILE).write_text(json.dumps(names))
-
-
-def take_back_lent(folder: Path) -> None:
-    """Leave in work/ only what the command made."""
-    for name in lent_files(folder):
-        with suppress(OSError):
-            place_in(folder, name).unlink()
-    for place, _, _ in os.walk(folder / WORK_FOLDER, topdown=False):
+def remove_staged_files(folder: Path) -> None:
+    """Leave in work/ only what the command made or rewrote."""
+    staged = _staged_files(folder)
+    for place, folders, files in os.walk(folder / WORK_FOLDER, topdown=False):
+        inside = os.path.relpath(place, folder)
+        for name in (*folders, *files):
+            with suppress(OSError):
+                path = Path(place, name)
+                if _is_as_staged(f"{inside}/{name}", path.lstat(), staged):
+                    path.unlink()
         with suppress(OSError):  # it is not empty
             Path(place).rmdir()
-    (folder / _LENT_FILE).unlink(missing_ok=True)
+    (folder / _STAGED_FILE).unlink(missing_ok=True)
+
+
+def _staged_files(folder: Path) -> Staged:
+    try:
+        staged = json.loads((folder / _STAGED_FILE).read_bytes())
+    except (OSError, ValueError):
+        return {}
+    return dict.fromkeys(staged, []) if isinstance(staged, list) else dict(staged)  # noqa: RUF024
+
+
+def _is_as_staged(name: str, found: os.stat_result, staged: Staged) -> bool:
+    """Store format 2 listed names alone, and those always count as unchanged."""
+    if name not in staged:
+        return False
+    return stat.S_ISLNK(found.st_mode) or staged[name] in ([], [found.st_size, found.st_mtime_ns])
 
 
 def start_afresh(folder: Path) -> None:

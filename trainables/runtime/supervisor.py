@@ -12,9 +12,9 @@ from multiprocessing.reduction import send_handle
 from pathlib import Path
 
 from gensweep.data.files import write_atomically
-from gensweep.trainables.loading.command_task import CommandTask
 from gensweep.trainables.loading.source import TaskSource
 from gensweep.trainables.runtime import process, warm_process
+from gensweep.trainables.runtime.failures import count_oom_kills
 from gensweep.trainables.runtime.helper_process import (
     HelperDiedError,
     HelperProcess,
@@ -62,7 +62,6 @@ class Supervisor:
         self._order: RunOrder | None = None
         self._last = Progress(0, None, [])
         self._began = 0.0
-        self._oom_kills = 0
 
     def begin(self, order: RunOrder) -> None:
         """End whatever still runs, and start on `order`."""
@@ -71,19 +70,20 @@ class Supervisor:
         self._child = self._child or self._fork(order)
         self._child.begin(order)
         self._order, self._last = order, Progress(0, None, [])
-        self._began, self._oom_kills = time.monotonic(), count_oom_kills()
+        self._began = time.monotonic()
 
     def advance(self) -> RunEvent:
         """The run's next report, or after a few seconds a Silence."""
         order, child = self._order, self._child
         assert order
         assert child
+        oom_kills = count_oom_kills()  # an earlier kill was some other process's
         allowed = order.timeout_seconds or float("inf")
         left = self._began + allowed - time.monotonic()
         try:
             progress = child.receive(min(_HEARTBEAT_SECONDS, max(left, 0)))
         except (EOFError, OSError, HelperDiedError):
-            return self._died(order, child)
+            return self._died(order, child, oom_kills)
         if progress and progress.outcome:
             _keep_output(order, child)
             self._order = None
@@ -125,11 +125,11 @@ class Supervisor:
             self._warm[libraries] = HelperProcess("The warm process", command, settings=settings)
         return _RunProcess(self._warm[libraries])
 
-    def _died(self, order: RunOrder, child: "_RunProcess") -> RunEvent:
+    def _died(self, order: RunOrder, child: "_RunProcess", oom_kills: int) -> RunEvent:
         child.read_output()
         code = self.end()
         _keep_output(order, child)
-        if code == -signal.SIGKILL and count_oom_kills() > self._oom_kills:
+        if code == -signal.SIGKILL and count_oom_kills() > oom_kills:
             cause = "MemoryError: the system ran out of memory, and killed the run's process"
             outcome = Outcome("out_of_memory", cause=cause, error=f"{child.last_lines()}{cause}")
             return Progress(self._last.step, self._last.steps, [], outcome)
@@ -137,7 +137,7 @@ class Supervisor:
         return WorkerLost(f"its process {how}", child.last_lines())
 
     def _timed_out(self, order: RunOrder, child: "_RunProcess", last: Progress | None) -> Progress:
-        if not isinstance(order.task.target, CommandTask):
+        if not order.task.is_command:
             child.print_stack()
         self.end()
         _keep_output(order, child)
@@ -222,14 +222,6 @@ class _RunProcess:
             os.close(self._printed)
             os.close(self._lifeline)
         return code
-
-
-def count_oom_kills() -> int:
-    """How many processes the kernel has killed for want of memory; 0 where it does not say."""
-    with suppress(OSError):
-        if found := re.search(r"^oom_kill (\d+)", Path("/proc/vmstat").read_text(), re.MULTILINE):
-            return int(found[1])
-    return 0
 
 
 def _libraries_for(task: TaskSource) -> tuple[str, ...]:

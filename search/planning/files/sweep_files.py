@@ -8,8 +8,8 @@ from gensweep.data.errors import InputError, suggest
 from gensweep.data.files import read_text
 from gensweep.search.planning.files import hydra, wandb, yaml_text
 from gensweep.search.planning.files.overrides import with_settings
+from gensweep.search.planning.files.wandb import is_wandb
 from gensweep.search.planning.plan import Plan
-from gensweep.search.planning.sweep_file_detection import is_wandb
 from gensweep.search.questions.registry import read_sweep
 from gensweep.trainables.loading import snapshots
 

@@ -198,6 +198,10 @@ class Translation:
         )
 
 
+def is_wandb(keys: Mapping[Any, Any]) -> bool:
+    return "parameters" in keys and ("method" in keys or "program" in keys) and "task" not in keys
+
+
 def check_it_ends(keys: Mapping[str, Any]) -> None:
     """On the keys with `--set` applied."""
     budget = keys.get("budget")

@@ -46,7 +46,7 @@ Sweep(name="colours-and-bursts", task="multimodal", fixed={"steps": 3000}, confi
 """)
     written = plan(CLEAN).for_the_store()
     assert load_plan("s.py").for_the_store() == written
-    assert written["tasks"]["multimodal"]["space"]["lr"]["min"] == 0.0001
+    assert written.tasks["multimodal"].space["lr"]["min"] == 0.0001
     assert not Path("gensweep-store").exists()
 
 

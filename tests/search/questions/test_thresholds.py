@@ -110,7 +110,6 @@ def test_within_ends_it():
     [
         ({"threshold": {**ASKED, "parameter": "m"}}, "threshold.parameter: .* not vary 'm'"),
         ({"threshold": {**ASKED, "success": "accuracy"}}, "threshold.success: .* in the form"),
-        ({"threshold": {**ASKED, "success": "test/accuracy > 0"}}, "a test metric cannot"),
         ({"threshold": {**ASKED, "success": "n > 5"}}, "n is a parameter"),
         ({"threshold": {**ASKED, "share": 1}}, "threshold.share: 1 is refused"),
         ({"threshold": {**ASKED, "within": 0.5}}, "can never be reached"),

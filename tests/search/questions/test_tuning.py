@@ -110,7 +110,6 @@ def test_a_sweep_that_had_one_rate_is_tuned_with_equal_budgets():
         ({"fixed": {"lr": 1}}, "tune.space.lr: it is also under `fixed`"),
         ({"space": {"width": [32], "lr": [1]}}, "also under `space`"),
         ({"objective": None}, "tune.objective: name the one metric"),
-        ({"tune": {"space": LR, "objective": {"test/score": "max"}}}, "a test metric cannot"),
         ({"tune": {"space": LR, "objective": {"lr": "max"}}}, "lr is a parameter"),
         ({"tune": {"space": {}}}, "tune.space"),
         ({"sampler": "tpe"}, "as a grid"),

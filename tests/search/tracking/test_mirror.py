@@ -163,3 +163,12 @@ def test_a_full_disk_is_named():
     wrapped = MlflowException("(raised as a result of Query-invoked autoflush; ...)")
     wrapped.__cause__ = full
     assert explain_failure(None, wrapped).endswith("(database or disk is full)")
+
+
+def test_mlflow_gets_only_the_end_of_a_long_output():
+    Path("train.py").write_text("print('x' * 12_000_000); print('{\"score\": 1}')")
+    run_here(command="python train.py")
+    mirror()
+    (copy,) = STORE.glob("mlflow-artifacts/**/output.txt")
+    assert 1_000_000 < copy.stat().st_size <= 10_000_000
+    assert copy.read_text().endswith('{"score": 1}\n')

@@ -2,25 +2,51 @@
 
 import json
 import os
+import re
 import sys
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from gensweep.trainables.loading.command_task import PYTHON_NAMES, CommandTask
 from gensweep.trainables.runtime import process
+from gensweep.trainables.runtime.commands.workspace import Workspace
 from gensweep.trainables.runtime.records import RunOrder
 
 _NOT_THE_USERS = ("RAY_", "TUNE_", "PYTHONSAFEPATH", "PYTHONHASHSEED")
+# A run is a job of its own. With one of these, Lightning and others take it for one rank of many.
+_RANKS = re.compile(
+    r"(LOCAL_|GROUP_|NODE_|ROLE_)?(RANK|WORLD_SIZE)|MASTER_(ADDR|PORT)|ROLE_NAME"
+    r"|(TORCHELASTIC|OMPI_COMM_WORLD|PMIX?|JSM_NAMESPACE)_.*"
+    r"|SLURM_(PROCID|LOCALID|NODEID|GTIDS|NPROCS|NNODES|JOB_NUM_NODES|TASKS_PER_NODE)"
+    r"|SLURM_(NTASKS|STEP).*"
+)
+_STARTUP = str(Path(__file__).parents[1] / "startup")
+_HOOK_FILE = ".hook.json"
 _WANDB_FILE = ".wandb.yaml"
 
 
-def variables(task: CommandTask, order: RunOrder, work: Path, own: Path) -> dict[str, str]:
-    """Those of whoever started the sweep, with the run's shares. `own` is `{dir}`."""
+def variables(
+    task: CommandTask,
+    order: RunOrder,
+    space: Workspace,
+    own: Path,
+    hook_settings: Mapping[str, Any],
+) -> dict[str, str]:
+    """Return the variables of whoever started the sweep, with the run's shares.
+
+    `own` is `{dir}`.
+    """
     on_this_node = {n: v for n, v in os.environ.items() if not n.startswith(_NOT_THE_USERS)}
+    given = on_this_node if order.variables is None else order.variables
+    (settings_file := own.with_name(_HOOK_FILE)).write_text(json.dumps(hook_settings))
+    paths = [_STARTUP, *filter(None, [space.in_the_copy(given.get("PYTHONPATH", ""))])]
     found = {
-        **(on_this_node if order.variables is None else order.variables),
+        **{name: value for name, value in given.items() if not _RANKS.fullmatch(name)},
+        "PYTHONPATH": os.pathsep.join(paths),
+        "GENSWEEP_WATCH": str(settings_file),
         **process.thread_settings(order.cpu),
-        "PWD": str(work),
+        "PWD": str(space.home),
         "PYTHONUNBUFFERED": "1",
         "GENSWEEP_SEED": str(order.seed),
         "GENSWEEP_DIR": str(own),

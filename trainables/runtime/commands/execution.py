@@ -13,21 +13,23 @@ import sys
 import time
 from collections import deque
 from collections.abc import Generator, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 from gensweep.data.errors import InputError, last_line
 from gensweep.trainables.loading.command_line import PARAMS_FILE
 from gensweep.trainables.loading.command_task import CommandTask
-from gensweep.trainables.runtime import run_files
-from gensweep.trainables.runtime.commands import environment, keeper, readings, workspace
+from gensweep.trainables.runtime import journal, run_files
+from gensweep.trainables.runtime.commands import environment, keeper, readings
+from gensweep.trainables.runtime.commands.watch import Watch
+from gensweep.trainables.runtime.commands.workspace import Workspace
 from gensweep.trainables.runtime.curve import Event
-from gensweep.trainables.runtime.failures import CommandError, CommandKilledError
+from gensweep.trainables.runtime.failures import CommandError, CommandKilledError, count_oom_kills
 from gensweep.trainables.runtime.helper_process import describe_exit
 from gensweep.trainables.runtime.records import OUTPUT_FILE, RunOrder
 from gensweep.trainables.runtime.run_files import FILES_FOLDER
 
-_KEEPER = (sys.executable, "-P", keeper.__file__)
+_KEEPER = (sys.executable, "-P", "-E", keeper.__file__)  # -E keeps the start-up hook out of it
 _POLL_SECONDS = 0.1
 _LAST_LINES = 40
 _START_MARK = "--- gensweep runs: "
@@ -48,34 +50,60 @@ class Attempt:
         self._file_state: object = None
         self._next_look = 0.0
         self._has_reported = False
+        self._workspace = Workspace(task.project, folder, task.command.shared)
+        self._earlier_reads, self._next_note = journal.earlier_reads(folder), 0.0
+        self.reads: dict[str, str] = {}
+        self.libraries: dict[str, str] = {}
+        self.remarks: list[str] = []
 
     def events(self) -> Generator[readings.Reading | Event, None, None]:
         """Those of earlier attempts come first."""
         (self._folder / OUTPUT_FILE).touch()
         yield from self._news(whole=True, echo=False)
-        with self._running() as link:
+        with self._running() as (link, watch):
+            oom_kills = count_oom_kills()
             while not select.select([link], [], [], _POLL_SECONDS)[0]:
+                oom_kills = count_oom_kills()  # an earlier kill was some other process's
+                self._note_reads(watch)
                 yield from self._news(whole=False)
                 yield Event.WAITING
             code = int(link.recv(100) or -signal.SIGKILL)
             link.shutdown(socket.SHUT_WR)
             link.recv(1)  # returns when the keeper has ended whatever could still write
+            if code in (-signal.SIGKILL, 128 + signal.SIGKILL) and count_oom_kills() > oom_kills:
+                raise CommandError(
+                    f"the system ran out of memory, and killed {self._task.label}", ""
+                )
+            self.reads, self.libraries = watch.final_reads()
+            self.remarks += watch.remarks()
             yield from self._news(whole=True)
         self._check_ending(code)
-        workspace.collect(self._task, self._folder)
+        self._workspace.collect()
+
+    def _note_reads(self, watch: Watch) -> None:
+        """Keep the record of reads up to date on disk, in case the run is killed and resumed."""
+        if (began := time.monotonic()) > self._next_note:
+            if (reads := watch.reads()) != self.reads:
+                self.reads = reads
+                journal.note_reads(self._folder, self._earlier_reads | reads)
+            self._next_note = time.monotonic() + 20 * (time.monotonic() - began)
 
     @contextmanager
-    def _running(self) -> Iterator[socket.socket]:
+    def _running(self) -> Iterator[tuple[socket.socket, Watch]]:
         task, order, folder = self._task, self._order, self._folder
         with ExitStack() as stack:
             # The keeper holds it too, so no attempt starts while processes of the last one live.
             lock = stack.enter_context((folder / ".lock").open("w"))
             fcntl.flock(lock, fcntl.LOCK_EX)
-            stack.callback(run_files.take_back_lent, folder)
-            work = workspace.build(task, order.inputs.paths if order.inputs else {}, folder)
-            own = folder / FILES_FOLDER
-            variables = environment.variables(task, order, work, own)
-            program, *arguments = task.line.fill(order.params, order.seed, own)
+            stack.callback(run_files.remove_staged_files, folder)
+            space, own = self._workspace, folder / FILES_FOLDER
+            space.build(order.inputs.paths if order.inputs else {})
+            watch = stack.enter_context(closing(Watch(task.project, space, folder)))
+            settings = {**space.hook_settings(), "log": str(watch.log)}
+            variables = environment.variables(task, order, space, own, settings)
+            program, *arguments = map(
+                space.in_the_copy, task.line.fill(order.params, order.seed, own)
+            )
             if task.line.style == "json_file":
                 passed = task.line.other_parameters(order.params, order.seed)
                 (folder / PARAMS_FILE).write_text(json.dumps(passed))
@@ -87,7 +115,7 @@ class Attempt:
             with theirs:
                 process = subprocess.Popen(
                     [*_KEEPER, str(theirs.fileno()), program, *arguments],
-                    cwd=work,
+                    cwd=space.home,
                     env=variables,
                     stdin=subprocess.DEVNULL,
                     stdout=output,
@@ -96,7 +124,7 @@ class Attempt:
                     start_new_session=True,
                 )
             stack.callback(_await_keeper, process)
-            yield stack.enter_context(ours)
+            yield stack.enter_context(ours), watch
 
     def _news(self, *, whole: bool, echo: bool = True) -> Iterator[readings.Reading | Event]:
         for line in self._new_lines(whole=whole, echo=echo):
@@ -132,7 +160,10 @@ class Attempt:
     def _new_rows(self, pattern: str, *, whole: bool) -> Iterator[readings.Reading | Event]:
         """Loggers rewrite their files, so it is read whole, and compared with what it held."""
         began = time.monotonic()
-        places = (self._folder / FILES_FOLDER, workspace.working_folder(self._task, self._folder))
+        places = (
+            self._folder / FILES_FOLDER,
+            self._folder / self._workspace.home.relative_to(self._workspace.top.parent),
+        )
         made = run_files.list_files(self._folder)
         files = [
             (path, found.st_mtime_ns, found.st_size)

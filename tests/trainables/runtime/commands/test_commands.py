@@ -111,6 +111,7 @@ def test_on_ray_a_script_sees_what_it_would_by_hand_and_a_timeout_ends_its_tree(
     variables = seen(result)["env"]
     assert {name for name, value in variables.items() if os.environ.get(name) != value} <= {
         *("PWD", "PYTHONUNBUFFERED", "GENSWEEP_SEED", "GENSWEEP_DIR", "GENSWEEP_GPU", "LC_CTYPE"),
+        *("PYTHONPATH", "GENSWEEP_WATCH"),
         *("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"),
     }
     assert (variables["MINE"], variables["OMP_NUM_THREADS"]) == ("kept", "2")
@@ -123,7 +124,7 @@ def test_an_edit_never_reuses_old_runs(edited):
     run_here(**keys)
     assert not run_here(**keys, name="same")[1]
     with Path(edited).open("a") as file:
-        file.write(" ")
+        file.write("; 1" if edited.endswith(".py") else " ")
     assert run_here(**keys, name="other")[1]
     with pytest.raises(InputError, match=edited.removesuffix("/x.txt")):
         run_here(**keys)
@@ -137,29 +138,6 @@ def test_what_is_no_part_of_a_script_may_change():
     Path("notes.md").write_text("train")
     gensweep("run", write_sweep(command="python train.py", space={"x": [1, 2]}), "--inline")
     assert len(stored_runs()) == 2
-
-
-@pytest.mark.usefixtures("project")
-@pytest.mark.parametrize(
-    ("command", "text"),
-    [
-        ("python train.py", "import importlib, sys; importlib.import_module(sys.argv[1][8:])"),
-        ("python {model}.py", ""),
-        ("python train.py", ""),  # it may read the file that a parameter names
-    ],
-)
-def test_code_that_only_a_parameter_names_counts(command, text):
-    Path("train.py").write_text(text)
-    keys = {"command": command, "space": {"model": ["neighbour"]}}
-    before = plan_of(**keys).design.cells[0].key
-    Path("neighbour.py").write_text("VALUE = 2")
-    assert plan_of(**keys).design.cells[0].key != before
-
-
-def test_runs_use_the_code_that_the_sweep_began_with():
-    edit = f"open({str(Path('train.py').resolve())!r}, 'w').write('1 / 0')"
-    result = script(f"{edit}; print('{{\"score\": 1}}')", seeds=2)
-    assert list(result.runs["score"]) == [1, 1]
 
 
 def test_json_lines_among_other_output():
@@ -225,14 +203,15 @@ def test_a_failure_says_why(text, status, cause):
 @pytest.mark.parametrize("flags", [(), ("--inline",)])
 def test_a_killed_sweep_leaves_no_process_and_resumes_from_the_scripts_checkpoint(flags):
     Path("train.py").write_text(RESUMES)
-    sweep = write_sweep(command=["python", "train.py", "{dir}", str(Path("gate").resolve())])
+    gate = Path("shared/gate").resolve()
+    sweep = write_sweep(command=["python", "train.py", "{dir}", str(gate)], shared="shared")
     with start_gensweep("run", sweep, *flags) as driver:
         pids = wait_until(lambda: "".join(map(Path.read_text, STORE.glob("runs/*/files/pids"))))
         processes = [psutil.Process(int(pid)) for pid in pids.split()]
         wait_until(lambda: stored_runs()[0].step == 4)  # its curve is live
         driver.send_signal(signal.SIGKILL)
     wait_until(lambda: not alive(processes))
-    Path("gate").touch()
+    gate.touch()
     gensweep("run", sweep, "--inline")
     result = load_results("s")
     assert result.curve(1, 0).to_dict("list") == {
@@ -304,17 +283,6 @@ if not checkpoint.exists():
     checkpoint.write_text(sys.argv[1].removeprefix("--x="))
 print(json.dumps({{"y": int(checkpoint.read_text())}}))
 """
-
-
-@pytest.mark.parametrize(("name", "top"), [("best.pt", "best.pt"), ("ckpt/last.ckpt", "ckpt")])
-def test_runs_never_share_the_checkpoint_of_a_run_by_hand(name, top):
-    leave(name, "99")
-    text, space = SAVES_ONCE.format(name), {"x": [1, 2]}
-    with pytest.raises(InputError, match=f'share {name}.*"!{top}"'):
-        script(text, space=space)
-    assert list(script(text, space=space, inputs=[f"!{top}"]).runs["y"]) == [1, 2]
-    assert list(script(text, space=space, inputs=[top], name="read").runs["y"]) == [99, 99]
-    assert Path(name).read_text() == "99"
 
 
 def test_an_empty_folder_is_each_runs_own():

@@ -1,0 +1,28 @@
+"""Python imports this at start-up. It sets up gensweep's hooks, and then loads the user's own."""
+
+import importlib
+import json
+import os
+import sys
+
+
+def _start() -> None:
+    here = os.path.dirname(__file__)
+    if settings_file := os.environ.get("GENSWEEP_WATCH"):
+        with open(settings_file, encoding="utf-8") as file:
+            settings = json.load(file)
+        hooks = importlib.import_module("gensweep_imports").install(settings)
+        importlib.import_module("gensweep_files").guard_script(settings, hooks)
+    sys.path[:] = [entry for entry in sys.path if entry != here]
+    ours = sys.modules.pop(__name__)
+    try:
+        importlib.import_module(__name__)
+    except ModuleNotFoundError as error:
+        if error.name != __name__:
+            raise
+    finally:
+        sys.modules.setdefault(__name__, ours)
+
+
+if __name__ == "sitecustomize":
+    _start()
