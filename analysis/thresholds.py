@@ -13,7 +13,7 @@ from itertools import combinations, product
 from typing import Literal, get_args
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 Floats = NDArray[np.float64]
 Status = Literal["found", "below_range", "above_range", "not_monotone"]
@@ -23,19 +23,35 @@ PLACES = 129  # the threshold is resolved to one part in 128 of the range
 _STATUSES: tuple[Status, ...] = get_args(Status)
 _FOUND, _BELOW, _ABOVE, _NOT_MONOTONE = range(4)
 
-# The prior. Widths are those of a logistic curve, as parts of the range.
-_WIDTHS = {0.004: 0.06, 0.012: 0.1, 0.025: 0.2, 0.04: 0.24, 0.06: 0.2, 0.09: 0.13, 0.15: 0.07}
-_LEVELS = {  # the shares of successes far on either side
-    (0.005, 0.995): 0.74,
-    (0.005, 0.9): 0.1,
-    (0.005, 0.72): 0.06,
-    (0.1, 0.995): 0.05,
-    (0.28, 0.995): 0.03,
-    (0.005, 0.35): 0.02,
+# Each width and each pair of levels has two prior weights. The usual one gives the estimate. The
+# cautious one expects shallow and capped curves: it gives the interval and the status, and picks
+# the runs, so that they must show a curve to be steep before the interval narrows.
+_WIDTHS = {  # of a logistic curve, as parts of the range
+    0.004: (0.05, 0.02),
+    0.012: (0.09, 0.03),
+    0.025: (0.17, 0.05),
+    0.04: (0.2, 0.07),
+    0.06: (0.17, 0.08),
+    0.09: (0.12, 0.1),
+    0.15: (0.08, 0.15),
+    0.25: (0.05, 0.17),
+    0.4: (0.04, 0.17),
+    0.7: (0.03, 0.16),
 }
+_LEVELS = {  # the shares of successes far on either side
+    (0.005, 0.995): (0.72, 0.46),
+    (0.005, 0.9): (0.08, 0.07),
+    (0.005, 0.75): (0.05, 0.08),
+    (0.005, 0.6): (0.03, 0.08),
+    (0.005, 0.3): (0.02, 0.02),
+    (0.1, 0.995): (0.04, 0.04),
+    (0.28, 0.995): (0.02, 0.03),
+}
+_NEAR_MISS = 0.86  # two more curves level off this close to the share, and never cross it
+_TAIL = 0.0175  # a little under 2.5%, which keeps the coverage at 95% on shallow curves too
+_SURE_OF_A_LEVEL = 0.8  # the probability that the curve reaches it in the range
 _BEYOND = 0.4  # how far outside the range a curve's middle may lie
 _NOT_MONOTONE_PRIOR = 0.08
-_STATUS_WEIGHT = 3  # of knowing the status, beside knowing the place
 _IMAGINED_FUTURES = 4
 
 
@@ -50,63 +66,79 @@ class ThresholdEstimate:
     low: float | None
     high: float | None
     rises: bool
+    rise: tuple[float | None, float | None]
+    """Where 25% and 75% of runs succeed. Each is None if the runs cannot show it."""
 
 
 class _Family:
     """The curves that are considered, sorted by the bin that their threshold falls in."""
 
     def __init__(self, share: float) -> None:
-        slopes = _slopes()
-        bends = _humps_and_dips()
-        slopes[:, -1] *= (1 - _NOT_MONOTONE_PRIOR) / slopes[:, -1].sum()
-        bends[:, -1] *= _NOT_MONOTONE_PRIOR / bends[:, -1].sum()
+        slopes, bends = _slopes(share), _humps_and_dips()
+        slopes[:, -2:] *= (1 - _NOT_MONOTONE_PRIOR) / slopes[:, -2:].sum(axis=0)
+        bends[:, -2:] *= _NOT_MONOTONE_PRIOR / bends[:, -2:].sum(axis=0)
         table = np.concatenate([slopes, bends])
-        start, end, width, before, inside, _ = table.T
-        with np.errstate(divide="ignore", invalid="ignore"):
-            crossing = start + width * np.log((share - before) / (inside - share))
+        crossing = _crossing(table, share)
         is_inside = (crossing >= 0) & (crossing <= 1)
         # Success all over the range reads as "less is enough", whichever way the curve would go.
-        at_middle = _chance(table, 0.5)
         status = np.select(
-            [np.isfinite(end), is_inside, at_middle >= share],
+            [np.isfinite(table[:, 1]), is_inside, _chance(table, 0.5) >= share],
             [_NOT_MONOTONE, _FOUND, _BELOW],
             _ABOVE,
         )
         place_bins = np.round(np.where(is_inside, crossing, 0) * (PLACES - 1) / 2)
         bins = np.where(status == _FOUND, place_bins, PLACES + status)
         order = np.argsort(bins, kind="stable")
-        self.table, self.crossing, self.status = table[order], crossing[order], status[order]
-        self.log_prior = np.log(self.table[:, -1])
-        self.bin_starts = np.flatnonzero(np.diff(bins[order], prepend=-1))
-        self.bin_status = np.eye(len(_STATUSES))[self.status[self.bin_starts]]
-        self.by_crossing = np.argsort(self.crossing)[: np.isfinite(self.crossing).sum()]
+        self.table, self.crossing = table[order], crossing[order]
+        self.status, self.bins = status[order], bins[order]
 
 
-def _slopes() -> Floats:
-    """A row for each curve: start, end, width, the chance before and inside, and its prior."""
-    outside = np.linspace(0, _BEYOND, 11)[1:]
-    middles = dict.fromkeys(np.linspace(0, 1, PLACES), 1 / PLACES)
-    middles |= dict.fromkeys([*-outside, *(1 + outside)], 0.015)
-    return np.array(
-        [
-            (middle, math.inf, width, *levels, by_middle * by_width * by_level)
+def _slopes(share: float) -> Floats:
+    """Return a row for each curve: start, end, width, the chance before and inside, and priors."""
+    outside, rows = np.linspace(0, _BEYOND, 11)[1:], []
+    misses = {
+        (0.005, _NEAR_MISS * share): (0.03, 0.19),
+        (1 - _NEAR_MISS * (1 - share), 0.995): (0.01, 0.03),
+    }
+    for width, by_width in _WIDTHS.items():
+        count = PLACES if width < 0.05 else 65 if width < 0.2 else 33
+        middles = dict.fromkeys(np.linspace(0, 1, count), 1 / count)
+        middles |= dict.fromkeys([*-outside, *(1 + outside)], 0.015)
+        rows += [
+            (middle, math.inf, width, *levels, *(by_middle * np.multiply(by_width, by_level)))
+            for (floor, ceiling), by_level in (_LEVELS | misses).items()
             for middle, by_middle in middles.items()
-            for width, by_width in _WIDTHS.items()
-            for (floor, ceiling), by_level in _LEVELS.items()
             for levels in ((floor, ceiling), (ceiling, floor))
         ]
-    )
+    return np.array(rows)
 
 
 def _humps_and_dips() -> Floats:
     edges = [(a, b) for a, b in combinations(np.linspace(0.05, 0.95, 28), 2) if b - a > 0.14]
-    kinds = ((0.005, 0.98, 2), (0.98, 0.005, 1))  # a hump is the likelier
+    kinds = ((0.005, 0.98, 2, 2), (0.98, 0.005, 1, 1))  # a hump is the likelier
     return np.array([(*e, width, *kind) for e, width, kind in product(edges, (0.012, 0.04), kinds)])
 
 
+def _crossing(table: Floats, share: float) -> Floats:
+    """Return where each curve first has that chance of success; NaN if it never has."""
+    start, _, width, before, inside = table.T[:5]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        places: Floats = start + width * np.log((share - before) / (inside - share))
+    return places
+
+
+def quantiles(values: Floats, weights: Floats, levels: ArrayLike) -> Floats:
+    """Return the weighted quantiles of those values that are finite."""
+    finite = np.flatnonzero(np.isfinite(values))
+    order = finite[np.argsort(values[finite])]
+    shares = np.cumsum(weights[order])
+    found: Floats = values[order[np.searchsorted(shares, shares[-1] * np.asarray(levels))]]
+    return found
+
+
 def _chance(table: Floats, place: float) -> Floats:
-    """Each curve's chance of success at one place."""
-    start, end, width, before, inside, _ = table.T
+    """Return each curve's chance of success at one place."""
+    start, end, width, before, inside = table.T[:5]
     within = (np.tanh((place - start) / width / 2) - np.tanh((place - end) / width / 2)) / 2
     chance: Floats = before + (inside - before) * within
     return chance
@@ -124,7 +156,7 @@ def _chances(share: float, place: float) -> Floats:
 
 @lru_cache(maxsize=4)
 def _chance_table(share: float, places: tuple[float, ...]) -> NDArray[np.float32]:
-    return np.array([_chances(share, place) for place in places], np.float32)
+    return np.array([_chances(share, place) for place in places], np.float32).T.copy()
 
 
 class Posterior:
@@ -132,12 +164,14 @@ class Posterior:
 
     def __init__(self, share: float, trials: Sequence[Observation]) -> None:
         self._share, self._family, self._trials = share, _family(share), trials
-        log_weights = self._family.log_prior.copy()
+        likelihood = np.ones(len(self._family.table))
         for place, succeeded in sorted(trials):
             chances = _chances(share, place)
-            log_weights += np.log(chances if succeeded else 1 - chances)
-        weights = np.exp(log_weights - log_weights.max())
-        self._weights: Floats = weights / weights.sum()
+            likelihood *= chances if succeeded else 1 - chances
+            likelihood /= likelihood.max()
+        both = likelihood * self._family.table[:, -2:].T
+        self._usual: Floats = both[0] / both[0].sum()
+        self._weights: Floats = both[1] / both[1].sum()
 
     def threshold(self) -> ThresholdEstimate:
         family, weights = self._family, self._weights
@@ -145,21 +179,26 @@ class Posterior:
         status = _STATUSES[int(by_status.argmax())]
         is_slope, is_rising = np.isinf(family.table[:, 1]), family.table[:, 4] > family.table[:, 3]
         rises = bool(weights[is_slope & is_rising].sum() >= weights[is_slope & ~is_rising].sum())
+        certainty, rise = float(by_status.max()), (self._reaches(0.25), self._reaches(0.75))
         if status != "found":
-            return ThresholdEstimate(status, float(by_status.max()), None, None, None, rises)
-        shares = np.cumsum(weights[family.by_crossing])
-        ranks = np.searchsorted(shares, shares[-1] * np.array([0.025, 0.5, 0.975]))
-        low, middle, high = map(float, family.crossing[family.by_crossing[ranks]])
+            return ThresholdEstimate(status, certainty, None, None, None, rises, rise)
+        low, high = map(float, quantiles(family.crossing, weights, [_TAIL, 1 - _TAIL]))
         if gap := self._gap(rises):  # a sheer step could lie anywhere in it
             low, high = min(low, gap[0]), max(high, gap[1])
-        return ThresholdEstimate(
-            status,
-            float(by_status.max()),
-            min(max(middle, 0), 1),
-            low if low >= 0 else None,
-            high if high <= 1 else None,
-            rises,
-        )
+        middle = self._middle(family.crossing)
+        ends = low if low >= 0 else None, high if high <= 1 else None
+        return ThresholdEstimate(status, certainty, middle, *ends, rises, rise)
+
+    def _middle(self, crossing: Floats) -> float:
+        """Return the trimmed mean of where the curves cross, kept inside the range."""
+        inner = quantiles(crossing, self._usual, np.linspace(0.1, 0.9, 17))
+        return float(np.clip(inner.mean(), 0, 1))
+
+    def _reaches(self, share: float) -> float | None:
+        crossing = _crossing(self._family.table, share)
+        is_inside = (crossing >= 0) & (crossing <= 1) & np.isinf(self._family.table[:, 1])
+        is_shown = self._weights[is_inside].sum() >= _SURE_OF_A_LEVEL
+        return self._middle(crossing) if is_shown else None
 
     def _gap(self, rises: bool) -> tuple[float, float] | None:
         """The stretch between the successes and the failures, if they do not overlap."""
@@ -188,16 +227,17 @@ class Posterior:
         return total / _IMAGINED_FUTURES
 
     def _gains(self, weights: Floats, table: NDArray[np.float32]) -> Floats:
-        family = self._family
-        weights = np.where(weights < 1e-20, 0, weights)  # denormal numbers are slow
-        totals = np.add.reduceat(weights, family.bin_starts)
-        successes = np.add.reduceat(table * weights.astype(np.float32), family.bin_starts, axis=1)
-        about_status = _information(successes @ family.bin_status, totals @ family.bin_status)
-        return _information(successes, totals) + _STATUS_WEIGHT * about_status
+        kept = np.flatnonzero(weights > 1e-4 * weights.max())
+        weights = weights[kept] / weights[kept].sum()
+        starts = np.flatnonzero(np.diff(self._family.bins[kept], prepend=-1))
+        totals = np.add.reduceat(weights, starts)
+        successes = np.add.reduceat(table[kept] * weights[:, None].astype(np.float32), starts).T
+        statuses = np.eye(len(_STATUSES))[self._family.status[kept[starts]]]
+        return information(successes, totals) + information(successes @ statuses, totals @ statuses)
 
 
-def _information(successes: NDArray[np.floating], totals: Floats) -> Floats:
-    """Between a run's outcome and the bin. `successes` is [place, bin], and `totals` [bin]."""
+def information(successes: NDArray[np.floating], totals: Floats) -> Floats:
+    """Return what a run at each place says about the bin. `successes` is [place, bin]."""
     given_bin = _entropy(successes / np.maximum(totals, 1e-30))
     gains: Floats = _entropy(successes.sum(axis=1)) - given_bin @ totals
     return gains

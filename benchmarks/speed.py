@@ -19,7 +19,7 @@ MODEL_CASES = (
     "batches",
     "disentanglement",
 )
-SWEEP_CASES = ("overhead", "project", "memory", "checkpoint")
+SWEEP_CASES = ("overhead", "project", "logs", "memory", "checkpoint")
 LONG_CASES = ("scale", "demo", "diversity")
 
 

@@ -8,6 +8,7 @@ import time
 from contextlib import closing
 from pathlib import Path
 
+from log_reading import READERS
 from measuring import Usage, watch
 
 from gensweep.search import load_results
@@ -123,6 +124,15 @@ def project(device: str) -> str:
             f"{statistics.median(walls):.2f} s and {disk / 1e6:.0f} MB, of which {left / 1e6:.2f} "
             "MB stay"
         )
+    return "; ".join(lines)
+
+
+def logs(device: str) -> str:
+    """Reading a script's curve from each kind of source, at two lengths."""
+    lines = []
+    for kind, read in READERS.items():
+        few, many = (read(count) for count in (100_000, 1_000_000))
+        lines.append(f"{kind} {few:.1f} s and {many:.1f} s")
     return "; ".join(lines)
 
 

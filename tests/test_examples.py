@@ -7,7 +7,7 @@ import pytest
 
 from gensweep.search import load_results
 from gensweep.trainables.testing import check_task
-from support import ROOT, gensweep, rows
+from support import ROOT, gensweep, mlflow_client, rows
 
 EXAMPLES = ROOT / "examples"
 BRIEFLY = (
@@ -73,6 +73,69 @@ def test_a_wandb_file():
     assert not list(EXAMPLES.glob("argparse_script/checkpoint*"))
 
 
+def swept(folder, name):
+    assert "gensweep" not in (EXAMPLES / folder / "train.py").read_text()
+    said = gensweep("run", EXAMPLES / folder / "sweep.yaml", "--inline").stderr
+    assert "\nWarning: " not in said.partition("--- gensweep runs")[2]
+    return load_results(name)
+
+
+def curve_of(result, metric, seed=0):
+    return [*result.curve(1, seed)[["step", metric]].dropna().itertuples(index=False, name=None)]
+
+
+def in_tensorboard(result, tag):
+    from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+    (file,) = result.files(1, 0).rglob("events.out.*")
+    return [(e.step, e.value) for e in EventAccumulator(str(file)).Reload().Scalars(tag)]
+
+
+def test_a_script_that_logs_to_wandb():
+    from wandb.proto.wandb_internal_pb2 import Record
+
+    result = swept("wandb_script", "wandb-bowl")
+    assert result.best["optimizer.lr"] == 0.1
+    assert result.best["distance"] ** 2 == pytest.approx(result.best["loss"])
+    (file,) = result.files(1, 1).glob("wandb/offline-run-*/*.wandb")
+    raw, place, theirs = file.read_bytes(), 7, []
+    while place < len(raw):  # a short file is one block of records, each behind 7 bytes
+        start, place = place + 7, place + 7 + int.from_bytes(raw[place + 4 : place + 6], "little")
+        items = Record.FromString(raw[start:place]).history.item
+        if row := {item.key or item.nested_key[0]: json.loads(item.value_json) for item in items}:
+            theirs.append((row["_step"], row["loss"]))
+    assert len(theirs) == 20
+    assert curve_of(result, "loss", 1) == theirs
+
+
+def test_a_lightning_script():
+    result = swept("lightning_script", "lightning-line")
+    assert result.best["lr"] == 0.5
+    for tag in ("train/loss", "val/accuracy"):
+        assert curve_of(result, tag) == in_tensorboard(result, tag)
+
+
+def test_a_trainer_script():
+    result = swept("trainer_script", "trainer-parity")
+    assert result.best["learning_rate"] == 0.01
+    history = json.loads((result.files(1, 0) / "trainer_state.json").read_text())["log_history"]
+    theirs = [
+        (row["step"], pytest.approx(row["eval_loss"])) for row in history if "eval_loss" in row
+    ]
+    assert len(theirs) == 3
+    assert curve_of(result, "eval/loss") == theirs
+
+
+def test_a_torchrun_script(monkeypatch):
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
+    result = swept("torchrun_script", "torchrun-line")
+    assert result.best["recipe"] == "bold"
+    client = mlflow_client(f"sqlite:///{result.files(1, 0)}/mlflow.db")
+    history = client.get_metric_history(client.search_runs(["0"])[0].info.run_id, "loss")
+    assert len(history) == 10
+    assert curve_of(result, "loss") == [(metric.step, metric.value) for metric in history]
+
+
 def test_a_hydra_script():
     title = """$(x); 'y' \\"z\\", {seed}=1\\"""
     settings = ("--set", f"fixed.title={title}", "--set", "fixed.optimizer.momentum=0.1")
@@ -81,6 +144,7 @@ def test_a_hydra_script():
     assert result.best["optimizer.lr"] == 0.3
     assert result.best["loss"] < 1e-3
     assert list(result.curve(1, 0)["step"]) == list(range(1, 11))
+    assert curve_of(result, "loss") == in_tensorboard(result, "loss")
     (log,) = result.files(1, 0).glob("outputs/*/*/train.log")
     assert f"starting {title}\n" in log.read_text()
 

@@ -1,4 +1,4 @@
-"""Users' files of pairs: SCAN's `IN: ... OUT: ...` lines, a table, JSON Lines, or two files."""
+"""Users' files of pairs: SCAN's `IN: ... OUT: ...` lines, a table, JSON, or two files."""
 
 import re
 import unicodedata
@@ -20,6 +20,7 @@ PairFiles = Path | tuple[Path, Path]  # one file of pairs, or the commands' and 
 _SCAN_START = re.compile(r"\s*+IN\s*+:", re.IGNORECASE)
 _SCAN_MIDDLE = re.compile(r"\sOUT\s*+:", re.IGNORECASE)
 _JSON_START = re.compile(r'\s*+\{\s*+"[^"]*+"\s*+:[^\t]*$')
+_ARRAY_START = re.compile(r'\s*+\[\s*+\{\s*+"')
 _PARTNERS = {".src": (".tgt", ".trg"), ".source": (".target",)}
 
 
@@ -60,7 +61,8 @@ def read_labelled(
         )
     elif any(_SCAN_START.match(line) for _, line in lines[:5]):
         rows = list(_scan_rows(path, lines))
-    elif lines and _JSON_START.match(lines[0][1]):
+    elif lines and (_JSON_START.match(lines[0][1]) or _ARRAY_START.match(text)):
+        lines = tables.array_items(path, text) if _ARRAY_START.match(text) else lines
         rows, cases = _chosen_cells(path, tables.json_rows(path, lines), None, columns, case_column)
     else:
         rows, delimiter = tables.separated_rows(path, text)

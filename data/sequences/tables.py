@@ -1,7 +1,6 @@
 """Text as numbered rows of cells, from separated columns or from JSON Lines."""
 
 import csv
-import io
 import json
 import re
 import unicodedata
@@ -13,10 +12,19 @@ from gensweep.data.errors import InputError, brief
 Row = tuple[int, list[str]]  # a line number and its cells
 
 _DELIMITERS = "\t,;"
+_QUOTED_CELL = re.compile(r'"[^"\n]*"|(?<=[,;])"[^"\t]*"')
+
+
+def array_items(path: Path, text: str) -> list[tuple[int, str]]:
+    """Return each item of a JSON array as a line of JSON, with its place in the array."""
+    try:
+        return list(enumerate(map(json.dumps, json.loads(text)), 1))
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is no whole JSON array: {error}. Mend it there.") from None
 
 
 def json_rows(path: Path, lines: list[tuple[int, str]]) -> list[Row]:
-    """The first row holds the keys, as a header would."""
+    """Return the rows of JSON Lines. The first holds the keys, as a header would."""
     records = []
     for number, line in lines:
         try:
@@ -48,28 +56,30 @@ def separated_rows(path: Path, text: str) -> tuple[list[Row], str]:
 
 
 def _delimiter(text: str) -> str:
-    """The first of tab, comma and semicolon that most of the opening lines have, outside quotes."""
-    lines = [re.sub(r'"[^"]*"', "", line).rstrip() for line in text.split("\n", 50)[:50]]
+    """Return the first of tab, comma and semicolon that most opening lines have, outside quotes."""
+    lines = [line.rstrip() for line in _QUOTED_CELL.sub("", text[:100_000]).split("\n", 50)[:50]]
     return max(_DELIMITERS, key=lambda mark: sum(mark in line for line in lines))
 
 
 def _split(path: Path, text: str, delimiter: str) -> list[Row]:
-    rows = []
-    for number, line in enumerate(text.split("\n"), 1):
-        # Spaces may follow a closing quote; csv only knows about those before an opening one.
-        tidy = re.sub(rf'" ++(?={re.escape(delimiter)}|$)', '"', line)
+    lines, rows, place = text.split("\n"), [], 0
+    # Spaces may follow a closing quote; csv only knows about those before an opening one.
+    tidy = [re.sub(rf'" ++(?={re.escape(delimiter)}|$)', '"', line) + "\n" for line in lines]
+    while place < len(lines):
+        # Between tabs a quotation mark is often just a word, so a cell stays on its line there.
+        end = place + 1 if delimiter == "\t" else len(lines)
+        rest = (tidy[number] for number in range(place, end))
+        reader = csv.reader(rest, delimiter=delimiter, skipinitialspace=True, strict=True)
         try:
-            reader = csv.reader(
-                io.StringIO(tidy), delimiter=delimiter, skipinitialspace=True, strict=True
-            )
             cells = next(reader, [])
         except csv.Error as error:
             if delimiter != "\t":
                 raise InputError(
-                    f"{path}, line {number}: {error}. Close each quote on its own line, and "
-                    "double any quote inside it."
+                    f"{path}, line {place + 1}: {error}. Close each quote, and double any quote "
+                    "inside it."
                 ) from None
-            cells = line.split("\t")  # between tabs, a quotation mark is often just a word
+            cells = lines[place].split("\t")
         if any(cell.strip() for cell in cells):
-            rows.append((number, cells))
+            rows.append((place + 1, cells))
+        place += reader.line_num
     return rows

@@ -19,7 +19,7 @@ def check_report_keys(spec: SweepSpec, tasks: Mapping[str, TaskPlan]) -> None:
             if not owners:
                 varied = [name for task in tasks.values() for name in task.ranges()]
                 raise InputError(f"the space does not vary it. {suggest(name, varied)}")
-            owners[0].check_value(name, value)
+            owners[0].check_level(name, value)
     for key, names in (("metric_ranges", spec.metric_ranges), ("labels", spec.labels)):
         with prefix_errors(f"{key}: "):
             for name in names:
@@ -79,4 +79,4 @@ def _check_claim(claim: Claim, task: TaskPlan) -> None:
     settings: tuple[Mapping[str, Any], ...] = (claim.where, claim.of or {}, claim.minus or {})
     for name, value in (pair for values in settings for pair in values.items()):
         with prefix_errors(f"{name}: "):
-            task.check_value(name, value)
+            task.check_level(name, value)

@@ -11,7 +11,7 @@ from gensweep.data.errors import InputError, brief, suggest
 
 MAX_DEPTH = 100  # of lists and mappings in each other
 When = Mapping[str, Any]
-RANGE_KEYS = ("min", "max", "step", "log", "values", "when")
+RANGE_KEYS = ("min", "max", "step", "log", "values", "settings", "when")
 
 
 @dataclass(frozen=True)
@@ -88,6 +88,24 @@ class Choice:
         return ", ".join(map(str, self.values))
 
 
+class NamedSettings(Choice):
+    """One of several names, each of which stands for the values of some parameters."""
+
+    settings: Mapping[str, Mapping[str, Any]]
+
+    def __init__(self, settings: Any, *, when: When | None = None) -> None:
+        if not isinstance(settings, Mapping) or not all(
+            isinstance(values, Mapping | None) for values in settings.values()
+        ):
+            raise InputError(
+                f"settings is {brief(settings)}. Give each name its parameters, as in "
+                "{small: {width: 64}, large: {width: 256}}."
+            )
+        super().__init__(list(settings), when=when)
+        named = {str(name): plain(values or {}) for name, values in settings.items()}
+        object.__setattr__(self, "settings", named)
+
+
 Range = Float | Int | Choice
 
 
@@ -137,6 +155,8 @@ def _from_mapping(given: Mapping[str, Any], whole: bool | None) -> Range:
     for key in given:
         if key not in RANGE_KEYS:
             raise InputError(f"{key!r} is unknown. {suggest(key, RANGE_KEYS)}")
+    if "settings" in given and set(given) <= {"settings", "when"}:
+        return NamedSettings(given["settings"], when=given.get("when"))
     if "values" in given and set(given) <= {"values", "when"}:
         return Choice(given["values"], when=given.get("when"))
     if "values" in given or not {"min", "max"} <= set(given):
@@ -178,6 +198,8 @@ def _from_tune(given: Any) -> Range:
 
 def to_mapping(given: Range) -> dict[str, Any]:
     """The inverse of `to_range`, as a sweep file would say it."""
+    if isinstance(given, NamedSettings):
+        return {"settings": given.settings, "when": plain(given.when)}
     if isinstance(given, Choice):
         return {"values": list(given.values), "when": plain(given.when)}
     kind = int if isinstance(given, Int) else float

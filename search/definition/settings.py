@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
 from gensweep.trainables.config import DEFAULT_PRESET
 
@@ -49,8 +49,16 @@ class Resources(Settings):
 
     cpu: float = Field(1, ge=0.01, le=1024)
     """CPUs for each run; its threads match."""
-    gpu: float | None = Field(None, ge=0, le=1)
-    """Share of one GPU for each run. Unset: by the task's memory estimate, if there are GPUs."""
+    gpu: float | None = Field(None, ge=0, le=64)
+    """Share of one GPU for each run; for a `command` also several whole ones. Unset: by the task's
+    memory estimate, if there are GPUs."""
+
+    @field_validator("gpu")
+    @classmethod
+    def _check_whole(cls, gpu: float) -> float:
+        if gpu > 1 and gpu % 1:
+            raise ValueError("give a share up to 1, or a whole number of cards")
+        return gpu
 
 
 class Budget(Settings):
@@ -64,6 +72,8 @@ class Budget(Settings):
     """CPUs held by runs × time."""
     gpu_hours: float | None = Field(None, gt=0)
     """GPU shares held by runs × time."""
+    target: float | None = None
+    """Once a run's objective is this good, only its config gets further runs."""
 
 
 class EarlyStopping(Settings):
@@ -79,6 +89,8 @@ class EarlyStopping(Settings):
     """For `median`: how many other configs must have reached a step before it is judged."""
     factor: float = Field(3, ge=1.5, le=100)
     """For `halving`: one config in so many goes on, to a rung so many times as far."""
+    count: Literal["steps", "reports"] = "steps"
+    """For `halving`: whether rungs count steps, or how often the objective was reported."""
 
 
 class TaskSection(Settings):

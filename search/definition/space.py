@@ -14,7 +14,7 @@ import numpy as np
 from optuna.trial import FixedTrial
 
 from gensweep.data.errors import InputError
-from gensweep.search.definition.ranges import Choice, Float, Int, Range, plain
+from gensweep.search.definition.ranges import Choice, Float, Int, NamedSettings, Range, plain
 
 Pick = Callable[[str, Range], Any]
 SpaceFunction = Callable[[Any], Mapping[str, Any] | None]
@@ -47,7 +47,7 @@ class Space:
             for name, allowed in self.definition.items():
                 if all(_meets(trial.values, *condition) for condition in allowed.when.items()):
                     trial.ask(name, allowed)
-            return Sample(trial.values, trial.ranges, trial.values)
+            return Sample(trial.values, trial.ranges, _with_settings(trial))
         try:
             params = self.definition(trial)
         except Exception as error:
@@ -64,6 +64,17 @@ class Space:
     def grid(self) -> Iterator[Sample]:
         """Every point, the last parameter changing fastest. Raises NotFiniteError."""
         return every_point(self.walk)
+
+
+def _with_settings(trial: "_Walk") -> dict[str, Any]:
+    """Return what was picked, with each named setting replaced by its parameters."""
+    params: dict[str, Any] = {}
+    for name, value in trial.values.items():
+        allowed = trial.ranges[name]
+        params |= (
+            allowed.settings[str(value)] if isinstance(allowed, NamedSettings) else {name: value}
+        )
+    return params
 
 
 def every_point(walk: Callable[[Pick], Sample]) -> Iterator[Sample]:
@@ -113,6 +124,11 @@ def contains(allowed: Range, value: Any) -> bool:
     if isinstance(allowed, Choice):
         return value in allowed.values
     return isinstance(value, int | float) and snap(allowed, value) == value
+
+
+def nearest(wanted: Mapping[str, Any], name: str, allowed: Range) -> Any:
+    """Return the wanted value of that name if the range has it, and else the range's first."""
+    return wanted[name] if name in wanted and contains(allowed, wanted[name]) else nth(allowed, 0)
 
 
 def are_numbers(values: Sequence[Any]) -> bool:

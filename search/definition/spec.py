@@ -31,10 +31,10 @@ from gensweep.search.definition.settings import (
     TaskSection,
 )
 from gensweep.trainables.refusals import explain
+from gensweep.trainables.runtime.readers.patterns import compile_pattern
 
 Model = TypeVar("Model", bound=BaseModel)
 SWEEP_NAME = re.compile(r"\w[\w.\- ]{0,99}")
-_NUMBER = r"([-+]?(?:\d+(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d+)?|[-+]?(?i:nan|inf))"
 
 
 class SharedKeys(Settings):
@@ -186,24 +186,16 @@ class SweepSpec(SharedKeys, TaskSection):
     metrics: dict[str, str] = Field(default_factory=dict)
     """For a `command` that prints prose: each metric with a pattern, as in `"loss: {number}"`."""
     metrics_file: str | None = None
-    """For a `command`: the CSV or JSON-lines file in `{dir}` that it writes its metrics to."""
+    """For a `command`: the CSV or JSON file that it writes its metrics to; `*` is allowed."""
     tasks: dict[Any, TaskSection] = Field(default_factory=dict)
     """In place of `task`: a mapping from each task to its own `preset`, `fixed` and `space`."""
 
     @field_validator("metrics")
     @classmethod
     def _check_patterns(cls, patterns: dict[str, str]) -> dict[str, str]:
-        full = {name: text.replace("{number}", _NUMBER) for name, text in patterns.items()}
-        for name, pattern in full.items():
-            try:
-                groups = re.compile(pattern).groups
-            except re.error as error:
-                raise ValueError(
-                    f"the pattern of {name} is no regular expression: {error}"
-                ) from None
-            if groups != 1:
-                raise ValueError(f"mark the value of {name} once, with {{number}} or with (...)")
-        return full
+        for name, text in patterns.items():
+            compile_pattern(name, text)
+        return patterns
 
     @field_validator("metrics_file")
     @classmethod
@@ -230,6 +222,8 @@ class SweepSpec(SharedKeys, TaskSection):
             raise ValueError(
                 f"{key}: it says how to read a `command`, and there is none. Remove it."
             )
+        if self.command is None and (self.resources.gpu or 0) > 1:
+            raise ValueError("resources.gpu: only a `command` can use several cards. Give up to 1.")
         if self.tasks and self.space:
             raise ValueError("space: with `tasks`, each task has its own. Move it under the task.")
         return self

@@ -6,7 +6,8 @@ import typing
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
+from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -17,7 +18,14 @@ from gensweep.data.errors import InputError, brief, suggest
 from gensweep.data.files import digest
 from gensweep.search.definition import space as spaces
 from gensweep.search.definition.identity import Version, config_key
-from gensweep.search.definition.ranges import Choice, Range, plain, to_mapping, to_range
+from gensweep.search.definition.ranges import (
+    Choice,
+    NamedSettings,
+    Range,
+    plain,
+    to_mapping,
+    to_range,
+)
 from gensweep.search.definition.settings import TaskSection
 from gensweep.search.definition.space import Sample, Space
 from gensweep.trainables.config import TaskConfig
@@ -51,6 +59,8 @@ class Candidate:
     version: Version
     data: str | None
     role: Role = "config"
+    axes: dict[str, Any] = field(default_factory=dict)
+    """What was picked, if that sets several parameters together; see `ConfigRecord.setting`."""
 
 
 @dataclass(frozen=True)
@@ -114,6 +124,9 @@ class TaskPlan:
         settings: list[Mapping[str, Any]] = [self.section.fixed]
         if callable(space) and parameters:
             settings += [point.params for point in _probe(Space(space))]
+        for given in space.values() if isinstance(space, Mapping) else ():
+            if isinstance(given, Mapping) and isinstance(named := given.get("settings"), Mapping):
+                settings += [values for values in named.values() if isinstance(values, Mapping)]
         for ranges in (space, self.added.ranges):
             for name in ranges.keys() & {*parameters} if isinstance(ranges, Mapping) else ():
                 with prefix_errors(f"{self.prefix}space.{name}: "):
@@ -132,6 +145,7 @@ class TaskPlan:
             )
         ranges: dict[str, Range] = {}
         keys = [(f"{self.prefix}space", *pair) for pair in given.items()]
+        taken = {*self.fixed, *given, *self.added.ranges}
         for key, name, value in [
             *keys,
             *((self.added.key, *pair) for pair in self.added.ranges.items()),
@@ -140,11 +154,12 @@ class TaskPlan:
                 if name in self.fixed or name in ranges:
                     other = "fixed" if name in self.fixed else "space"
                     raise InputError(f"it is also under `{other}`. Remove one of the two.")
-                kinds = self._types(name)
-                allowed = to_range(
-                    value, None if self.is_untyped else float not in kinds and int in kinds
-                )
-                if isinstance(allowed, Choice):
+                is_named = isinstance(value, Mapping) and "settings" in value
+                kinds = () if is_named else self._types(name)
+                allowed = to_range(value, float not in kinds and int in kinds if kinds else None)
+                if isinstance(allowed, NamedSettings):
+                    allowed = self._checked_settings(allowed, taken)
+                elif isinstance(allowed, Choice):
                     checked = [self.check_value(name, value) for value in allowed.values]
                     allowed = Choice(checked, when=allowed.when)
                 else:
@@ -153,6 +168,26 @@ class TaskPlan:
                 _check_conditions(allowed, ranges)
                 ranges[str(name)] = allowed
         return Space(ranges)
+
+    def _checked_settings(self, named: NamedSettings, taken: set[str]) -> NamedSettings:
+        """Return the settings with checked values, and add their parameters to `taken`."""
+        names = {name for values in named.settings.values() for name in values}
+        for name in sorted(names & taken):
+            raise InputError(f"{name} is also set elsewhere in the sweep. Remove one of the two.")
+        taken |= names
+        checked: dict[Any, dict[str, Any]] = {label: {} for label in named.values}
+        for label, values in checked.items():
+            for name, value in named.settings[str(label)].items():
+                with prefix_errors(f"{label}.{name}: "):
+                    values[name] = self.check_value(name, value)
+        return NamedSettings(checked, when=named.when)
+
+    def check_level(self, name: str, value: Any) -> None:
+        """Raise InputError unless a parameter, or an axis of named settings, can have a value."""
+        if not isinstance(allowed := self.ranges().get(name), NamedSettings):
+            self.check_value(name, value)
+        elif value not in allowed.values:
+            raise InputError(f"{value!r} is unknown. {suggest(value, allowed.settings)}")
 
     def _types(self, name: str) -> tuple[Any, ...]:
         if self.is_untyped:
@@ -210,7 +245,21 @@ class TaskPlan:
         self.runnable.check(config.parameters())
         data = self.data_digest(config)
         key = self.key_of(config, data)
-        return Candidate(key, self.label, config.parameters(), point, self.version, data)
+        axes = dict(point.values) if self._sets_several_at_once else {}
+        return Candidate(key, self.label, config.parameters(), point, self.version, data, axes=axes)
+
+    @cached_property
+    def _sets_several_at_once(self) -> bool:
+        """Whether one pick moves several parameters, whose effects then cannot be told apart."""
+        if isinstance(definition := self.space.definition, Mapping):
+            return any(isinstance(allowed, NamedSettings) for allowed in definition.values())
+        for first, second in pairwise(self._probes[:40]):
+            for name in first.values.keys() & second.values.keys():
+                picks = {**first.values, name: second.values[name]}
+                moved = self.space.walk(partial(spaces.nearest, picks)).params
+                if sum(first.params.get(n, value) != value for n, value in moved.items()) > 1:
+                    return True
+        return False
 
     def key_of(self, config: TaskConfig, data: str | None) -> str:
         return config_key(self.label, self.version.text, config, data)
@@ -294,7 +343,7 @@ class TaskPlan:
             self.config_class.model_validate(self.example().params)
         )
         metrics = [*self.runnable.metrics, *of_data, *(self.measured or ()), *TIME_METRICS]
-        return [*metrics, *self.config_class.model_fields]
+        return [*metrics, *self.config_class.model_fields, *self.example().axes]
 
     def check_name(self, name: str) -> None:
         if (known := self.known_names()) is None or name in known:

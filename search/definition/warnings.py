@@ -3,13 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from gensweep.data.errors import InputError
 from gensweep.search.definition.ranges import Choice, Int, Range
 from gensweep.search.definition.task_plan import TaskPlan
 from gensweep.trainables.loading.command_task import CommandTask
 
-_WANDB_LOG = r"\bwandb\.(log|init)\(|WandbLogger"
-_PRINTS_JSON = r"""\bdumps\(|json\.dump\(.*stdout|print\(f?['"]\{"""
 _OTHER_TOOLS_RANGE = re.compile(
     r"\s*(tune\.|hp\.|tag\(\w+, *)?(interval|range|choice|q?(log_?)?uniform|q?(log)?randint)\(.*\)"
 )
@@ -30,17 +27,9 @@ def likely_mistakes(task: TaskPlan) -> Iterator[str]:
 
 
 def command_mistakes(task: TaskPlan, *, has_seeds: bool) -> Iterator[str]:
-    """Raises InputError if its metrics would all go to W&B, or its runs share a checkpoint."""
+    """Yield a warning for each way in which a script may not get its seed or its parameters."""
     if not isinstance(script := task.runnable, CommandTask):
         return
-    is_read = script.command.patterns or script.command.metrics_file
-    if not is_read and script.mentions(_WANDB_LOG) and not script.mentions(_PRINTS_JSON):
-        raise InputError(
-            f"{task.label} reports only through wandb.log, which gensweep cannot hear. Beside each "
-            "wandb.log(metrics), add this line:\n\n    import json; print(json.dumps(metrics, "
-            "default=float))\n\nOr read what it prints with `metrics`: --set 'metrics.loss=loss "
-            "{number}'."
-        )
     is_told = "seed" in script.line.placeholders or script.mentions("GENSWEEP_SEED")
     if not is_told and has_seeds:
         yield (
@@ -49,7 +38,7 @@ def command_mistakes(task: TaskPlan, *, has_seeds: bool) -> Iterator[str]:
         )
     values = [*task.fixed.values()]
     values += [v for r in task.ranges().values() if isinstance(r, Choice) for v in r.values]
-    if script.line.style == "flags" and any(isinstance(value, bool) for value in values):
+    if script.line.style in ("flags", "args") and any(isinstance(value, bool) for value in values):
         if script.mentions(r"type\s*=\s*bool\b"):
             yield "command: argparse's type=bool reads --name=False as true. Use store_true."
         if script.mentions("store_true"):

@@ -60,7 +60,7 @@ class Dispatcher:
 
     @property
     def busy(self) -> bool:
-        return not self._work.is_hopeless and (bool(self._flights) or self._work.has_next())
+        return not self._work.why_hopeless and (bool(self._flights) or self._work.has_next())
 
     def held(self) -> tuple[float, float]:
         """CPUs and GPU shares in use. Runs that wait for a node hold none."""

@@ -1,6 +1,7 @@
 """The Executor that trains in the calling process, one run at a time, so that a debugger works."""
 
 import os
+import sys
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import cached_property
@@ -36,7 +37,8 @@ class InlineExecutor(Executor):
     @cached_property
     def _this_machine(self) -> Capacity:
         size = size_seen_by_torch()
-        machine = NodeKind(os.cpu_count() or 1, 1 if size else 0, size, alive=1, most=1)
+        cards = sys.modules["torch"].cuda.device_count() if size else 0
+        machine = NodeKind(os.cpu_count() or 1, cards, size, alive=1, most=1)
         return Capacity((machine,), most_runs=1)
 
     def start(self, ticket: str, order: RunOrder) -> None:

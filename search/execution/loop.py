@@ -146,8 +146,8 @@ class Loop:
     def _ending(self) -> tuple[SweepState, str]:
         if self._signals.received:
             return "interrupted", ""
-        if self._training.is_hopeless:
-            return "aborted", "The first runs all failed alike, so the sweep stopped."
+        if why := self._training.why_hopeless:
+            return "aborted", why
         name = self._spent_budget()
         if name and (self._training.running() or self._scheduler.runs_left() != 0):
             limit = getattr(self._budget, name)

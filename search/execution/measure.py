@@ -107,8 +107,9 @@ class _Measuring(Work):
             config_for_weights(self.tasks[config.task], config)
 
     @property
-    def is_hopeless(self) -> bool:
-        return not self.tally.measured and len(self.tally.failures) >= _MOST_FAILURES
+    def why_hopeless(self) -> str:
+        is_hopeless = not self.tally.measured and len(self.tally.failures) >= _MOST_FAILURES
+        return "The first measurements all failed." * is_hopeless
 
     def has_next(self) -> bool:
         return bool(self._waiting)

@@ -84,4 +84,6 @@ def _on_node(request: Request, kind: NodeKind) -> int:
     by_cpu = math.floor(kind.cpu / request.cpu + 1e-9)
     if not request.gpu:
         return by_cpu
+    if request.gpu > 1:
+        return min(by_cpu, int(kind.gpu // request.gpu))
     return min(by_cpu, int(kind.gpu) * math.floor(1 / request.gpu + 1e-9))

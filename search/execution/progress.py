@@ -1,7 +1,7 @@
 """Progress on standard error: a live view on a terminal, and plain lines anywhere else."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 
 from rich.console import Console, Group, RenderableType
@@ -65,6 +65,10 @@ class ProgressView:
         self.awaiting = note
         if note:
             say(note)
+
+    def tell(self, lines: Iterable[str]) -> None:
+        for line in () if self._quiet else lines:
+            say(line)
 
     def started(self, run: RunRecord) -> None:
         self._pace.started(run, self._history.configs[run.key].task)

@@ -1,11 +1,13 @@
 """Training as work: runs come from a scheduler, and their curves and results go to the store."""
 
+import difflib
 import logging
+import re
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
-from gensweep.data.errors import GensweepError
+from gensweep.data.errors import GensweepError, first_few
 from gensweep.search.execution.consistency import Consistency
 from gensweep.search.execution.progress import ProgressView
 from gensweep.search.execution.work import Work
@@ -18,11 +20,13 @@ from gensweep.trainables.loading.data_files import data_paths
 from gensweep.trainables.loading.runnable import is_code
 from gensweep.trainables.runtime import run_files
 from gensweep.trainables.runtime.records import Outcome, Progress, RunOrder
+from gensweep.trainables.task import TIME_METRICS
 
 log = logging.getLogger(__name__)
 
 _ALIKE_CONFIGS = 5  # if this many fail in one way before any run succeeds, the rest would too
 _STEP_SAVE_SECONDS = 10.0
+_SHARE = re.compile("acc|err|rate|f1", re.IGNORECASE)
 _STATUSES: Mapping[str, RunStatus] = {s: s for s in ("finished", "paused", "diverged")}
 
 
@@ -45,12 +49,13 @@ class Training(Work):
         finished = (run for run in self.history.all_runs() if run.status == "finished")
         self._any_scored = any(not self.history.lacking(run) for run in finished)
         self._first_errors: dict[str, set[str]] = {}
-        self._is_hopeless = False
+        self._why_hopeless = ""
+        self._has_heard = self._any_scored
         self._consistency, self._said = Consistency(self.history), set[str]()
 
     @property
-    def is_hopeless(self) -> bool:
-        return self._is_hopeless
+    def why_hopeless(self) -> str:
+        return self._why_hopeless
 
     def running(self) -> list[RunRecord]:
         return [saved.run for saved in self._saved.values()]
@@ -83,6 +88,7 @@ class Training(Work):
             order,
             required_metrics=tuple(self.history.required_metrics(run.purpose)),
             until_step=run.until_step,
+            counts_reports=pruner.counts_reports,
             timeout_seconds=spec.timeout_minutes and 60 * spec.timeout_minutes,
             checkpoint_seconds=spec.checkpoint_seconds,
             report_seconds=0 if pruner.watches_curves else min(1, spec.checkpoint_seconds),
@@ -118,10 +124,41 @@ class Training(Work):
                 is_current = is_code(name) and task.fingerprint(name) == fingerprint
                 if is_current and (text := task.runnable.text_of(name)):
                     self._ledger.store.keep_code(fingerprint, text)
+            warnings += self._percentages(outcome.metrics)
+        if outcome.sources is not None and not self._has_heard:
+            self._tell_of_sources(run, outcome.sources)
         for warning in dict.fromkeys(warnings):
             if warning not in self._said:
                 self._said.add(warning)
                 say(f"Warning: {warning}")
+
+    def _percentages(self, metrics: Mapping[str, float]) -> Iterator[str]:
+        """Yield a warning for each condition that holds what seems a percentage against a share."""
+        for rule in self.history.conditions():
+            may_be_a_share = ">" in rule.operator or _SHARE.search(rule.name)
+            if may_be_a_share and 0 < rule.bound <= 1 and 1.5 < metrics.get(rule.name, 0) <= 100:
+                yield (
+                    f"{rule.name} is above 1, and so seems to be in per cent, but it is held "
+                    f"against `{rule}`. If so, write {100 * rule.bound:g} there."
+                )
+
+    def _tell_of_sources(self, run: RunRecord, sources: Mapping[str, list[str]]) -> None:
+        """Say what a script's first run has reported, and stop if the sweep needs more."""
+        self._has_heard = True
+        heard = [name for names in sources.values() for name in names]
+        self._view.tell(
+            f"Heard from {source}: {first_few(names, 20)}." for source, names in sources.items()
+        )
+        known = {*heard, *TIME_METRICS, *self.history.configs[run.key].params}
+        lacking = [n for n in self.history.required_metrics(run.purpose) if n not in known]
+        if not heard:
+            self._why_hopeless = "The first run reported no metric, so the sweep stopped."
+        elif lacking:
+            nearest = difflib.get_close_matches(lacking[0], heard, 5, 0)
+            self._why_hopeless = (
+                f"The first run did not report {lacking[0]}, so the sweep stopped. The nearest "
+                f"names are {', '.join(nearest)}. Use one of them, and run the sweep again."
+            )
 
     def _store(self, run: RunRecord, progress: Progress) -> bool:
         store, saved, outcome = self._ledger.store, self._saved[run.uid], progress.outcome
@@ -174,4 +211,4 @@ class Training(Work):
         if problem and not self._any_scored:
             self._first_errors.setdefault(problem, set()).add(run.key)
             if len(self._first_errors) == 1 and len(self._first_errors[problem]) >= _ALIKE_CONFIGS:
-                self._is_hopeless = True
+                self._why_hopeless = "The first runs all failed alike, so the sweep stopped."

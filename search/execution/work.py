@@ -40,8 +40,8 @@ class Work(ABC):
 
     @property
     @abstractmethod
-    def is_hopeless(self) -> bool:
-        """Whether the first runs have all failed, so that the rest would too."""
+    def why_hopeless(self) -> str:
+        """A sentence if the first runs have shown that the rest would fail too, and else none."""
 
     @abstractmethod
     def interrupted(self, run: RunRecord) -> None:

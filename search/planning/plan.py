@@ -71,6 +71,8 @@ class Plan:
         self.spec, self.question = read_sweep(keys)
         self.recipe_settings: Sequence[str] | None = None
         """If it is a bundled sweep, what `--set` has changed in it."""
+        self.keys_of_format_2 = keys
+        """The keys as an earlier release read them from the same file."""
         self.is_for_store = False
         """Whether it already has the values that the sweep was stored with."""
         self.tasks = self._plan_tasks(kept or {})
@@ -109,6 +111,8 @@ class Plan:
                     task.check_goal(name)
                 if not isinstance(value := task.example().params.get(name, 0), int | float):
                     raise InputError(f"{key}: {name} is {value!r}, not a number. Name a metric.")
+        if spec.budget.target is not None and not objective:
+            raise InputError("budget.target: it is a value of the objective. Give an `objective`.")
         has_curve = not any(name.startswith("time/") for name in objective)
         if spec.early_stopping and not (has_curve and is_one_metric(objective, self.tasks)):
             raise InputError("early_stopping: it needs one objective, which has a curve.")

@@ -4,12 +4,11 @@ import logging
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import date
-from typing import Any
+from functools import partial
 
 from gensweep.data.errors import InputError, first_few
 from gensweep.data.files import digest
 from gensweep.search.definition import space as spaces
-from gensweep.search.definition.ranges import Range
 from gensweep.search.definition.task_plan import Candidate, ImpossibleError, TaskPlan
 from gensweep.search.planning.edits import Edits
 from gensweep.search.planning.plan import Plan
@@ -96,10 +95,7 @@ def _replay(task: TaskPlan, config: ConfigRecord) -> tuple[Candidate | None, lis
     stored = task.stored_config(config.params)
     params = {**(stored.parameters() if stored else {}), **config.params}
 
-    def pick(name: str, allowed: Range) -> Any:
-        value = config.picked.get(name, params.get(name))
-        return value if spaces.contains(allowed, value) else spaces.nth(allowed, 0)
-
+    pick = partial(spaces.nearest, {**params, **config.picked})
     try:
         candidate = task.candidate(task.space.walk(pick))
     except ImpossibleError:
@@ -202,7 +198,7 @@ def _update_config(ledger: Ledger, key: str, candidate: Candidate | None, plan: 
             candidate.data,
             plan.question.role_of(config, candidate) or "config",
         )
-        updated.varied = list(candidate.point.params)
+        updated.varied, updated.axes = list(candidate.point.params), candidate.axes
     if updated != config:
         ledger.save_config(updated)
     if candidate and candidate.key != key:

@@ -15,6 +15,8 @@ from gensweep.search.planning.reconcile import StartOptions, reconcile
 from gensweep.search.questions.registry import StoredHistory
 from gensweep.search.store.database import Store
 from gensweep.search.store.ledger import Ledger
+from gensweep.trainables.loading.command_line import CommandLine
+from gensweep.trainables.runtime.readers.patterns import FORMAT_2_NUMBER, MARK
 
 
 def plan_for_store(plan: Plan, folder: Path, options: StartOptions) -> Plan:
@@ -29,6 +31,8 @@ def plan_for_store(plan: Plan, folder: Path, options: StartOptions) -> Plan:
         if (sweep := store.find_sweep(plan.spec.name)) is None:
             return plan
         ledger = Ledger(store, sweep)
+    if as_stored := _with_stored_command(plan, ledger):
+        return as_stored
     try:
         current = _with_stored_defaults(plan, plan.keys, ledger)
         if (
@@ -42,6 +46,26 @@ def plan_for_store(plan: Plan, folder: Path, options: StartOptions) -> Plan:
         if plan.recipe_settings is not None and (as_stored := _with_stored_recipe(plan, ledger)):
             return as_stored
         raise
+
+
+def _with_stored_command(plan: Plan, ledger: Ledger) -> Plan | None:
+    """Return a plan that reads the sweep file as format 2 did, if the store has it that way."""
+    (task, *_), keys = plan.tasks.values(), plan.keys_of_format_2
+    stored, today = ledger.sweep.spec.tasks.get(task.label), task.source.reference
+    if not (stored and isinstance(today, dict)) or stored.reference == today:
+        return None
+    patterns = {n: text.replace(MARK, FORMAT_2_NUMBER) for n, text in plan.spec.metrics.items()}
+    words = list(CommandLine.parse(keys["command"]).words)
+    if stored.reference != {**today, "command": words, "metrics": patterns}:
+        return None
+    as_stored = _replanned(plan, {**keys, "metrics": patterns}, {})
+    if words != today["command"]:
+        as_stored.warnings.append(
+            "this sweep goes on with the command that it was stored with, which passes nested "
+            "parameters flat and quotes text for Hydra. `wandb agent` does neither. If your "
+            "script relies on that, its results are wrong: add --restart."
+        )
+    return as_stored
 
 
 def _with_stored_recipe(plan: Plan, ledger: Ledger) -> Plan | None:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import ClassVar
 
-from gensweep.analysis.conditions import FitRule
+from gensweep.analysis.conditions import Constraint, FitRule
 from gensweep.analysis.text import format_params, format_value
 from gensweep.search.definition.stored_spec import StoredSpec, StoredTask, TaskInfo
 from gensweep.search.questions.scores import ConfigStatus, Goals, Summary
@@ -30,6 +30,10 @@ class Rules:
     def required_metrics(self, history: "History", purpose: str) -> list[str]:
         """Return the metrics without which a run of this purpose is of no use."""
         return history.goals.names
+
+    def conditions(self) -> Sequence[Constraint]:
+        """Return the conditions that it holds runs against, beside those of the shared keys."""
+        return ()
 
     def rank(self, history: "History") -> dict[str, list[Summary]]:
         """Return, for each task, the configs that can be recommended, best first."""
@@ -89,6 +93,12 @@ class History:
 
     def required_metrics(self, purpose: str = "sweep") -> list[str]:
         return self.rules.required_metrics(self, purpose)
+
+    def conditions(self) -> list[Constraint]:
+        """Return every bound that the sweep holds a metric against."""
+        fits = (self.fit_rule(task) for task in self.spec.tasks)
+        of_fits = [rule for fit in fits if fit for rule in fit.conditions]
+        return [*self.spec.constraints, *self.rules.conditions(), *of_fits]
 
     def metric_ranges(self, task: str) -> dict[str, tuple[float, float] | None]:
         """Return the ranges that the task declares, and over them the sweep's."""
@@ -160,7 +170,7 @@ class History:
     def describe(self, key: str) -> str:
         """Return a config's name for people: its task if there are several, and what was varied."""
         config = self.configs[key]
-        varied = format_params({n: config.params[n] for n in config.varied if n in config.params})
+        varied = format_params(config.setting)
         with_task = len(self.spec.tasks) > 1 or not varied
         return f"{config.task} {varied}".rstrip() if with_task else varied
 

@@ -51,9 +51,10 @@ def mean_columns(
 
 
 def default_display_metrics(runs: Iterable[RunRecord]) -> list[str]:
-    """What to show where no metric was asked for. A glance at `test/` would spoil the test."""
+    """Return what to show if no metric was asked for. A test with an `ood/` twin is not."""
     names = dict.fromkeys(name for run in runs for name in run.metrics)
-    return [name for name in names if not name.startswith(("time/", "test/"))]
+    unseen = {f"test/{name.removeprefix('ood/')}" for name in names if name.startswith("ood/")}
+    return [name for name in names if not name.startswith("time/") and name not in unseen]
 
 
 @dataclass(frozen=True)

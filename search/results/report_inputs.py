@@ -39,7 +39,7 @@ def report_data(history: StoredHistory, task: str) -> ReportData:
         dict.fromkeys(
             parameter_column(n)
             for s in summaries
-            for n in s.config.varied
+            for n in s.config.setting
             if n not in question.chosen
         )
     )

@@ -67,8 +67,7 @@ def run_row(history: StoredHistory, run: RunRecord, **more: object) -> Row:
 def _row(config: ConfigRecord, standing: Row, metrics: Row) -> Row:
     """A user's name that another column already has gets `param/` or `metric/` in front."""
     row: Row = {"config": config.number, "task": config.task}
-    names = [*(name for name in config.varied if name in config.params), *config.params]
-    row |= {parameter_column(name): config.params[name] for name in names}
+    row |= {parameter_column(name): v for name, v in (config.setting | config.params).items()}
     taken = {*row, *_RESERVED, *standing}
     return row | standing | {f"metric/{n}" if n in taken else n: v for n, v in metrics.items()}
 

@@ -51,10 +51,12 @@ class SweepResult:
 
         `estimate`, `low` and `high` (95%) are NaN where they lie outside the range. `status` is
         `found`, `below_range`, `above_range` or `not_monotone`. `runs` counts those that gave a
-        result, `settled` says whether they were enough, and `note` explains.
+        result, `settled` says whether they were enough, and `note` explains. `at_25` and
+        `at_75` are where 25% and 75% of seeds succeed, or NaN if the runs cannot show it.
         """
         frame = _frame(table_rows(self._history, "threshold"))
-        return frame.astype({name: float for name in ("estimate", "low", "high") if name in frame})
+        numbers = ("estimate", "low", "high", "at_25", "at_75")
+        return frame.astype({name: float for name in numbers if name in frame})
 
     @cached_property
     def tuning(self) -> "pd.DataFrame":

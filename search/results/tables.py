@@ -52,7 +52,7 @@ def print_findings(history: StoredHistory) -> None:
 
 def _print_answer_table(rows: list[Row]) -> None:
     def cell(name: str, value: Any) -> str:
-        if name in ("estimate", "low", "high"):
+        if name in ("estimate", "low", "high") or name.startswith("at_"):
             return format_estimate(value)
         return "" if value is None else format_value(value)
 
@@ -71,7 +71,7 @@ def _columns(history: History, task: str) -> tuple[list[str], list[str]]:
     required = (history.required_metrics(purpose) for purpose in history.rules.purposes)
     goals = [name for names in required for name in names if name in known]
     measured = measured_names(runs)[:_OTHER_METRICS]
-    varied = dict.fromkeys(name for config in configs for name in config.varied)
+    varied = dict.fromkeys(name for config in configs for name in config.setting)
     return list(varied), list(dict.fromkeys([*goals, *(usual or others), *measured]))
 
 
@@ -97,7 +97,7 @@ def print_configs(history: History, most: int | None = None) -> None:
             (
                 [
                     str(summary.config.number),
-                    *(format_value(summary.config.params.get(name, "")) for name in varied),
+                    *(format_value(summary.config.setting.get(name, "")) for name in varied),
                     *(format_metric(*summary.metrics.get(name, (None, None))) for name in metrics),
                     str(len(summary.finished)),
                     *[str([*map(history.has_fitted, summary.finished)].count(True))] * has_rule,
@@ -128,7 +128,7 @@ def _print_runs(history: History, runs: Sequence[RunRecord]) -> None:
             (
                 [
                     str(config.number),
-                    *(format_value(config.params.get(name, "")) for name in varied),
+                    *(format_value(config.setting.get(name, "")) for name in varied),
                     str(run.seed),
                     *(format_metric(run.metrics.get(name)) for name in metrics),
                     *[_YES_NO[history.has_fitted(run)]] * has_rule,

@@ -8,7 +8,7 @@ from statistics import fmean
 from gensweep.search.definition.settings import COST_SIGN, EarlyStopping
 from gensweep.search.questions.history import History
 from gensweep.search.scheduling.pruner import Pruner, RunId
-from gensweep.search.store.records import FAILURES
+from gensweep.search.store.records import FAILURES, RunRecord
 
 
 class Halving(Pruner):
@@ -21,7 +21,8 @@ class Halving(Pruner):
     def __init__(self, history: History, settings: EarlyStopping) -> None:
         self._history, self._settings = history, settings
         ((self._metric, way),) = history.goals.objective.items()
-        self._sign = COST_SIGN[way]
+        self._sign, self.counts_reports = COST_SIGN[way], settings.count == "reports"
+        self._reports: dict[str, int] = {}  # of the objective, by a run's uid
         self._first_rungs: dict[str, int] = {}  # by task
         self._promoted: dict[str, int] = {}  # by config, the step that it may now train to
         self._costs: dict[str, list[float]] = {}  # by config, at each rung that all seeds passed
@@ -35,6 +36,9 @@ class Halving(Pruner):
             [(step, m[self._metric]) for step, _, m in history.points(run) if self._metric in m]
             for run in runs
         ]
+        if self.counts_reports:
+            curves = [[*enumerate((value for _, value in curve), 1)] for curve in curves]
+            self._reports |= {run.uid: len(curve) for run, curve in zip(runs, curves, strict=True)}
         if any(curves) and task not in self._first_rungs:
             self._first_rungs[task] = max(1, next(filter(None, curves))[0][0])
         costs = self._costs[key] = []
@@ -46,6 +50,9 @@ class Halving(Pruner):
             if None in values:
                 break
             costs.append(self._sign * fmean(value for value in values if value is not None))
+
+    def reached(self, run: RunRecord) -> int:
+        return self._reports.get(run.uid, run.step)
 
     def pause_step(self, run: RunId) -> int | None:
         key = run[0]
@@ -97,7 +104,7 @@ class Halving(Pruner):
     def _is_waiting(self, key: str, next_rung: int) -> bool:
         """Whether it is paused short of that rung, and has not been told to go on."""
         runs = [self._history.runs[key][seed] for seed in self._history.seeds]
-        if not any(run.status == "paused" and run.step < next_rung for run in runs):
+        if not any(run.status == "paused" and self.reached(run) < next_rung for run in runs):
             return False
         return (self.pause_step((key, runs[0].seed)) or math.inf) < next_rung
 

@@ -18,6 +18,13 @@ class Pruner:
     watches_curves = False
     """Whether `stop_step` must hear of each point before the run trains on. That costs time."""
 
+    counts_reports = False
+    """Whether `pause_step` counts the reports of the objective, and not steps."""
+
+    def reached(self, run: RunRecord) -> int:
+        """Return how far a paused run has got, in the units of `pause_step`."""
+        return run.step
+
     def run_ended(self, key: str) -> None:
         """Take note that a run of this config has ended or paused."""
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
-from gensweep.search.definition.settings import MAX_RUNS, EarlyStopping
+from gensweep.search.definition.settings import COST_SIGN, MAX_RUNS, EarlyStopping
 from gensweep.search.definition.task_plan import Candidate
 from gensweep.search.questions.history import History
 from gensweep.search.questions.question import Question, RunRequest
@@ -48,6 +48,9 @@ class Scheduler:
         self.pruner = PRUNERS[early.method](history, early) if early else Pruner()
         self._most_runs = history.spec.budget.runs if question else None
         self._was_refused = False
+        self._on_target: set[str] = set()  # the configs with a run that reached `budget.target`
+        for key in ledger.configs:
+            self._check_target(key)
         self._granted = {
             (run.key, run.seed)
             for run in ledger.all_runs()
@@ -122,22 +125,38 @@ class Scheduler:
     def run_ended(self, key: str) -> None:
         """Tell the pruner and the question that a run of this config has ended or paused."""
         self.pruner.run_ended(key)
+        self._check_target(key)
         if self.question:
             self.question.run_ended(self.history, key)
 
     def closing_note(self) -> str:
         if (question := self.question) is None:
             return ""
+        if self._on_target:
+            return f"A run has reached the target of {self.history.spec.budget.target:g}."
         is_short = self._room() < question.smallest_request
         if self._was_refused or (is_short and question.runs_left(self.history) != 0):
             return f"The budget is spent (runs: {self._most_runs}). Raise it to go on."
         return question.closing_note()
 
+    def _check_target(self, key: str) -> None:
+        spec, config = self.history.spec, self.ledger.configs[key]
+        if self.question and (target := spec.budget.target) is not None and not config.dropped:
+            name, way = next(iter(spec.objective.items()))
+            runs = (run for run in self.ledger.runs[key].values() if run.status == "finished")
+            values = (run.metrics[name] for run in runs if name in run.metrics)
+            if any(COST_SIGN[way] * (value - target) <= 0 for value in values):
+                self._on_target.add(key)
+
     def _room(self) -> int:
         return max(0, (self._most_runs or MAX_RUNS) - len(self._granted))
 
     def _ask_question(self) -> bool:
-        if self.question is None or self._room() < self.question.smallest_request:
+        if (
+            self.question is None
+            or self._on_target
+            or self._room() < self.question.smallest_request
+        ):
             return False
         return self.take(self.question.next_runs(self.history))
 
@@ -150,7 +169,14 @@ class Scheduler:
         elif known.dropped or known.role != candidate.role:
             picked, varied = candidate.point.values, list(candidate.point.params)
             self.ledger.save_config(
-                replace(known, role=candidate.role, dropped=False, picked=picked, varied=varied)
+                replace(
+                    known,
+                    role=candidate.role,
+                    dropped=False,
+                    picked=picked,
+                    varied=varied,
+                    axes=candidate.axes,
+                )
             )
         else:
             return False
@@ -181,11 +207,12 @@ class Scheduler:
     def _is_needed(self, run: RunId) -> bool:
         key, seed = run
         stored = self.ledger.runs[key].get(seed)
-        if self.ledger.configs[key].stopped_at is not None:
+        is_beaten = self._on_target and key not in self._on_target and stored is None
+        if self.ledger.configs[key].stopped_at is not None or is_beaten:
             return False
         if stored and stored.status == "paused":
             limit = self.pruner.pause_step(run)
-            return limit is None or limit > stored.step
+            return limit is None or limit > self.pruner.reached(stored)
         return stored is None or stored.status not in (*OVER, "running")
 
     def _reuse(self, run: RunId) -> bool:

@@ -62,6 +62,7 @@ class Ledger:
                 params=candidate.params,
                 picked=point.values,
                 varied=list(point.params),
+                axes=candidate.axes,
                 role=candidate.role,
             )
         )

@@ -68,6 +68,15 @@ class ConfigRecord:
     """The space no longer holds it."""
     stopped_at: int | None = None
     """The step at which a pruner gave it up."""
+    axes: dict[str, Any] = field(default_factory=dict)
+    """What was picked, if one pick sets several parameters together."""
+
+    @property
+    def setting(self) -> dict[str, Any]:
+        """What tells it from the sweep's other configs, in tables and figures."""
+        if self.axes:
+            return {name: self.params.get(name, value) for name, value in self.axes.items()}
+        return {name: self.params[name] for name in self.varied if name in self.params}
 
 
 @dataclass

@@ -87,7 +87,7 @@ def config_entry(
         status=status,
         started=min(run.started for run in runs),
         ended=max(run.ended or run.started for run in runs),
-        params=_params({"task": config.task, **config.params}),
+        params=_params({"task": config.task, **config.setting, **config.params}),
         tags={
             "kind": "trial" if config.role == "trial" else "config",
             "best": str(is_best).lower(),
@@ -175,7 +175,15 @@ def run_entry(history: StoredHistory, run: RunRecord, *, live: bool) -> Entry:
         status=_STATUSES.get(status, "KILLED"),
         started=run.started,
         ended=run.ended,
-        params=_params({"task": config.task, **config.params, "seed": run.seed, **measured_by}),
+        params=_params(
+            {
+                "task": config.task,
+                **config.setting,
+                **config.params,
+                "seed": run.seed,
+                **measured_by,
+            }
+        ),
         tags={safe_name(name): _safe_text(str(v)) for name, v in tags.items() if v is not None},
         run=run,
         leading=[

@@ -28,6 +28,7 @@ from gensweep.search.tracking import entries, location, views
 from gensweep.search.tracking.curves import Thinner, closing_point, leading_copies, milliseconds
 from gensweep.search.tracking.entries import Entry, safe_name
 from gensweep.trainables.runtime.journal import READS_FILE, REPORTS_FILE, SECONDS_FILE
+from gensweep.trainables.runtime.readers.loggers import LOGGED_FILE
 from gensweep.trainables.runtime.records import (
     CHECKPOINT_FILE,
     OUTPUT_FILE,
@@ -42,7 +43,15 @@ _STATE_TAG, _POINTS_TAG, _CURVE_TAG = "gensweep.state", "gensweep.points", "gens
 _NOTE_DIGEST_TAG = "gensweep.note"
 _YOUNG_SECONDS = 3.0
 _MOST_BYTES = 10_000_000  # of a run's files and output; the store has it all
-_NOT_SHOWN = (CHECKPOINT_FILE, WEIGHTS_FILE, REPORTS_FILE, SECONDS_FILE, READS_FILE, OUTPUT_FILE)
+_NOT_SHOWN = (
+    CHECKPOINT_FILE,
+    WEIGHTS_FILE,
+    REPORTS_FILE,
+    SECONDS_FILE,
+    READS_FILE,
+    OUTPUT_FILE,
+    LOGGED_FILE,
+)
 
 
 @dataclass

@@ -67,7 +67,9 @@ def _view(query: str, columns: list[str]) -> dict[str, Any]:
 
 def _settings(history: StoredHistory, tasks: list[str]) -> list[str]:
     own = (config for config in history.configs.values() if config.task in tasks)
-    names = list(dict.fromkeys(name for config in own for name in config.varied))[:_MOST_PARAMETERS]
+    names = list(dict.fromkeys(name for config in own for name in config.setting))[
+        :_MOST_PARAMETERS
+    ]
     return [f"params.`{safe_name(name)}`" for name in (["task"] if len(tasks) > 1 else []) + names]
 
 

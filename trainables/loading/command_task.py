@@ -6,6 +6,7 @@ import os
 import re
 import shlex
 import shutil
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -135,20 +136,30 @@ class CommandTask(Runnable):
         """The files of code whose names the command mentions, directly or through one another."""
         project, texts = self.project, list[str]()
         unread = {
-            key: set(re.findall(r"\w+", PurePath(key).stem))
-            | ({PurePath(key).parent.name} if key.endswith("__.py") else set())
+            PurePath(key): set(re.findall(r"\w+", PurePath(key).stem))
             for key, entry in project.entries.items()
             if entry.kind == "file" and entry.size <= _LARGEST_CODE and project.is_inside(key)
             if is_code(key)
         }
         words = set(re.findall(r"\w+", " ".join(self.command.line.words)))
         words |= {"__init__", "__main__", *(["Makefile"] if "make" in words else [])}
-        while found := [key for key, needed in unread.items() if needed <= words]:
-            for key in found:
-                del unread[key]
-                texts.append(project.content(key).decode(errors="replace"))
+        folders = {PurePath(project.key_of("."))}
+        while found := [
+            path
+            for path, needed in unread.items()
+            if needed <= words and (path.parent in folders or path.parent.name in words)
+        ]:
+            for path in found:
+                del unread[path]
+                folders.add(path.parent)
+                texts.append(project.content(str(path)).decode(errors="replace"))
                 words.update(re.findall(r"\w+", texts[-1]))
         return texts
+
+
+def find_program(name: str, path: str | None = None) -> str | None:
+    """Return where a program is: on the path, or else beside the Python that runs gensweep."""
+    return shutil.which(name, path=path) or shutil.which(name, path=Path(sys.executable).parent)
 
 
 def _script_in(words: Sequence[str]) -> str | None:
@@ -179,7 +190,7 @@ def _check_programs(program: str, script: str | None, home: Path) -> None:
             "Move the sweep file there, or above, and use a relative path."
         )
     place = str(home / program) if "/" in program else program
-    if program not in PYTHON_NAMES and "{" not in program and not shutil.which(place):
+    if program not in PYTHON_NAMES and "{" not in program and not find_program(place):
         raise InputError(
             f"command: {program!r} is not a program that can be run. Check its name, or put its "
             "interpreter before it, as in `python train.py`."

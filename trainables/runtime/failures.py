@@ -49,13 +49,22 @@ def failure(error: BaseException) -> Outcome:
     for inner in (error, error.__context__):  # importing a user's file wraps it
         if isinstance(inner, UnusableCardError):
             return Outcome("no_card", cause=str(inner), error=str(inner))
-    text = shorten("".join(traceback.format_exception(error)), _LONGEST_ERROR)
+    text = shorten(_users_traceback(error), _LONGEST_ERROR)
     first_line = shorten(str(error).strip().partition("\n")[0], _LONGEST_CAUSE)
     status = _status(error)
     if status in ("data_changed", "data_touched"):
         return Outcome(status, cause=first_line, error=text)
     name = "Diverged" if status == "diverged" else type(error).__name__
     return Outcome(status, cause=f"{name}: {first_line}" if first_line else name, error=text)
+
+
+def _users_traceback(error: BaseException) -> str:
+    """Return an error's traceback, less the frames through which gensweep called the task."""
+    described, runtime = traceback.TracebackException.from_exception(error), Path(__file__).parent
+    ours = (str(runtime), str(runtime.with_name("loading")))
+    while described.stack and described.stack[0].filename.startswith(ours):
+        del described.stack[0]
+    return "".join(described.format())
 
 
 def _status(error: BaseException) -> OutcomeStatus:

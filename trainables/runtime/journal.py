@@ -23,7 +23,7 @@ def with_earlier_reports(reports: Iterable[Any], folder: Path) -> Generator[Any,
         yield Event.RESTART
         for report in reports:
             with suppress(TypeError, ArithmeticError):  # the run fails on it, and says why
-                values = Curve(()).check(0, report)
+                values = Curve((), is_patient=True).check(0, report)
                 numbers = {n: None if isinstance(v, Missing) else v for n, v in values.items()}
                 file.write(json.dumps(numbers) + "\n")
             yield report

@@ -61,6 +61,8 @@ class RunOrder:
     """Metrics besides losses that make the run `diverged` if they are not finite."""
     until_step: int | None = None
     """The run pauses when it first reports its objective from this step on."""
+    counts_reports: bool = False
+    """Whether `until_step` counts the reports of its objective, and not steps."""
     timeout_seconds: float | None = None
     checkpoint_seconds: float | None = None
     report_seconds: float = 1.0
@@ -99,6 +101,8 @@ class Outcome:
     libraries: dict[str, str] = field(default_factory=dict)
     remarks: tuple[str, ...] = ()
     """Warnings that hold of the script as a whole, so that each is shown only once."""
+    sources: dict[str, list[str]] | None = None
+    """For a command that came to a good end: the metrics that each of its sources gave."""
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,7 @@ from gensweep.trainables.loading.function_task import FunctionTask
 from gensweep.trainables.loading.runnable import ClassTask, Runnable
 from gensweep.trainables.runtime import journal, process, records, run_files, tensor_files
 from gensweep.trainables.runtime.commands.execution import Attempt
-from gensweep.trainables.runtime.curve import MAX_STEP, Curve, Event, whole_step
+from gensweep.trainables.runtime.curve import MAX_STEP, Curve, Event, TakeBack, whole_step
 from gensweep.trainables.runtime.failures import failure
 from gensweep.trainables.runtime.gpu_share import check_share
 from gensweep.trainables.runtime.own_reads import reads_of, recording
@@ -102,7 +102,9 @@ class Run:
         """The outcome if the run has ended, and whether a checkpoint was saved."""
         deadline, limit = time.monotonic() + self.order.report_seconds, self.order.until_step
         for event in self._work:
-            if limit is not None and self._curve.has_reached(limit):
+            if limit is not None and self._curve.has_reached(
+                limit, in_reports=self.order.counts_reports
+            ):
                 return Outcome("paused", dict(self._curve.latest)), self._save_checkpoint()
             has_news = event is not Event.WAITING or len(self._curve.points) > self._still_true
             if has_news and time.monotonic() >= deadline:
@@ -113,10 +115,9 @@ class Run:
 
     def _with_reads(self, outcome: Outcome | None) -> Outcome | None:
         """Note what the run has read beside its checkpoint, and add that to its outcome."""
-        reads, libraries, remarks = self._earlier_reads, dict[str, str](), tuple[str, ...]()
+        reads, libraries = self._earlier_reads, dict[str, str]()
         if self._attempt:
             reads, libraries = reads | self._attempt.reads, self._attempt.libraries
-            remarks = tuple(self._attempt.remarks)
         elif self._own_reads:
             reads, libraries = reads | self._own_reads.reads(), self._own_reads.libraries()
         if (
@@ -126,7 +127,7 @@ class Run:
             and (not outcome or outcome.status == "paused")
         ):
             journal.note_reads(self._folder, reads)
-        return outcome and replace(outcome, reads=reads, libraries=libraries, remarks=remarks)
+        return outcome and replace(outcome, reads=reads, libraries=libraries)
 
     def _forget_what_is_stale(self, runnable: Runnable) -> None:
         """Start again if an earlier attempt read anything that has changed since."""
@@ -159,6 +160,8 @@ class Run:
     def _what_was_used(self) -> dict[str, Any]:
         dtype, size = getattr(self._task, "dtype", None), getattr(self._task, "micro_batch", None)
         return {
+            "remarks": self._attempt.remarks if self._attempt else (),
+            "sources": self._attempt and self._attempt.sources,
             "dtype": None if dtype is None else str(dtype).removeprefix("torch."),
             "micro_batch": size if isinstance(size, int) else None,
         }
@@ -251,7 +254,12 @@ class Run:
     def _follow(self, reports: Iterable[Any]) -> Iterator[Event | None]:
         """After a restart, the first step that is reported says how far the task went back."""
         has_restarted = names_steps = False
+        self._curve.is_patient = True
         for report in reports:
+            if isinstance(report, TakeBack):
+                self._curve.keep(report.kept)
+                self._still_true = min(self._still_true, report.kept)
+                continue
             if isinstance(report, Event):
                 has_restarted |= report is Event.RESTART
                 yield Event.WAITING
@@ -269,6 +277,7 @@ class Run:
             yield None
         if not self._curve.points:
             raise TypeError("The task yielded nothing. Return or yield dicts of metrics.")
+        self._curve.check_ending()
 
     def _train(self, task: Task[Any]) -> Iterator[None]:
         planned = whole_step(task.steps, "steps")

@@ -1,6 +1,7 @@
 """Finding a sweep by name or path, and applying `--set` to it."""
 
 from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -38,15 +39,20 @@ def load_plan(
     `measured` gives the metrics that `measure` has added to the stored sweep of a name.
     """
     path = _find(sweep)
-    keys, translation = read_keys(path), None
+    keys = earlier = read_keys(path)
+    translation = None
     if is_wandb(keys):
-        keys = (translation := wandb.Translation(keys)).keys
+        given, keys = keys, (translation := wandb.Translation(keys)).keys
+        earlier = keys
+        with suppress(InputError):  # then no store has it that way
+            earlier = wandb.Translation(given, as_format_2=True).keys
     elif hydra.is_hydra(keys):
         raise hydra.refusal(keys, path)
     keys = with_settings({"name": path.stem, **keys}, settings)
     if translation:
         wandb.check_it_ends(keys)
     plan = Plan(keys, path.parent, measured(read_sweep(keys)[0].name))
+    plan.keys_of_format_2 = with_settings({"name": path.stem, **earlier}, settings)
     if path.parent == _BUNDLED:
         plan.recipe_settings = settings
     if translation and translation.notes:
@@ -68,7 +74,9 @@ def _find(sweep: str) -> Path:
 def read_keys(path: Path) -> dict[str, Any]:
     if path.suffix == ".py":
         return dict(_sweep_in(path)._keys)
-    keys = yaml_text.parse(read_text(path), str(path))
+    keys = yaml_text.parse(text := read_text(path), str(path), as_wandb=True)
+    if not (isinstance(keys, dict) and is_wandb(keys)):
+        keys = yaml_text.parse(text, str(path))
     if not isinstance(keys, dict):
         raise InputError(f"{path} holds no sweep. It needs at least a line like `task: seq2seq`.")
     return {str(key): value for key, value in keys.items()}

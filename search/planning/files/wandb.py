@@ -10,15 +10,18 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from gensweep.data.errors import InputError
 from gensweep.search.planning.files.wandb_parameters import Parameter, derived_space, flatten
+from gensweep.trainables.loading.command_line import WANDB_STYLES, literal
 from gensweep.trainables.refusals import explain
 
 _SAMPLERS = {"grid": "grid", "random": "random", "bayes": "tpe"}
-_STYLES = {
+_STYLES = {f"${{{name}}}": name for name in WANDB_STYLES}
+_STYLES_OF_FORMAT_2 = {
     "${args}": "flags",
     "${args_no_boolean_flags}": "switches",
     "${args_no_hyphens}": "hydra",
     "${args_json}": "json",
     "${args_json_file}": "json_file",
+    "${args_none}": "none",
 }
 _USUAL_COMMAND = ("${env}", "${interpreter}", "${program}", "${args}")
 _WITHOUT_EFFECT = ("entity", "project", "controller")
@@ -63,7 +66,7 @@ class _File(_Section):
     method: Literal["grid", "random", "bayes"]
     parameters: Any
     program: str | None = None
-    command: list[str] | None = None
+    command: list[Any] | None = None
     name: str | None = None
     description: str | None = None
     metric: _Metric | None = None
@@ -79,7 +82,9 @@ class _File(_Section):
 class Translation:
     """`keys` are the sweep's, and `notes` say where it departs from the file."""
 
-    def __init__(self, given: Mapping[str, Any]) -> None:
+    def __init__(self, given: Mapping[str, Any], *, as_format_2: bool = False) -> None:
+        """With `as_format_2`, the command and the seeds are those that older stores hold."""
+        self._as_format_2 = as_format_2
         for key in _REFUSED.keys() & given.keys():
             raise InputError(f"{key}: {_REFUSED[key]}.")
         try:
@@ -101,12 +106,22 @@ class Translation:
 
     def _take_parameters(self) -> None:
         in_a_grid = self._file.method == "grid"
-        parameters = dict(flatten(self._file.parameters, in_a_grid=in_a_grid))
-        self._nested = [name for name in parameters if name not in self._file.parameters]
-        if self._nested:
-            self.notes.append(f"Nested parameters get dotted names, such as {self._nested[0]}.")
-        if seed := parameters.pop("seed", None):
-            self._take_seeds(seed)
+        by_path = dict(flatten(self._file.parameters, in_a_grid=in_a_grid))
+        parameters = {path.replace("/", "."): entry for path, entry in by_path.items()}
+        if len(parameters) < len(by_path):
+            raise InputError("parameters: a dotted name is also a nested one. Remove one of them.")
+        self._paths = [
+            path for path in by_path if "/" in path and path not in self._file.parameters
+        ]
+        parameters |= {
+            n: parameters.pop(n.replace("/", ".")) for n in by_path if n not in self._paths
+        }
+        seeds = [name for name in parameters if name.endswith(".seed") and not self._as_format_2]
+        if (
+            name := seeds[0] if len(seeds) == 1 and "seed" not in parameters else "seed"
+        ) in parameters:
+            self._take_seeds(name, parameters.pop(name))
+            self._paths += [name] * (name in self._file.parameters and name != "seed")
         fixed = {n: p.settings["value"] for n, p in parameters.items() if "value" in p.settings}
         varied = {name: p for name, p in parameters.items() if name not in fixed}
         ranges = {name: p.plain_range(in_a_grid=in_a_grid) for name, p in varied.items()}
@@ -123,7 +138,7 @@ class Translation:
         space = ranges if all(ranges.values()) else partial(derived_space, varied)
         self.keys |= {"fixed": fixed, "space": space}
 
-    def _take_seeds(self, seed: Parameter) -> None:
+    def _take_seeds(self, name: str, seed: Parameter) -> None:
         settings = seed.settings
         if seed.distribution == "int_uniform" and self._file.method == "grid":
             self.keys["seeds"] = range(settings["min"], settings["max"] + 1)
@@ -131,28 +146,20 @@ class Translation:
             self.keys["seeds"] = settings.get("values") or [settings["value"]]
         else:
             raise InputError(
-                f"parameters.seed: it is {seed}, but a search for the best seed finds only luck. "
+                f"parameters.{name}: it is {seed}, but a search for the best seed finds only luck. "
                 "Give `values`: every config then trains on each of them."
             )
-        self.notes.append("The values of `seed` are the sweep's seeds: every config gets them all.")
+        self.notes.append(f"The values of `{name}` are the sweep's seeds, for every config.")
 
     def _take_command(self) -> None:
-        file, words, styles = self._file, [], []
-        with_seed = "+seed" if "seeds" in self.keys else ""
-        for word in file.command or _USUAL_COMMAND:
-            if word in _STYLES:
-                styles.append(_STYLES[word])
-                words.append(f"{{*{_STYLES[word]}{with_seed}}}")
-            elif word != "${env}":
-                words.append(self._filled(word))
-        if self._nested and {"json", "json_file"} & {*styles}:
-            raise InputError(
-                f"parameters.{self._nested[0]}: a nested parameter cannot be passed as JSON. Give "
-                "it a flat name, or list whole mappings under `values`."
-            )
-        if words and re.match(r"\w+=", words[0]):
-            words.insert(0, "env")
-        self.keys["command"] = words if styles else [*words, f"{{*none{with_seed}}}"]
+        styles = _STYLES_OF_FORMAT_2 if self._as_format_2 else _STYLES
+        ending = "+seed" * ("seeds" in self.keys)
+        ending += "".join(f" {path}" for path in self._paths if not self._as_format_2)
+        given = [str(word) for word in self._file.command or _USUAL_COMMAND if word != "${env}"]
+        if not styles.keys() & {*given}:
+            given.append("${args_none}")
+        words = [f"{{*{styles[w]}{ending}}}" if w in styles else self._filled(w) for w in given]
+        self.keys["command"] = ["env"] * bool(re.match(r"\w+=", words[0])) + words
 
     def _filled(self, word: str) -> str:
         def value(found: re.Match[str]) -> str:
@@ -166,7 +173,8 @@ class Translation:
                 raise InputError(f"command: {found[0]} cannot stand inside {word!r}. Remove it.")
             return str(os.environ[variable] if macro == "envvar" else known[macro])
 
-        return re.sub(r"\$\{(interpreter|program|env|args\w*|envvar:\w+)\}", value, word)
+        filled = re.sub(r"\$\{(interpreter|program|env|args\w*|envvar:\w+)\}", value, word)
+        return filled if self._as_format_2 else literal(filled)
 
     def _take_metric(self) -> None:
         file, metric = self._file, self._file.metric
@@ -180,7 +188,7 @@ class Translation:
                 f"{metric.name} has no `goal`, so it is minimised. Add `goal: maximize`?"
             )
         if metric.target is not None:
-            self.notes.append("`metric.target` has no effect: the sweep goes on to its end.")
+            self.keys["budget"]["target"] = metric.target
         if metric.impute != "worst" or metric.impute_while_running not in (None, False, "false"):
             self.notes.append("`metric.impute` has no effect: a failed run counts as the worst.")
 
@@ -192,9 +200,10 @@ class Translation:
         else:
             raise InputError("early_terminate: give `min_iter`, or `max_iter` and `s`.")
         self.keys["early_stopping"] = {"method": "halving", "min_steps": first, "factor": bands.eta}
+        self.keys["early_stopping"]["count"] = "steps" if self._as_format_2 else "reports"
         self.notes.append(
-            f"`hyperband` becomes `halving`: runs pause at step {first}, and 1 in {bands.eta:g} "
-            "goes on. If the script reports a `step`, that is what counts, and else its reports."
+            f"`hyperband` becomes `halving`: runs pause once they have logged the metric {first} "
+            f"time(s), and 1 in {bands.eta:g} goes on."
         )
 
 

@@ -150,15 +150,15 @@ def _check_together(name: str, settings: Mapping[str, Any]) -> None:
 
 
 def flatten(given: Any, *, in_a_grid: bool, prefix: str = "") -> Iterator[tuple[str, Parameter]]:
-    """By name, as W&B orders a grid. A nested parameter gets a dotted name."""
+    """Yield each parameter in the order of W&B's grid, with a path such as `model/width`."""
     if not (isinstance(given, Mapping) and given):
         raise InputError(f"parameters: {brief(given)} names none. Give a mapping of them.")
     for name in sorted(given, key=str):
         entry = given[name]
         if isinstance(entry, Mapping) and entry.keys() == {"parameters"}:
-            yield from flatten(entry["parameters"], in_a_grid=in_a_grid, prefix=f"{prefix}{name}.")
+            yield from flatten(entry["parameters"], in_a_grid=in_a_grid, prefix=f"{prefix}{name}/")
         else:
-            with prefix_errors(f"parameters.{prefix}{name}: "):
+            with prefix_errors(f"parameters.{prefix.replace('/', '.')}{name}: "):
                 parameter = Parameter.of(entry, in_a_grid=in_a_grid)
             yield f"{prefix}{name}", parameter
 

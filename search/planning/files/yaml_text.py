@@ -20,6 +20,7 @@ _MAX_VALUES, _MAX_TEXT = 200_000, 10 * MAX_CHARACTERS  # once aliases are expand
 
 _TAG = "tag:yaml.org,2002:"
 _WHOLE = re.compile(r"[-+]?\d++(_\d++)*+")
+_OLD_BOOLEAN = re.compile("[Yy]es|YES|[Nn]o|NO|[Oo]n|ON|[Oo]ff|OFF")
 _DECIMAL = re.compile(r"[-+]?(\d++(_\d++)*+\.?\d*+|\.\d++)([eE][-+]?\d++)?")
 
 
@@ -51,7 +52,17 @@ class _KeysWithoutValues(Scanner):
             self.fetch_value()
 
 
-def parse(text: str, where: str) -> Any:
+class _AsPyYaml(_DecimalsOnly):
+    """YAML 1.1 as PyYAML reads it, where `yes` and `off` are booleans, but `y` and `n` are not."""
+
+    def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
+        if kind is ScalarNode and implicit[0] and _OLD_BOOLEAN.fullmatch(value):
+            return Tag(suffix=_TAG + "bool")
+        return super().resolve(kind, value, implicit)
+
+
+def parse(text: str, where: str, *, as_wandb: bool = False) -> Any:
+    """Return a text's value. W&B reads YAML 1.1, and lets the last of a repeated key count."""
     if len(text) > MAX_CHARACTERS:
         raise InputError(
             f"{where} is longer than {MAX_CHARACTERS:,} characters. Use ranges, not long lists."
@@ -59,12 +70,12 @@ def parse(text: str, where: str) -> Any:
     # Pasted text brings no-break spaces, and editors leave tabs at the ends of lines.
     text = "\n".join(line.rstrip(" \t") for line in text.replace("\xa0", " ").split("\n"))
     reader = YAML(typ="safe", pure=True)
-    reader.Resolver, reader.Scanner = _DecimalsOnly, _KeysWithoutValues
+    reader.Resolver, reader.Scanner = _AsPyYaml if as_wandb else _DecimalsOnly, _KeysWithoutValues
     try:
         with warnings.catch_warnings(action="ignore"):
             if (root := reader.compose(text)) is None:
                 return None
-            _check_size(root)
+            _check_size(root, drop_repeats=as_wandb)
             return reader.constructor.construct_document(root)
     except MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
@@ -83,7 +94,7 @@ def _explain(error: MarkedYAMLError) -> str:
     return f"{problem}. " + ("Use spaces, not tabs." if "'\\t'" in problem else "Mend it there.")
 
 
-def _check_size(root: Node) -> None:
+def _check_size(root: Node, *, drop_repeats: bool) -> None:
     """Before any value is built, since a few aliases can stand for gigabytes."""
     values = characters = 0
     pending = [(root, 1)]
@@ -92,6 +103,8 @@ def _check_size(root: Node) -> None:
         if depth > MAX_DEPTH:
             raise RecursionError
         if isinstance(node, MappingNode):
+            if drop_repeats:
+                node.value = list({str(key.value): (key, v) for key, v in node.value}.values())
             characters += sum(len(key.value) for key, _ in node.value)
             pending += [(value, depth + 1) for _, value in node.value]
         elif isinstance(node, ScalarNode):

@@ -15,7 +15,7 @@ from gensweep.search.questions.history import History
 from gensweep.search.questions.threshold.settings import ThresholdSettings
 from gensweep.search.store.records import OVER, RunRecord
 
-COLUMNS = {"task", "estimate", "low", "high", "runs", "status", "settled", "note"}
+COLUMNS = {"task", "estimate", "low", "high", "runs", "status", "settled", "at_25", "at_75", "note"}
 _SURE = 0.95  # of its status, for a threshold to count as settled
 _SURE_ENOUGH_TO_STOP = 0.995
 _FEWEST_RUNS = 10  # before which nothing counts as settled
@@ -63,15 +63,16 @@ class ThresholdRuns:
         return self.posterior.threshold()
 
     def values(self) -> tuple[float | None, float | None, float | None]:
-        """Return the estimate and the ends of its interval, with None for what lies outside the
-        range.
-        """
+        """Return the estimate and its interval's ends, with None for what is outside the range."""
         found = self.found
-        estimate, low, high = (
-            None if place is None or not self.trials else self.axis.value(place)
-            for place in (found.place, found.low, found.high)
-        )
-        return estimate, low, high
+        return self._value(found.place), self._value(found.low), self._value(found.high)
+
+    def rise(self) -> tuple[float | None, float | None]:
+        """Return where 25% and 75% of seeds succeed, with None for what the runs cannot show."""
+        return self._value(self.found.rise[0]), self._value(self.found.rise[1])
+
+    def _value(self, place: float | None) -> float | None:
+        return None if place is None or not self.trials else self.axis.value(place)
 
     @property
     def is_settled(self) -> bool:
@@ -108,6 +109,7 @@ class ThresholdRuns:
             "runs": len(self.trials),
             "status": self.found.status if self.trials else None,
             "settled": self.is_settled,
+            **dict(zip(("at_25", "at_75"), self.rise(), strict=True)),
             "note": self.note(),
         }
 
@@ -116,7 +118,10 @@ class ThresholdRuns:
         estimate, low, high = map(format_estimate, self.values())
         least, most = map(format_estimate, self.axis.ends)
         interval = f"95% interval {low or f'below {least}'} to {high or f'above {most}'}"
-        return estimate and f"{estimate} ({interval}), from {len(self.trials)} runs."
+        rise = zip(("A quarter", "three quarters"), map(format_estimate, self.rise()), strict=True)
+        shown = ", and ".join(f"{share} of seeds succeed at {at}" for share, at in rise if at)
+        ending = shown and f" {shown[0].upper()}{shown[1:]}."
+        return estimate and f"{estimate} ({interval}), from {len(self.trials)} runs.{ending}"
 
     def note(self) -> str:
         """Return what the numbers alone do not say."""
@@ -128,6 +133,9 @@ class ThresholdRuns:
             "not_monotone": "Success both rises and falls, so there is no one threshold.",
         }
         parts = [notes[self.found.status] if self.trials else "No run has given a result."]
+        unshown = [f"{p}%" for p, at in zip((25, 75), self.rise(), strict=True) if at is None]
+        if unshown and self.trials and self.found.status == "found":
+            parts.append(f"The runs cannot show where {' or '.join(unshown)} succeed, if anywhere.")
         if self.trials and not self.is_settled:
             is_open = self.found.status == "found" and None in self.values()
             remedy = "Widen the range, or raise the budget." if is_open else "Raise the budget."

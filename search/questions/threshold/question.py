@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
+from gensweep.analysis.conditions import Constraint
 from gensweep.analysis.thresholds import PLACES
 from gensweep.data.errors import InputError
 from gensweep.search.definition.groups import Group, group_id
@@ -81,6 +82,9 @@ class Threshold(Question[ThresholdSettings]):
 
     def required_metrics(self, history: History, purpose: str) -> list[str]:
         return [self.settings.rule.name]
+
+    def conditions(self) -> Sequence[Constraint]:
+        return [self.settings.rule]
 
     def resume(self, history: History, stored: Sequence[Candidate]) -> Sequence[RunRequest]:
         self._levels: dict[str, dict[float, Candidate]] = {}

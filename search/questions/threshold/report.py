@@ -57,7 +57,7 @@ def _evidence(fits: Sequence[ThresholdRuns], subject: ReportData) -> Iterator[Bl
     table = pd.DataFrame(rows).drop(columns="task")
     unset = table.isna()
     shown = table.astype(object).map(format_value).mask(unset, "")
-    for column in ("estimate", "low", "high"):
+    for column in ("estimate", "low", "high", "at_25", "at_75"):
         shown[column] = [format_estimate(row[column]) for row in rows]
     shown = shown.loc[:, (shown != "").any()].rename(columns=lambda name: label(str(name)))
     caption = f"Thresholds of {label(asked.parameter)}, with 95% intervals."

@@ -10,6 +10,7 @@ import yaml
 
 from gensweep.search import InputError, load_results
 from gensweep.search.planning.files.sweep_files import load_plan
+from gensweep.trainables.loading.command_line import WANDB_STYLES
 from support import gensweep, write_sweep
 
 TELLS = """import json, os, sys
@@ -84,8 +85,66 @@ def test_seeds_nesting_and_macros(monkeypatch):
     result = load_results("s")
     assert list(result.runs["seed"]) == [7, 8, 7, 8]
     words, config = json.loads((result.files(1, 8) / "seen").read_text())
-    assert words == ["--lr=1e-05", "--model.wide", "--seed=8", "--at=a b"]
+    assert words == ["--lr=1e-05", "--model={'wide': True}", "--seed=8", "--at=a b"]
     assert yaml.safe_load(config)["lr"] == {"value": 1e-5}
+    assert yaml.safe_load(config)["model"] == {"value": {"wide": True}}
+
+
+AS_TYPED = """program: fit.py
+method: random
+method: grid
+command: [python, "${program}", "out{lr}", "${%s}"]
+parameters:
+  config: {values: [base.py]}
+  config.depth: {value: 2}
+  ema: {value: off}
+  flip: {values: [yes]}
+  layers: {values: ["[64,64]"]}
+  lr: {value: 1.0e-5}
+  model: {parameters: {a.b: {value: null}, network: {parameters: {seed: {values: [7]}}}}}
+  n: {value: [y, "false", 1]}
+"""
+
+
+@pytest.mark.parametrize(
+    "macro", [name for name in WANDB_STYLES if name[-4:] not in ("none", "file")]
+)
+def test_a_command_is_the_one_that_wandb_builds(macro):
+    from wandb.sdk.launch.sweeps.utils import create_sweep_command_args
+
+    def chosen(entry):
+        if "parameters" in entry:
+            return {name: chosen(inner) for name, inner in entry["parameters"].items()}
+        return entry["values"][0] if "values" in entry else entry["value"]
+
+    Path("fit.py").touch()
+    Path("s.yaml").write_text(AS_TYPED % macro)
+    values = chosen(yaml.safe_load(AS_TYPED))
+    theirs = create_sweep_command_args({"args": {n: {"value": v} for n, v in values.items()}})
+    plan = load_plan("s.yaml")
+    words = plan.tasks["fit.py"].runnable.line.fill(plan.design.cells[0].params, 7, Path())
+    assert (words, plan.spec.seeds) == (["python", "fit.py", "out{lr}", *theirs[macro]], [7])
+
+
+LATE = """import json, sys
+k = int(sys.argv[1].split("=")[1])
+for epoch in range(1, 11):
+    print(json.dumps({"step": 500 * epoch, "acc": 0.2 - k / 100 if epoch == 1 else k / 10}))
+"""
+
+
+def test_bands_count_logs_and_a_target_ends_the_sweep():
+    keys = {"x": {"values": [1, 2, 3, 4]}, "method": "grid"}
+    metric = {"name": "acc", "goal": "maximize"}
+    sweep = wandb_file(**keys, metric=metric, early_terminate={"type": "hyperband", "min_iter": 3})
+    Path("fit.py").write_text(LATE)
+    gensweep("run", sweep, "--inline")
+    assert load_results("s").best["x"] == 4
+    assert len(load_results("s").curve(1, 0)) == 3
+    sweep = wandb_file(**keys, metric={**metric, "target": 0.2})
+    for flags in (["--restart"], []):
+        assert "reached the target of 0.2" in gensweep("run", sweep, "--inline", *flags).stdout
+        assert load_results("s").runs["x"].tolist() == [1, 2]
 
 
 @pytest.mark.parametrize(("bands", "first"), [({"min_iter": 2}, 2), ({"max_iter": 27, "s": 2}, 3)])
@@ -116,13 +175,6 @@ def test_hyperband_and_the_default_goal(bands, first):
 def test_refusals(keys, message):
     with pytest.raises(InputError, match=message):
         load_plan(wandb_file(**keys))
-
-
-def test_a_script_that_only_logs_to_wandb_is_told_what_to_add():
-    sweep = wandb_file()
-    Path("fit.py").write_text("import wandb\nwandb.log({'loss': 1})")
-    assert "print(json.dumps(metrics" in gensweep("run", sweep, code=2).stderr
-    assert load_plan(sweep, ["metrics.loss=loss {number}"])
 
 
 def test_a_hydra_sweeper_file_is_shown_as_a_sweep_that_loads():

@@ -117,6 +117,7 @@ def test_what_a_worker_runs_instead_of_the_main_block_counts():
 
 @pytest.mark.usefixtures("files", "mlflow_ready")
 @pytest.mark.slow
+@pytest.mark.ray
 def test_spawned_children_import_a_task_from_a_file_and_from_a_script():
     """The script also loses a worker, which must not bring Ray into its process."""
     Path("pooled.py").write_text(POOLED)

@@ -8,7 +8,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from gensweep.trainables.loading.command_task import PYTHON_NAMES, CommandTask
+from gensweep.trainables.loading.command_line import write_yaml
+from gensweep.trainables.loading.command_task import PYTHON_NAMES, CommandTask, find_program
 from gensweep.trainables.runtime import process
 from gensweep.trainables.runtime.commands.workspace import Workspace
 from gensweep.trainables.runtime.records import RunOrder
@@ -22,6 +23,11 @@ _RANKS = re.compile(
     r"|SLURM_(NTASKS|STEP).*"
 )
 _STARTUP = str(Path(__file__).parents[1] / "startup")
+_NO_TELEMETRY = {
+    "WANDB_ERROR_REPORTING": "false",
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+}
 _HOOK_FILE = ".hook.json"
 _WANDB_FILE = ".wandb.yaml"
 
@@ -39,9 +45,18 @@ def variables(
     """
     on_this_node = {n: v for n, v in os.environ.items() if not n.startswith(_NOT_THE_USERS)}
     given = on_this_node if order.variables is None else order.variables
-    (settings_file := own.with_name(_HOOK_FILE)).write_text(json.dumps(hook_settings))
+    is_offline = given.get("WANDB_MODE") not in ("online", "shared", "disabled")
+    settings_file = own.with_name(_HOOK_FILE)
+    settings_file.write_text(json.dumps({**hook_settings, "offline": is_offline}))
+    # As W&B's agent does. Else a script that reads `wandb.config` would train its defaults.
+    config = task.line.as_config(order.params, order.seed)
+    write_yaml(
+        {"wandb_version": 1, **{n: {"value": v} for n, v in config.items()}},
+        own.with_name(_WANDB_FILE),
+    )
     paths = [_STARTUP, *filter(None, [space.in_the_copy(given.get("PYTHONPATH", ""))])]
     found = {
+        **_NO_TELEMETRY,
         **{name: value for name, value in given.items() if not _RANKS.fullmatch(name)},
         "PYTHONPATH": os.pathsep.join(paths),
         "GENSWEEP_WATCH": str(settings_file),
@@ -51,30 +66,20 @@ def variables(
         "GENSWEEP_SEED": str(order.seed),
         "GENSWEEP_DIR": str(own),
         "GENSWEEP_GPU": f"{order.gpu:g}",
+        "WANDB_SWEEP_PARAM_PATH": str(own.with_name(_WANDB_FILE)),
+        **({"WANDB_MODE": "offline"} if is_offline else {}),
     }
     if not order.gpu or "CUDA_VISIBLE_DEVICES" in os.environ:
         found["CUDA_VISIBLE_DEVICES"] = os.environ["CUDA_VISIBLE_DEVICES"] if order.gpu else ""
     if 0 < order.gpu < 1:  # JAX and TensorFlow would take most of the card at once
         found["XLA_PYTHON_CLIENT_MEM_FRACTION"] = f"{0.9 * order.gpu:.3f}"
         found["TF_FORCE_GPU_ALLOW_GROWTH"] = "true"
-    if task.mentions(r"\bwandb\b"):
-        # As W&B's agent does. Else a script that reads `wandb.config` would train its defaults.
-        seed = {"seed": order.seed} if "seed" in task.line.placeholders else {}
-        _write_wandb_config({**order.params, **seed}, file := own.with_name(_WANDB_FILE))
-        found["WANDB_SWEEP_PARAM_PATH"] = str(file)
     return found
 
 
-def _write_wandb_config(params: Mapping[str, object], file: Path) -> None:
-    from ruamel.yaml import YAML
-
-    writer = YAML(typ="safe", pure=True)
-    writer.version = (1, 1)  # W&B reads this, in which 1e-05 would be text
-    values = json.loads(json.dumps({name: {"value": value} for name, value in params.items()}))
-    writer.dump({"wandb_version": 1, **values}, file)
-
-
 def interpreter(program: str, found: Mapping[str, str]) -> str:
-    """`python` is that of the active environment, and else the one that runs gensweep."""
+    """Return the program to start. Without an active environment, gensweep's own serves."""
     is_active = "VIRTUAL_ENV" in found or "CONDA_PREFIX" in found
-    return sys.executable if program in PYTHON_NAMES and not is_active else program
+    if program in PYTHON_NAMES and not is_active:
+        return sys.executable
+    return program if "/" in program else find_program(program, found.get("PATH")) or program

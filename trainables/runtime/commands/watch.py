@@ -49,6 +49,8 @@ class Watch:
         self._changed_original: str | None = None
         self._outside = OutsideReads([str(folder), *workspace.shared], self._name_outside)
         self._known: dict[str, str] = {}
+        self.events_elsewhere: set[str] = set()
+        """TensorBoard's files that it has written outside the run's folder."""
         self._inotify = Inotify(self._hear)
         for key in workspace.staged:
             entry, path = project.entries[key], f"{self._copy}/{key}"
@@ -174,6 +176,9 @@ class Watch:
             )
         if not is_under(path, [self._copy]):
             self._outside.note(kind, path, stamp)
+            is_written = kind in ("write", "replace") and not is_under(path, [str(self.log.parent)])
+            if is_written and "tfevents" in Path(path).name:
+                self.events_elsewhere.add(path)
             return
         project, key = self._project, os.path.relpath(path, self._copy)
         holder = project.entries[held := project.holder_of(key)]

@@ -7,13 +7,15 @@ import sys
 
 
 def _start() -> None:
-    here = os.path.dirname(__file__)
+    names = ("gensweep_imports", "gensweep_files", "gensweep_loggers")
+    imports, files, loggers = map(importlib.import_module, names)
+    sys.path[:] = [entry for entry in sys.path if entry != os.path.dirname(__file__)]
     if settings_file := os.environ.get("GENSWEEP_WATCH"):
         with open(settings_file, encoding="utf-8") as file:
             settings = json.load(file)
-        hooks = importlib.import_module("gensweep_imports").install(settings)
-        importlib.import_module("gensweep_files").guard_script(settings, hooks)
-    sys.path[:] = [entry for entry in sys.path if entry != here]
+        hooks = imports.install(settings)
+        files.guard_script(settings, hooks)
+        loggers.listen(settings, hooks)
     ours = sys.modules.pop(__name__)
     try:
         importlib.import_module(__name__)

@@ -111,7 +111,8 @@ def test_on_ray_a_script_sees_what_it_would_by_hand_and_a_timeout_ends_its_tree(
     variables = seen(result)["env"]
     assert {name for name, value in variables.items() if os.environ.get(name) != value} <= {
         *("PWD", "PYTHONUNBUFFERED", "GENSWEEP_SEED", "GENSWEEP_DIR", "GENSWEEP_GPU", "LC_CTYPE"),
-        *("PYTHONPATH", "GENSWEEP_WATCH"),
+        *("PYTHONPATH", "GENSWEEP_WATCH", "WANDB_SWEEP_PARAM_PATH", "WANDB_MODE"),
+        *("WANDB_ERROR_REPORTING", "HF_HUB_DISABLE_TELEMETRY"),
         *("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"),
     }
     assert (variables["MINE"], variables["OMP_NUM_THREADS"]) == ("kept", "2")
