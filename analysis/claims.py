@@ -92,7 +92,7 @@ class Claim(_Strict):
             raise ValueError("give `of` and `minus` the same parameters, with other values")
         if self.above is None and self.below is None:
             raise ValueError("give it `above` or `below`, as in `above: 0`")
-        if self._bounds[0] >= self._bounds[1]:
+        if self.bounds[0] >= self.bounds[1]:
             raise ValueError("make `above` less than `below`")
         return self
 
@@ -105,16 +105,26 @@ class Claim(_Strict):
         return str(getattr(self, self.kind))
 
     @property
-    def _bounds(self) -> tuple[float, float]:
+    def bounds(self) -> tuple[float, float]:
         return (
             -math.inf if self.above is None else self.above,
             math.inf if self.below is None else self.below,
         )
 
+    @property
+    def sides(self) -> list[dict[str, Any]]:
+        """The values of the configs behind it: one mapping, or two for a difference."""
+        return [self.where | side for side in filter(None, (self.of, self.minus))] or [self.where]
+
+    @property
+    def identity(self) -> str:
+        """What it tests, as text. Its wording is no part of that."""
+        return self.model_dump_json(exclude={"says", "published"}, exclude_defaults=True)
+
     def verdict(self, low: float, high: float) -> Verdict:
-        """Does an interval lie wholly inside the claimed range, wholly outside, or neither?"""
-        above, below = self._bounds
-        if above < low and high < below:
+        """Return whether an interval lies inside the claimed range or outside. NaN is no end."""
+        above, below = self.bounds
+        if (self.above is None or above < low) and (self.below is None or high < below):
             return "supported"
         return "contradicted" if high <= above or low >= below else "inconclusive"
 

@@ -1,21 +1,24 @@
-"""Estimates with 95% intervals, on arrays."""
+"""Means and differences over seeds, with their intervals.
+
+The interval is Student's, cut to the metric's range. A metric with a range also gets a cautious
+one, which allows for seeds that fail outright, or succeed, where those seen so far have not.
+"""
 
 import math
 import re
-from collections.abc import Callable, Mapping
-from typing import Literal, NamedTuple
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy import special, stats
+from scipy import special
 
 Floats = NDArray[np.float64]
-Method = Literal["pearson", "spearman"]
 Bounds = tuple[float, float]  # the least and the greatest value that a metric can take
 
-_UPPER = 0.975
-_MOST_RESAMPLES = 100
-_FLAT = 1e-9  # a spread this small, relative to the values, is rounding
+TAIL = 0.025  # the chance that the truth lies beyond one end of an interval
+FLAT = 1e-9  # a spread this small, relative to the values, is rounding
 _ACCURACY = re.compile(r"(^|[/_ .-])(acc|accuracy)(@?\d+)?$", re.IGNORECASE)
 _FEWEST_FOR_ARMS = 3
 
@@ -28,6 +31,27 @@ class Estimate(NamedTuple):
     high: float
     n: int
     reason: str = ""
+    cautious_low: float = math.nan
+    cautious_high: float = math.nan
+
+
+@dataclass(frozen=True)
+class IntervalRule:
+    """Which interval an Estimate has as its `low` and `high`."""
+
+    is_cautious: bool = False
+    tail: float = TAIL
+
+    @property
+    def level(self) -> str:
+        return f"{100 * (1 - 2 * self.tail):.3g}%"
+
+    def __str__(self) -> str:
+        kind = "cautious" if self.is_cautious else "Student's"
+        return f"{kind} {self.level} intervals"
+
+
+STUDENT = IntervalRule()
 
 
 def undefined(reason: str, n: int = 0, estimate: float = math.nan) -> Estimate:
@@ -50,39 +74,88 @@ def metric_range(
     return next(((0.0, top) for top in (1.0, 100.0) if not (seen > top).any()), None)
 
 
-def mean_interval(by_seed: ArrayLike, bounds: Bounds | None = None) -> Estimate:
-    """For the mean of one value from each seed. NaNs are left out.
+@dataclass(frozen=True)
+class SeedValues:
+    """A value from each seed, or two that are to be subtracted."""
 
-    Without `bounds` it is Student's interval. With them it stays inside them, and allows for the
-    seed that fails outright, or succeeds, where those seen so far have not.
-    """
-    values = np.asarray(by_seed, np.float64)
-    values = values[~np.isnan(values)]
-    if bounds is None or len(values) < 2:
-        return _students(values)
-    if refusal := _outside(values, bounds, values):
-        return refusal
-    return _bounded(values, [bounds[0]], [bounds[1]])
+    sides: Floats
+    """[side, seed]"""
+    bounds: Bounds | None
+    """The range of each side."""
+
+    @classmethod
+    def of(cls, *sides: ArrayLike, bounds: Bounds | None = None) -> Self:
+        """Return the seeds that have a value on every side."""
+        table = np.array(sides, np.float64)
+        return cls(table[:, ~np.isnan(table).any(axis=0)], bounds)
+
+    @property
+    def values(self) -> Floats:
+        values: Floats = self.sides[0] - self.sides[1:].sum(axis=0)
+        return values
+
+    def estimate(self, rule: IntervalRule = STUDENT, as_if: int | None = None) -> Estimate:
+        """Return their mean. With `as_if`, its interval is what so many such seeds would give."""
+        values, bounds = self.values, self.bounds
+        count, size = as_if or len(values), np.abs(self.sides).max(initial=0)
+        found = _students(values, count, rule.tail, size)
+        if bounds is None or len(values) < 2:
+            return found
+        slack = FLAT * (bounds[1] - bounds[0])
+        if self.sides.min() < bounds[0] - slack or self.sides.max() > bounds[1] + slack:
+            reason = f"a value lies outside the declared range, {bounds[0]:g} to {bounds[1]:g}"
+            return undefined(reason, found.n, found.estimate)
+        least, most = bounds if len(self.sides) == 1 else (-np.ptp(bounds), np.ptp(bounds))
+        lows, highs = [least], [most]
+        if len(self.sides) == 2 and count >= _FEWEST_FOR_ARMS:
+            # With fewer seeds, it cannot be ruled out that both sides turn at once.
+            first, second = self.sides.mean(axis=1)
+            lows = [bounds[0] - second, first - bounds[1]]
+            highs = [bounds[1] - second, first - bounds[0]]
+        cautious = (
+            min(found.estimate, _quantile(values, count, lows, rule.tail)),
+            max(found.estimate, _quantile(values, count, highs, 1 - rule.tail)),
+        )
+        low, high = float(max(found.low, least)), float(min(found.high, most))
+        if rule.is_cautious or found.reason:
+            low, high = cautious
+        return Estimate(found.estimate, low, high, found.n, "", *cautious)
 
 
-def difference_interval(first: ArrayLike, second: ArrayLike, bounds: Bounds | None) -> Estimate:
-    """For the mean of `first - second`, paired by seed. `bounds` are those of each side."""
-    sides = np.array([first, second], np.float64)
-    sides = sides[:, ~np.isnan(sides).any(axis=0)]
-    differences = sides[0] - sides[1]
-    if bounds is None or len(differences) < 2:
-        return _students(differences, size=np.abs(sides).max(initial=0))
-    if refusal := _outside(sides, bounds, differences):
-        return refusal
-    (least, most), (first_mean, second_mean) = bounds, sides.mean(axis=1)
-    if len(differences) < _FEWEST_FOR_ARMS:  # too few to rule out that both sides turn at once
-        return _bounded(differences, [least - most], [most - least])
-    lows, highs = [least - second_mean, first_mean - most], [most - second_mean, first_mean - least]
-    return _bounded(differences, lows, highs)
+def mean_interval(
+    by_seed: ArrayLike, bounds: Bounds | None = None, rule: IntervalRule = STUDENT
+) -> Estimate:
+    """Return the mean of one value from each seed. NaNs are left out."""
+    return SeedValues.of(by_seed, bounds=bounds).estimate(rule)
 
 
-def _students(values: Floats, size: float = 0.0) -> Estimate:
-    """`size` is that of the numbers that `values` are differences of, and so of their rounding."""
+def difference_interval(
+    first: ArrayLike, second: ArrayLike, bounds: Bounds | None, rule: IntervalRule = STUDENT
+) -> Estimate:
+    """Return the mean of `first - second`, paired by seed. `bounds` are those of each side."""
+    return SeedValues.of(first, second, bounds=bounds).estimate(rule)
+
+
+def two_groups(metric: str, by_seed: ArrayLike, bounds: Bounds | None) -> str:
+    """Return how many seeds lie in the upper of two clear groups, in words; or else nothing."""
+    values = np.sort(SeedValues.of(by_seed).values)
+    if len(values) < (3 if bounds else 6):
+        return ""
+    split = int(np.diff(values).argmax()) + 1
+    lower, upper = values[:split], values[split:]
+    gap, spread = upper[0] - lower[-1], max(np.ptp(lower), np.ptp(upper))
+    # Without a range, only the groups' own spread can say what a wide gap is.
+    least_gap = max(0.3 * (bounds[1] - bounds[0]), spread) if bounds else 5 * spread
+    if gap <= least_gap or (not bounds and min(len(lower), len(upper)) < 2):
+        return ""
+    return (
+        f"{len(upper)} of {len(values)} seeds {'succeed, with' if is_accuracy(metric) else 'give'} "
+        f"{upper[0]:.3g} or more, and the rest give {lower[-1]:.3g} or less"
+    )
+
+
+def _students(values: Floats, count: int, tail: float, size: float) -> Estimate:
+    """Return Student's interval for `count` seeds. Rounding is judged against `size`."""
     if not (n := len(values)):
         return undefined("no finished run has a value")
     scale = max(size, float(np.abs(values).max())) or 1.0
@@ -93,133 +166,25 @@ def _students(values: Floats, size: float = 0.0) -> Estimate:
         return undefined("one seed is too few to tell", n, mean)
     if np.ptp(scaled) <= 1e-14:
         return undefined("every seed gave the same value, so their spread is unknown", n, mean)
-    reach = float(special.stdtrit(n - 1, _UPPER) * scaled.std(ddof=1)) / math.sqrt(n) * scale
+    reach = float(special.stdtrit(count - 1, 1 - tail) * scaled.std(ddof=1)) / count**0.5 * scale
     if not math.isfinite(abs(mean) + reach):
         return undefined("the interval is too wide for a float", n, mean)
     return Estimate(mean, mean - reach, mean + reach, n)
 
 
-def _outside(seen: Floats, bounds: Bounds, values: Floats) -> Estimate | None:
-    slack = _FLAT * (bounds[1] - bounds[0])
-    if ((seen < bounds[0] - slack) | (seen > bounds[1] + slack)).any():
-        reason = f"a value lies outside the declared range, {bounds[0]:g} to {bounds[1]:g}"
-        return undefined(reason, len(values), float(values.mean()))
-    return None
+def _quantile(values: Floats, count: int, imagined: list[float], level: float) -> float:
+    """Return a quantile of the mean, by a Bayesian bootstrap that has some imagined seeds too.
 
-
-def _bounded(values: Floats, lows: list[float], highs: list[float]) -> Estimate:
-    """Each end is a quantile of a Bayesian bootstrap with imagined seeds, at `lows` or `highs`.
-
-    For a mean of zeros and ones that is Clopper and Pearson's interval.
-    """
-    mean = float(values.mean())
-    low, high = _quantile(values, lows, 1 - _UPPER), _quantile(values, highs, _UPPER)
-    return Estimate(mean, min(low, mean), max(high, mean), len(values))
-
-
-def _quantile(values: Floats, imagined: list[float], level: float) -> float:
-    """Of a mean with Dirichlet weights, by the Beta distribution with its mean and variance.
-
-    That is exact if there are only two distinct values.
+    It comes from the Beta distribution with the same mean and variance. For a mean of zeros and
+    ones that is exact, and gives Clopper and Pearson's interval.
     """
     points = np.concatenate([values, imagined])
+    weights = np.array([count / len(values)] * len(values) + [1] * len(imagined))
     least, width = float(points.min()), float(np.ptp(points))
-    if width <= _FLAT * abs(least):
+    if width <= FLAT * abs(least):
         return least
     places = (points - least) / width
-    mean, variance = places.mean(), places.var() / (len(places) + 1)
+    mean = weights @ places / weights.sum()
+    variance = weights @ (places - mean) ** 2 / weights.sum() / (weights.sum() + 1)
     total = mean * (1 - mean) / variance - 1
     return least + width * float(special.betaincinv(mean * total, (1 - mean) * total, level))
-
-
-def correlation_interval(x: Floats, y: Floats, method: Method, held: Floats | None) -> Estimate:
-    """One x and y for each config. `held` is [config, column]: what to regress out of both."""
-    n, both = len(x), np.column_stack([x, y])
-    columns = [] if held is None or not n else [_standardised(column) for column in held.T]
-    design = np.column_stack([np.ones(n), *columns])
-    groups = _groups_in(held)
-    if groups is not None:
-        freedom = n - len(np.unique(groups))
-    else:
-        freedom = n - int(np.linalg.matrix_rank(design)) if n else 0
-
-    def coefficient(kept: NDArray[np.bool_]) -> float:
-        pair = stats.rankdata(both[kept], axis=0) if method == "spearman" else both[kept]
-        if groups is not None:  # the same as least squares, which is slow with hundreds of groups
-            return _cosine(pair - _group_means(pair, groups[kept]), pair)
-        return _cosine(pair - design[kept] @ np.linalg.lstsq(design[kept], pair)[0], pair)
-
-    return _jackknife(coefficient, n, freedom, ranks=method == "spearman")
-
-
-def _groups_in(held: Floats | None) -> NDArray[np.int64] | None:
-    """Each row's group, if `held` has a column of zeros and ones for each."""
-    if (
-        held is None
-        or not held.size
-        or not np.array_equal(held, np.eye(held.shape[1])[held.argmax(1)])
-    ):
-        return None
-    groups: NDArray[np.int64] = held.argmax(1)
-    return groups
-
-
-def _group_means(values: Floats, groups: NDArray[np.int64]) -> Floats:
-    """For each row of `values`, the mean of its group's rows."""
-    sizes = np.bincount(groups)[groups]
-    return np.column_stack([np.bincount(groups, column / sizes)[groups] for column in values.T])
-
-
-def _standardised(column: Floats) -> Floats:
-    """Or least squares would drop a column that is tiny beside the constant, or dwarfs it."""
-    scaled = column / (np.abs(column).max() or 1)
-    spread = np.ptp(scaled)
-    return (scaled - scaled.mean()) / spread if spread > _FLAT else np.zeros_like(scaled)
-
-
-def within_interval(x: Floats, y: Floats) -> Estimate:
-    """Pearson's r of two [config, seed] tables, each less its configs' and its seeds' means."""
-    (n, seeds), both = x.shape, np.stack([x, y], axis=-1)
-
-    def coefficient(kept: NDArray[np.bool_]) -> float:
-        rest = both[kept] - both[kept].mean(0)
-        rest -= rest.mean(1, keepdims=True)
-        return _cosine(rest.reshape(-1, 2), both[kept].reshape(-1, 2))
-
-    return _jackknife(coefficient, n, max(n - 1, 0) * max(seeds - 1, 0), ranks=False)
-
-
-def _cosine(residuals: Floats, values: Floats) -> float:
-    """Of the two columns; NaN if one of them does not vary."""
-    sizes = np.abs(values).max(axis=0, initial=1e-300)  # so that no square overflows
-    residuals, values = residuals / sizes, values / sizes
-    lengths = np.linalg.norm(residuals, axis=0)
-    if (lengths <= _FLAT * np.linalg.norm(values, axis=0)).any():
-        return math.nan
-    return float(np.clip(residuals.prod(1).sum() / lengths.prod(), -1, 1))
-
-
-def _jackknife(
-    coefficient: Callable[[NDArray[np.bool_]], float], n: int, freedom: int, *, ranks: bool
-) -> Estimate:
-    """Leave out one config at a time, and take Student's interval on Fisher's scale.
-
-    A sweep may have only five configs, and with so few a bootstrap misses 95% by far more.
-    """
-    if freedom < 2:
-        return undefined("too few configs or seeds", n)
-    r = coefficient(np.ones(n, np.bool_))
-    if math.isnan(r):
-        return undefined("one of the two does not vary", n)
-    groups = min(n, _MOST_RESAMPLES)
-    others = np.array([coefficient(np.arange(n) % groups != group) for group in range(groups)])
-    if freedom < 3 or np.isnan(others).any():
-        return undefined("too few configs to tell", n, r)
-    # Ranks can agree perfectly by chance, in every resample too. So they count as half a step
-    # short of that, and their interval is never narrower than Fisher's own.
-    limit = 1 - (6 / (n**3 - n) if ranks else _FLAT)
-    least = stats.norm.ppf(_UPPER) / math.sqrt(freedom - 2) if ranks else 0.0
-    inside = min(max(r, -limit), limit)
-    error = math.sqrt((groups - 1) * others.var()) / (1 - inside**2)  # on Fisher's scale
-    z, reach = math.atanh(inside), max(least, stats.t.ppf(_UPPER, groups - 1) * error)
-    return Estimate(r, min(r, math.tanh(z - reach)), max(r, math.tanh(z + reach)), n)

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from gensweep.analysis.intervals import Bounds, is_accuracy, metric_range
+from gensweep.analysis.intervals import STUDENT, Bounds, IntervalRule, is_accuracy, metric_range
 from gensweep.analysis.magnitude import LARGEST_DRAWN
 
 UNSET = "unset"
@@ -25,6 +25,9 @@ class Runs:
     """The varied parameters of each config, by its number."""
     ranges: Mapping[str, Bounds | None] = field(default_factory=dict)
     """By metric: those that were declared, and those of accuracies."""
+    rule: IntervalRule = STUDENT
+    failed: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """The runs that failed or diverged, for which their configs are left out."""
 
     @classmethod
     def of(
@@ -32,6 +35,7 @@ class Runs:
         runs: pd.DataFrame,
         parameters: Sequence[str],
         declared: Mapping[str, Bounds | None] | None = None,
+        rule: IntervalRule = STUDENT,
     ) -> Self:
         """A config with a failed or stopped seed is left out whole: the rest would flatter it."""
         names = as_names(parameters)
@@ -49,7 +53,9 @@ class Runs:
             )
         if "config" not in table or (groups.groupby(table["config"]).nunique() > 1).any():
             table["config"] = groups
+        failed = table[:0]
         if "status" in table:
+            failed = table[table["status"].isin(("failed", "diverged"))]
             unusable = table["config"][table["status"].isin(_UNUSABLE)]
             table = table[(table["status"] == "finished") & ~table["config"].isin(unusable)]
         configs = table.drop_duplicates("config").set_index("config")[names].sort_index()
@@ -59,7 +65,7 @@ class Runs:
             for name in table
             if name in declared or is_accuracy(str(name))
         }
-        return cls(table, configs, ranges)
+        return cls(table, configs, ranges, rule, failed)
 
     @property
     def parameters(self) -> list[str]:
@@ -73,6 +79,11 @@ class Runs:
     def has(self, name: str) -> bool:
         return name in self.table and bool(_numbers(self.table[name]).notna().any())
 
+    def intervals_of(self, metrics: Sequence[str]) -> str:
+        """Return the kind of these metrics' intervals. Only a range allows a cautious one."""
+        rules = (self.rule if self.ranges.get(metric) else STUDENT for metric in metrics)
+        return " or ".join(dict.fromkeys(map(str, rules)))
+
     def by_seed(self, name: str) -> pd.DataFrame:
         """A metric, or a numeric parameter, as [config, seed]; NaN where there is no value."""
         require_column(self.table, name)
@@ -84,12 +95,9 @@ class Runs:
 
     def where(self, values: Mapping[str, Any]) -> Self:
         """The configs that have these values, of varied or fixed parameters."""
-        table = self.table
-        for name, wanted in values.items():
-            require_column(table, name)
-            table = table.loc[[same(value, wanted) for value in table[name]]]
+        table, failed = _matching(self.table, values), _matching(self.failed, values)
         configs = self.configs[self.configs.index.isin(table["config"])]
-        return replace(self, table=table, configs=configs)
+        return replace(self, table=table, configs=configs, failed=failed)
 
     def peers(self, *free: str) -> "pd.Series[int]":
         """A number for each config, shared by those that differ in nothing but `free`."""
@@ -108,6 +116,13 @@ class Runs:
 def as_names(given: Sequence[str]) -> list[str]:
     """A lone name is a Sequence[str] too, but not of names."""
     return [given] if isinstance(given, str) else list(given)
+
+
+def _matching(table: pd.DataFrame, values: Mapping[str, Any]) -> pd.DataFrame:
+    for name, wanted in values.items():
+        require_column(table, name)
+        table = table.loc[[same(value, wanted) for value in table[name]]]
+    return table
 
 
 def require_column(table: pd.DataFrame, name: str) -> None:

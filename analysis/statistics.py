@@ -8,16 +8,15 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from gensweep.analysis.correlations import Method, correlation_interval, within_interval
 from gensweep.analysis.intervals import (
     Bounds,
     Estimate,
     Floats,
-    Method,
-    correlation_interval,
+    IntervalRule,
+    SeedValues,
     difference_interval,
     mean_interval,
-    undefined,
-    within_interval,
 )
 from gensweep.analysis.runs import Runs, is_number, levels
 from gensweep.analysis.text import format_params
@@ -25,16 +24,21 @@ from gensweep.analysis.text import format_params
 _TREND_LEVELS = 3
 
 
+class NoEstimateError(ValueError):
+    """The runs cannot give the quantity. The message says why."""
+
+
 def config_means(runs: Runs, metric: str) -> pd.DataFrame:
     """An Estimate's fields for each config."""
-    return row_intervals(runs.by_seed(metric), runs.ranges.get(metric))
+    return row_intervals(runs.by_seed(metric), runs.ranges.get(metric), runs.rule)
 
 
 def less_baseline(runs: Runs, metric: str, baseline: int) -> pd.DataFrame:
     """An Estimate's fields for each other config, paired by seed."""
     table = runs.by_seed(metric)
     others, base = table.drop(baseline), table.loc[baseline].to_numpy()
-    rows = [difference_interval(row, base, runs.ranges.get(metric)) for row in others.to_numpy()]
+    bounds = runs.ranges.get(metric)
+    rows = [difference_interval(row, base, bounds, runs.rule) for row in others.to_numpy()]
     return pd.DataFrame(rows, others.index, list(Estimate._fields))
 
 
@@ -52,18 +56,18 @@ def coefficients(runs: Runs, metric: str, against: str) -> pd.DataFrame:
     return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="coefficient"))
 
 
-def row_intervals(by_seed: pd.DataFrame, bounds: Bounds | None) -> pd.DataFrame:
+def row_intervals(by_seed: pd.DataFrame, bounds: Bounds | None, rule: IntervalRule) -> pd.DataFrame:
     rows = [
-        _interval_of(row.tobytes(), bounds and (bounds[0], bounds[1]))
+        _interval_of(row.tobytes(), bounds and (bounds[0], bounds[1]), rule)
         for row in by_seed.to_numpy(np.float64)
     ]
     return pd.DataFrame(rows, by_seed.index, list(Estimate._fields))
 
 
 @lru_cache(maxsize=20_000)
-def _interval_of(values: bytes, bounds: Bounds | None) -> Estimate:
+def _interval_of(values: bytes, bounds: Bounds | None, rule: IntervalRule) -> Estimate:
     """A report asks for each config's in every figure and table."""
-    return mean_interval(np.frombuffer(values), bounds)
+    return mean_interval(np.frombuffer(values), bounds, rule)
 
 
 def find_baseline(runs: Runs, values: Mapping[str, Any]) -> int | None:
@@ -71,40 +75,31 @@ def find_baseline(runs: Runs, values: Mapping[str, Any]) -> int | None:
     return int(matching[0]) if len(matching) else None
 
 
-def mean(runs: Runs, metric: str) -> Estimate:
-    """Over configs, and then over the seeds that all of them have."""
+def mean(runs: Runs, metric: str) -> SeedValues:
+    """Return the mean over the configs, for each seed that all of them have."""
     by_seed = runs.by_seed(metric).dropna(how="all").mean(skipna=False)
-    return mean_interval(by_seed, runs.ranges.get(metric))
+    return SeedValues.of(by_seed, bounds=runs.ranges.get(metric))
 
 
 def difference(
     runs: Runs, metric: str, of: Mapping[str, Any], minus: Mapping[str, Any]
-) -> Estimate:
-    """Paired by seed and by the other parameters, and averaged over the latter."""
+) -> SeedValues:
+    """Return both sides, paired by seed and by the other parameters, and averaged over those."""
+    peers, table, sides = runs.peers(*of), runs.by_seed(metric), []
     for values in (of, minus):
-        if runs.where(values).configs.empty:
-            return undefined(f"no finished run has {format_params(values)}")
-    sides = paired_sides(runs, metric, of, minus)
-    if sides.empty:
-        return undefined(f"no two runs differ in nothing but {', '.join(of)}")
-    return difference_interval(sides["of"], sides["minus"], runs.ranges.get(metric))
+        if (configs := runs.where(values).configs.index).empty:
+            raise NoEstimateError(f"no finished run has {format_params(values)}")
+        sides.append(table.loc[configs].groupby(peers).mean())
+    paired = (sides[0] - sides[1]).dropna(how="all").index
+    means = (side.loc[paired].mean(skipna=False) for side in sides)
+    found = SeedValues.of(*means, bounds=runs.ranges.get(metric))
+    if not len(found.values):
+        raise NoEstimateError(f"no two runs differ in nothing but {', '.join(of)}")
+    return found
 
 
-def paired_sides(
-    runs: Runs, metric: str, of: Mapping[str, Any], minus: Mapping[str, Any]
-) -> pd.DataFrame:
-    """The two sides of a difference, `of` and `minus`, for each seed that has both."""
-    peers, table = runs.peers(*of), runs.by_seed(metric)
-    first, second = (
-        table.loc[runs.where(values).configs.index].groupby(peers).mean() for values in (of, minus)
-    )
-    paired = (first - second).dropna(how="all").index
-    sides = {"of": first.loc[paired], "minus": second.loc[paired]}
-    return pd.DataFrame({name: side.mean(skipna=False) for name, side in sides.items()}).dropna()
-
-
-def trend(runs: Runs, metric: str, along: str) -> Estimate:
-    """The rise from the lowest value to the highest, of a line fitted on their ranks.
+def trend(runs: Runs, metric: str, along: str) -> SeedValues:
+    """Return the rise from the lowest value to the highest, of a line fitted on their ranks.
 
     Each seed has its own line, averaged over the other parameters.
     """
@@ -119,10 +114,10 @@ def trend(runs: Runs, metric: str, along: str) -> Estimate:
             halves.append(weights @ group.loc[values.index].to_numpy())
             sizes.append(weights[0].sum())
     if not halves:
-        return undefined(f"no {_TREND_LEVELS} finished configs differ in nothing but {along}")
+        raise NoEstimateError(f"no {_TREND_LEVELS} finished configs differ in nothing but {along}")
     upper, lower = np.mean(halves, axis=0)
     bounds, size = runs.ranges.get(metric), float(np.mean(sizes))
-    return difference_interval(upper, lower, bounds and (size * bounds[0], size * bounds[1]))
+    return SeedValues.of(upper, lower, bounds=bounds and (size * bounds[0], size * bounds[1]))
 
 
 def correlation(

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import math
 import re
 from collections.abc import Iterable, Mapping
 from typing import Any, TextIO
@@ -25,13 +26,18 @@ def format_params(values: Mapping[str, Any]) -> str:
     return " ".join(f"{name}={format_value(value)}" for name, value in values.items())
 
 
-def format_metric(value: float | None, error: float | None = None) -> str:
-    if value is None:
+def format_metric(value: float | None) -> str:
+    if value is None or math.isnan(value):
         return ""
-    if error is None and 1 < abs(value) < 1e9 and value == round(value):
+    if 1 < abs(value) < 1e9 and value == round(value):
         return str(round(value))
-    style = ".3f" if value == 0 or 1e-3 <= abs(value) < 100 else ".4g"
-    return f"{value:{style}}" + ("" if error is None else f" ± {error:{style}}")
+    return f"{value:{'.3f' if value == 0 or 1e-3 <= abs(value) < 100 else '.4g'}}"
+
+
+def format_interval(estimate: float | None, low: float | None, high: float | None) -> str:
+    """Return `0.500 [0.410, 0.590]`, or as much of it as there is."""
+    ends = [format_metric(end) or "?" for end in (low, high)]
+    return format_metric(estimate) + ("" if ends == ["?", "?"] else f" [{', '.join(ends)}]")
 
 
 def format_estimate(value: float | None) -> str:

@@ -72,7 +72,8 @@ class Sweep(SweepInPython):
         sampler: By default "gp" for racing, "tpe" given `configs` or a `budget`, else "grid".
         sampler_seed: Seeds the sampler; it has no effect on training.
         configs: How many configs to train, over all tasks. A grid needs none.
-        seeds: The seeds that every config trains on: a list, or a count n for 0 to n − 1.
+        seeds: The seeds that every config trains on: a list, or a count n for 0 to n − 1. Or
+            {"until": "settled", "max": 30}, which adds seeds where a claim is open.
         threshold: Asks how much is enough: a `parameter`, a `success` condition, and perhaps a
             `share` and a `within`.
         tune: A `space` that is searched anew for each config, with its `configs` and `objective`.
@@ -84,10 +85,11 @@ class Sweep(SweepInPython):
         retries: How often a run may lose its worker before it fails; 3 by default.
         timeout_minutes: A run that trains for longer at a stretch fails, with its stack.
         metric_ranges: Metrics, each with its least and greatest value, for intervals to respect.
+        intervals: "cautious" for intervals that allow for seeds that fail outright.
         fit: What holds of a run that has fitted its training data, such as "id/accuracy >= 0.95".
         labels: Metrics and parameters, each with the words that the report calls it by.
         baseline: Values of the config that the report compares the others with.
-        claims: Statements for the report to answer.
+        claims: Statements about the results, each of which gets a verdict.
         published: A `source` and its `values`, for the report to show beside the measured ones.
     """
 
@@ -112,7 +114,7 @@ class Sweep(SweepInPython):
         sampler: str | None = None,
         sampler_seed: int | None = None,
         configs: int | None = None,
-        seeds: int | Sequence[int] | None = None,
+        seeds: int | Sequence[int] | Mapping[str, Any] | None = None,
         threshold: Mapping[str, Any] | None = None,
         tune: Mapping[str, Any] | None = None,
         racing: bool | None = None,
@@ -123,6 +125,7 @@ class Sweep(SweepInPython):
         retries: int | None = None,
         timeout_minutes: float | None = None,
         metric_ranges: Mapping[str, Sequence[float] | None] | None = None,
+        intervals: str | None = None,
         fit: str | None = None,
         labels: Mapping[str, str] | None = None,
         baseline: Mapping[str, Any] | None = None,

@@ -88,10 +88,10 @@ def interval_text(found: Any, decimals: int | None = None) -> str:
     return f"{estimate} [{low}, {high}]" if low else estimate
 
 
-def interval_words(found: Any) -> str:
+def interval_words(found: Any, level: str = "95%") -> str:
     """The same for a sentence."""
     estimate, low, high = (number_text(v) for v in (found.estimate, found.low, found.high))
-    return f"{estimate} (95% interval {low} to {high})" if low else estimate
+    return f"{estimate} ({level} interval {low} to {high})" if low else estimate
 
 
 def interval_column(found: pd.DataFrame, decimals: int | None = None) -> "pd.Series[str]":

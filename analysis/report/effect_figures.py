@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from gensweep.analysis.intervals import Bounds
+from gensweep.analysis.intervals import Bounds, IntervalRule
 from gensweep.analysis.report import style
 from gensweep.analysis.report.blocks import listed
 from gensweep.analysis.report.canvas import Canvas
@@ -46,7 +46,7 @@ def effect(
             x = pd.Series(scale.place(values[configs]) + dodge, configs).sort_values()
             joined = in_series and scale.numeric
             look = {"color": COLORS[place], "marker": MARKERS[place], "ls": "-" if joined else ""}
-            handle = _draw_seeds(axes, x, table.loc[x.index], bounds, look)
+            handle = _draw_seeds(axes, x, table.loc[x.index], bounds, runs.rule, look)
             if len(series) > 1:
                 others = {n: v for n, v in runs.values(configs[0]).items() if n in runs.varied}
                 legend[label.setting({n: v for n, v in others.items() if n != along})] = handle
@@ -56,6 +56,8 @@ def effect(
         legend = legend or {"measured": handle}
         sample = Line2D([], [], color=GREY, marker="D", ms=4, mfc="white", ls=":")
         legend[subject.published.source.partition(",")[0]] = sample
+    if table.shape[1] > 1 and max(map(len, series)) <= _MOST_BARS:
+        legend[runs.intervals_of(metrics)] = Line2D([], [], color=GREY, marker="|", ms=8, ls="")
     canvas.legend(figure, legend)
     return figure
 
@@ -65,11 +67,12 @@ def _draw_seeds(
     x: "pd.Series[float]",
     by_seed: pd.DataFrame,
     bounds: Bounds | None,
+    rule: IntervalRule,
     look: dict[str, Any],
 ) -> Line2D:
     if len(x) > _MOST_BARS:  # they would hide the means
         return style.dots(axes, x, by_seed.mean(axis=1), 2.5, look["color"], alpha=0.6)
-    found, color = row_intervals(by_seed, bounds), look["color"]
+    found, color = row_intervals(by_seed, bounds, rule), look["color"]
     axes.vlines(x, found["low"], found["high"], color, lw=0.9, alpha=0.7)
     if by_seed.shape[1] > 1:
         beside = np.repeat(x.to_numpy(), by_seed.shape[1]) + 0.018
@@ -84,7 +87,8 @@ def effect_caption(subject: ReportData, along: str | None, metrics: Sequence[str
         return f"{what} Each dot is a config's mean."
     if subject.runs.table.groupby("config").size().max() < 2:
         return f"{what} Each mark is one run.{subject.citation}"
-    return f"{what} Marks are means, small dots seeds, and bars 95% intervals.{subject.citation}"
+    bars = subject.runs.intervals_of(metrics)
+    return f"{what} Marks are means, small dots seeds, and bars {bars}.{subject.citation}"
 
 
 def _draw_published(
@@ -95,7 +99,9 @@ def _draw_published(
     )
 
 
-def differences(found: pd.DataFrame, names: Sequence[str], metric: str, canvas: Canvas) -> Figure:
+def differences(
+    found: pd.DataFrame, names: Sequence[str], metric: str, bars: str, canvas: Canvas
+) -> Figure:
     lines = [style.wrapped(name, 20 if canvas.is_narrow else 48) for name in names]
     row = 0.08 + 0.13 * max(line.count("\n") + 1 for line in lines)
     figure, (axes,) = canvas.panels(1, height=0.8 + row * len(found))
@@ -106,6 +112,7 @@ def differences(found: pd.DataFrame, names: Sequence[str], metric: str, canvas: 
     axes.set_yticks(rows, lines)
     axes.set_ylim(len(found) - 0.4, -0.6)
     axes.set_xlabel(canvas.axis_label(metric, ", less the baseline's"))
+    canvas.legend(figure, {bars: Line2D([], [], color=COLORS[0], lw=1)})
     return figure
 
 

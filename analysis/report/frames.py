@@ -3,7 +3,8 @@
 Every function takes the runs of one task, with a `seed` column, and the names of the parameters
 that vary. If there is a `status` column, only finished runs count, and a config with a failed or
 stopped seed is left out. Tables have the columns `estimate`, `low` and `high` (a 95% interval),
-`n`, and `reason`, which says why a value is NaN.
+`n`, and `reason`, which says why a value is NaN. The interval is Student's, over seeds. For an
+accuracy, `cautious_low` and `cautious_high` also allow for seeds that fail outright.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -20,8 +21,9 @@ from gensweep.analysis.report.canvas import ONE_COLUMN, TWO_COLUMNS, Canvas
 from gensweep.analysis.report.effect_figures import effect
 from gensweep.analysis.report.page import compose, save
 from gensweep.analysis.report.report_data import ReportData
+from gensweep.analysis.report.sections.claims import claims_table
 from gensweep.analysis.runs import Runs, as_names, require_column
-from gensweep.analysis.verdicts import answer_claims
+from gensweep.analysis.verdicts import judge
 
 
 def effects(runs: pd.DataFrame, parameters: Sequence[str], metric: str) -> pd.DataFrame:
@@ -61,9 +63,11 @@ def check_claims(
     """A row for each claim, written as in a sweep file, with its estimate and its `verdict`.
 
     It is `supported` if the 95% interval lies inside the claimed range, `contradicted` if it lies
-    outside, and else `inconclusive`; but `not tested` if a run misses what it `requires`.
+    outside, and else `inconclusive`; but `not tested` if a run misses what it `requires`. It is
+    `robust` if the cautious interval agrees, and `reason` says why in a sentence.
     """
-    return answer_claims(Runs.of(runs, parameters), map(Claim.model_validate, claims))
+    grouped = Runs.of(runs, parameters)
+    return claims_table([judge(grouped, Claim.model_validate(claim)) for claim in claims])
 
 
 def plot_effect(
@@ -95,6 +99,6 @@ def write_report(
     grouped, names = Runs.of(runs, parameters), as_names(metrics)
     for name in names:
         require_column(runs, name)
-    checked = [Claim.model_validate(claim) for claim in claims]
-    subject = ReportData(title, grouped, list(filter(grouped.has, names)), claims=checked)
+    judged = [judge(grouped, Claim.model_validate(claim)) for claim in claims]
+    subject = ReportData(title, grouped, list(filter(grouped.has, names)), judgements=judged)
     return save(compose([subject], title).files, Path(out))

@@ -8,12 +8,13 @@ from typing import Any
 import pandas as pd
 
 from gensweep.analysis import statistics
-from gensweep.analysis.claims import Claim, Published
+from gensweep.analysis.claims import Published
 from gensweep.analysis.conditions import Constraint, FitRule
 from gensweep.analysis.intervals import is_accuracy
 from gensweep.analysis.report.blocks import Block
 from gensweep.analysis.report.labels import Labels
 from gensweep.analysis.runs import Runs, is_number, same
+from gensweep.analysis.verdicts import Judgement
 
 _SHORT = 38
 
@@ -111,7 +112,7 @@ class ReportData:
     measured: Sequence[str] = ()
     """Metrics that were added after training."""
     baseline: Mapping[str, Any] = field(default_factory=dict)
-    claims: Sequence[Claim] = ()
+    judgements: Sequence[Judgement] = ()
     published: Published | None = None
     search: Search = field(default_factory=Search)
     question: QuestionReport = field(default_factory=QuestionReport)

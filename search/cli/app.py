@@ -104,6 +104,7 @@ def results(
     thresholds: Annotated[
         bool, typer.Option("--thresholds", help="A row for each threshold.")
     ] = False,
+    claims: Annotated[bool, typer.Option("--claims", help="Each claim's verdict.")] = False,
     tuning: Annotated[bool, typer.Option("--tuning", help="A row for each tuning run.")] = False,
     output_format: FormatOption = "table",
     store: StoreOption = None,
@@ -112,11 +113,12 @@ def results(
     debug: DebugOption = False,
 ) -> None:
     """Print a sweep's results."""
-    if runs + thresholds + tuning > 1:
-        raise typer.BadParameter("give only one of --runs, --thresholds and --tuning.")
+    tables = {"threshold": thresholds, "tune": tuning, "claims": claims}
+    if runs + sum(tables.values()) > 1:
+        raise typer.BadParameter("give only one of --runs, --thresholds, --claims and --tuning.")
     which: dict[str, Any] = {"runs": runs, "output_format": output_format}
-    if thresholds or tuning:
-        which["asked"] = "threshold" if thresholds else "tune"
+    if any(tables.values()):
+        which["asked"] = next(table for table, is_asked in tables.items() if is_asked)
     _backend(store, cluster, address).results(name, **which)
 
 

@@ -68,14 +68,15 @@ def print_confirmed(rows: list[dict[str, Any]], seeds: int, output_format: str) 
     if output_format != "table":
         print_rows(rows, output_format)
     else:
-        headers = ["config", "", "metric", "search saw", f"{seeds} fresh seeds", "95% interval"]
+        headers = ["config", "", "metric", "search saw", f"{seeds} fresh seeds", "interval"]
         print_table(headers, (_cells(row, seeds) for row in rows))
         for row in rows:
             if verdict := row["constraints"]:
                 print_line(
                     f"Config {row['config']}: its constraint on {row['metric']} is {verdict}."
                 )
-        print("\nReport the fresh figures: the search's own score was chosen for being the best.")
+        print(f"\nThese are {rows[0]['intervals']}." if rows and "intervals" in rows[0] else "")
+        print("Report the fresh figures: the search's own score was chosen for being the best.")
     if any(row["status"] != "finished" for row in rows):
         raise typer.Exit(1)
 

@@ -108,10 +108,12 @@ def _print_metrics(metrics: Mapping[str, float | Missing]) -> None:
         if isinstance(value, Missing):
             text = f"missing: {value.reason}"
         else:
-            text = format_metric(value, None if isinstance(error, Missing) else error)
+            text = format_metric(value) + (
+                f" ± {format_metric(error)}" if isinstance(error, float) else ""
+            )
         if not (name.endswith("_se") and name.removesuffix("_se") in metrics):
             rows.append([name, text])
-    print_table(["metric", "value"], rows)
+    print_table(["metric", "value ± standard error over examples"], rows)
 
 
 def write_data(

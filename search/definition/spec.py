@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sized
 from pathlib import PurePath
-from typing import Annotated, Any, Self, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import (
     BaseModel,
@@ -61,7 +61,8 @@ class SharedKeys(Settings):
     configs: int | None = Field(None, ge=1, le=MAX_CONFIGS)
     """How many configs to train, over all tasks. A grid needs none."""
     seeds: list[Annotated[int, Field(ge=0, le=MAX_SEED, strict=True)]] = Field([0], min_length=1)
-    """The seeds that every config trains on: a list, or a count n for 0 to n − 1."""
+    """The seeds that every config trains on: a list, or a count n for 0 to n − 1; or
+    `{until: settled, max: 30}`, which adds seeds where a claim is open."""
     resources: Resources = Resources()
     """What each run holds."""
     budget: Budget = Budget()
@@ -77,6 +78,9 @@ class SharedKeys(Settings):
     metric_ranges: dict[str, tuple[float, float] | None] = Field(default_factory=dict)
     """Metrics, each with `[least, greatest]` for its intervals to respect, or `null` for no
     bounds. Accuracies need no entry."""
+    intervals: Literal["student", "cautious"] = "student"
+    """`cautious` makes every interval of a metric with a range allow for seeds that fail
+    outright. That takes many more seeds."""
     fit: str | None = None
     """What holds of a run that has fitted its training data, such as `"id/accuracy >= 0.95"`;
     join several with `and`. Unset: what the task says."""
@@ -85,7 +89,7 @@ class SharedKeys(Settings):
     baseline: dict[str, Any] = Field(default_factory=dict)
     """Values of the config that the report compares the others with. Unset: the first of a grid."""
     claims: list[Claim] = Field(default_factory=list, max_length=200)
-    """Statements for the report to answer."""
+    """Statements about the results, each of which gets a verdict."""
     published: Published | None = None
     """A `source` and its `values`, for the report to show beside the measured ones."""
 

@@ -66,6 +66,8 @@ class StoredSpec(SharedKeys):
     """The `name` of its Question."""
     settings: Any = None
     """The question's own settings, as JSON."""
+    memory: Any = None
+    """What the question keeps from earlier starts; see `Question.recall`."""
     groups: list[tuple[str, dict[str, Any]]] = Field(default_factory=list)
     """The task and the values of each Group, if the question has any."""
     planned_configs: int | None = None

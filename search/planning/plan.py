@@ -89,6 +89,14 @@ class Plan:
         own = (task.source.folder for task in self.tasks.values())
         return commit_of(Path(next(filter(None, own), self.folder)))
 
+    def recall(self, earlier: StoredSpec) -> None:
+        """Let the question see the spec that the sweep was last run with, which may add runs."""
+        if earlier.question == self.question.name:
+            self.question.recall(earlier)
+        if self.question.memory:
+            self.design = self.question.check(self.tasks)
+            self.planned_runs = self._count_runs()
+
     def _plan_tasks(self, kept: Mapping[str, Mapping[str, Any]]) -> dict[str, TaskPlan]:
         spec, folder, tasks = self.spec, self.folder, dict[str, TaskPlan]()
         for task, section in spec.sections().items():
@@ -159,6 +167,7 @@ class Plan:
             tasks=tasks,
             question=self.question.name,
             settings=self.question.settings_as_json(),
+            memory=self.question.memory,
             groups=[(group.task.label, group.values) for group in design.groups],
             planned_configs=design.configs,
             planned_runs=self.planned_runs,

@@ -1,6 +1,7 @@
 """Bringing a stored sweep in line with the spec that it is run with now."""
 
 import logging
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import date
@@ -145,6 +146,8 @@ def open_sweep(store: Store, plan: Plan, options: StartOptions) -> tuple[Ledger,
             _reopen_runs(ledger, key, retry_failed=options.retry_failed and candidate is not None)
             _update_config(ledger, key, candidate, plan)
         if sweep.spec != written:
+            for claims, since in ((sweep.spec.claims, 0.0), (written.claims, time.time())):
+                sweep.claims_stated = {c.identity: since for c in claims} | sweep.claims_stated
             sweep.spec = written
             store.save_sweep(sweep)
     return ledger, list(comparison.kept.values())

@@ -25,12 +25,18 @@ def plan_for_store(plan: Plan, folder: Path, options: StartOptions) -> Plan:
     It is `plan` itself, unless gensweep's own defaults or the bundled recipe have changed since.
     The store is not changed.
     """
-    if options.restart or plan.is_for_store or not Store.exists(folder):
+    if options.restart or not Store.exists(folder):
         return plan
     with Store(folder) as store:
         if (sweep := store.find_sweep(plan.spec.name)) is None:
             return plan
         ledger = Ledger(store, sweep)
+    plan = plan if plan.is_for_store else _as_stored(plan, ledger, options)
+    plan.recall(sweep.spec)
+    return plan
+
+
+def _as_stored(plan: Plan, ledger: Ledger, options: StartOptions) -> Plan:
     if as_stored := _with_stored_command(plan, ledger):
         return as_stored
     try:

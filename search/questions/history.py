@@ -1,13 +1,22 @@
 """A read-only view of a sweep's records, and of what its runs add up to."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import ClassVar
 
 from gensweep.analysis.conditions import Constraint, FitRule
+from gensweep.analysis.intervals import (
+    Bounds,
+    Estimate,
+    IntervalRule,
+    is_accuracy,
+    mean_interval,
+    metric_range,
+)
 from gensweep.analysis.text import format_params, format_value
 from gensweep.search.definition.stored_spec import StoredSpec, StoredTask, TaskInfo
-from gensweep.search.questions.scores import ConfigStatus, Goals, Summary
+from gensweep.search.questions.scores import ConfigStatus, Goals, Summary, shared_metrics
 from gensweep.search.store.ledger import Ledger
 from gensweep.search.store.records import FAILURES, ConfigRecord, RunRecord
 from gensweep.trainables.runtime.records import CurvePoint
@@ -51,6 +60,8 @@ class History:
         self.runs: Mapping[str, Mapping[int, RunRecord]] = ledger.runs
         """By a config's key, and then by seed."""
         self._infos: dict[str, TaskInfo] = {}
+        self._ranges: dict[tuple[str, str], Bounds | None] = {}
+        self._ranges_at = ledger.revision
 
     @property
     def spec(self) -> StoredSpec:
@@ -103,6 +114,46 @@ class History:
     def metric_ranges(self, task: str) -> dict[str, tuple[float, float] | None]:
         """Return the ranges that the task declares, and over them the sweep's."""
         return {**self.spec.tasks[task].metric_ranges, **self.spec.metric_ranges}
+
+    @property
+    def interval_rule(self) -> IntervalRule:
+        return IntervalRule(is_cautious=self.spec.intervals == "cautious")
+
+    def range_of(self, task: str, metric: str) -> Bounds | None:
+        """Return a metric's range. Whether an accuracy is in per cent shows in all its values."""
+        if self._ranges_at != self._ledger.revision:
+            self._ranges, self._ranges_at = {}, self._ledger.revision
+        if (task, metric) not in self._ranges:
+            runs = self.all_runs() if is_accuracy(metric) else ()
+            own = (run for run in runs if self.configs[run.key].task == task)
+            seen = [run.metrics[metric] for run in own if metric in run.metrics]
+            self._ranges[task, metric] = metric_range(metric, seen, self.metric_ranges(task))
+        return self._ranges[task, metric]
+
+    def estimate(self, task: str, runs: Sequence[RunRecord], metric: str) -> Estimate:
+        """Return the mean of a metric that all these runs have, with its interval."""
+        values = [run.metrics[metric] for run in runs]
+        return mean_interval(values, self.range_of(task, metric), self.interval_rule)
+
+    def mean_columns(
+        self, task: str, runs: Sequence[RunRecord], others: Collection[str] = ()
+    ) -> dict[str, float | None]:
+        """Return the mean of each metric that all these runs have, with its error and intervals.
+
+        `others` are the metrics of other rows of the same table, whose names must not collide.
+        """
+        metrics = shared_metrics(runs)
+        names, columns = {*metrics, *others}, dict[str, float | None]()
+        for name, (mean, sem) in metrics.items():
+            is_taken = name == "n" or (name.endswith("_sem") and name[:-4] in names)
+            column = f"metric/{name}" if is_taken else name
+            columns |= {column: mean, f"{column}_sem": sem}
+            found = self.estimate(task, runs, name)._asdict()
+            cautious = ["cautious_low", "cautious_high"] if self.range_of(task, name) else []
+            for end in ("low", "high", *cautious):
+                own = f"interval/{name}_{end}" if f"{name}_{end}" in names else f"{column}_{end}"
+                columns[own] = None if math.isnan(found[end]) else found[end]
+        return columns
 
     def info(self, task: str) -> TaskInfo:
         if task not in self._infos:  # the sweep may no longer have the task

@@ -6,7 +6,7 @@ at odds, and a space, an objective or a sampler can change between starts.
 
 import math
 import warnings
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -95,8 +95,14 @@ class TaskStudy:
         self._points[candidate.key] = candidate.point
         self._stored += 1
 
-    def propose(self, known: Container[str]) -> Candidate | None:
+    def propose(
+        self, known: Container[str], is_wanted: Callable[[Mapping[str, Any]], bool] = lambda _: True
+    ) -> Candidate | None:
         """Return a possible config whose key is not `known`, or None if the space has no more."""
+
+        def if_new(point: Sample) -> Candidate | None:
+            return self._if_new(point, known) if is_wanted(point.values) else None
+
         if self._is_outdated:
             self._rebuild()
         # A seeded sampler first retraces its earlier proposals, and then goes on as if unbroken.
@@ -105,12 +111,12 @@ class TaskStudy:
         with _quietly():
             for _ in range(tries):
                 trial = self._study.ask()
-                if candidate := self._if_new(self._walk(partial(_suggest, trial)), known):
+                if candidate := if_new(self._walk(partial(_suggest, trial))):
                     self.withdraw(candidate.key)  # a question may ask for it twice
                     self._asked[candidate.key], self._stored = trial, 0
                     return candidate
                 self._study.tell(trial, state=TrialState.FAIL)
-        return next(filter(None, (self._if_new(p, known) for p in self._other_points())), None)
+        return next(filter(None, map(if_new, self._other_points())), None)
 
     def tell(
         self,

@@ -8,17 +8,21 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, TypeVar
 
 from pydantic import BaseModel, TypeAdapter, create_model
 
+from gensweep.analysis.claims import Claim
 from gensweep.search.definition.groups import Group
 from gensweep.search.definition.samplers import GRID, SAMPLERS
 from gensweep.search.definition.settings import Direction
 from gensweep.search.definition.spec import SharedKeys, validated
+from gensweep.search.definition.stored_spec import StoredSpec
 from gensweep.search.definition.task_plan import AddedSpace, Candidate, Role, TaskPlan
 from gensweep.search.questions.answer import Answer
 from gensweep.search.questions.history import History, Rules
+from gensweep.search.questions.run_tables import grouped_runs
 from gensweep.search.store.records import ConfigRecord
 
 if TYPE_CHECKING:
     from gensweep.analysis.report.report_data import QuestionReport
+    from gensweep.analysis.verdicts import Judgement
 
 SettingsType = TypeVar("SettingsType")
 Tasks = Mapping[str, TaskPlan]
@@ -93,6 +97,8 @@ class Question(Rules, ABC, Generic[SettingsType]):
     """The type of that key's value."""
     refuses: ClassVar[Mapping[str, str]] = {}
     """The shared keys that cannot stand beside it, each with the reason."""
+    memory: Any = None
+    """What it must know of earlier starts that their runs do not show, as JSON."""
     smallest_request = 1
     """`next_runs` is called only while the budget has room for so many runs."""
 
@@ -128,6 +134,9 @@ class Question(Rules, ABC, Generic[SettingsType]):
 
     def added_space(self) -> AddedSpace:
         return AddedSpace()
+
+    def recall(self, earlier: StoredSpec) -> None:
+        """Set `memory` from the spec that the sweep was last run with. `check` is called after."""
 
     @abstractmethod
     def check(self, tasks: Tasks) -> Design:
@@ -165,6 +174,13 @@ class Question(Rules, ABC, Generic[SettingsType]):
 
     def answer(self, history: History) -> Answer:
         return Answer()
+
+    def judge(self, history: History, task: str, claims: Sequence[Claim]) -> list["Judgement"]:
+        """Return a verdict on each of one task's claims."""
+        from gensweep.analysis.verdicts import judge  # slow to import
+
+        runs = grouped_runs(history, task, history.counted_runs(), self.added_space().ranges)
+        return [judge(runs, claim) for claim in claims]
 
     def report(self, history: History, task: str) -> "QuestionReport":
         """Return what it adds to one task's chapter of the report."""

@@ -1,8 +1,9 @@
 """The questions that a sweep can ask, and finding the one that it does ask."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import Field, TypeAdapter, create_model
 
@@ -14,10 +15,14 @@ from gensweep.search.questions.compare.question import Compare
 from gensweep.search.questions.history import History
 from gensweep.search.questions.question import Question
 from gensweep.search.questions.racing.question import Racing
+from gensweep.search.questions.run_tables import configs_behind
 from gensweep.search.questions.threshold.question import Threshold
 from gensweep.search.questions.tune.question import Tune
 from gensweep.search.store.database import Store
 from gensweep.search.store.ledger import Ledger
+
+if TYPE_CHECKING:
+    from gensweep.analysis.verdicts import Judgement
 
 QUESTIONS: list[type[Question[Any]]] = [Threshold, Tune, Racing]
 """A sweep that asks none of these asks Compare."""
@@ -72,6 +77,23 @@ class StoredHistory(History):
 
     def answer(self) -> Answer:
         return self.question.answer(self)
+
+    def judgements(self, task: str) -> list["Judgement"]:
+        """Return the verdicts on one task's claims. One that came after its runs is marked."""
+        claims = [claim for claim in self.spec.claims if claim.task in (None, task)]
+        judgements = self.question.judge(self, task, claims) if claims else []
+        for place, claim in enumerate(claims):
+            stated, keys = (
+                self.sweep.claims_stated.get(claim.identity, 0),
+                configs_behind(self, task, claim),
+            )
+            runs = (run for key in keys for run in self.summary(key).finished)
+            if seen := sum((run.ended or run.started) < stated for run in runs):
+                judgements[place] = replace(judgements[place], edited=True).with_remark(
+                    f"The claim was added or edited after {seen} of its runs had ended, so it may "
+                    "have been fitted to them."
+                )
+        return judgements
 
 
 def read_history(name: str, store: str | Path | None) -> StoredHistory:

@@ -35,21 +35,6 @@ def shared_metrics(runs: Sequence[RunRecord]) -> dict[str, tuple[float, float | 
     }
 
 
-def mean_columns(
-    metrics: Mapping[str, tuple[float, float | None]], others: Iterable[str] = ()
-) -> dict[str, float | None]:
-    """Each mean and its `_sem`. One that is named `n`, or like an error, gets `metric/` in front.
-
-    `others` are the metrics of other rows of the same table.
-    """
-    taken = {"n", *(f"{name}_sem" for name in (*metrics, *others))}
-    columns: dict[str, float | None] = {}
-    for name, (mean, sem) in metrics.items():
-        column = f"metric/{name}" if name in taken else name
-        columns |= {column: mean, f"{column}_sem": sem}
-    return columns
-
-
 def default_display_metrics(runs: Iterable[RunRecord]) -> list[str]:
     """Return what to show if no metric was asked for. A test with an `ood/` twin is not."""
     names = dict.fromkeys(name for run in runs for name in run.metrics)
@@ -65,10 +50,14 @@ class Summary:
     status: ConfigStatus
     finished: list[RunRecord]
 
+    @property
+    def scored(self) -> list[RunRecord]:
+        """The runs behind its means. It has none if a seed failed: the rest would flatter it."""
+        return [] if self.status in FAILURES else self.finished
+
     @cached_property
     def metrics(self) -> dict[str, tuple[float, float | None]]:
-        """Empty if a seed failed: the mean of the survivors would flatter the config."""
-        return {} if self.status in FAILURES else shared_metrics(self.finished)
+        return shared_metrics(self.scored)
 
     def value(self, name: str) -> float | None:
         """A metric's mean, or a numeric parameter."""
@@ -87,7 +76,7 @@ class Goals:
 
     @property
     def names(self) -> list[str]:
-        return [*self.objective, *(rule.name for rule in self.constraints)]
+        return list(dict.fromkeys([*self.objective, *(rule.name for rule in self.constraints)]))
 
     def feasible(self, summary: Summary) -> bool:
         return all(rule.holds(summary.value(rule.name)) for rule in self.constraints)

@@ -2,16 +2,36 @@
 
 from collections.abc import Iterator
 
+from gensweep.analysis.text import format_interval
 from gensweep.search.questions.answer import Row
 from gensweep.search.questions.registry import StoredHistory
-from gensweep.search.results.rows import filled, run_row
+from gensweep.search.questions.run_tables import run_row
+from gensweep.search.results.rows import filled
+
+CLAIMS = "claims"
 
 
 def table_rows(history: StoredHistory, name: str) -> list[Row]:
-    """Return the rows of one of the answer's tables; none if it has no table of that name."""
+    """Return the rows of the claims, or of one of the answer's tables; none if there is no such."""
+    if name == CLAIMS:
+        tasks = history.spec.tasks
+        return [j.row() | {"task": task} for task in tasks for j in history.judgements(task)]
     answer = history.answer()
     runs = answer.run_tables.get(name, ())
     return answer.tables.get(name) or filled([run_row(history, run, **more) for run, more in runs])
+
+
+def verdict_lines(history: StoredHistory) -> Iterator[str]:
+    """Yield each claim with its verdict, its estimate and the reason."""
+    rows = table_rows(history, CLAIMS)
+    if rows:
+        kinds = " and ".join(dict.fromkeys(filter(None, (row["interval"] for row in rows))))
+        yield f"Claims, with {kinds}:" if kinds else "Claims:"
+    for row in rows:
+        task = f"{row['task']}: " * (len(history.spec.tasks) > 1)
+        found = format_interval(row["estimate"], row["low"], row["high"])
+        yield f"  {row['verdict']}{' and robust' * row['robust']}: {task}{row['says']}"
+        yield f"    {found}. {row['reason']}" if found else f"    {row['reason']}"
 
 
 def findings(history: StoredHistory) -> Iterator[str]:
@@ -21,6 +41,7 @@ def findings(history: StoredHistory) -> Iterator[str]:
         yield from (f"Warning: {line}" for line in _unfitted(history, task))
     yield from history.sweep.kept_despite
     yield from answer.sentences
+    yield from verdict_lines(history)
     yield from (f"Warning: {warning}" for warning in answer.warnings)
 
 

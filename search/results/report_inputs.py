@@ -15,8 +15,8 @@ from gensweep.analysis.report.report_data import Failure, Fit, QuestionReport, R
 from gensweep.analysis.runs import Runs
 from gensweep.analysis.text import duration, format_params
 from gensweep.search.questions.registry import StoredHistory
+from gensweep.search.questions.run_tables import grouped_runs, parameter_column
 from gensweep.search.questions.scores import Summary, default_display_metrics
-from gensweep.search.results.rows import parameter_column, run_row
 from gensweep.search.store.measurements import measured_names
 from gensweep.search.store.records import FAILURES, RunRecord
 from gensweep.trainables.config import DEFAULT_PRESET
@@ -34,18 +34,9 @@ def report_data(history: StoredHistory, task: str) -> ReportData:
     usable = {
         s.config.number: s for s in summaries if s.status not in (*FAILURES, "stopped", "paused")
     }
-    rows = [run_row(history, run) for summary in usable.values() for run in summary.finished]
-    varied = list(
-        dict.fromkeys(
-            parameter_column(n)
-            for s in summaries
-            for n in s.config.setting
-            if n not in question.chosen
-        )
-    )
-    table = pd.DataFrame(rows)
-    table = table.reindex(columns=list(dict.fromkeys([*table, "config", "seed", *varied])))
-    runs = Runs.of(table, varied, history.metric_ranges(task))
+    finished = [run for summary in usable.values() for run in summary.finished]
+    runs = grouped_runs(history, task, finished, question.chosen)
+    varied = runs.parameters
 
     def curves(config: int) -> pd.DataFrame:
         return pd.DataFrame(
@@ -61,7 +52,6 @@ def report_data(history: StoredHistory, task: str) -> ReportData:
             return pd.DataFrame()
 
     section, published, about = spec.tasks[task], spec.published, history.info(task)
-    finished = [run for summary in usable.values() for run in summary.finished]
     label = Labels({**about.titles, **spec.labels}, about.descriptions)
     cited = published and published.task in (None, task)
     return ReportData(
@@ -77,7 +67,7 @@ def report_data(history: StoredHistory, task: str) -> ReportData:
         fit=_fit(history, task, runs, list(usable.values())),
         warnings=[*_warnings(history, summaries), *question.warnings],
         baseline={n: v for n, v in spec.baseline.items() if n in varied},
-        claims=[claim for claim in spec.claims if claim.task in (None, task)],
+        judgements=history.judgements(task),
         published=published if cited else None,
         search=_search(history, task, question, summaries),
         question=replace(

@@ -3,17 +3,8 @@
 from gensweep.analysis.claims import FITTED
 from gensweep.search.questions.answer import Row
 from gensweep.search.questions.registry import StoredHistory
-from gensweep.search.questions.scores import Summary, mean_columns
-from gensweep.search.store.records import ConfigRecord, RunRecord
-
-_RESERVED = {
-    *("config", "task", "status", "n", "seed", "feasible", "pareto", "error"),
-    *("reused_from", "reused_date", "dtype_used", "micro_batch_used"),
-}
-
-
-def parameter_column(name: str) -> str:
-    return f"param/{name}" if name in _RESERVED else name
+from gensweep.search.questions.run_tables import config_row, run_row
+from gensweep.search.questions.scores import Summary
 
 
 def config_rows(history: StoredHistory) -> list[Row]:
@@ -28,8 +19,18 @@ def config_rows(history: StoredHistory) -> list[Row]:
             standing["feasible"] = goals.feasible(summary)
         if is_pareto:
             standing["pareto"] = summary.config.key in front
-        rows.append(_row(summary.config, standing, mean_columns(summary.metrics, metrics)))
-    return filled(rows)
+        rows.append(
+            config_row(
+                summary.config,
+                standing,
+                history.mean_columns(summary.config.task, summary.scored, metrics),
+            )
+        )
+    return [row | {"intervals": row.get("intervals", _kind(history))} for row in filled(rows)]
+
+
+def _kind(history: StoredHistory) -> str:
+    return f"{history.interval_rule} over seeds"
 
 
 def _standing(history: StoredHistory, summary: Summary) -> Row:
@@ -41,35 +42,13 @@ def _standing(history: StoredHistory, summary: Summary) -> Row:
 
 def summary_row(history: StoredHistory, summary: Summary) -> Row:
     standing = _standing(history, summary)
-    return _row(summary.config, standing, mean_columns(summary.metrics))
+    return config_row(
+        summary.config, standing, history.mean_columns(summary.config.task, summary.scored)
+    )
 
 
 def run_rows(history: StoredHistory) -> list[Row]:
     return filled([run_row(history, run) for run in history.own_runs()])
-
-
-def run_row(history: StoredHistory, run: RunRecord, **more: object) -> Row:
-    if history.fit_rule(history.configs[run.key].task):
-        more[FITTED] = history.has_fitted(run)
-    standing = {
-        "status": run.status,
-        "seed": run.seed,
-        **more,
-        "reused_from": run.reused_from,
-        "reused_date": run.day if run.reused_from else None,
-        "error": history.problem(run),
-        "dtype_used": run.dtype,
-        "micro_batch_used": run.micro_batch,
-    }
-    return _row(history.configs[run.key], standing, run.metrics)
-
-
-def _row(config: ConfigRecord, standing: Row, metrics: Row) -> Row:
-    """A user's name that another column already has gets `param/` or `metric/` in front."""
-    row: Row = {"config": config.number, "task": config.task}
-    row |= {parameter_column(name): v for name, v in (config.setting | config.params).items()}
-    taken = {*row, *_RESERVED, *standing}
-    return row | standing | {f"metric/{n}" if n in taken else n: v for n, v in metrics.items()}
 
 
 def filled(rows: list[Row]) -> list[Row]:

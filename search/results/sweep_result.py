@@ -12,7 +12,7 @@ from gensweep.data.errors import InputError
 from gensweep.search.planning.stored_tasks import config_for_weights, stored_tasks
 from gensweep.search.questions.answer import Row
 from gensweep.search.questions.registry import StoredHistory, read_history
-from gensweep.search.results.answers import table_rows
+from gensweep.search.results.answers import CLAIMS, table_rows
 from gensweep.search.results.rows import config_rows, run_rows, summary_row
 from gensweep.search.store.database import Store
 from gensweep.search.store.records import RunRecord
@@ -36,6 +36,8 @@ class SweepResult:
     def configs(self) -> "pd.DataFrame":
         """A row for each config: parameters, `status`, `n`, and each metric's mean and `_sem`.
 
+        `_low` and `_high` are the ends of a mean's 95% interval, of the kind that the column
+        `intervals` names. A metric with a range also has `_cautious_low` and `_cautious_high`.
         Where the task or the sweep has a `fit`, `fitted` counts the runs that meet it.
         """
         return _frame(config_rows(self._history))
@@ -44,6 +46,15 @@ class SweepResult:
     def runs(self) -> "pd.DataFrame":
         """A row for each run: parameters, `seed`, `status` and final metrics."""
         return _frame(run_rows(self._history))
+
+    @cached_property
+    def claims(self) -> "pd.DataFrame":
+        """A row for each claim: `says`, `estimate`, `low`, `high`, `n`, `verdict` and `robust`.
+
+        `reason` explains the verdict, and `interval` says what `low` and `high` are. `edited` marks
+        a claim that was added or changed after runs behind it had ended.
+        """
+        return _frame(table_rows(self._history, CLAIMS))
 
     @cached_property
     def thresholds(self) -> "pd.DataFrame":
@@ -159,5 +170,6 @@ def _frame(rows: list[Row]) -> "pd.DataFrame":
     import pandas as pd  # slow to import, and the command line does without
 
     frame = pd.DataFrame(rows)
-    empty = [name for name in frame.columns if name.endswith("_sem") and frame[name].isna().all()]
+    numbers = (name for name in frame if str(name).endswith(("_sem", "low", "high", "estimate")))
+    empty = [name for name in numbers if frame[name].isna().all()]
     return frame.astype(dict.fromkeys(empty, float))

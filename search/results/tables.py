@@ -1,23 +1,25 @@
 """A sweep's configs and runs as tables on a terminal."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from gensweep.analysis.text import format_estimate, format_metric, format_value
+from gensweep.analysis.intervals import two_groups
+from gensweep.analysis.text import format_estimate, format_interval, format_metric, format_value
 from gensweep.data.errors import InputError
 from gensweep.search.questions.answer import Answer, Row
 from gensweep.search.questions.history import History
 from gensweep.search.questions.registry import StoredHistory, read_history
 from gensweep.search.questions.scores import Summary, default_display_metrics
-from gensweep.search.results.answers import findings, table_rows
+from gensweep.search.results.answers import CLAIMS, findings, table_rows
 from gensweep.search.results.rows import config_rows, run_rows
 from gensweep.search.store.measurements import measured_names
 from gensweep.search.store.records import RunRecord
 from gensweep.search.terminal import print_line, print_rows, print_table
 
 _HEADLINES = ("id/accuracy", "ood/accuracy", "geometry/p_score_shape", "geometry/surgery_accuracy")
-_OTHER_METRICS = 5
+_OTHER_METRICS, _MOST_SPLITS = 5, 10
 _YES_NO = {True: "yes", False: "no", None: ""}
 
 
@@ -27,11 +29,14 @@ def print_results(
     """Print a sweep's configs, its runs, or the table of its answer that is `asked` for."""
     history = read_history(name, store)
     answer = history.answer() if asked else Answer()
-    if asked and asked not in {*answer.tables, *answer.run_tables}:
+    known = {*answer.tables, *answer.run_tables, *[CLAIMS] * bool(history.spec.claims)}
+    if asked and asked not in known:
         raise InputError(f"The sweep {name!r} has no `{asked}`. Add that key, and run it again.")
     if output_format != "table":
         rows = table_rows(history, asked) if asked else (run_rows if runs else config_rows)(history)
         print_rows(rows, output_format)
+    elif asked == CLAIMS:
+        _print_claims(table_rows(history, CLAIMS), with_task=len(history.spec.tasks) > 1)
     elif asked and asked in answer.tables:
         _print_answer_table(answer.tables[asked])
     elif asked:
@@ -50,11 +55,18 @@ def print_findings(history: StoredHistory) -> None:
             print_line(line)
 
 
+def _print_claims(rows: list[Row], *, with_task: bool) -> None:
+    names = [*["task"] * with_task, "says", "estimate", "low", "high", "n", "verdict", "robust"]
+    _print_answer_table([{name: row[name] for name in (*names, "reason")} for row in rows])
+    for kind in dict.fromkeys(filter(None, (row["interval"] for row in rows))):
+        print_line(f"`low` and `high` are the ends of {kind}.")
+
+
 def _print_answer_table(rows: list[Row]) -> None:
     def cell(name: str, value: Any) -> str:
         if name in ("estimate", "low", "high") or name.startswith("at_"):
             return format_estimate(value)
-        return "" if value is None else format_value(value)
+        return _YES_NO[value] if value is None or isinstance(value, bool) else format_value(value)
 
     print_table(
         list(rows[0]), ([cell(*pair) for pair in row.items()] for row in rows), wrap_last=True
@@ -80,7 +92,7 @@ def _tasks(history: History) -> list[str]:
 
 
 def print_configs(history: History, most: int | None = None) -> None:
-    """A table for each task, with mean ± standard error. With `most`, only the best so many."""
+    """Print each task's means with their intervals. With `most`, only the best so many."""
     by_task = history.ranked()
     for task in _tasks(history):
         summaries = [summary for summary in history.summaries() if summary.config.task == task]
@@ -98,7 +110,7 @@ def print_configs(history: History, most: int | None = None) -> None:
                 [
                     str(summary.config.number),
                     *(format_value(summary.config.setting.get(name, "")) for name in varied),
-                    *(format_metric(*summary.metrics.get(name, (None, None))) for name in metrics),
+                    *(_mean_text(history, summary, name) for name in metrics),
                     str(len(summary.finished)),
                     *[str([*map(history.has_fitted, summary.finished)].count(True))] * has_rule,
                     _standing(history, summary, front),
@@ -106,6 +118,34 @@ def print_configs(history: History, most: int | None = None) -> None:
                 for summary in shown
             ),
         )
+        if any(len(summary.scored) > 1 for summary in shown):
+            has_equals = any(
+                s.metrics.get(n, (0, 1))[1] == 0 and history.range_of(task, n)
+                for s in shown
+                for n in metrics
+            )
+            exception = ", or cautious ones where all seeds are equal" * has_equals
+            print_line(f"Brackets hold {history.interval_rule} over seeds{exception}.")
+        for line in islice(_split_seeds(history, shown, metrics), _MOST_SPLITS):
+            print_line(line)
+
+
+def _mean_text(history: History, summary: Summary, metric: str) -> str:
+    if metric not in summary.metrics:
+        return ""
+    return format_interval(*history.estimate(summary.config.task, summary.scored, metric)[:3])
+
+
+def _split_seeds(
+    history: History, summaries: Sequence[Summary], metrics: list[str]
+) -> Iterator[str]:
+    """Yield a line for each config whose seeds fall in two groups, which its mean would hide."""
+    for summary in summaries:
+        for name in filter(summary.metrics.__contains__, metrics):
+            values = [run.metrics[name] for run in summary.scored]
+            if groups := two_groups(name, values, history.range_of(summary.config.task, name)):
+                yield f"Config {summary.config.number}, {name}: {groups}."
+                break
 
 
 def _standing(history: History, summary: Summary, front: Sequence[Summary]) -> str:

@@ -36,6 +36,8 @@ class SweepRecord:
     """It began with --restart, so it reuses no run from before that."""
     kept_despite: list[str] = field(default_factory=list)
     """For each start with --keep-runs, a sentence on what had changed."""
+    claims_stated: dict[str, float] = field(default_factory=dict)
+    """When each claim was first run with, by its `identity`."""
 
     def __post_init__(self) -> None:
         self.spec = StoredSpec.model_validate(self.spec)  # it is a mapping when read from JSON

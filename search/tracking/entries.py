@@ -8,7 +8,7 @@ from typing import Any
 
 from gensweep.data.files import digest
 from gensweep.search.questions.registry import StoredHistory
-from gensweep.search.questions.scores import Summary, mean_columns, shared_metrics
+from gensweep.search.questions.scores import Summary
 from gensweep.search.store.records import OVER, RunRecord
 from gensweep.trainables.runtime.records import CONFIG_FILE, TRACEBACK_FILE, CurvePoint
 
@@ -98,6 +98,7 @@ def config_entry(
             "task": config.task,
             "config": str(config.number),
             "status": standing,
+            "intervals": f"{history.interval_rule} over seeds",
         },
     )
     # A mean is shown only once every seed is in it. Its step is the number of seeds.
@@ -106,7 +107,7 @@ def config_entry(
     else:
         is_whole = len(summary.finished) == len(history.seeds) and config.role != "trial"
     if is_whole:
-        step, time, means = _means("", summary.finished)
+        step, time, means = _means(history, "", summary.finished)
         # MLflow sorts parameters as text, so one that is an objective is a metric too.
         goals = {name: summary.value(name) for name in history.goals.names if name in config.params}
         known = {name: value for name, value in goals.items() if value is not None}
@@ -114,7 +115,7 @@ def config_entry(
     for follow_up in sorted({run.purpose for run in runs} - {*history.rules.purposes}):
         fresh = [run for run in runs if run.purpose == follow_up]
         if all(run.status == "finished" for run in fresh):
-            entry.means.append(_means(f"{follow_up}/", fresh))
+            entry.means.append(_means(history, f"{follow_up}/", fresh))
     return entry
 
 
@@ -144,8 +145,9 @@ def finding_entries(history: StoredHistory) -> Iterator[Entry]:
         )
 
 
-def _means(prefix: str, runs: list[RunRecord]) -> CurvePoint:
-    columns = {"n": float(len(runs)), **mean_columns(shared_metrics(runs))}
+def _means(history: StoredHistory, prefix: str, runs: list[RunRecord]) -> CurvePoint:
+    task = history.configs[runs[0].key].task
+    columns = {"n": float(len(runs)), **history.mean_columns(task, runs)}
     metrics = {prefix + name: value for name, value in columns.items() if value is not None}
     return CurvePoint(len(runs), max(run.ended or run.started for run in runs), metrics)
 

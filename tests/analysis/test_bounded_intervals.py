@@ -5,10 +5,15 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from gensweep.analysis.intervals import difference_interval, mean_interval, metric_range
+from gensweep.analysis.intervals import (
+    IntervalRule,
+    difference_interval,
+    mean_interval,
+    metric_range,
+)
 from gensweep.analysis.report import check_claims, effects
 
-UNIT = (0, 1)
+UNIT, CAUTIOUS = (0, 1), IntervalRule(is_cautious=True)
 
 
 def two_modes(rng, share, seeds):
@@ -25,7 +30,9 @@ def coverage(intervals, truth):
 
 def test_zeros_and_ones_get_clopper_and_pearsons_interval():
     exact = stats.binomtest(3, 4).proportion_ci()
-    assert mean_interval([1, 1, 1, 0], UNIT)[:3] == pytest.approx((0.75, exact.low, exact.high))
+    assert mean_interval([1, 1, 1, 0], UNIT, CAUTIOUS)[:3] == pytest.approx(
+        (0.75, exact.low, exact.high)
+    )
     assert mean_interval([0, 0], UNIT)[:3] == pytest.approx((0, 0, 1 - 0.025**0.5))
 
 
@@ -35,7 +42,7 @@ def test_a_mean_keeps_its_coverage_where_students_interval_does_not(seeds):
     for share in (0.05, 0.2, 0.35, 0.5, 0.65, 0.8, 0.95):
         samples = [two_modes(rng, share, seeds) for _ in range(300)]
         for bounds in (UNIT, None):
-            found = [mean_interval(sample, bounds) for sample in samples]
+            found = [mean_interval(sample, bounds, CAUTIOUS) for sample in samples]
             worst[bounds] = min(worst.get(bounds, 1), coverage(found, 0.1 + 0.87 * share))
             assert not bounds or all(0 <= one.low <= one.high <= 1 for one in found)
     assert worst[UNIT] >= 0.95
@@ -47,7 +54,9 @@ def test_a_difference_keeps_its_coverage(seeds):
     rng = np.random.default_rng(seeds)
     for first, second in ((0.5, 0.5), (0.9, 0.9), (0.7, 0.3), (0.8, 0), (0.9, 0.1), (0.3, 0.1)):
         found = [
-            difference_interval(two_modes(rng, first, seeds), two_modes(rng, second, seeds), UNIT)
+            difference_interval(
+                two_modes(rng, first, seeds), two_modes(rng, second, seeds), UNIT, CAUTIOUS
+            )
             for _ in range(300)
         ]
         assert coverage(found, 0.87 * (first - second)) >= 0.92

@@ -1,12 +1,13 @@
 """The sweep's claims, each with its verdict and the figure that shows it."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 import pandas as pd
 
 from gensweep.analysis.claims import Claim
+from gensweep.analysis.intervals import Estimate
 from gensweep.analysis.report import effect_figures, mechanism_figures
 from gensweep.analysis.report.blocks import (
     Block,
@@ -18,38 +19,51 @@ from gensweep.analysis.report.blocks import (
 )
 from gensweep.analysis.report.report_data import ReportData
 from gensweep.analysis.text import format_value
-from gensweep.analysis.verdicts import answer_claims
+from gensweep.analysis.verdicts import Judgement
+
+
+def claims_table(judgements: Sequence[Judgement]) -> pd.DataFrame:
+    """Return a row for each claim, whose words are in the column `claim`."""
+    if not judgements:
+        return pd.DataFrame(columns=["claim", "test", "published", *Estimate._fields, "verdict"])
+    table = pd.DataFrame([judged.row() for judged in judgements]).rename(columns={"says": "claim"})
+    return table.astype({name: float for name in Estimate._fields if name not in ("n", "reason")})
 
 
 def tally(subject: ReportData) -> Iterator[Block]:
-    if len(subject.claims) > 1 and subject.metrics and subject.ranked:
-        counts = Counter(answer_claims(subject.runs, subject.claims)["verdict"])
+    if len(subject.judgements) > 1 and subject.metrics and subject.ranked:
+        counts = Counter(judged.verdict for judged in subject.judgements)
         parts = [f"{count} {verdict}" for verdict, count in counts.most_common()]
         yield Note(f"Claims: {listed(parts)}.", "plain", see="claims")
 
 
 def evidence(subject: ReportData) -> Iterator[Block]:
-    if not subject.claims:
+    if not subject.judgements:
         return
-    found = answer_claims(subject.runs, subject.claims)
-    reasons = found["reason"].map(lambda why: why and f"({why})")
+    found, claims = claims_table(subject.judgements), [j.claim for j in subject.judgements]
+    kinds = listed([*filter(None, found["interval"].unique())])
     shown = found[["claim", "test"]].assign(
         published=found["published"].map(
             lambda value: "" if pd.isna(value) else format_value(value)
         ),
-        measured=(interval_column(found, 3) + " " + reasons).str.strip(),
+        measured=interval_column(found, 3),
         verdict=found["verdict"],
+        robust=found["robust"].map({True: "yes", False: ""}),
+        reason=found["reason"],
     )
     caption = (
-        "A claim is supported if the whole 95% interval lies in the claimed range, contradicted if "
-        "none of it does, and not tested if a run behind it misses its conditions."
+        "A claim is supported if its whole interval lies in the claimed range, contradicted if "
+        "none of it does, and not tested if a run behind it misses its conditions. It is robust if "
+        "it also stands when seeds may fail outright."
     )
-    figures = [_figure(subject, claim) for claim in subject.claims]
+    caption += f" Brackets hold {kinds}." * bool(kinds)
+    figures = [_figure(subject, claim) for claim in claims]
     yield TableBlock(
         "claims",
         caption + subject.citation,
-        found.assign(metric=[claim.metric for claim in subject.claims]),
+        found.assign(metric=[claim.metric for claim in claims]),
         shown.loc[:, (shown != "").any()],
+        {"interval": kinds},
         evidence=[figure if isinstance(figure, str) else figure.name for figure in figures],
     )
     yield from {figure.name: figure for figure in figures if not isinstance(figure, str)}.values()

@@ -9,12 +9,14 @@ import pandas as pd
 
 from gensweep.analysis import statistics
 from gensweep.analysis.claims import FITTED
+from gensweep.analysis.intervals import mean_interval, two_groups
 from gensweep.analysis.report import effect_figures
 from gensweep.analysis.report.blocks import (
     Block,
     FigureBlock,
     TableBlock,
     interval_column,
+    interval_text,
     listed,
     number_text,
 )
@@ -41,13 +43,21 @@ def beside(
 def configs(subject: ReportData) -> Iterator[Block]:
     runs, search = subject.runs, subject.search
     order = list(runs.configs.index)
-    caption = "Means with 95% intervals over seeds."
+    caption = f"Means, with {runs.intervals_of(subject.metrics)} over seeds."
     if search.asks_for_the_best:
         order = list(dict.fromkeys([*search.ranked, *order]))
         caption = f"The best config first. {caption}"
     if subject.question.method:
         yield subject.question.method
     yield config_table(subject, "configs", caption + subject.citation, order, subject.metrics)
+    metric, table = subject.main_metric, runs.by_seed(subject.main_metric)
+    split = (
+        f"At {subject.name(config)}, {groups}."
+        for config in order
+        if (groups := two_groups(metric, table.loc[config], runs.ranges.get(metric)))
+    )
+    if sentences := list(islice(split, MOST_PAIRS)):
+        yield f"Some configs' seeds fall in two groups on {metric}. {' '.join(sentences)}"
 
 
 def config_table(
@@ -74,7 +84,8 @@ def config_table(
         chosen = by_config.first().reindex(columns=[parameter])[parameter]
         columns = {f"{how} {subject.label(parameter)}": chosen.map(format_value)} | columns
         data = [table.assign(**{f"{how} {parameter}": chosen}) for table in data]
-    shown, about = beside(subject, settings, columns), {"metric": ", ".join(metrics)}
+    shown = beside(subject, settings, columns)
+    about = {"metric": ", ".join(metrics), "interval": runs.intervals_of(metrics)}
     return TableBlock(name, caption, pd.concat(data).reset_index(), shown, about)
 
 
@@ -137,13 +148,14 @@ def _differences(subject: ReportData) -> Iterator[Block]:
         if untested := len(found) - tested - unscored:
             text += f" {untested} more have too few seeds, or seeds that do not differ."
         yield text
+    bars = runs.intervals_of([metric])
     caption = (
         f"The {subject.label(metric)} less that of the baseline ({subject.name(baseline)}), paired "
-        "by seed, with 95% intervals. They are not corrected for the number of comparisons."
+        f"by seed, with {bars}. They are not corrected for the number of comparisons."
     )
     if 1 < len(found) <= _MOST_DIFFERENCES:
         names = [subject.short_name(config) for config in found.index]
-        draw = partial(effect_figures.differences, found, names, metric)
+        draw = partial(effect_figures.differences, found, names, metric, bars)
         yield FigureBlock("differences", caption, draw)
     columns = {"difference": interval_column(found), "seeds": found["n"]}
     yield TableBlock(
@@ -151,7 +163,7 @@ def _differences(subject: ReportData) -> Iterator[Block]:
         caption,
         runs.labelled(found).reset_index(),
         beside(subject, runs.configs.loc[found.index], columns),
-        {"metric": metric, "baseline": format_params(runs.values(baseline))},
+        {"metric": metric, "baseline": format_params(runs.values(baseline)), "interval": bars},
     )
 
 
@@ -167,12 +179,13 @@ def _cross_table(subject: ReportData, across: str, down: str) -> TableBlock:
             inside = (runs.configs[down] == first) & (runs.configs[across] == second)
             members = by_seed[inside[by_seed.index]]
             seeds = members.mean(skipna=False).dropna()
-            mean, error = seeds.mean(), seeds.sem()
-            texts[-1].append(" ± ".join(filter(None, map(number_text, (mean, error)))))
-            data.append([first, second, mean, error, len(seeds)])
+            found = mean_interval(seeds, runs.ranges.get(metric), runs.rule)
+            texts[-1].append(interval_text(found))
+            data.append([first, second, found.estimate, seeds.sem(), found.n, *found[1:3]])
             if not members.index.isin(subject.search.infeasible).any():
-                means[row, column] = mean
-    caption = f"The {label(metric)}, as mean ± standard error over seeds."
+                means[row, column] = found.estimate
+    bars = runs.intervals_of([metric])
+    caption = f"The mean {label(metric)}, with {bars} over seeds."
     if others := [label(name) for name in runs.varied if name not in (across, down)]:
         caption += f" Each cell averages its configs over {listed(others)}."
     bold = []
@@ -183,9 +196,11 @@ def _cross_table(subject: ReportData, across: str, down: str) -> TableBlock:
     return TableBlock(
         f"{down}-by-{across}",
         caption,
-        pd.DataFrame(data, columns=[down, across, "mean", "standard_error", "seeds"]),
+        pd.DataFrame(
+            data, columns=[down, across, "mean", "standard_error", "seeds", "low", "high"]
+        ),
         pd.DataFrame(texts, columns=[label(down), *(label.setting({across: v}) for v in columns)]),
-        {"metric": metric},
+        {"metric": metric, "interval": bars},
         bold,
     )
 
@@ -193,7 +208,8 @@ def _cross_table(subject: ReportData, across: str, down: str) -> TableBlock:
 def measurements(subject: ReportData) -> Iterator[Block]:
     if not (metrics := subject.measured):
         return
-    caption = "Measured on the trained models, after the sweep. Means with 95% intervals."
+    bars = subject.runs.intervals_of(metrics)
+    caption = f"Measured on the trained models, after the sweep. Means, with {bars}."
     order = list(subject.runs.configs.index)
     yield config_table(subject, "measurements", caption, order, metrics[:MOST_PAIRS])
     along, drawn = next(iter(subject.runs.varied), None), metrics[:MOST_PAIRS]

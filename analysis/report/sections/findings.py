@@ -1,9 +1,9 @@
 """The first screen of a sweep that asks for an effect: one sentence, and its figure."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from gensweep.analysis import statistics
 from gensweep.analysis.claims import Claim
@@ -18,9 +18,9 @@ from gensweep.analysis.report.blocks import (
     number_text,
 )
 from gensweep.analysis.report.report_data import ReportData
-from gensweep.analysis.runs import Runs, is_number, levels, same
+from gensweep.analysis.runs import is_number, levels, same
 from gensweep.analysis.text import format_value
-from gensweep.analysis.verdicts import answer_claims
+from gensweep.analysis.verdicts import Judgement, judge
 
 _MOST_LEVELS = 12
 
@@ -28,11 +28,8 @@ _MOST_LEVELS = 12
 class _Contrast(NamedTuple):
     """Two settings, compared on the main metric."""
 
-    of: Mapping[str, Any]
-    minus: Mapping[str, Any]
-    runs: Runs
-    found: Estimate
-    claim: Claim | None = None
+    judged: Judgement
+    is_claimed: bool
 
 
 def nothing_yet(subject: ReportData) -> Iterator[Block]:
@@ -41,11 +38,13 @@ def nothing_yet(subject: ReportData) -> Iterator[Block]:
 
 def effect(subject: ReportData) -> Iterator[Block]:
     metric, label = subject.main_metric, subject.label
-    contrasts = [c for c in _contrasts(subject) if not math.isnan(c.found.estimate)]
-    claimed = next((contrast for contrast in contrasts if contrast.claim), None)
-    chosen = claimed or max(contrasts, key=lambda c: abs(c.found.estimate), default=None)
+    contrasts = [c for c in _contrasts(subject) if not math.isnan(c.judged.found.estimate)]
+    claimed = next((contrast for contrast in contrasts if contrast.is_claimed), None)
+    chosen = claimed or max(contrasts, key=lambda c: abs(c.judged.found.estimate), default=None)
     yield _sentence(subject, chosen) if chosen else _range(subject)
     remarks = [label.meaning(metric)]
+    if claimed:
+        remarks.insert(0, claimed.judged.reason)
     if chosen and not claimed and len(contrasts) > 1:
         remarks.append(f"That is the largest of {len(contrasts)} comparisons.")
     if picked := subject.question.chosen:
@@ -56,10 +55,8 @@ def effect(subject: ReportData) -> Iterator[Block]:
         mean = number_text(subject.runs.means(metric)[best])
         remarks.append(f"The best mean is {mean}, at {subject.name(best)}.")
     yield " ".join(filter(None, remarks))
-    varied = subject.runs.varied
-    along = next(
-        (name for name in (*(chosen.of if chosen else ()), *varied) if name in varied), None
-    )
+    varied, changed = subject.runs.varied, chosen and chosen.judged.claim.of
+    along = next((name for name in (*(changed or ()), *varied) if name in varied), None)
     yield FigureBlock(
         "finding",
         effect_figures.effect_caption(subject, along, [metric]),
@@ -70,41 +67,39 @@ def effect(subject: ReportData) -> Iterator[Block]:
 def _contrasts(subject: ReportData) -> Iterator[_Contrast]:
     """Those that are claimed; then each number from end to end, and each choice with the first."""
     runs, metric = subject.runs, subject.main_metric
-    for claim in subject.claims:
-        is_known = {*claim.where, *(claim.of or ())} <= {*runs.table}
-        if claim.difference == metric and claim.of and claim.minus and is_known:
-            within = runs.where(claim.where)
-            found = statistics.difference(within, metric, claim.of, claim.minus)
-            yield _Contrast(claim.of, claim.minus, within, found, claim)
+    yield from (_Contrast(j, True) for j in subject.judgements if j.claim.difference == metric)
     for name in runs.varied:
         values = levels(runs.configs[name])
         base = subject.baseline.get(name, values[0])
         compared = [values[0], values[-1]] if all(map(is_number, values)) else values[:_MOST_LEVELS]
         for value in compared:
             if not same(value, base):
-                of, minus = {name: value}, {name: base}
-                yield _Contrast(of, minus, runs, statistics.difference(runs, metric, of, minus))
+                implied = Claim(difference=metric, of={name: value}, minus={name: base}, above=0)
+                yield _Contrast(judge(runs, implied), False)
 
 
 def _sentence(subject: ReportData, contrast: _Contrast) -> Note:
-    of, minus, runs, found, claim = contrast
-    label, metric = subject.label, subject.main_metric
-    after, before = map(number_text, statistics.paired_sides(runs, metric, of, minus).mean())
+    claim, found, label = contrast.judged.claim, contrast.judged.found, subject.label
+    of, minus, runs = claim.of or {}, claim.minus or {}, subject.runs.where(claim.where)
+    metric = subject.main_metric
+    # A verdict may rest on the first seeds alone.
+    sides = statistics.difference(runs, metric, of, minus).sides[:, : found.n]
+    after, before = map(number_text, sides.mean(axis=1))
     changes = (
         f"{label(name)} from {format_value(minus[name])} to {format_value(of[name])}" for name in of
     )
-    scope = f" at {label.setting(claim.where)}" if claim and claim.where else ""
+    scope = f" at {label.setting(claim.where)}" if claim.where else ""
     if others := [label(name) for name in runs.varied if name not in of]:
         scope += f", averaged over {listed(others)},"
-    if claim:
-        verdict = str(answer_claims(subject.runs, [claim])["verdict"][0])
+    if contrast.is_claimed:
+        verdict = contrast.judged.verdict
         ending = f"so the claim {f'“{claim.says}” ' if claim.says else ''}is {verdict}"
     else:
         verdict = _judge(found)
         ending = f"which is {verdict}"
     return Note(
         f"Changing {listed(list(changes))}{scope} takes {label(metric)} from {before} to {after}: "
-        f"a difference of {interval_words(found)}, {ending}.",
+        f"a difference of {interval_words(found, contrast.judged.level)}, {ending}.",
         "finding",
         verdict,
     )

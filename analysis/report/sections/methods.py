@@ -15,11 +15,17 @@ def _intervals(subject: ReportData) -> str:
         return subject.question.intervals
     if not subject.metrics:
         return ""
+    runs, metric = subject.runs, subject.main_metric
     paired = "Differences are paired by seed, and not corrected for the number of comparisons."
-    if not subject.runs.ranges.get(subject.main_metric):
+    if not runs.ranges.get(metric):
         return f"Intervals are Student's 95% intervals over seeds. {paired}"
+    cautious = (
+        "a Bayesian bootstrap over seeds that allows for a seed at either end of the range, as "
+        "where a model only sometimes generalizes"
+    )
+    if runs.rule.is_cautious:
+        return f"The 95% intervals of {subject.label(metric)} come from {cautious}. {paired}"
     return (
-        f"The 95% intervals of {subject.label(subject.main_metric)} come from a Bayesian bootstrap "
-        "over seeds that allows for a seed at either end of its range, as where a model only "
-        f"sometimes generalizes; more seeds narrow them. {paired}"
+        "Intervals are Student's 95% intervals over seeds, cut to the metric's range. Where all "
+        f"seeds are equal, and to call a verdict robust, they come from {cautious}. {paired}"
     )

@@ -55,8 +55,6 @@ class Confirm(FollowUp):
 
 
 def _rows(history: History, summary: Summary, seeds: list[int]) -> list[Row]:
-    from gensweep.analysis.intervals import mean_interval, metric_range  # scipy is slow to import
-
     config = summary.config
     runs = [run for seed in seeds if (run := history.runs[config.key].get(seed))]
     finished = [run for run in runs if run.status == "finished"]
@@ -73,11 +71,7 @@ def _rows(history: History, summary: Summary, seeds: list[int]) -> list[Row]:
         rules = [rule for rule in history.goals.constraints if rule.name == metric]
         mean = low = high = None
         if metric in fresh:
-            values = [run.metrics[metric] for run in finished]
-            seen = [run.metrics[metric] for run in history.all_runs() if metric in run.metrics]
-            found = mean_interval(
-                values, metric_range(metric, seen, history.metric_ranges(config.task))
-            )
+            found = history.estimate(config.task, finished, metric)
             mean, low, high = (None if math.isnan(value) else value for value in found[:3])
         rows.append(
             {
@@ -91,6 +85,7 @@ def _rows(history: History, summary: Summary, seeds: list[int]) -> list[Row]:
                 "n": len(finished),
                 "status": "finished" if whole else "failed",
                 "constraints": _verdict(rules, mean, low, high),
+                "intervals": f"{history.interval_rule} over seeds",
             }
         )
     return rows

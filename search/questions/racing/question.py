@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from gensweep.data.errors import InputError
-from gensweep.search.definition.samplers import GRID
+from gensweep.search.definition.samplers import GRID, SAMPLERS
 from gensweep.search.definition.settings import MAX_CONFIGS
 from gensweep.search.definition.task_plan import Candidate, Role
 from gensweep.search.questions.answer import Answer
@@ -65,10 +65,7 @@ class Racing(Question[bool]):
         self._candidates = {candidate.key: candidate for candidate in stored}
         self._studies: dict[str, TaskStudy] = {}
         if self._design.sampler != GRID:
-            settings = StudySettings.of(history.spec, 1)
-            self._studies = {label: TaskStudy(t, settings) for label, t in self._tasks.items()}
-            for candidate in stored:
-                self._studies[candidate.task].remember(candidate)
+            self._studies = {label: self._new_study(history, label) for label in self._tasks}
         self._open = list(self._studies)  # the tasks whose spaces may hold more runs
         self._has_news = True
         unstarted = [c for c in self._design.cells or stored if not history.runs[c.key]]
@@ -84,10 +81,28 @@ class Racing(Question[bool]):
 
     def run_ended(self, history: History, key: str) -> None:
         self._has_news = True
+        if study := self._studies.get(history.configs[key].task):
+            self._tell(history, study, key)
+
+    def _new_study(self, history: History, task: str) -> TaskStudy:
+        """Return a study that depends on nothing but the stored runs, as a kill leaves them."""
+        settings = StudySettings.of(history.spec, 1)
+        if self._is_adaptive:
+            settings = replace(settings, seed=(settings.seed + len(history.counted_runs())) % 2**32)
+        study = TaskStudy(self._tasks[task], settings)
+        for config in history.configs_in_order():
+            if config.task == task and config.key in self._candidates:
+                study.remember(self._candidates[config.key])
+                self._tell(history, study, config.key)
+        return study
+
+    @property
+    def _is_adaptive(self) -> bool:
+        return SAMPLERS[str(self._design.sampler)].is_adaptive
+
+    def _tell(self, history: History, study: TaskStudy, key: str) -> None:
         config, goals = history.configs[key], history.goals
-        if (study := self._studies.get(config.task)) is None:
-            return
-        for seed, run in history.runs[key].items():
+        for seed, run in sorted(history.runs[key].items()):
             if run.status not in OVER or seed not in history.seeds or run.out_of_memory:
                 continue
             if history.problem(run):
@@ -128,10 +143,13 @@ class Racing(Question[bool]):
         spent = {
             key
             for key in history.configs
-            if key not in self._candidates or not _unused_seeds(history, key)
+            if not (self._is_adaptive and key in self._candidates and _unused_seeds(history, key))
         }
         while self._open and len(self._candidates) < (self.spec.configs or MAX_CONFIGS):
             task = min(self._open, key=lambda label: runs[label])
+            # Beside runs in flight the study is kept, since it knows of them.
+            if self._is_adaptive and all(run.status in OVER for run in history.counted_runs()):
+                self._studies[task] = self._new_study(history, task)
             if candidate := self._studies[task].propose(spent):
                 candidate = self._candidates.setdefault(candidate.key, candidate)
                 return on_seeds([candidate], _unused_seeds(history, candidate.key)[:1])

@@ -2,14 +2,15 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from gensweep.data.errors import InputError
 from gensweep.search.definition import space as spaces
 from gensweep.search.definition.groups import Group, group_id
 from gensweep.search.definition.samplers import GRID
+from gensweep.search.definition.stored_spec import StoredSpec
 from gensweep.search.definition.task_plan import AddedSpace, Candidate, Role, prefix_errors
 from gensweep.search.questions.answer import Answer
 from gensweep.search.questions.designing import (
@@ -22,7 +23,15 @@ from gensweep.search.questions.history import History
 from gensweep.search.questions.optuna_study import StudySettings, TaskStudy
 from gensweep.search.questions.question import Design, Question, RunRequest, Tasks, on_seeds
 from gensweep.search.questions.tune.settings import TuneSettings
-from gensweep.search.questions.tune.trials import Tuning, tuning_seeds, tuning_warnings, tunings
+from gensweep.search.questions.tune.trials import (
+    Tuning,
+    allowed_trials,
+    is_wider,
+    lies_in,
+    tuning_seeds,
+    tuning_warnings,
+    tunings,
+)
 from gensweep.search.store.records import ConfigRecord
 
 if TYPE_CHECKING:
@@ -37,6 +46,7 @@ class Tune(Question[TuneSettings]):
 
     The first half are spread evenly, and are the same for every config. Each later one comes from
     a Gaussian process, and waits for those before it, so timing gives no config an advantage.
+    A widened range gets as many trials again, and those that are spread lie in its new part.
     """
 
     name = key = "tune"
@@ -53,6 +63,15 @@ class Tune(Question[TuneSettings]):
     def added_space(self) -> AddedSpace:
         return AddedSpace("tune.space", self.settings.space)
 
+    def recall(self, earlier: StoredSpec) -> None:
+        """Remember each narrower space that was searched before."""
+        searched = [*(earlier.memory or ()), earlier.settings["space"]]
+        self.memory = [space for space in searched if is_wider(self.settings, space)] or None
+
+    @property
+    def _allowed(self) -> int:
+        return allowed_trials(self.settings, self.memory)
+
     def check(self, tasks: Tasks) -> Design:
         spec, tune = self.spec, self.settings
         if spec.sampler not in (None, GRID):
@@ -68,7 +87,7 @@ class Tune(Question[TuneSettings]):
                 task.check_metric_goal(metric)
         self.settings = tune.model_copy(update={"objective": objective})
         check_budget_covers_a_config(spec)
-        trials, seeds = tune.configs * tune.seeds, len(spec.seeds)
+        trials, seeds = self._allowed * tune.seeds, len(spec.seeds)
         design.configs, design.runs = len(design.groups), len(design.groups) * (trials + seeds)
         if design.runs < (spec.budget.runs or math.inf):
             each = f"{trials} tuning runs + {seeds} seeds"
@@ -117,7 +136,7 @@ class Tune(Question[TuneSettings]):
         left = 0
         for name, tuning in tunings(history, self.settings).items():
             if name not in self._exhausted:
-                left += (self.settings.configs - len(tuning.trials)) * self.settings.seeds
+                left += (self._allowed - len(tuning.trials)) * self.settings.seeds
             has_winner = any(trial.config.role == "winner" for trial in tuning.trials)
             if not has_winner and (tuning.best or not self._is_over(name, tuning)):
                 left += len(history.seeds)
@@ -126,9 +145,10 @@ class Tune(Question[TuneSettings]):
     def answer(self, history: History) -> Answer:
         tune, searches = self.settings, tunings(history, self.settings).values()
         trials = [trial for tuning in searches for trial in tuning.trials]
+        allowed = allowed_trials(tune, history.spec.memory)
         sentence = (
             f"Tuned {', '.join(tune.space)} on {next(iter(tune.objective))}: "
-            f"{sum(trial.is_over for trial in trials)} of {tune.configs * len(searches)} trials "
+            f"{sum(trial.is_over for trial in trials)} of {allowed * len(searches)} trials "
             "are over. Their seeds count in no mean."
         )
         runs = [(run, {"chosen": t.config.role == "winner"}) for t in trials for run in t.runs]
@@ -148,8 +168,8 @@ class Tune(Question[TuneSettings]):
             super().report(history, task),
             chosen=dict.fromkeys(tune.space, "tuned"),
             method=f"Each config has its own {' and '.join(tune.space)}: the best of up to "
-            f"{tune.configs} trials by {next(iter(tune.objective))}. Those ran on other seeds, "
-            "and count in no mean.",
+            f"{allowed_trials(tune, history.spec.memory)} trials by {next(iter(tune.objective))}. "
+            "Those ran on other seeds, and count in no mean.",
             warnings=list(tuning_warnings(history, tune, task)),
         )
 
@@ -165,26 +185,30 @@ class Tune(Question[TuneSettings]):
         ]
 
     def _is_over(self, name: str, tuning: Tuning) -> bool:
-        is_full = len(tuning.trials) >= self.settings.configs or name in self._exhausted
+        is_full = len(tuning.trials) >= self._allowed or name in self._exhausted
         return is_full and all(trial.is_over for trial in tuning.trials)
 
+    def _is_new(self, values: Mapping[str, Any]) -> bool:
+        """Return whether a setting lies outside every space that was searched before."""
+        tuned = {name: values[name] for name in self.settings.space if name in values}
+        return not any(lies_in(space, tuned) for space in self.memory or ())
+
     def _next_trial(self, group: Group, tuning: Tuning) -> list[Candidate]:
-        made = len(tuning.trials)
-        must_wait = made >= self._spread and not all(trial.is_over for trial in tuning.trials)
-        if made >= self.settings.configs or group.id in self._exhausted or must_wait:
+        made, seed = len(tuning.trials), self.spec.sampler_seed
+        spreads = sum(self._is_new(trial.config.picked) for trial in tuning.trials) < self._spread
+        must_wait = not spreads and not all(trial.is_over for trial in tuning.trials)
+        if made >= self._allowed or group.id in self._exhausted or must_wait:
             return []
-        seed = self.spec.sampler_seed
-        if made < self._spread:
-            study = TaskStudy(group.task, StudySettings("qmc", seed), group)
-        else:
-            study = TaskStudy(
-                group.task, StudySettings("gp", (seed + made) % 2**32, startup=1), group
-            )
+        adaptive = StudySettings("gp", (seed + made) % 2**32, startup=1)
+        study = TaskStudy(group.task, StudySettings("qmc", seed) if spreads else adaptive, group)
         for trial in tuning.trials:
             study.remember(self._candidates[group.id][trial.config.key])
-            if made >= self._spread:
+            if not spreads:
                 study.tell(trial.config.key, None if trial.cost is None else [trial.cost], {})
-        candidate = study.propose({trial.config.key for trial in tuning.trials})
+        known = {trial.config.key for trial in tuning.trials}
+        candidate = (study.propose(known, self._is_new) if spreads else None) or study.propose(
+            known
+        )
         if candidate is None:
             self._exhausted.add(group.id)
             return []
@@ -192,7 +216,7 @@ class Tune(Question[TuneSettings]):
         return [replace(candidate, role="trial")]
 
     def _changes_of_role(self, history: History, name: str, tuning: Tuning) -> list[Candidate]:
-        is_full = len(tuning.trials) >= self.settings.configs
+        is_full = len(tuning.trials) >= self._allowed
         if not is_full and name not in self._exhausted and self._is_space_used_up(name, tuning):
             self._exhausted.add(name)
         best = tuning.best if self._is_over(name, tuning) else None

@@ -1,6 +1,6 @@
 """What a sweep's tuning runs say: each config's trials, and the best of them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any
@@ -14,6 +14,8 @@ from gensweep.search.questions.history import History
 from gensweep.search.questions.tune.settings import TuneSettings
 from gensweep.search.store.records import OVER, ConfigRecord, RunRecord
 
+WrittenSpace = Mapping[str, Any]
+
 _FIRST_TUNING_SEED = 2_000_000
 _EDGE = 0.05  # of a range
 
@@ -23,6 +25,30 @@ def tuning_seeds(history: History, tune: TuneSettings) -> list[int]:
     count, own = tune.seeds, set(history.seeds)
     stop = _FIRST_TUNING_SEED + count + len(own)
     return [seed for seed in range(_FIRST_TUNING_SEED, stop) if seed not in own][:count]
+
+
+def allowed_trials(tune: TuneSettings, narrower: Sequence[WrittenSpace] | None) -> int:
+    """Return how many trials each config gets: `configs`, and as many again for each widening."""
+    return tune.configs * (1 + len(narrower or ()))
+
+
+def lies_in(written: WrittenSpace, values: Mapping[str, Any]) -> bool:
+    """Return whether an earlier space held these values of the tuned parameters."""
+    return all(
+        name in written and spaces.contains(to_range(written[name], None), value)
+        for name, value in values.items()
+    )
+
+
+def is_wider(tune: TuneSettings, earlier: WrittenSpace) -> bool:
+    ranges = {name: to_range(written, None) for name, written in tune.space.items()}
+    return any(
+        not lies_in(
+            earlier, {name: value if isinstance(allowed, Choice) else spaces.snap(allowed, value)}
+        )
+        for name, allowed in ranges.items()
+        for value in (allowed.values if isinstance(allowed, Choice) else Axis(allowed).ends)
+    )
 
 
 @dataclass(frozen=True)
@@ -56,9 +82,10 @@ def tunings(history: History, tune: TuneSettings) -> dict[str, Tuning]:
         group_id(task, others, ()): Tuning(task, others) for task, others in history.spec.groups
     }
     ((metric, way),), seeds = tune.objective.items(), tuning_seeds(history, tune)
+    allowed = allowed_trials(tune, history.spec.memory)
     for config in history.configs_in_order():
         tuning = found.get(group_id(config.task, config.picked, tune.space))
-        if tuning is None or config.dropped or len(tuning.trials) >= tune.configs:
+        if tuning is None or config.dropped or len(tuning.trials) >= allowed:
             continue
         runs = [run for seed in seeds if (run := history.runs[config.key].get(seed))]
         values = [r.metrics[metric] for r in runs if r.status == "finished" and metric in r.metrics]
@@ -97,8 +124,7 @@ def _doubts_about(
         if end := _edge(to_range(written, None), value):
             yield (
                 f"For {name} the best {parameter}, {format_value(value)}, lies at the {end} end of "
-                f"its "
-                "range, so a better one may lie beyond. Widen it under `tune`."
+                "its range, so a better one may lie beyond. Widen it under `tune`."
             )
 
 

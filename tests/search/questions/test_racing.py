@@ -1,4 +1,5 @@
 import random
+from pathlib import Path
 
 import pytest
 
@@ -58,3 +59,24 @@ def test_what_makes_no_sense_is_refused_by_name(keys, message):
     race = {"task": hill, "space": {"x": [1, 2]}, "racing": True, "budget": {"runs": 9}, **SCORE}
     with pytest.raises(InputError, match=message):
         plan_of(**{**race, **keys})
+
+
+def fragile(params, seed):
+    with Path("ticks").open("a") as file:
+        file.write("x")
+    if Path("ticks").stat().st_size in (15, 21):
+        raise KeyboardInterrupt
+    return hill(params, seed)
+
+
+@pytest.mark.parametrize("sampler", ["gp", "tpe", "random"])
+def test_an_inline_race_makes_the_same_runs_after_kills(sampler):
+    keys = {"task": fragile, "space": {"x": {"min": 0.0, "max": 9.0}}, "sampler": sampler, **SCORE}
+    keys |= {"racing": True, "budget": {"runs": 12}, "reuse": False}
+    whole = run_here(**keys, name="whole")[0]
+    for _ in range(2):
+        with pytest.raises(KeyboardInterrupt):
+            run_here(**keys)
+    resumed, columns = run_here(**keys)[0], ["x", "seed", "score"]
+    assert resumed.runs[columns].equals(whole.runs[columns])
+    assert resumed.best["x"] == whole.best["x"]

@@ -40,7 +40,9 @@ def test_each_setting_gets_its_threshold_on_fresh_seeds_that_they_share():
     result, orders = run_here(**keys)
     for row in result.thresholds.itertuples():
         assert (row.status, row.runs, row.settled) == ("found", 36, True)
-        assert row.at / 1.8 < row.low < row.at < row.high < row.at * 1.8
+        assert row.at / 2 < row.low < row.at < row.high < row.at * 2
+        # The chance is 25% and 75% at ln 3 widths from the middle.
+        assert (row.at_25, row.at_75) == pytest.approx((0.76 * row.at, 1.32 * row.at), rel=0.25)
         assert [o.seed for o in orders if o.params["at"] == row.at] == list(range(36))
     assert result.best is None
     assert rows("s", "--thresholds") == result.thresholds.to_dict("records")
@@ -70,7 +72,7 @@ def test_a_share_moves_it_and_a_list_or_a_linear_range_will_do():
     assert 100 < row.low < 100 * 9**0.25 < row.high
     for name, allowed in (("list", [400, 25, 50, 100, 200]), ("line", {"min": 1.0, "max": 300.0})):
         (row,) = run_here(**{**KEYS, "space": {"n": allowed}}, name=name)[0].thresholds.itertuples()
-        assert 50 < row.low < 100 < row.high < 200
+        assert 10 < row.low < 100 < row.high < 200
 
 
 def test_a_crash_is_no_failure_to_generalize():

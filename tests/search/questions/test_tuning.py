@@ -128,3 +128,23 @@ def test_by_default_it_chooses_on_familiar_data():
         {"id/accuracy": "max"},
         {"ood/accuracy": "max"},
     )
+
+
+def test_a_widened_range_gets_trials_in_its_new_part_equally_for_every_config():
+    keys = {**KEYS, "claims": None, "seeds": 1, "space": {"width": [32, 64]}}
+    narrow = {"space": {"lr": {"min": 1e-5, "max": 1e-3, "log": True}}, "configs": 4}
+    assert run_here(**keys, tune=narrow)[0].configs["score"].max() < 0.8
+    wide = {**narrow, "space": {"lr": {**narrow["space"]["lr"], "max": 0.1}}}
+    assert (
+        "2 configs × (8 tuning"
+        in gensweep("run", write_sweep(**keys, tune=wide), "--dry-run").stdout
+    )
+    result, orders = run_here(**keys, tune=wide)
+    first, second = (
+        [o.params["lr"] for o in orders if o.seed and o.params["width"] == w] for w in (32, 64)
+    )
+    assert len(first) == len(second) == 4
+    assert first[:2] == second[:2]
+    assert min(first[:2]) > 1e-3
+    assert result.configs["score"].min() > 0.8
+    assert run_here(**keys, tune=wide)[1] == []

@@ -163,7 +163,7 @@ def test_a_config_with_no_score_is_not_said_to_equal_the_baseline():
 
 def test_a_declared_range_reaches_the_report():
     keys = {"task": lambda params, seed: {"bleu": 100 * (seed % 2)}, "seeds": 3}
-    page = run_here(**keys, metric_ranges={"bleu": [0, 100]})[0].report()
+    page = run_here(**keys, metric_ranges={"bleu": [0, 100]}, intervals="cautious")[0].report()
     (row,) = pd.read_csv(page.parent / "tables/s-configs.csv").itertuples()
     assert 0 < row.low < row.estimate < row.high < 100
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from support import gensweep, run_here, toy
+from support import gensweep, rows, run_here, toy
 
 
 def test_names_that_results_also_use_are_kept_apart():
@@ -64,3 +64,32 @@ def test_huge_values_stay_numbers_in_json_the_sampler_and_the_report(size):
             [size * row["x"] * f for f in (0.75, 0.25)]
         )
     assert result.report().exists()
+
+
+def test_one_interval_stands_everywhere_and_a_claim_that_came_late_is_marked():
+    keys = {"task": lambda params, seed: {"accuracy": 0.9 + seed / 100}, "seeds": 3}
+    result, _ = run_here(**keys, claims=[{"mean": "accuracy", "above": 0.5}])
+    row, claim = result.configs.iloc[0], result.claims.iloc[0]
+    ends = pytest.approx([0.91 - 0.024841, 0.91 + 0.024841], abs=1e-5)  # 4.303 × 0.01 / √3
+    assert [row["accuracy_low"], row["accuracy_high"]] == ends
+    assert [claim["low"], claim["high"]] == ends
+    assert row["accuracy_cautious_low"] == claim["cautious_low"] < 0.5
+    assert (claim["verdict"], claim["robust"], claim["edited"]) == ("supported", False, False)
+    assert "0.910 [0.885, 0.935]" in gensweep("results", "s").stdout
+    assert "0.910 [0.885,\xa00.935]" in result.report().read_text()
+    assert rows("s", "--claims")[0]["n"] == 3
+
+    claims = [
+        {"says": "Reworded", "mean": "accuracy", "above": 0.5},
+        {"mean": "accuracy", "above": 0.6},
+    ]
+    result, orders = run_here(**keys, claims=claims, intervals="cautious")
+    assert (orders, result.claims["edited"].tolist()) == ([], [False, True])
+    assert result.configs["accuracy_low"][0] == row["accuracy_cautious_low"]
+    assert "edited after 3 of its runs" in gensweep("results", "s", "--claims").stdout
+
+
+def test_a_metric_that_is_named_like_an_interval_keeps_its_column():
+    result, _ = run_here(task=lambda params, seed: {"y": seed, "y_low": 7}, seeds=2)
+    assert result.configs["y_low"][0] == 7
+    assert result.configs["interval/y_low"][0] < 0

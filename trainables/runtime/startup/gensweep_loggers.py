@@ -86,7 +86,8 @@ def _hear_wandb(note: Callable[..., None], is_offline: bool, wandb: Any) -> None
                 _around(kind, "update")(update_summary)
                 kind.is_heard = True
                 if isinstance(run.summary, dict):  # as that of a disabled run is
-                    kind.__setitem__ = kind.__setattr__ = lambda own, n, v: own.update({n: v})
+                    for method in ("__setitem__", "__setattr__"):
+                        setattr(kind, method, lambda own, n, v: own.update({n: v}))
         if run is not None and wandb.run is run:
             wandb.log = run.log
         return run

@@ -1,0 +1,73 @@
+"""Runs as flat rows, and as the tables that the statistics take."""
+
+from collections.abc import Container, Iterable
+from typing import TYPE_CHECKING
+
+from gensweep.analysis.claims import FITTED, Claim
+from gensweep.search.questions.answer import Row
+from gensweep.search.questions.history import History
+from gensweep.search.store.records import ConfigRecord, RunRecord
+
+if TYPE_CHECKING:
+    from gensweep.analysis.runs import Runs
+
+_RESERVED = {
+    *("config", "task", "status", "n", "seed", "feasible", "pareto", "error"),
+    *("reused_from", "reused_date", "dtype_used", "micro_batch_used"),
+}
+
+
+def parameter_column(name: str) -> str:
+    return f"param/{name}" if name in _RESERVED else name
+
+
+def run_row(history: History, run: RunRecord, **more: object) -> Row:
+    if history.fit_rule(history.configs[run.key].task):
+        more[FITTED] = history.has_fitted(run)
+    standing = {
+        "status": run.status,
+        "seed": run.seed,
+        **more,
+        "reused_from": run.reused_from,
+        "reused_date": run.day if run.reused_from else None,
+        "error": history.problem(run),
+        "dtype_used": run.dtype,
+        "micro_batch_used": run.micro_batch,
+    }
+    return config_row(history.configs[run.key], standing, run.metrics)
+
+
+def config_row(config: ConfigRecord, standing: Row, metrics: Row) -> Row:
+    """A user's name that another column already has gets `param/` or `metric/` in front."""
+    row: Row = {"config": config.number, "task": config.task}
+    row |= {parameter_column(name): v for name, v in (config.setting | config.params).items()}
+    taken = {*row, *_RESERVED, *standing}
+    return row | standing | {f"metric/{n}" if n in taken else n: v for n, v in metrics.items()}
+
+
+def grouped_runs(
+    history: History, task: str, runs: Iterable[RunRecord], chosen: Container[str] = ()
+) -> "Runs":
+    """Return one task's runs by config. The question has `chosen` some parameters for each."""
+    import pandas as pd  # slow to import
+
+    from gensweep.analysis.runs import Runs
+
+    own = [run for run in runs if history.configs[run.key].task == task]
+    configs = (c for c in history.configs_in_order() if c.task == task and not c.dropped)
+    names = (name for config in configs for name in config.setting if name not in chosen)
+    varied = list(dict.fromkeys(map(parameter_column, names)))
+    table = pd.DataFrame([run_row(history, run) for run in own])
+    table = table.reindex(columns=list(dict.fromkeys([*table, "config", "seed", *varied])))
+    return Runs.of(table, varied, history.metric_ranges(task), history.interval_rule)
+
+
+def configs_behind(history: History, task: str, claim: Claim) -> list[str]:
+    """Return the keys of the configs that a claim is about."""
+    from gensweep.analysis.runs import same  # slow to import
+
+    def is_meant(row: Row) -> bool:
+        return any(all(same(row.get(n), v) for n, v in side.items()) for side in claim.sides)
+
+    configs = (c for c in history.configs_in_order() if c.task == task and c.role != "trial")
+    return [c.key for c in configs if not c.dropped and is_meant(c.setting | c.params)]
