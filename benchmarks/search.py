@@ -1,16 +1,16 @@
-"""Thresholds, racing and halving on simulated problems, beside what people use in their place."""
+"""gensweep's questions on simulated problems, beside what people use in their place."""
 
 import argparse
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import product
-from statistics import fmean, stdev
+from statistics import fmean, median, stdev
 from typing import Any
 
 import numpy as np
 import optuna
-from search_problems import SHAPES, Surface, ThresholdProblem, replay
+from search_problems import ARMS, SHAPES, ShallowProblem, Surface, ThresholdProblem, replay
 from threadpoolctl import threadpool_limits
 
 from gensweep.analysis.thresholds import Posterior
@@ -102,6 +102,65 @@ def _judged(problems: Sequence[ThresholdProblem], found: Sequence[Found], shape:
     return f"rms log error {error:.3f}, coverage {coverage}, {statuses}"
 
 
+def shallow_thresholds(numbers: range) -> Iterator[str]:
+    curves = [
+        (0.04, 1),
+        (0.15, 1),
+        (0.3, 1),
+        (0.6, 1),
+        (0.06, 0.6),
+        (0.15, 0.75, -0.1),
+        (0.04, 0.4),
+    ]
+    for curve, runs in [*((curve, THRESHOLD_RUNS) for curve in curves), ((0.3, 1), 100)]:
+        keys = {
+            "space": {"x": {"min": 0.0, "max": 1.0}},
+            "threshold": {"parameter": "x", "success": "score >= 0.9"},
+            "budget": {"runs": runs},
+        }
+        right = []
+        for problem in (ShallowProblem(number, *curve) for number in numbers):
+            with replay(problem.scores, **keys) as (history, _):
+                (row,) = history.answer().tables["threshold"]
+            if row["settled"] and row["status"] == "found":
+                right.append(row["low"] <= problem.threshold <= row["high"])
+            elif row["settled"]:
+                right.append(row["status"] == "above_range" and problem.threshold > 1)
+        yield (
+            f"width {curve[0]}, ceiling {curve[1]}, {runs} runs, {len(numbers)} problems: "
+            f"{sum(right)} of {len(right)} settled answers are right"
+        )
+
+
+# Verdicts
+
+
+def verdicts(numbers: range) -> Iterator[str]:
+    keys = {
+        "space": {"arm": [0, 1]},
+        "seeds": {"until": "settled", "max": 30},
+        "metric_ranges": {"score": [0, 1]},
+        "claims": [{"difference": "score", "of": {"arm": 0}, "minus": {"arm": 1}, "above": 0}],
+    }
+    for name, arms in ARMS.items():
+        found = []
+        for number in numbers if "no effect" in name else numbers[: len(numbers) // 5]:
+
+            def scores(params: Params, seed: int, number: int = number, arms: Any = arms) -> Any:
+                return [
+                    arms[params["arm"]](np.random.default_rng([7, number, params["arm"], seed]))
+                ]
+
+            with replay(scores, **keys) as (history, _):
+                found += history.judgements("simulated")
+        supported = [judged for judged in found if judged.verdict == "supported"]
+        yield (
+            f"{name}, {len(found)} problems: supported in {len(supported) / len(found):.1%}, "
+            f"robust in {sum(judged.robust for judged in supported) / len(found):.1%}, "
+            f"median {median(judged.found.n for judged in found):g} seeds"
+        )
+
+
 # Optimising. Each method returns the config that it recommends, and the steps that it took.
 
 
@@ -189,11 +248,17 @@ def halvings(numbers: range) -> Iterator[str]:
 
 
 def main() -> None:
-    cases = {"thresholds": (thresholds, 200), "racing": (races, 24), "halving": (halvings, 30)}
+    cases = {
+        "thresholds": (thresholds, 200),
+        "shallow": (shallow_thresholds, 100),
+        "verdicts": (verdicts, 1000),
+        "racing": (races, 24),
+        "halving": (halvings, 30),
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", help=f"of {', '.join(cases)}; by default all")
     parser.add_argument("--problems", type=int, help="how many of the main kind")
-    parser.add_argument("--first", type=int, default=0, help="settings were chosen from 1000 on")
+    parser.add_argument("--first", type=int, default=0, help="settings were chosen on 1000 and up")
     options = parser.parse_args()
     if unknown := set(options.cases) - set(cases):
         parser.error(f"unknown cases: {', '.join(unknown)}")

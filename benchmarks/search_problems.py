@@ -62,6 +62,54 @@ class ThresholdProblem:
 
 
 @dataclass
+class ShallowProblem:
+    """x runs from 0 to 1, and the chance of success is ceiling × logistic((x − middle) / width)."""
+
+    number: int
+    width: float
+    ceiling: float
+    shift: float = 0.0
+
+    @property
+    def middle(self) -> float:
+        return np.random.default_rng([5, self.number]).uniform(0.35, 0.65) + self.shift
+
+    @property
+    def threshold(self) -> float:
+        """Where half of the seeds succeed; infinite if they never do."""
+        if self.ceiling <= 0.5:
+            return math.inf
+        return self.middle - self.width * math.log(2 * self.ceiling - 1)
+
+    def scores(self, params: Mapping[str, Any], seed: int) -> list[float]:
+        chance = self.ceiling * expit((params["x"] - self.middle) / self.width)
+        return [float(np.random.default_rng([6, self.number, seed]).random() < chance)]
+
+
+def one_mode(mean: float) -> Callable[[np.random.Generator], float]:
+    return lambda rng: rng.normal(mean, 0.03)
+
+
+def two_modes(share: float) -> Callable[[np.random.Generator], float]:
+    def score(rng: np.random.Generator) -> float:
+        value = rng.normal(0.97, 0.015) if rng.random() < share else rng.normal(0.1, 0.1)
+        return float(np.clip(value, 0, 1))
+
+    return score
+
+
+# How a seed of each of two arms scores.
+ARMS = {
+    "no effect, one mode": (one_mode(0.5), one_mode(0.5)),
+    "no effect, two modes": (two_modes(0.5), two_modes(0.5)),
+    "a gain of 0.05": (one_mode(0.55), one_mode(0.5)),
+    "a gain of 0.3": (one_mode(0.8), one_mode(0.5)),
+    "90% against 20% succeed": (two_modes(0.9), two_modes(0.2)),
+    "equal means, the first fails 1 in 5": (two_modes(0.8), one_mode(0.7977)),
+}
+
+
+@dataclass
 class Surface:
     """Four parameters, each a list of 8 numbers. The best config truly scores 0.9."""
 

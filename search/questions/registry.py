@@ -16,6 +16,7 @@ from gensweep.search.questions.history import History
 from gensweep.search.questions.question import Question
 from gensweep.search.questions.racing.question import Racing
 from gensweep.search.questions.run_tables import configs_behind
+from gensweep.search.questions.settled.question import Settled
 from gensweep.search.questions.threshold.question import Threshold
 from gensweep.search.questions.tune.question import Tune
 from gensweep.search.store.database import Store
@@ -24,7 +25,7 @@ from gensweep.search.store.ledger import Ledger
 if TYPE_CHECKING:
     from gensweep.analysis.verdicts import Judgement
 
-QUESTIONS: list[type[Question[Any]]] = [Threshold, Tune, Racing]
+QUESTIONS: list[type[Question[Any]]] = [Threshold, Tune, Racing, Settled]
 """A sweep that asks none of these asks Compare."""
 
 

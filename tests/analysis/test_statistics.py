@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 
 from gensweep.analysis import statistics
-from gensweep.analysis.correlations import correlation_interval
+from gensweep.analysis.correlations import correlation_interval, within_interval
 from gensweep.analysis.intervals import within_interval
 from gensweep.analysis.report import check_claims, correlations, effects, paired_differences
 from gensweep.analysis.runs import Runs

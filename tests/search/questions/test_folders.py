@@ -12,6 +12,7 @@ WORDS = {
     "tune": r"\btuning|_tuning|\btuned?\b|(?<!from)_tuned?\b",
     "racing": r"\bracing|_racing|\brace\b",
     "confirm": r"confirm",
+    "settled": r"questions\.settled|SettledSettings|\bSettled\(",
 }
 MAY_NAME_ANY = (
     "search/questions/registry.py",
