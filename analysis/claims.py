@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator, model_valida
 
 from gensweep.analysis.conditions import parse_constraint
 
-Kind = Literal["mean", "difference", "trend", "correlation"]
+Kind = Literal["mean", "difference", "trend", "correlation", "estimate"]
 Verdict = Literal["supported", "contradicted", "inconclusive"]
 FITTED = "fitted"  # the column of results, and the condition of a claim
 
@@ -17,6 +17,7 @@ _KEYS: dict[Kind, tuple[set[str], set[str]]] = {
     "difference": ({"of", "minus"}, set()),
     "trend": ({"along"}, set()),
     "correlation": ({"against"}, {"method", "holding"}),
+    "estimate": (set(), set()),
 }
 
 
@@ -53,6 +54,8 @@ class Claim(_Strict):
     """A correlation's coefficient. Unset: `pearson`."""
     holding: str | None = None
     """A parameter or a metric to hold fixed in a correlation."""
+    estimate: str | None = None
+    """A quantity that the sweep's question estimates, such as `exponent`."""
     where: dict[str, Any] = Field(default_factory=dict)
     """Only configs with these values count."""
     requires: list[str] = Field(default_factory=list)
@@ -90,6 +93,8 @@ class Claim(_Strict):
         of, minus = self.of or {}, self.minus or {}
         if self.kind == "difference" and (of == minus or of.keys() != minus.keys()):
             raise ValueError("give `of` and `minus` the same parameters, with other values")
+        if self.estimate and self.requires:
+            raise ValueError("an estimate takes no `requires`")
         if self.above is None and self.below is None:
             raise ValueError("give it `above` or `below`, as in `above: 0`")
         if self.bounds[0] >= self.bounds[1]:

@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from gensweep.analysis.censoring import CENSORED_AT, Crossings, restricted
 from gensweep.analysis.intervals import STUDENT, Bounds, IntervalRule, is_accuracy, metric_range
 from gensweep.analysis.magnitude import LARGEST_DRAWN
 
@@ -85,10 +86,36 @@ class Runs:
         return " or ".join(dict.fromkeys(map(str, rules)))
 
     def by_seed(self, name: str) -> pd.DataFrame:
-        """A metric, or a numeric parameter, as [config, seed]; NaN where there is no value."""
+        """Return a metric, or a numeric parameter, as [config, seed]; NaN where there is no value.
+
+        A config with a censored run has none at all, since its other runs would flatter it.
+        """
         require_column(self.table, name)
         index = pd.MultiIndex.from_frame(self.table[["config", "seed"]])
-        return _numbers(self.table[name]).set_axis(index).unstack()
+        censored = self.table["config"][self.censored_at(name).notna()]
+        values = _numbers(self.table[name]).mask(self.table["config"].isin(censored))
+        return values.set_axis(index).unstack()
+
+    def censored_at(self, name: str) -> "pd.Series[float]":
+        """Return the last step of each run that never got to a value, and NaN for the others."""
+        return _numbers(self.table.get(name + CENSORED_AT, pd.Series(math.nan, self.table.index)))
+
+    def crossings(self, name: str) -> dict[int, Crossings]:
+        """Return each config's first crossings."""
+        table = pd.DataFrame({"step": _numbers(self.table[name]), "end": self.censored_at(name)})
+        return {
+            config: Crossings(own["step"].dropna().tolist(), own["end"].dropna().tolist())
+            for config in self.configs.index
+            if (own := table[self.table["config"] == config]).notna().any(axis=None)
+        }
+
+    def restricted(self, name: str) -> Self:
+        """Return the runs with a censored metric cut off at the step up to which all are known."""
+        steps = restricted(
+            np.array(_numbers(self.table[name]), float), np.array(self.censored_at(name), float)
+        )
+        table = self.table.drop(columns=name + CENSORED_AT).assign(**{name: steps})
+        return replace(self, table=table)
 
     def means(self, name: str) -> "pd.Series[float]":
         return self.by_seed(name).mean(axis=1)

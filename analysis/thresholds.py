@@ -162,14 +162,15 @@ def _chance_table(share: float, places: tuple[float, ...]) -> NDArray[np.float32
 class Posterior:
     """How likely each success curve is, given some runs. Their order does not matter."""
 
-    def __init__(self, share: float, trials: Sequence[Observation]) -> None:
+    def __init__(self, share: float, trials: Sequence[Observation], worth: float = 1) -> None:
+        """`worth` is how much a run counts: less than 1 if runs share their luck."""
         self._share, self._family, self._trials = share, _family(share), trials
         likelihood = np.ones(len(self._family.table))
         for place, succeeded in sorted(trials):
             chances = _chances(share, place)
             likelihood *= chances if succeeded else 1 - chances
             likelihood /= likelihood.max()
-        both = likelihood * self._family.table[:, -2:].T
+        both = likelihood**worth * self._family.table[:, -2:].T
         self._usual: Floats = both[0] / both[0].sum()
         self._weights: Floats = both[1] / both[1].sum()
 

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from gensweep.analysis import statistics
+from gensweep.analysis.censoring import opened
 from gensweep.analysis.claims import FITTED, Claim
 from gensweep.analysis.conditions import parse_constraint
 from gensweep.analysis.intervals import (
@@ -26,6 +27,7 @@ from gensweep.analysis.text import format_params
 
 _MOST_SEEDS = 1000
 _MANY_SEEDS = 30
+_NO_LARGER = "There is no difference larger than"
 _SMALL = 0.2  # of a metric's range; a bound on a difference that is wider says nothing
 
 
@@ -72,6 +74,8 @@ def judge(runs: Runs, claim: Claim) -> Judgement:
         meant = _meant(runs, claim)
         if claim.against:
             judged = _by_correlation(meant, claim, claim.against)
+        elif _count_censored(meant, claim, claim.metric):
+            judged = _with_censoring(meant, claim)
         else:
             judged = _by_seeds(meant, claim)
     except NoEstimateError as error:
@@ -80,7 +84,8 @@ def judge(runs: Runs, claim: Claim) -> Judgement:
         return judged
     sides = [runs.where(side) for side in claim.sides]
     if unmet := "; ".join(_unmet_conditions(pd.concat(side.table for side in sides), claim)):
-        judged = replace(judged, verdict="not tested", robust=False, reason=_sentence(unmet))
+        found = judged.found._replace(reason=unmet)
+        judged = Judgement(claim, found, "not tested", _sentence(unmet), judged.interval)
     if len(failed := pd.concat(side.failed for side in sides)):
         judged = judged.with_remark(
             f"{len(failed)} run(s) behind it {' or '.join(sorted({*failed['status']}))}, so "
@@ -97,7 +102,10 @@ def _sentence(clause: object) -> str:
 def _meant(runs: Runs, claim: Claim) -> Runs:
     names = (claim.metric, claim.against, claim.along, claim.holding)
     for name in (*names, *claim.sides[0]):
-        if name is not None and (name not in runs.table or runs.table[name].isna().all()):
+        if name is not None and (
+            name not in runs.table
+            or (runs.table[name].isna() & runs.censored_at(name).isna()).all()
+        ):
             raise NoEstimateError(f"no finished run has {name}")
     if claim.along and claim.along not in runs.parameters:
         raise NoEstimateError(f"the sweep does not vary {claim.along}")
@@ -116,6 +124,10 @@ def _unmet_conditions(table: pd.DataFrame, claim: Claim) -> Iterator[str]:
 
 
 def _by_correlation(runs: Runs, claim: Claim, against: str) -> Judgement:
+    if censored := sum(_count_censored(runs, claim, name) for name in (claim.metric, against)):
+        raise NoEstimateError(
+            f"{censored} run(s) never got there, and a correlation needs them all"
+        )
     method = claim.method or "pearson"
     found = statistics.correlation(runs, claim.metric, against, method, claim.holding)
     verdict, reason = claim.verdict(found.low, found.high), f"it rests on {found.n} configs"
@@ -155,13 +167,42 @@ def _by_seeds(runs: Runs, claim: Claim) -> Judgement:
     )
 
 
+def _count_censored(runs: Runs, claim: Claim, metric: str) -> int:
+    return sum(int(runs.where(side).censored_at(metric).count()) for side in claim.sides)
+
+
+def _with_censoring(runs: Runs, claim: Claim) -> Judgement:
+    """Judge by the steps up to where all runs are known. No side looks early for having fewer."""
+    metric, sides = claim.metric, [runs.where(side) for side in claim.sides]
+    table = pd.concat(side.table for side in sides)
+    runs = replace(runs, table=table, configs=pd.concat(side.configs for side in sides))
+    ends, cut = runs.censored_at(metric), runs.restricted(metric)
+    flags = replace(cut, table=cut.table.assign(**{metric: ends.notna().astype(float)}))
+    judged = _by_seeds(cut, claim)
+    found = opened(judged.found, float(seed_values(flags, claim, metric).values.mean()))
+    if claim.verdict(found.low, found.high) != judged.verdict:
+        reason = "The runs that never got there could overturn it, so train them for longer."
+        judged = replace(judged, verdict="inconclusive", robust=False, reason=reason)
+    elif judged.reason.startswith(_NO_LARGER):
+        judged = replace(judged, reason="It cannot be told from runs that stop so early.")
+    counts = (
+        f"{side.table[metric].count()} of {len(side.table)} runs"
+        + (f" with {format_params(values)}" if values else "")
+        for side, values in zip(sides, claim.sides, strict=True)
+    )
+    return replace(judged, found=found).with_remark(
+        f"{' and '.join(counts)} reached it. Later steps, and runs that never did, count as step "
+        f"{ends.min():g}."
+    )
+
+
 def _agreeing(claim: Claim, seeds: SeedValues) -> str:
     count = sum(claim.verdict(value, value) == "supported" for value in seeds.values)
     return f"{count} of {len(seeds.values)} seeds agree with the claim"
 
 
 def _no_larger(found: Estimate) -> str:
-    return f"There is no difference larger than {max(abs(found.low), abs(found.high)):.3g}"
+    return f"{_NO_LARGER} {max(abs(found.low), abs(found.high)):.3g}"
 
 
 def _why_settled(
@@ -195,7 +236,7 @@ def _why_open(claim: Claim, seeds: SeedValues, found: Estimate, rule: IntervalRu
 
 
 def _spell(claim: Claim) -> str:
-    quantity = f"mean {claim.metric}"
+    quantity = claim.estimate or f"mean {claim.metric}"
     if claim.of and claim.minus:
         quantity = (
             f"{claim.metric}, ({format_params(claim.of)}) minus ({format_params(claim.minus)})"

@@ -10,7 +10,16 @@ from typing import Any
 
 import numpy as np
 import optuna
-from search_problems import ARMS, SHAPES, ShallowProblem, Surface, ThresholdProblem, replay
+from scipy import stats
+from search_problems import (
+    ARMS,
+    SHAPES,
+    ScalingProblem,
+    ShallowProblem,
+    Surface,
+    ThresholdProblem,
+    replay,
+)
 from threadpoolctl import threadpool_limits
 
 from gensweep.analysis.thresholds import Posterior
@@ -132,6 +141,59 @@ def shallow_thresholds(numbers: range) -> Iterator[str]:
         )
 
 
+# Scaling laws
+
+Exponent = tuple[float, float, float, str]  # estimate, low, high, status
+ASKED = {"parameter": "n", "success": "score >= 0.9"}
+SCALING_SPACE = {"n": {"min": 3, "max": 3000, "log": True}, "width": ScalingProblem.WIDTHS}
+
+
+def one_law(problem: ScalingProblem, **keys: Any) -> Exponent:
+    keys = {"space": SCALING_SPACE, "budget": {"runs": 72}} | keys
+    with replay(problem.scores, threshold={**ASKED, "scales_with": "width"}, **keys) as (
+        history,
+        _,
+    ):
+        (row,) = history.answer().tables["scaling"]
+    return row["exponent"], row["low"], row["high"], row["status"]
+
+
+def law_on_a_grid(problem: ScalingProblem) -> Exponent:
+    values = [round(n) for n in np.geomspace(3, 3000, 12)]
+    return one_law(problem, space={**SCALING_SPACE, "n": values}, sampler="grid")
+
+
+def line_through_thresholds(problem: ScalingProblem) -> Exponent:
+    with replay(problem.scores, space=SCALING_SPACE, threshold=ASKED, budget={"runs": 72}) as (
+        history,
+        _,
+    ):
+        rows = [row for row in history.answer().tables["threshold"] if row["estimate"]]
+    if len(rows) < 3:
+        return math.nan, math.nan, math.nan, "not_found"
+    line = stats.linregress(*np.log([(row["width"], row["estimate"]) for row in rows]).T)
+    reach = stats.t.ppf(0.975, len(rows) - 2) * line.stderr
+    return line.slope, line.slope - reach, line.slope + reach, "power_law"
+
+
+def scaling_laws(numbers: range) -> Iterator[str]:
+    methods = {"scales_with": one_law, "grid": law_on_a_grid, "separate": line_through_thresholds}
+    for name, method in methods.items():
+        problems = [ScalingProblem(number) for number in numbers]
+        found = [(problem.exponent, *method(problem)) for problem in problems]
+        truth, estimate, low, high = np.array([r[:4] for r in found if r[4] == "power_law"]).T
+        yield (
+            f"straight, {name}, {len(found)} problems: rms error "
+            f"{np.sqrt(np.mean((estimate - truth) ** 2)):.3f}, coverage "
+            f"{np.mean((low <= truth) & (truth <= high)):.1%}, {dict(Counter(r[4] for r in found))}"
+        )
+    for kind in ("stops falling", "falls and rises"):
+        statuses = Counter(
+            one_law(ScalingProblem(n, kind))[3] for n in numbers[: len(numbers) // 2]
+        )
+        yield f"{kind}, scales_with, {statuses.total()} problems: {dict(statuses)}"
+
+
 # Verdicts
 
 
@@ -251,6 +313,7 @@ def main() -> None:
     cases = {
         "thresholds": (thresholds, 200),
         "shallow": (shallow_thresholds, 100),
+        "scaling": (scaling_laws, 150),
         "verdicts": (verdicts, 1000),
         "racing": (races, 24),
         "halving": (halvings, 30),

@@ -86,6 +86,27 @@ class ShallowProblem:
         return [float(np.random.default_rng([6, self.number, seed]).random() < chance)]
 
 
+class ScalingProblem:
+    """The threshold of n, from 3 to 3,000, goes as a power of the width, or bends midway."""
+
+    WIDTHS = (32, 64, 128, 256, 512, 1024)
+
+    def __init__(self, number: int, kind: str = "straight") -> None:
+        rng, self._number, self._kind = np.random.default_rng([8, number]), number, kind
+        self._level = rng.uniform(math.log(50), math.log(200))
+        self.exponent = rng.uniform(-1, 0.3 if kind == "straight" else -0.5)
+        self._spread = rng.uniform(0.15, 0.8)
+
+    def scores(self, params: Mapping[str, Any], seed: int) -> list[float]:
+        size = math.log(params["width"] / 181)
+        size = {"straight": size, "stops falling": min(size, 0), "falls and rises": -abs(size)}[
+            self._kind
+        ]
+        above = math.log(params["n"]) - self._level - self.exponent * size
+        rng = np.random.default_rng([9, self._number, params["width"], params["n"], seed])
+        return [float(rng.random() < expit(above / self._spread))]
+
+
 def one_mode(mean: float) -> Callable[[np.random.Generator], float]:
     return lambda rng: rng.normal(mean, 0.03)
 

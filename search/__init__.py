@@ -1,8 +1,8 @@
 """Describe a sweep, run it, and read its results.
 
-The layers, each of which may import only those after it: cli, api, cluster, execution, results,
-tracking, scheduling, planning, questions, store, definition. `ports` and `terminal`
-serve them all.
+The layers, each of which may import only those after it: cli, api, sweep_result, cluster,
+execution, results, tracking, scheduling, planning, questions, store, definition. `ports` and
+`terminal` serve them all.
 """
 
 from typing import TYPE_CHECKING
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from gensweep.data.errors import GensweepError, InputError
     from gensweep.search.api import Sweep
     from gensweep.search.definition.ranges import Choice, Float, Int
-    from gensweep.search.results.sweep_result import SweepResult, load_results
+    from gensweep.search.sweep_result import SweepResult, load_results
 
 __all__ = [
     "Choice",
@@ -33,7 +33,7 @@ _HOMES = {
     "InputError": "data.errors",
     "Int": "search.definition.ranges",
     "Sweep": "search.api",
-    "SweepResult": "search.results.sweep_result",
-    "load_results": "search.results.sweep_result",
+    "SweepResult": "search.sweep_result",
+    "load_results": "search.sweep_result",
 }
 __getattr__ = on_first_use(__name__, _HOMES)

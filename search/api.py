@@ -22,9 +22,9 @@ from gensweep.search.planning.reconcile import StartOptions
 from gensweep.search.questions.confirm.question import Confirm
 from gensweep.search.questions.registry import SweepFile, read_history, read_sweep
 from gensweep.search.results.status import exit_code
-from gensweep.search.results.sweep_result import SweepResult
 from gensweep.search.store.database import Store
 from gensweep.search.store.measurements import measured_in
+from gensweep.search.sweep_result import SweepResult
 from gensweep.trainables.loading import snapshots
 
 if TYPE_CHECKING:
@@ -67,6 +67,7 @@ class Sweep(SweepInPython):
         space: Parameters that vary, each with a list, a `Float`, `Int` or `Choice`, an Optuna
             distribution or a Ray Tune domain. Or a function of an Optuna trial.
         description: What the sweep asks.
+        derive: Further metrics, each from a run's curves, as in {"best": {"max": "accuracy"}}.
         objective: Metrics or parameters, each with "max" or "min".
         constraints: Conditions on a config's means, such as "id/accuracy >= 0.9".
         sampler: By default "gp" for racing, "tpe" given `configs` or a `budget`, else "grid".
@@ -75,7 +76,7 @@ class Sweep(SweepInPython):
         seeds: The seeds that every config trains on: a list, or a count n for 0 to n − 1. Or
             {"until": "settled", "max": 30}, which adds seeds where a claim is open.
         threshold: Asks how much is enough: a `parameter`, a `success` condition, and perhaps a
-            `share` and a `within`.
+            `share`, a `within` or a `scales_with`.
         tune: A `space` that is searched anew for each config, with its `configs` and `objective`.
         racing: Give seeds only to configs that could still be best; `seeds` is then the most.
         resources: The `cpu` and `gpu` shares that each run holds.
@@ -109,6 +110,7 @@ class Sweep(SweepInPython):
         fixed: Mapping[str, Any] | None = None,
         space: Mapping[str, Any] | SpaceFunction | None = None,
         description: str | None = None,
+        derive: Mapping[str, Mapping[str, Any]] | None = None,
         objective: Mapping[str, str] | None = None,
         constraints: Sequence[str] | None = None,
         sampler: str | None = None,
@@ -174,7 +176,7 @@ class Sweep(SweepInPython):
         if history.sweep.state == "aborted":
             errors = (run.error or history.problem(run) for run in history.all_runs())
             raise GensweepError(f"{history.sweep.note}\n{next(filter(None, errors), '')}")
-        return SweepResult(history)
+        return SweepResult(history, lambda: self._plan().tasks)
 
     def submit(
         self,

@@ -64,7 +64,7 @@ def check_claims(
 
     It is `supported` if the 95% interval lies inside the claimed range, `contradicted` if it lies
     outside, and else `inconclusive`; but `not tested` if a run misses what it `requires`. It is
-    `robust` if the cautious interval agrees, and `reason` says why in a sentence.
+    `robust` if the cautious interval agrees, and `explanation` says why in a sentence.
     """
     grouped = Runs.of(runs, parameters)
     return claims_table([judge(grouped, Claim.model_validate(claim)) for claim in claims])

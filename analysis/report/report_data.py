@@ -89,7 +89,7 @@ class QuestionReport:
     chosen: Mapping[str, str] = field(default_factory=dict)
     """The parameters that it chose for each config, each with a word for how."""
     finding: Blocks | None = None
-    """A first screen of its own. Then `sections` take the place of those on configs' means."""
+    """A first screen of its own. If the configs were drawn, none of their means is shown."""
     sections: Mapping[str, Blocks] = field(default_factory=dict)
 
 
@@ -111,6 +111,8 @@ class ReportData:
     fit: Fit | None = None
     measured: Sequence[str] = ()
     """Metrics that were added after training."""
+    crossings: Mapping[str, str] = field(default_factory=dict)
+    """The metrics that are the first step to meet a condition, each with that condition."""
     baseline: Mapping[str, Any] = field(default_factory=dict)
     judgements: Sequence[Judgement] = ()
     published: Published | None = None
@@ -124,7 +126,7 @@ class ReportData:
     @property
     def compares_configs(self) -> bool:
         """Whether configs' means are its result."""
-        return self.question.finding is None
+        return self.question.finding is None or not self.question.is_sampled
 
     @property
     def main_metric(self) -> str:
@@ -133,7 +135,11 @@ class ReportData:
     @cached_property
     def ranked(self) -> list[int]:
         """The configs that have the main metric, from its lowest mean to its highest."""
-        return list(self.runs.means(self.main_metric).dropna().sort_values().index)
+        return (
+            list(self.runs.means(self.main_metric).dropna().sort_values().index)
+            if self.metrics
+            else []
+        )
 
     @cached_property
     def differences(self) -> tuple[int, pd.DataFrame] | None:

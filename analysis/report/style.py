@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
-from matplotlib.ticker import LogLocator, MaxNLocator
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 from numpy.typing import ArrayLike
 
 from gensweep.analysis.intervals import Floats
@@ -75,6 +75,16 @@ def set_xticks(axes: Axes, places: Sequence[float], labels: Sequence[str]) -> No
     slanted = len(labels) * max(map(len, labels), default=0) > 32
     look: dict[str, Any] = {"rotation": 30, "ha": "right", "rotation_mode": "anchor"}
     axes.set_xticks(places, labels, **(look if slanted else {}))
+
+
+def use_log_axis(axes: Axes, which: str, ends: tuple[float, float]) -> None:
+    """Make the x or the y axis logarithmic between these ends, with plain numbers as its ticks."""
+    axes.set(**{f"{which}scale": "log", f"{which}lim": ends})
+    axis, decades = axes.xaxis if which == "x" else axes.yaxis, np.log10(ends[1] / ends[0])
+    subs = (1,) if decades > 3 else (1, 3) if decades > 1.6 else (1, 2, 5)
+    axis.set_major_locator(LogLocator(subs=subs) if decades > 0.9 else MaxNLocator(6))
+    axis.set_major_formatter(FuncFormatter(lambda value, _: format_value(float(value))))
+    axis.set_minor_formatter(NullFormatter())
 
 
 def dots(axes: Axes, x: ArrayLike, y: ArrayLike, size: float, color: str, **look: Any) -> Line2D:

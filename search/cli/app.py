@@ -104,6 +104,7 @@ def results(
     thresholds: Annotated[
         bool, typer.Option("--thresholds", help="A row for each threshold.")
     ] = False,
+    scaling: Annotated[bool, typer.Option("--scaling", help="A row for each exponent.")] = False,
     claims: Annotated[bool, typer.Option("--claims", help="Each claim's verdict.")] = False,
     tuning: Annotated[bool, typer.Option("--tuning", help="A row for each tuning run.")] = False,
     output_format: FormatOption = "table",
@@ -113,13 +114,33 @@ def results(
     debug: DebugOption = False,
 ) -> None:
     """Print a sweep's results."""
-    tables = {"threshold": thresholds, "tune": tuning, "claims": claims}
+    tables = {"threshold": thresholds, "scaling": scaling, "tune": tuning, "claims": claims}
     if runs + sum(tables.values()) > 1:
-        raise typer.BadParameter("give only one of --runs, --thresholds, --claims and --tuning.")
+        raise typer.BadParameter(
+            "give only one of --runs, --thresholds, --scaling, --claims and --tuning."
+        )
     which: dict[str, Any] = {"runs": runs, "output_format": output_format}
     if any(tables.values()):
         which["asked"] = next(table for table, is_asked in tables.items() if is_asked)
     _backend(store, cluster, address).results(name, **which)
+
+
+@app.command()
+def compare(
+    a: NameArgument,
+    b: NameArgument,
+    output_format: FormatOption = "table",
+    store: StoreOption = None,
+    cluster: ClusterOption = None,
+    address: AddressOption = None,
+    debug: DebugOption = False,
+) -> None:
+    """Print sweep B less sweep A, paired by config and seed, and what else differs."""
+    from gensweep.search.results.comparison import print_comparison
+    from gensweep.search.terminal import say
+
+    _backend(store, cluster, address).fetch([a, b], say)
+    print_comparison(a, b, store, output_format)
 
 
 @app.command()
@@ -166,7 +187,9 @@ def measure(
     name: NameArgument,
     function: Annotated[
         str,
-        typer.Argument(help="file.py:function, which takes a trained task and returns metrics."),
+        typer.Argument(
+            help="file.py:function, which takes a trained task or a folder, and returns metrics."
+        ),
     ],
     inline: InlineOption = False,
     store: StoreOption = None,

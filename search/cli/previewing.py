@@ -55,6 +55,7 @@ def _aims(plan: Plan) -> Iterator[str]:
         goals = [f"{way} {name}" for name, way in plan.design.objective.items()]
         yield f"Objective: {', '.join([*goals, *map(str, spec.constraints)]) or 'none'}"
     yield from plan.design.aims
+    yield from (f"Derived: {name} is {how}" for name, how in spec.derive.items())
     if (early := spec.early_stopping) and early.method == "halving":
         first = f"step {early.min_steps}" if early.min_steps else "the first report"
         factor = f"{early.factor:g}"

@@ -1,6 +1,6 @@
 """What a sweep says about its results, checked against its tasks before any run."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from gensweep.analysis.claims import FITTED, Claim, Published
@@ -10,9 +10,26 @@ from gensweep.search.definition.ranges import Choice
 from gensweep.search.definition.space import are_numbers
 from gensweep.search.definition.spec import SweepSpec
 from gensweep.search.definition.task_plan import TaskPlan, prefix_errors
+from gensweep.trainables.task import TIME_METRICS
 
 
-def check_report_keys(spec: SweepSpec, tasks: Mapping[str, TaskPlan]) -> None:
+def check_derived(spec: SweepSpec, tasks: Mapping[str, TaskPlan]) -> None:
+    """Raise InputError for a derived metric whose name is taken, or whose curve cannot exist."""
+    parameters = {name for task in tasks.values() for name in task.example().params}
+    for name, how in spec.derive.items():
+        with prefix_errors(f"derive.{name}: "):
+            if name in parameters or any(name in task.runnable.metrics for task in tasks.values()):
+                raise InputError("the task has a metric or a parameter of that name. Rename it.")
+            for curve in how.curves:
+                if curve in {*parameters, *spec.derive, *TIME_METRICS}:
+                    raise InputError(f"{curve} has no curve. Name a metric that the task reports.")
+                _check_some_task_has(curve, tasks)
+
+
+def check_report_keys(
+    spec: SweepSpec, tasks: Mapping[str, TaskPlan], estimates: Sequence[str]
+) -> None:
+    """Raise InputError for a key that makes no sense. `estimates` are the question's quantities."""
     for name, value in spec.baseline.items():
         owners = [task for task in tasks.values() if name in task.ranges()]
         with prefix_errors(f"baseline.{name}: "):
@@ -33,6 +50,9 @@ def check_report_keys(spec: SweepSpec, tasks: Mapping[str, TaskPlan]) -> None:
                     raise InputError(f"results get a column {FITTED!r}. Rename that parameter.")
     for place, claim in enumerate(spec.claims):
         with prefix_errors(f"claims.{place}: "):
+            if claim.estimate and claim.estimate not in estimates:
+                hint = suggest(claim.estimate, estimates) if estimates else "Claim a `mean`."
+                raise InputError(f"the sweep's question estimates no {claim.estimate!r}. {hint}")
             for task in _meant(claim, tasks):
                 _check_claim(claim, task)
                 if FITTED in claim.requires and not _fit_of(spec, task):
@@ -67,7 +87,8 @@ def _meant(assertion: Claim | Published, tasks: Mapping[str, TaskPlan]) -> Itera
 
 def _check_claim(claim: Claim, task: TaskPlan) -> None:
     required = (parse_constraint(text).name for text in claim.requires if text != FITTED)
-    for name in filter(None, (claim.metric, claim.against, claim.along, claim.holding, *required)):
+    metric = None if claim.estimate else claim.metric
+    for name in filter(None, (metric, claim.against, claim.along, claim.holding, *required)):
         task.check_name(name)
     for key, name in (("along", claim.along or ""), ("against", claim.against or "")):
         allowed = task.ranges().get(name)

@@ -17,6 +17,7 @@ from pydantic import (
 from gensweep.analysis.claims import Claim, Published
 from gensweep.analysis.conditions import Constraint, FitRule, parse_constraint
 from gensweep.data.errors import InputError, suggest
+from gensweep.search.definition.derive import Derivation
 from gensweep.search.definition.ranges import plain
 from gensweep.search.definition.samplers import SAMPLERS
 from gensweep.search.definition.settings import (
@@ -49,6 +50,8 @@ class SharedKeys(Settings):
     For a `command`, `!name` hides a file or empties a folder."""
     shared: list[str] = Field(default_factory=list)
     """For a `command`: folders that all its runs may write to, such as a download cache."""
+    derive: dict[str, Derivation] = Field(default_factory=dict, max_length=100)
+    """Further metrics, each computed from a run's curves, as in `{best: {max: val/accuracy}}`."""
     objective: Objective = Field(default_factory=dict)
     """Metrics or parameters, each with `max` or `min`. Unset: `ood/accuracy`, if there is one."""
     constraints: list[Constraint] = Field(default_factory=list)

@@ -17,6 +17,7 @@ from pydantic import TypeAdapter, ValidationError
 from gensweep.data.errors import InputError, brief, suggest
 from gensweep.data.files import digest
 from gensweep.search.definition import space as spaces
+from gensweep.search.definition.derive import Derivation
 from gensweep.search.definition.identity import Version, config_key
 from gensweep.search.definition.ranges import (
     Choice,
@@ -93,6 +94,7 @@ class TaskPlan:
     added: AddedSpace = field(default_factory=AddedSpace)
     measured: Collection[str] | None = ()  # see `Plan`
     kept: Mapping[str, Any] = field(default_factory=dict)  # stored values, in place of defaults
+    derived: Mapping[str, Derivation] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self._seals: dict[tuple[tuple[str, Path], ...], DataSeal] = {}
@@ -342,7 +344,13 @@ class TaskPlan:
         of_data = self.runnable.data_metrics(
             self.config_class.model_validate(self.example().params)
         )
-        metrics = [*self.runnable.metrics, *of_data, *(self.measured or ()), *TIME_METRICS]
+        metrics = [
+            *self.runnable.metrics,
+            *of_data,
+            *(self.measured or ()),
+            *self.derived,
+            *TIME_METRICS,
+        ]
         return [*metrics, *self.config_class.model_fields, *self.example().axes]
 
     def check_name(self, name: str) -> None:
@@ -355,6 +363,8 @@ class TaskPlan:
 
     def check_goal(self, name: str) -> None:
         """Check a name by which a sweep chooses. Choosing by a test metric spoils the test."""
+        for curve in self.derived[name].curves if name in self.derived else ():
+            self.check_goal(curve)
         if (
             name.startswith("test/")
             and f"ood/{name.removeprefix('test/')}" in self.runnable.metrics

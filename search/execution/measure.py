@@ -21,7 +21,7 @@ from gensweep.search.store.records import RunRecord
 from gensweep.search.terminal import print_line, say
 from gensweep.search.tracking.tracker import Tracker
 from gensweep.trainables.loading.function_task import takes
-from gensweep.trainables.loading.kinds import find_code
+from gensweep.trainables.loading.kinds import find_code, find_task
 from gensweep.trainables.loading.source import TaskSource
 from gensweep.trainables.runtime.records import Outcome, Progress, RunOrder
 from gensweep.trainables.task import TIME_METRICS
@@ -40,10 +40,18 @@ class Tally:
     """Each with the run's description."""
 
 
-def find_measurement(reference: str) -> TaskSource:
-    function = find_code("function", reference, Path.cwd())
-    if not takes(function.load_object(), 1):
-        raise InputError(f"function: {reference} must take one argument, the trained task.")
+def find_measurement(reference: object) -> TaskSource:
+    here = Path.cwd()
+    function = (
+        find_task(reference, here)
+        if callable(reference)
+        else find_code("function", str(reference), here)
+    )
+    if not any(takes(function.load_object(), count) for count in (1, 2)):
+        raise InputError(
+            f"function: {function.label} must take one argument, the trained task or a script's "
+            "folder. It may take the run's curve as a second."
+        )
     return function
 
 
@@ -90,6 +98,7 @@ class _Measuring(Work):
     def __init__(self, ledger: Ledger, function: TaskSource, tasks: Tasks | None) -> None:
         """Raises InputError before anything is measured."""
         self._ledger, self._function = ledger, function
+        self._takes_curve = not takes(function.load_object(), 1)
         kept = {key for key, c in ledger.configs.items() if c.role != "trial" and not c.dropped}
         finished = [r for r in ledger.all_runs() if r.status == "finished" and r.key in kept]
         if not finished:
@@ -122,8 +131,9 @@ class _Measuring(Work):
 
     def begin(self, run_id: RunId, order: RunOrder) -> tuple[RunRecord, RunOrder]:
         task = replace(order.task, files={**self._function.files, **order.task.files})
-        key, seed = run_id
-        return self._ledger.runs[key][seed], replace(order, task=task, measure=self._function)
+        run = self._ledger.runs[run_id[0]][run_id[1]]
+        curve = self.history.points(run) if self._takes_curve else None
+        return run, replace(order, task=task, measure=self._function, curve=curve)
 
     def interrupted(self, run: RunRecord) -> None:
         """The run stays finished, and is measured the next time."""

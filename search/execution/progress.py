@@ -107,7 +107,9 @@ class ProgressView:
                 self._history.required_metrics(run.purpose) or default_display_metrics([run])[:2]
             )
             result = ", ".join(
-                f"{n} {format_value(run.metrics[n])}" for n in names if n in run.metrics
+                f"{n} {format_value(run.metrics.get(n, 'not reached'))}"
+                for n in names
+                if n in run.metrics or n in run.censored
             )
         self._say_line(f"{self._history.describe_run(run)}: {run.status}", result)
 

@@ -14,6 +14,7 @@ from gensweep.search.execution.work import Work
 from gensweep.search.questions.question import Tasks
 from gensweep.search.scheduling.pruner import RunId
 from gensweep.search.scheduling.scheduler import Scheduler
+from gensweep.search.store.derived import why_underivable
 from gensweep.search.store.records import RunRecord, RunStatus
 from gensweep.search.terminal import say
 from gensweep.trainables.loading.data_files import data_paths
@@ -86,13 +87,18 @@ class Training(Work):
         self._view.started(run)
         return run, replace(
             order,
-            required_metrics=tuple(self.history.required_metrics(run.purpose)),
+            required_metrics=tuple(self._required_curves(run)),
             until_step=run.until_step,
             counts_reports=pruner.counts_reports,
             timeout_seconds=spec.timeout_minutes and 60 * spec.timeout_minutes,
             checkpoint_seconds=spec.checkpoint_seconds,
             report_seconds=0 if pruner.watches_curves else min(1, spec.checkpoint_seconds),
         )
+
+    def _required_curves(self, run: RunRecord) -> list[str]:
+        """Return what a run must report: the required metrics, or what they are derived from."""
+        derive, names = self.history.spec.derive, self.history.required_metrics(run.purpose)
+        return [curve for n in names for curve in (derive[n].curves if n in derive else [n])]
 
     def record(self, run: RunRecord, progress: Progress) -> bool:
         self._view.heard(run)
@@ -150,7 +156,7 @@ class Training(Work):
             f"Heard from {source}: {first_few(names, 20)}." for source, names in sources.items()
         )
         known = {*heard, *TIME_METRICS, *self.history.configs[run.key].params}
-        lacking = [n for n in self.history.required_metrics(run.purpose) if n not in known]
+        lacking = [n for n in self._required_curves(run) if n not in known]
         if not heard:
             self._why_hopeless = "The first run reported no metric, so the sweep stopped."
         elif lacking:
@@ -177,7 +183,7 @@ class Training(Work):
                 run = self._concluded(run, outcome)
             elif is_stopped:
                 run = replace(run, status="stopped", ended=time.time())
-            self._ledger.save_run(run)
+            run = self._ledger.save_run(run)
         if run.status != "running":
             self._after_end(run)
         return run.status == "running"
@@ -206,7 +212,9 @@ class Training(Work):
         self._ledger.store.drop_checkpoint_if_over(run)
         self._scheduler.run_ended(run.key)
         self._view.ended(run)
-        problem = self.history.problem(run)
+        spec, problem = self.history.spec, self.history.problem(run)
+        if run.status == "finished" and not self._any_scored and len(spec.tasks) == 1:
+            self._why_hopeless = why_underivable(spec.derive, [run]) or self._why_hopeless
         self._any_scored |= run.status in ("finished", "paused") and problem is None
         if problem and not self._any_scored:
             self._first_errors.setdefault(problem, set()).add(run.key)

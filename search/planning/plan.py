@@ -9,7 +9,7 @@ from typing import Any
 
 from gensweep.data.errors import InputError
 from gensweep.data.files import digest
-from gensweep.search.definition.check_claims import check_report_keys
+from gensweep.search.definition.check_claims import check_derived, check_report_keys
 from gensweep.search.definition.settings import MAX_RUNS
 from gensweep.search.definition.spec import SweepSpec
 from gensweep.search.definition.stored_spec import StoredSpec, StoredTask, TaskInfo
@@ -76,9 +76,10 @@ class Plan:
         self.is_for_store = False
         """Whether it already has the values that the sweep was stored with."""
         self.tasks = self._plan_tasks(kept or {})
+        check_derived(self.spec, self.tasks)
         self.design = self.question.check(self.tasks)
         self._check_goals()
-        check_report_keys(self.spec, self.tasks)
+        check_report_keys(self.spec, self.tasks, self.question.estimates)
         self.planned_runs = self._count_runs()
         log.info("planned %s: %s runs", self.spec.name, self.planned_runs or "endless")
         self.warnings = [*dict.fromkeys(w for t in self.tasks.values() for w in self._warnings(t))]
@@ -105,7 +106,14 @@ class Plan:
                 raise InputError(f"tasks: two tasks are called {source.label!r}. Rename one.")
             prefix, added = f"tasks.{source.label}." * bool(spec.tasks), self.question.added_space()
             tasks[source.label] = TaskPlan(
-                source, section, folder, prefix, added, self.measured, kept.get(source.label, {})
+                source,
+                section,
+                folder,
+                prefix,
+                added,
+                self.measured,
+                kept.get(source.label, {}),
+                spec.derive,
             )
             tasks[source.label].example()  # it raises if no config is possible
         return tasks
@@ -121,7 +129,7 @@ class Plan:
                     raise InputError(f"{key}: {name} is {value!r}, not a number. Name a metric.")
         if spec.budget.target is not None and not objective:
             raise InputError("budget.target: it is a value of the objective. Give an `objective`.")
-        has_curve = not any(name.startswith("time/") for name in objective)
+        has_curve = not any(name.startswith("time/") or name in spec.derive for name in objective)
         if spec.early_stopping and not (has_curve and is_one_metric(objective, self.tasks)):
             raise InputError("early_stopping: it needs one objective, which has a curve.")
 

@@ -14,6 +14,7 @@ from gensweep.search.definition.task_plan import Candidate, ImpossibleError, Tas
 from gensweep.search.planning.edits import Edits
 from gensweep.search.planning.plan import Plan
 from gensweep.search.store.database import Store
+from gensweep.search.store.derived import why_underivable
 from gensweep.search.store.ledger import Ledger
 from gensweep.search.store.names import set_aside
 from gensweep.search.store.records import FAILURES, ConfigRecord, SweepRecord
@@ -87,6 +88,9 @@ def reconcile(plan: Plan, ledger: Ledger, *, keep_runs: bool = False) -> Compari
             f"name=...), or add --restart to set the old results aside under a numbered "
             f"name.{keeping}"
         )
+    finished = [r for r in ledger.all_runs() if r.status == "finished" and r.key in comparison.kept]
+    if len(plan.tasks) == 1 and (why := why_underivable(plan.spec.derive, finished)):
+        raise InputError(why)
     return comparison
 
 
@@ -150,6 +154,7 @@ def open_sweep(store: Store, plan: Plan, options: StartOptions) -> tuple[Ledger,
                 sweep.claims_stated = {c.identity: since for c in claims} | sweep.claims_stated
             sweep.spec = written
             store.save_sweep(sweep)
+            ledger.derive_anew()
     return ledger, list(comparison.kept.values())
 
 

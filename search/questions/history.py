@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import ClassVar
 
-from gensweep.analysis.conditions import Constraint, FitRule
+from gensweep.analysis.conditions import Constraint, FitRule, parse_constraint
 from gensweep.analysis.intervals import (
     Bounds,
     Estimate,
@@ -16,7 +16,13 @@ from gensweep.analysis.intervals import (
 )
 from gensweep.analysis.text import format_params, format_value
 from gensweep.search.definition.stored_spec import StoredSpec, StoredTask, TaskInfo
-from gensweep.search.questions.scores import ConfigStatus, Goals, Summary, shared_metrics
+from gensweep.search.questions.scores import (
+    ConfigStatus,
+    Goals,
+    Summary,
+    crossings_of,
+    shared_metrics,
+)
 from gensweep.search.store.ledger import Ledger
 from gensweep.search.store.records import FAILURES, ConfigRecord, RunRecord
 from gensweep.trainables.runtime.records import CurvePoint
@@ -27,9 +33,9 @@ class Rules:
 
     purposes: ClassVar[Sequence[str]] = ("sweep",)
     """The purposes of its own runs. A run with any other comes from a follow-up."""
-    seeds_vary: ClassVar[bool] = False
+    seeds_vary = False
     """Whether a config is complete with however many seeds it has been given."""
-    finding_columns: ClassVar[Sequence[str]] = ()
+    finding_columns: Sequence[str] = ()
     """The metrics of its findings. If it has any, they are its result, and not configs' means."""
 
     def counts(self, history: "History", run: RunRecord) -> bool:
@@ -75,6 +81,11 @@ class History:
     def goals(self) -> Goals:
         return Goals(self.spec.objective, self.spec.constraints)
 
+    @property
+    def crossings(self) -> list[str]:
+        """The derived metrics that a run lacks if it never meets their condition."""
+        return [name for name, how in self.spec.derive.items() if how.first]
+
     def points(self, run: RunRecord) -> list[CurvePoint]:
         """Return a run's curve. The store must still be open."""
         return self._ledger.store.points(run)
@@ -109,7 +120,8 @@ class History:
         """Return every bound that the sweep holds a metric against."""
         fits = (self.fit_rule(task) for task in self.spec.tasks)
         of_fits = [rule for fit in fits if fit for rule in fit.conditions]
-        return [*self.spec.constraints, *self.rules.conditions(), *of_fits]
+        crossings = (parse_constraint(how.first) for how in self.spec.derive.values() if how.first)
+        return [*crossings, *self.spec.constraints, *self.rules.conditions(), *of_fits]
 
     def metric_ranges(self, task: str) -> dict[str, tuple[float, float] | None]:
         """Return the ranges that the task declares, and over them the sweep's."""
@@ -153,6 +165,10 @@ class History:
             for end in ("low", "high", *cautious):
                 own = f"interval/{name}_{end}" if f"{name}_{end}" in names else f"{column}_{end}"
                 columns[own] = None if math.isnan(found[end]) else found[end]
+        for name in self.crossings:
+            if found_so_far := crossings_of(runs, name):
+                columns.setdefault(f"{name}_reached", found_so_far.reached)
+                columns.setdefault(f"{name}_median", found_so_far.median)
         return columns
 
     def info(self, task: str) -> TaskInfo:
@@ -197,7 +213,7 @@ class History:
         return [
             name
             for name in self.required_metrics(run.purpose)
-            if name not in run.metrics and name not in numeric
+            if name not in run.metrics and name not in run.censored and name not in numeric
         ]
 
     def problem(self, run: RunRecord) -> str | None:
@@ -226,10 +242,12 @@ class History:
         return f"{config.task} {varied}".rstrip() if with_task else varied
 
     def scores(self, summary: Summary) -> str:
-        names = (name for name in self.goals.objective if name in summary.metrics)
-        return (
-            ", ".join(f"{name} {format_value(summary.value(name))}" for name in names) or "feasible"
-        )
+        texts = [
+            f"{name} {format_value(summary.value(name)) if name in summary.metrics else crossed}"
+            for name in self.goals.objective
+            if (crossed := crossings_of(summary.scored, name)) or name in summary.metrics
+        ]
+        return ", ".join(texts) or "feasible"
 
     def describe_run(self, run: RunRecord) -> str:
         name = f"{self.describe(run.key)} seed={run.seed}"

@@ -97,6 +97,8 @@ class Question(Rules, ABC, Generic[SettingsType]):
     """The type of that key's value."""
     refuses: ClassVar[Mapping[str, str]] = {}
     """The shared keys that cannot stand beside it, each with the reason."""
+    estimates: Sequence[str] = ()
+    """The quantities of its own that a claim may speak of; `judge` answers for them."""
     memory: Any = None
     """What it must know of earlier starts that their runs do not show, as JSON."""
     smallest_request = 1

@@ -3,6 +3,7 @@
 from collections.abc import Container, Iterable
 from typing import TYPE_CHECKING
 
+from gensweep.analysis.censoring import CENSORED_AT
 from gensweep.analysis.claims import FITTED, Claim
 from gensweep.search.questions.answer import Row
 from gensweep.search.questions.history import History
@@ -34,7 +35,9 @@ def run_row(history: History, run: RunRecord, **more: object) -> Row:
         "dtype_used": run.dtype,
         "micro_batch_used": run.micro_batch,
     }
-    return config_row(history.configs[run.key], standing, run.metrics)
+    crossings = {name: run.metrics.get(name) for name in history.crossings}
+    crossings |= {name + CENSORED_AT: run.censored.get(name) for name in history.crossings}
+    return config_row(history.configs[run.key], standing, run.metrics | crossings)
 
 
 def config_row(config: ConfigRecord, standing: Row, metrics: Row) -> Row:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
+from gensweep.analysis.censoring import Crossings
 from gensweep.analysis.conditions import Constraint
 from gensweep.search.definition.settings import COST_SIGN
 from gensweep.search.store.records import FAILURES, ConfigRecord, RunRecord
@@ -35,9 +36,17 @@ def shared_metrics(runs: Sequence[RunRecord]) -> dict[str, tuple[float, float | 
     }
 
 
+def crossings_of(runs: Sequence[RunRecord], name: str) -> Crossings | None:
+    """Return when these runs first met a condition; None unless each did or is censored."""
+    if not runs or not all(name in run.metrics or name in run.censored for run in runs):
+        return None
+    steps = [run.metrics[name] for run in runs if name in run.metrics]
+    return Crossings(steps, [run.censored[name] for run in runs if name in run.censored])
+
+
 def default_display_metrics(runs: Iterable[RunRecord]) -> list[str]:
     """Return what to show if no metric was asked for. A test with an `ood/` twin is not."""
-    names = dict.fromkeys(name for run in runs for name in run.metrics)
+    names = dict.fromkeys(name for run in runs for name in (*run.derived, *run.metrics))
     unseen = {f"test/{name.removeprefix('ood/')}" for name in names if name.startswith("ood/")}
     return [name for name in names if not name.startswith("time/") and name not in unseen]
 
@@ -60,9 +69,11 @@ class Summary:
         return shared_metrics(self.scored)
 
     def value(self, name: str) -> float | None:
-        """A metric's mean, or a numeric parameter."""
+        """Return a metric's mean or a numeric parameter; if censored, the steps per crossing."""
         if name in self.metrics:
             return self.metrics[name][0]
+        if crossings := crossings_of(self.scored, name):
+            return crossings.steps_per_crossing
         value = self.config.params.get(name)
         return value if isinstance(value, int | float) else None
 

@@ -17,6 +17,7 @@ from gensweep.analysis.text import duration, format_params
 from gensweep.search.questions.registry import StoredHistory
 from gensweep.search.questions.run_tables import grouped_runs, parameter_column
 from gensweep.search.questions.scores import Summary, default_display_metrics
+from gensweep.search.results.answers import unmeasured
 from gensweep.search.store.measurements import measured_names
 from gensweep.search.store.records import FAILURES, RunRecord
 from gensweep.trainables.config import DEFAULT_PRESET
@@ -52,20 +53,23 @@ def report_data(history: StoredHistory, task: str) -> ReportData:
             return pd.DataFrame()
 
     section, published, about = spec.tasks[task], spec.published, history.info(task)
-    label = Labels({**about.titles, **spec.labels}, about.descriptions)
+    derived = {name: str(how) for name, how in spec.derive.items()}
+    words = {name: name.replace("_", " ") for name in derived}
+    label = Labels(words | about.titles | spec.labels, about.descriptions | derived)
     cited = published and published.task in (None, task)
     return ReportData(
         title=f"{history.sweep.name}: {task}" if len(spec.tasks) > 1 else history.sweep.name,
         runs=runs,
         metrics=_metrics(history, runs, finished),
         measured=list(filter(runs.has, measured_names(finished))),
+        crossings={name: str(spec.derive[name].first) for name in history.crossings},
         description=spec.description,
         preset=section.preset,
         label=label,
         methods=_methods(history, task, question, [*map(label, varied)], finished),
         failures=_failures(history, summaries),
         fit=_fit(history, task, runs, list(usable.values())),
-        warnings=[*_warnings(history, summaries), *question.warnings],
+        warnings=[*_warnings(history, summaries), *unmeasured(history), *question.warnings],
         baseline={n: v for n, v in spec.baseline.items() if n in varied},
         judgements=history.judgements(task),
         published=published if cited else None,
@@ -126,12 +130,14 @@ def _failures(history: StoredHistory, summaries: Sequence[Summary]) -> list[Fail
 
 def _metrics(history: StoredHistory, runs: Runs, finished: Sequence[RunRecord]) -> list[str]:
     """The goals and the accuracies, the first objective last; failing those, whatever there is."""
-    reported = {name for run in finished for name in run.metrics}
-    goals = [name for name in history.goals.names if name in reported]
+    # A first crossing has a section of its own, which allows for the runs that never cross.
+    reported = {name for run in finished for name in run.metrics} - {*history.crossings}
+    claimed = [claim.metric for claim in history.spec.claims[:1]]
+    goals = [name for name in history.required_metrics() or claimed if name in reported]
+    goals = goals or [how.curve for how in history.spec.derive.values() if how.first][:1]
     wanted = dict.fromkeys([*goals, *(name for name in reversed(_ACCURACIES) if name in reported)])
-    chosen = list(filter(runs.has, wanted)) or list(
-        filter(runs.has, default_display_metrics(finished))
-    )
+    others = (name for name in default_display_metrics(finished) if name in reported)
+    chosen = list(filter(runs.has, wanted)) or list(filter(runs.has, others))
     return chosen[: max(_MOST_METRICS, len(goals))][::-1]
 
 
@@ -155,6 +161,7 @@ def _methods(
         f"These results rest on {counted(len(runs), 'run')} of {configs}, from "
         f"{question.design}{f' over {listed(varied)}' if varied else ''}, with {seeds}.",
         *filter(None, [question.method]),
+        *(f"{name} is {how}." for name, how in history.spec.derive.items()),
         *history.sweep.kept_despite,
     ]
     if runs:

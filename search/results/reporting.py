@@ -8,6 +8,8 @@ from pathlib import Path
 from gensweep.analysis.report.page import compose, save
 from gensweep.data.errors import GensweepError, InputError
 from gensweep.search.questions.registry import StoredHistory
+from gensweep.search.results.comparison import Comparison
+from gensweep.search.results.comparison_report import comparison_chapters
 from gensweep.search.results.report_inputs import report_data
 from gensweep.search.store.database import Store
 from gensweep.search.terminal import say
@@ -31,6 +33,8 @@ def report(
         subjects = [
             report_data(history, task) for history in histories for task in history.spec.tasks
         ]
+        if len(histories) == 2:
+            subjects[:0] = comparison_chapters(Comparison(*histories), subjects[0].label)
         made = compose(subjects, ", ".join(names))
         default = store.report_folder(names)
     if out is None:

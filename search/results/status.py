@@ -101,7 +101,7 @@ def state_of(history: StoredHistory, live: bool, *, is_queued: bool = False) -> 
 def print_summary(name: str, store: Path | None) -> None:
     """After a start of the sweep: its table and its errors."""
     history = read_history(name, store)
-    if not history.rules.finding_columns:
+    if not (history.rules.finding_columns and history.rules.seeds_vary):
         print_configs(history, _TABLE_ROWS)
     print_findings(history)
     if history.sweep.note:

@@ -11,7 +11,7 @@ from gensweep.data.errors import InputError
 from gensweep.search.questions.answer import Answer, Row
 from gensweep.search.questions.history import History
 from gensweep.search.questions.registry import StoredHistory, read_history
-from gensweep.search.questions.scores import Summary, default_display_metrics
+from gensweep.search.questions.scores import Summary, crossings_of, default_display_metrics
 from gensweep.search.results.answers import CLAIMS, findings, table_rows
 from gensweep.search.results.rows import config_rows, run_rows
 from gensweep.search.store.measurements import measured_names
@@ -31,7 +31,8 @@ def print_results(
     answer = history.answer() if asked else Answer()
     known = {*answer.tables, *answer.run_tables, *[CLAIMS] * bool(history.spec.claims)}
     if asked and asked not in known:
-        raise InputError(f"The sweep {name!r} has no `{asked}`. Add that key, and run it again.")
+        key = "scales_with" if asked == "scaling" else asked
+        raise InputError(f"The sweep {name!r} has no `{key}`. Add that key, and run it again.")
     if output_format != "table":
         rows = table_rows(history, asked) if asked else (run_rows if runs else config_rows)(history)
         print_rows(rows, output_format)
@@ -64,7 +65,7 @@ def _print_claims(rows: list[Row], *, with_task: bool) -> None:
 
 def _print_answer_table(rows: list[Row]) -> None:
     def cell(name: str, value: Any) -> str:
-        if name in ("estimate", "low", "high") or name.startswith("at_"):
+        if name in ("estimate", "exponent", "low", "high") or name.startswith("at_"):
             return format_estimate(value)
         return _YES_NO[value] if value is None or isinstance(value, bool) else format_value(value)
 
@@ -77,14 +78,16 @@ def _columns(history: History, task: str) -> tuple[list[str], list[str]]:
     """The parameters and the metrics worth a column."""
     configs = [config for config in history.configs.values() if config.task == task]
     runs = [run for config in configs for run in history.runs[config.key].values()]
-    known = {name for run in runs for name in run.metrics}
+    known = {name for run in runs for name in (*run.metrics, *run.derived)}
     usual = [name for name in _HEADLINES if name in known]
     others = default_display_metrics(runs)[:_OTHER_METRICS]
     required = (history.required_metrics(purpose) for purpose in history.rules.purposes)
     goals = [name for names in required for name in names if name in known]
     measured = measured_names(runs)[:_OTHER_METRICS]
     varied = dict.fromkeys(name for config in configs for name in config.setting)
-    return list(varied), list(dict.fromkeys([*goals, *(usual or others), *measured]))
+    return list(varied), list(
+        dict.fromkeys([*goals, *history.spec.derive, *(usual or others), *measured])
+    )
 
 
 def _tasks(history: History) -> list[str]:
@@ -131,9 +134,11 @@ def print_configs(history: History, most: int | None = None) -> None:
 
 
 def _mean_text(history: History, summary: Summary, metric: str) -> str:
+    crossings = crossings_of(summary.scored, metric) if metric in history.crossings else None
     if metric not in summary.metrics:
-        return ""
-    return format_interval(*history.estimate(summary.config.task, summary.scored, metric)[:3])
+        return str(crossings or "")
+    mean = format_interval(*history.estimate(summary.config.task, summary.scored, metric)[:3])
+    return f"{mean}; {crossings}" if crossings else mean
 
 
 def _split_seeds(
@@ -170,7 +175,12 @@ def _print_runs(history: History, runs: Sequence[RunRecord]) -> None:
                     str(config.number),
                     *(format_value(config.setting.get(name, "")) for name in varied),
                     str(run.seed),
-                    *(format_metric(run.metrics.get(name)) for name in metrics),
+                    *(
+                        f"> {run.censored[name]}"
+                        if name in run.censored
+                        else format_metric(run.metrics.get(name))
+                        for name in metrics
+                    ),
                     *[_YES_NO[history.has_fitted(run)]] * has_rule,
                     f"reused from {run.reused_from}, made {run.day}"
                     if run.reused_from

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from gensweep.search.definition.task_plan import Candidate
 from gensweep.search.store.database import Store
+from gensweep.search.store.derived import with_derived
 from gensweep.search.store.records import ConfigRecord, RunRecord, SweepRecord
 
 
@@ -81,9 +82,19 @@ class Ledger:
         del self.configs[key]
         self.runs.pop(key, None)
 
-    def save_run(self, run: RunRecord) -> None:
+    def save_run(self, run: RunRecord) -> RunRecord:
+        """Store a run with the metrics that the sweep derives from its curve, and return it."""
+        run = with_derived(run, self.sweep.spec.derive, lambda: self.store.points(run))
         self.store.save_run(self.sweep.uid, run)
         self.runs[run.key][run.seed] = run
+        return run
+
+    def derive_anew(self) -> None:
+        """Bring every run in line with the sweep's `derive`, after that may have changed."""
+        wanted = {name: str(how) for name, how in self.sweep.spec.derive.items()}
+        for run in self.all_runs():
+            if run.status == "finished" and run.derived != wanted:
+                self.save_run(run)
 
     def forget_run(self, run: RunRecord) -> None:
         self.store.forget_run(self.sweep.uid, run)

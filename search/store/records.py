@@ -106,6 +106,10 @@ class RunRecord:
     missing: dict[str, str] = field(default_factory=dict)
     measurements: dict[str, dict[str, Any]] = field(default_factory=dict)
     """What was computed from its weights after training, by the name of the measurement."""
+    derived: dict[str, str] = field(default_factory=dict)
+    """Which of its metrics were derived from its curve, and how."""
+    censored: dict[str, int] = field(default_factory=dict)
+    """For each first crossing that it never made, the last step at which it was looked at."""
     cause: str | None = None
     """Why it failed, in one line."""
     error: str | None = None

@@ -74,6 +74,7 @@ def merge(store: Store, page: dict[str, Any], note: Callable[[str], object]) -> 
                 store.drop_checkpoint_if_over(run)
             elif here.uid == run.uid and run.measurements.keys() - here.measurements.keys():
                 ledger.save_run(with_measurements_of(here, run))
+        ledger.derive_anew()
         store.save_tracked(sweep.uid, PULLED, "", page["revision"])
     note(f"Pulled {len(runs)} new or changed run(s) of {sweep.name}.")
 

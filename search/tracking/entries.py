@@ -169,8 +169,9 @@ def run_entry(history: StoredHistory, run: RunRecord, *, live: bool) -> Entry:
         **{f"version.{name}": value for name, value in run.environment.items()},
         **{f"missing.{name}": reason for name, reason in run.missing.items()},
     }
-    # As parameters, so that the run is written anew when a measurement's code changes.
+    # As parameters, so that the run is written anew when a measurement or a derivation changes.
     measured_by = {f"measure.{name}": noted["code"] for name, noted in run.measurements.items()}
+    measured_by |= {f"derive.{name}": how for name, how in run.derived.items()}
     entry = Entry(
         uid=run.uid,
         name=_safe_text(f"{config.number}: {history.describe_run(run)}", _LONGEST_NAME),

@@ -5,7 +5,6 @@ from scipy import stats
 
 from gensweep.analysis import statistics
 from gensweep.analysis.correlations import correlation_interval, within_interval
-from gensweep.analysis.intervals import within_interval
 from gensweep.analysis.report import check_claims, correlations, effects, paired_differences
 from gensweep.analysis.runs import Runs
 

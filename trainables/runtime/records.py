@@ -1,10 +1,14 @@
 """What a run is told and what it sends back. Plain data, so it crosses processes and machines."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from gensweep.trainables.loading.data_files import DataSeal, InputSeal
 from gensweep.trainables.loading.source import TaskSource
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 CHECKPOINT_FILE = "checkpoint.pt"
 WEIGHTS_FILE = "weights.pt"
@@ -57,6 +61,8 @@ class RunOrder:
     """The environment that a command starts from. None: that of the node."""
     measure: TaskSource | None = None
     """A function to call on the finished run in `folder`, in place of training."""
+    curve: Sequence["CurvePoint"] | None = field(default=None, repr=False)
+    """That run's curve, if the function takes it."""
     required_metrics: tuple[str, ...] = ()
     """Metrics besides losses that make the run `diverged` if they are not finite."""
     until_step: int | None = None
@@ -144,3 +150,10 @@ RunEvent = Progress | Silence | WorkerLost
 def is_last(event: RunEvent) -> bool:
     """Return whether nothing more will be heard of the run."""
     return isinstance(event, WorkerLost) or (isinstance(event, Progress) and bool(event.outcome))
+
+
+def curve_frame(points: Sequence[CurvePoint]) -> "pd.DataFrame":
+    """Return a curve with a row for each report: its `step`, and a column for each metric."""
+    import pandas as pd  # slow to import
+
+    return pd.DataFrame([{"step": step, **metrics} for step, _, metrics in points])

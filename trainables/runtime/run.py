@@ -31,7 +31,7 @@ from gensweep.trainables.runtime.curve import MAX_STEP, Curve, Event, TakeBack, 
 from gensweep.trainables.runtime.failures import failure
 from gensweep.trainables.runtime.gpu_share import check_share
 from gensweep.trainables.runtime.own_reads import reads_of, recording
-from gensweep.trainables.runtime.records import CurvePoint, Outcome, Progress, RunOrder
+from gensweep.trainables.runtime.records import CurvePoint, Outcome, Progress, RunOrder, curve_frame
 from gensweep.trainables.runtime.samples import name_files
 from gensweep.trainables.runtime.trained import trained_task
 from gensweep.trainables.task import TIME_METRICS, Missing, Task
@@ -211,7 +211,7 @@ class Run:
 
         torch.manual_seed(self.order.seed)
 
-    def _measure(self, runnable: Runnable, function: Callable[[Any], object]) -> None:
+    def _measure(self, runnable: Runnable, function: Callable[..., object]) -> None:
         assert self._folder
         if runnable.is_typed:
             subject: object = trained_task(
@@ -219,7 +219,8 @@ class Run:
             )
         else:
             subject = run_files.users_folder(self._folder)
-        self._curve.add(0, function(subject))
+        curves = [] if self.order.curve is None else [curve_frame(self.order.curve)]
+        self._curve.add(0, function(subject, *curves))
 
     def _reports(self, task: Runnable, stack: ExitStack) -> Generator[Any, None, None]:
         params, seed = deepcopy(self.order.params), self.order.seed

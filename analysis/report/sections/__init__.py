@@ -5,6 +5,7 @@ from gensweep.analysis.report.report_data import Blocks, ReportData
 from gensweep.analysis.report.sections import (
     claims,
     effects,
+    emergence,
     findings,
     mechanism,
     methods,
@@ -14,29 +15,34 @@ from gensweep.analysis.report.sections import (
 
 
 def chapter(subject: ReportData) -> tuple[list[Block], list[Section]]:
-    """The blocks for the first screen, and the sections that follow."""
-    parts: dict[str, Blocks]
-    finding: Blocks
-    closing: dict[str, Blocks] = {"Failures": soundness.failures, "Methods": methods.paragraph}
-    if subject.question.finding:
-        finding = subject.question.finding
-        parts = {**subject.question.sections, "Fit": soundness.fit, **closing}
-    elif not subject.metrics or not subject.ranked:
-        finding, parts = findings.nothing_yet, closing
-    else:
-        finding = search.finding if subject.search.asks_for_the_best else findings.effect
-        parts = {
-            "Claims": claims.evidence,
-            "Configs": effects.configs,
-            "The search": search.evidence,
-            "Effects": effects.evidence,
-            "Measurements": effects.measurements,
-            "Fit": soundness.fit,
-            "Failures": soundness.failures,
-            "Learning curves": soundness.curves,
-            "Mechanism": mechanism.evidence,
-            "Methods": methods.paragraph,
-        }
-    sections = (Section(title, list(part(subject))) for title, part in parts.items())
-    opening = [*finding(subject), *claims.tally(subject), *soundness.cautions(subject)]
+    """Return the blocks for the first screen, and the sections that follow."""
+    has_means = bool(subject.ranked) and subject.compares_configs
+    parts: dict[str, Blocks | None] = {
+        "Claims": claims.evidence,
+        **subject.question.sections,
+        "Emergence": emergence.evidence if has_means else None,
+        "Configs": effects.configs if has_means else None,
+        "The search": search.evidence if has_means else None,
+        "Effects": effects.evidence if has_means else None,
+        "Measurements": effects.measurements if has_means else None,
+        "Fit": soundness.fit if subject.ranked else None,
+        "Failures": soundness.failures,
+        "Learning curves": soundness.curves if subject.ranked else None,
+        "Mechanism": mechanism.evidence if has_means else None,
+        "Methods": methods.paragraph,
+    }
+    sections = (
+        Section(title, [*filter(None, part(subject))]) for title, part in parts.items() if part
+    )
+    opening = [*_finding(subject)(subject), *claims.tally(subject), *soundness.cautions(subject)]
     return opening, [section for section in sections if section.blocks]
+
+
+def _finding(subject: ReportData) -> Blocks:
+    if subject.question.finding:
+        return subject.question.finding
+    if not subject.ranked:
+        return findings.nothing_yet
+    if subject.search.asks_for_the_best:
+        return search.finding
+    return emergence.finding if emergence.leads(subject) else findings.effect

@@ -26,7 +26,9 @@ def claims_table(judgements: Sequence[Judgement]) -> pd.DataFrame:
     """Return a row for each claim, whose words are in the column `claim`."""
     if not judgements:
         return pd.DataFrame(columns=["claim", "test", "published", *Estimate._fields, "verdict"])
-    table = pd.DataFrame([judged.row() for judged in judgements]).rename(columns={"says": "claim"})
+    table = pd.DataFrame([judged.row() for judged in judgements])
+    table = table.rename(columns={"says": "claim", "reason": "explanation"})
+    table["reason"] = [judged.found.reason for judged in judgements]
     return table.astype({name: float for name in Estimate._fields if name not in ("n", "reason")})
 
 
@@ -49,7 +51,7 @@ def evidence(subject: ReportData) -> Iterator[Block]:
         measured=interval_column(found, 3),
         verdict=found["verdict"],
         robust=found["robust"].map({True: "yes", False: ""}),
-        reason=found["reason"],
+        reason=found["explanation"],
     )
     caption = (
         "A claim is supported if its whole interval lies in the claimed range, contradicted if "
@@ -72,6 +74,8 @@ def evidence(subject: ReportData) -> Iterator[Block]:
 def _figure(subject: ReportData, claim: Claim) -> FigureBlock | str:
     """A figure for the claim, or the name of a block that another section has."""
     runs, metric, label = subject.runs, claim.metric, subject.label
+    if metric in subject.crossings:
+        return f"emergence-{metric}"
     if not runs.has(metric) or (claim.against and not runs.has(claim.against)):
         return "configs"
     if claim.against:

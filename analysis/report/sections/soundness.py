@@ -16,6 +16,7 @@ _FAMILIAR = "id/accuracy"
 _WIDEST_GAP = 0.05  # of its range
 _MOST_NAMES = 8
 _FEW_SEEDS = 3
+_MOST_CURVES = 6
 
 
 def cautions(subject: ReportData) -> Iterator[Block]:
@@ -110,9 +111,12 @@ def curves(subject: ReportData) -> Iterator[Block]:
         {ranked[k] for k in np.linspace(0, len(ranked) - 1, len(COLORS)).round().astype(int)}
     )
     found = {subject.short_name(config): subject.curves(config) for config in picks}
+    reported = (
+        str(name) for curve in found.values() for name in curve if name not in ("seed", "step")
+    )
     metrics = [
         name
-        for name in dict.fromkeys(("train/loss", *subject.metrics))
+        for name in dict.fromkeys(("train/loss", *subject.metrics, *reported))
         if any(
             name in curve and curve[name].groupby(curve["seed"]).count().max() > 1
             for curve in found.values()
@@ -124,6 +128,7 @@ def curves(subject: ReportData) -> Iterator[Block]:
             caption += (
                 f" These are {len(picks)} of {len(ranked)} configs, evenly from lowest to highest."
             )
-        yield FigureBlock(
-            "curves", caption, partial(effect_figures.learning_curves, found, metrics)
-        )
+        if others := metrics[_MOST_CURVES:]:
+            caption += f" “gensweep watch” also has the curves of {listed(others)}."
+        draw = partial(effect_figures.learning_curves, found, metrics[:_MOST_CURVES])
+        yield FigureBlock("curves", caption, draw)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from gensweep.analysis.surrogate import Belief, fit_gp
 from gensweep.search.definition.settings import COST_SIGN
 from gensweep.search.questions.scores import Goals, Summary
+from gensweep.search.store.records import RunRecord
 
 _MOST_RUNS = 400  # the model's cost grows with their cube
 
@@ -22,8 +23,13 @@ def fit_race_model(goals: Goals, summaries: Sequence[Summary]) -> tuple[list[Sum
         if runs < _MOST_RUNS:
             judged.append(summary)
             runs += len(summary.finished)
-    costs = [{run.seed: sign * run.metrics[metric] for run in s.finished} for s in judged]
+    costs = [{run.seed: sign * _score(run, metric) for run in s.finished} for s in judged]
     return judged, fit_gp([summary.config.picked for summary in judged], costs)
+
+
+def _score(run: RunRecord, metric: str) -> float:
+    """Return a run's value. One that never crossed is taken to need as many steps again."""
+    return 2 * run.censored[metric] if metric in run.censored else run.metrics[metric]
 
 
 def recommended(goals: Goals, summaries: Sequence[Summary]) -> list[Summary]:

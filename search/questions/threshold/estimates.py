@@ -2,10 +2,14 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, Protocol
 
+import numpy as np
+
+from gensweep.analysis.intervals import Floats
 from gensweep.analysis.text import format_estimate, format_params, format_value
 from gensweep.analysis.thresholds import Observation, Posterior, ThresholdEstimate
 from gensweep.search.definition.groups import Axis, group_id
@@ -21,6 +25,17 @@ _SURE_ENOUGH_TO_STOP = 0.995
 _FEWEST_RUNS = 10  # before which nothing counts as settled
 
 
+class SharedFit(Protocol):
+    """A fit to the runs of several thresholds, as one of them sees it."""
+
+    @property
+    def runs(self) -> int: ...
+
+    def threshold(self) -> ThresholdEstimate: ...
+
+    def curve(self, places: Sequence[float]) -> Floats: ...
+
+
 @dataclass
 class ThresholdRuns:
     """The runs for one combination of the other parameters, and the threshold that they give."""
@@ -31,13 +46,13 @@ class ThresholdRuns:
     others: dict[str, Any]
     runs: list[tuple[float, RunRecord]] = field(default_factory=list)
     """Each with its value of the parameter."""
+    shared: SharedFit | None = None
 
     def outcome(self, run: RunRecord) -> bool | None:
         """Return whether a run succeeded, or None if it gave no value, as after a crash."""
         rule = self.settings.rule
-        if run.status != "finished" or rule.name not in run.metrics:
-            return None
-        return rule.shortfall(run.metrics[rule.name]) <= 0
+        value = math.inf if rule.name in run.censored else run.metrics.get(rule.name)
+        return rule.holds(value) if run.status == "finished" and value is not None else None
 
     @cached_property
     def trials(self) -> list[Observation]:
@@ -55,8 +70,35 @@ class ThresholdRuns:
         return [self.axis.place(value) for value, run in self.runs if run.status not in OVER]
 
     @cached_property
-    def posterior(self) -> Posterior:
-        return Posterior(self.settings.share, self.trials)
+    def worth(self) -> float:
+        """How much a run counts. In a grid a lucky seed may be lucky at every value.
+
+        It is one over the design effect, which compares the seeds' totals with chance.
+        """
+        by_seed: dict[int, dict[float, bool]] = defaultdict(dict)
+        for value, run in self.runs:
+            if (won := self.outcome(run)) is not None:
+                by_seed[run.seed][value] = won
+        values = {value for value, _ in self.runs}
+        whole = [
+            [row[value] for value in values] for row in by_seed.values() if len(row) == len(values)
+        ]
+        if len(whole) < 2 or not (together := np.sum(whole, axis=1).var()):
+            return 1.0
+        return min(1.0, float(np.var(whole, axis=0).sum() / together))
+
+    @cached_property
+    def alone(self) -> Posterior:
+        return Posterior(self.settings.share, self.trials, self.worth)
+
+    @property
+    def posterior(self) -> Posterior | SharedFit:
+        return self.shared or self.alone
+
+    @property
+    def evidence(self) -> int:
+        """The number of runs that its fit rests on."""
+        return self.shared.runs if self.shared else len(self.trials)
 
     @cached_property
     def found(self) -> ThresholdEstimate:
@@ -72,12 +114,12 @@ class ThresholdRuns:
         return self._value(self.found.rise[0]), self._value(self.found.rise[1])
 
     def _value(self, place: float | None) -> float | None:
-        return None if place is None or not self.trials else self.axis.value(place)
+        return None if place is None or not self.evidence else self.axis.value(place)
 
     @property
     def is_settled(self) -> bool:
         """Whether the status is clear, and an interval is closed and as narrow as was asked."""
-        if len(self.trials) < _FEWEST_RUNS or self.found.certainty < _SURE:
+        if self.evidence < _FEWEST_RUNS or self.found.certainty < _SURE:
             return False
         if self.found.status != "found":
             return True
@@ -95,6 +137,10 @@ class ThresholdRuns:
             return self.settings.within is None
         return self.found.certainty < _SURE_ENOUGH_TO_STOP
 
+    @property
+    def id(self) -> str:
+        return group_id(self.task, self.others, ())
+
     def name(self, *, with_task: bool) -> str:
         return f"{self.task if with_task else ''} {format_params(self.others)}".strip()
 
@@ -107,7 +153,7 @@ class ThresholdRuns:
             "low": low,
             "high": high,
             "runs": len(self.trials),
-            "status": self.found.status if self.trials else None,
+            "status": self.found.status if self.evidence else None,
             "settled": self.is_settled,
             **dict(zip(("at_25", "at_75"), self.rise(), strict=True)),
             "note": self.note(),
@@ -121,7 +167,8 @@ class ThresholdRuns:
         rise = zip(("A quarter", "three quarters"), map(format_estimate, self.rise()), strict=True)
         shown = ", and ".join(f"{share} of seeds succeed at {at}" for share, at in rise if at)
         ending = shown and f" {shown[0].upper()}{shown[1:]}."
-        return estimate and f"{estimate} ({interval}), from {len(self.trials)} runs.{ending}"
+        source = "the power law" if self.shared else f"{len(self.trials)} runs"
+        return estimate and f"{estimate} ({interval}), from {source}.{ending}"
 
     def note(self) -> str:
         """Return what the numbers alone do not say."""
@@ -132,13 +179,13 @@ class ThresholdRuns:
             "above_range": f"Too few seeds succeed anywhere from {low} to {high}.",
             "not_monotone": "Success both rises and falls, so there is no one threshold.",
         }
-        parts = [notes[self.found.status] if self.trials else "No run has given a result."]
+        parts = [notes[self.found.status] if self.evidence else "No run has given a result."]
         unshown = [f"{p}%" for p, at in zip((25, 75), self.rise(), strict=True) if at is None]
-        if unshown and self.trials and self.found.status == "found":
+        if unshown and self.evidence and self.found.status == "found":
             parts.append(f"The runs cannot show where {' or '.join(unshown)} succeed, if anywhere.")
-        if self.trials and not self.is_settled:
+        if self.evidence and not self.is_settled:
             is_open = self.found.status == "found" and None in self.values()
-            remedy = "Widen the range, or raise the budget." if is_open else "Raise the budget."
+            remedy = "Widen the range, or add runs." if is_open else "Add runs."
             parts.append(f"The runs so far do not settle it. {remedy}")
         if self.lost:
             parts.append(f"{len(self.lost)} run(s) gave no result, and do not count.")

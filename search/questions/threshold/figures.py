@@ -9,12 +9,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from gensweep.analysis.report import style
 from gensweep.analysis.report.canvas import Canvas
 from gensweep.analysis.report.style import COLORS, GREY, MARKERS, Scale
-from gensweep.analysis.text import format_estimate, format_value
+from gensweep.analysis.text import format_estimate
 from gensweep.search.questions.threshold.estimates import ThresholdRuns
 
 MOST_PANELS = 12
@@ -39,7 +38,7 @@ def _draw_fit(axes: Axes, fit: ThresholdRuns, canvas: Canvas) -> None:
     estimate = fit.values()[0]
     axes.axhline(fit.settings.share, color=GREY, lw=0.8, ls=":")
     if estimate is not None:
-        axes.axvspan(*_interval(fit), color=COLORS[1], alpha=0.2, lw=0)
+        axes.axvspan(*interval_ends(fit), color=COLORS[1], alpha=0.2, lw=0)
         axes.axvline(estimate, color=COLORS[1], lw=1.2)
     if fit.trials:
         values, successes = np.array([(fit.axis.value(at), won) for at, won in fit.trials], float).T
@@ -54,7 +53,7 @@ def _draw_fit(axes: Axes, fit: ThresholdRuns, canvas: Canvas) -> None:
     axes.set_ylim(-0.14, 1.14)
     axes.set_yticks([0, 0.25, 0.5, 0.75, 1])
     axes.set_ylabel("share of seeds that succeed")
-    status = fit.found.status.replace("_", " ") if fit.trials else "no result"
+    status = fit.found.status.replace("_", " ") if fit.evidence else "no result"
     found = format_estimate(estimate) or status
     setting = canvas.label.setting(fit.others)
     axes.set_title(style.wrapped("; ".join(filter(None, (setting, f"threshold {found}"))), 34))
@@ -74,7 +73,7 @@ def against(groups: Sequence[ThresholdRuns], other: str, canvas: Canvas) -> Figu
     for number, (rest, points) in enumerate(list(series.items())[: len(COLORS)]):
         points.sort(key=lambda point: point[0])
         x = np.array([place for place, _ in points]) + (number - (len(series) - 1) / 2) * 0.02
-        lows, highs = zip(*(_interval(fit) for _, fit in points), strict=True)
+        lows, highs = zip(*(interval_ends(fit) for _, fit in points), strict=True)
         axes.vlines(x, lows, highs, COLORS[number], lw=1.2)
         look: dict[str, Any] = {
             "color": COLORS[number],
@@ -97,21 +96,14 @@ def _level(value: object) -> object:
     return value if isinstance(value, int | float | str) else str(value)
 
 
-def _interval(fit: ThresholdRuns) -> Sequence[float]:
+def interval_ends(fit: ThresholdRuns) -> Sequence[float]:
     (least, most), (_, low, high) = fit.axis.ends, fit.values()
     return least if low is None else low, most if high is None else high
 
 
 def _label_parameter(axes: Axes, which: str, fit: ThresholdRuns, canvas: Canvas) -> None:
-    axes.set(**{f"{which}scale": "log" if fit.axis.is_log else "linear"})
+    if fit.axis.is_log:
+        style.use_log_axis(axes, which, fit.axis.ends)
     axes.set(
         **{f"{which}lim": fit.axis.ends, f"{which}label": canvas.axis_label(fit.settings.parameter)}
     )
-    axis = axes.xaxis if which == "x" else axes.yaxis
-    axis.set_major_formatter(FuncFormatter(lambda value, _: format_value(float(value))))
-    if fit.axis.is_log:
-        decades = np.log10(fit.axis.ends[1] / fit.axis.ends[0])
-        axis.set_major_locator(
-            LogLocator(subs=(1,) if decades > 3 else (1, 3) if decades > 1.6 else (1, 2, 5))
-        )
-        axis.set_minor_formatter(NullFormatter() if decades > 0.6 else axis.get_major_formatter())

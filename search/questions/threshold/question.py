@@ -1,31 +1,37 @@
 """A threshold: each run goes to the value of the parameter at which it should teach most."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from itertools import count
-from typing import TYPE_CHECKING, ClassVar
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, ClassVar
 
-import numpy as np
-
+from gensweep.analysis.claims import Claim
 from gensweep.analysis.conditions import Constraint
-from gensweep.analysis.thresholds import PLACES
 from gensweep.data.errors import InputError
-from gensweep.search.definition.groups import Group, group_id
+from gensweep.search.definition.groups import group_id
+from gensweep.search.definition.ranges import Choice
+from gensweep.search.definition.samplers import GRID
 from gensweep.search.definition.spec import SharedKeys
-from gensweep.search.definition.task_plan import Candidate, ImpossibleError, TaskPlan
+from gensweep.search.definition.task_plan import Candidate, TaskPlan
 from gensweep.search.questions.answer import Answer, Finding
-from gensweep.search.questions.designing import design_groups
+from gensweep.search.questions.designing import design_groups, design_search
 from gensweep.search.questions.history import History
-from gensweep.search.questions.question import Design, Question, RunRequest, Tasks
+from gensweep.search.questions.question import Design, Question, RunRequest, Tasks, on_seeds
+from gensweep.search.questions.threshold.claims import check_estimates, judge_estimate
 from gensweep.search.questions.threshold.estimates import COLUMNS, ThresholdRuns, threshold_runs
+from gensweep.search.questions.threshold.picking import Picker
+from gensweep.search.questions.threshold.scaling import Scaling, scalings
 from gensweep.search.questions.threshold.settings import ThresholdSettings, check_threshold
 from gensweep.search.store.records import RunRecord
 
 if TYPE_CHECKING:
     from gensweep.analysis.report.report_data import QuestionReport
+    from gensweep.analysis.verdicts import Judgement
 
-_CRASH_REACH = 0.06  # how far around a run that gave no result others are expected to give none
-_MOST_RUNS = 1000  # for one threshold, should its `within` be out of reach
+_ONLY_IN_A_GRID = {
+    "objective": "a threshold has its `success` and no objective",
+    "constraints": "a threshold has its `success` and no constraints",
+    "baseline": "a threshold's configs are not compared with each other",
+}
 
 
 class Threshold(Question[ThresholdSettings]):
@@ -33,23 +39,38 @@ class Threshold(Question[ThresholdSettings]):
 
     Each run of a threshold has a seed of its own, so that the runs are independent. The thresholds
     of one sweep count through the same seeds, since a seed can cost a rendering.
+
+    With `scales_with`, one law picks the runs of all sizes. With `seeds`, it picks no runs, and
+    fits its thresholds to a grid.
     """
 
     name = key = "threshold"
     description = "Asks how much of a parameter is enough."
     Settings = ThresholdSettings
     refuses: ClassVar = {
-        "objective": "a threshold has its `success` and no objective",
-        "constraints": "a threshold has its `success` and no constraints",
-        "sampler": "a threshold chooses its own runs",
         "configs": "a threshold is limited by `budget.runs`",
-        "seeds": "each run of a threshold gets a fresh seed; give `budget.runs`",
-        "claims": "claims compare configs on shared seeds, which a threshold's runs do not have",
-        "baseline": "a threshold's configs are not compared with each other",
         "early_stopping": "a run that is stopped early neither succeeds nor fails",
     }
-    seeds_vary = True
-    finding_columns = tuple(f"threshold/{name}" for name in ("estimate", "low", "high", "runs"))
+    finding_columns: Sequence[str] = tuple(
+        f"threshold/{name}" for name in ("estimate", "low", "high", "runs")
+    )
+
+    def __init__(self, spec: SharedKeys, settings: ThresholdSettings) -> None:
+        super().__init__(spec, settings)
+        self._is_grid = spec.sampler == GRID or spec.is_set("seeds")
+        self.seeds_vary = not self._is_grid
+        if settings.scales_with:
+            self.finding_columns = (*self.finding_columns, "scaling/exponent")
+        self.estimates = ["threshold", *["exponent"] * bool(settings.scales_with)]
+
+    @classmethod
+    def shared_keys(cls, keys: Mapping[str, Any], settings: Any) -> Mapping[str, Any]:
+        has_no_end = not (keys.get("budget") or settings.within)
+        return (
+            {**keys, "sampler": keys.get("sampler") or GRID}
+            if keys.get("seeds") and has_no_end
+            else keys
+        )
 
     @classmethod
     def advice(cls, spec: SharedKeys, task: TaskPlan) -> Iterator[str]:
@@ -63,75 +84,138 @@ class Threshold(Question[ThresholdSettings]):
 
     def check(self, tasks: Tasks) -> Design:
         asked = self.settings
-        if not (self.spec.is_limited or asked.within):
-            raise InputError("budget: a `threshold` needs one, as in {runs: 36}, or a `within`.")
+        if self.spec.sampler not in (None, GRID):
+            raise InputError(
+                "sampler: it cannot go with `threshold`, which picks its runs. Remove it."
+            )
         for task in tasks.values():
             check_threshold(asked, task)
         design = design_groups(self.key, tasks, [asked.parameter])
-        if asked.within and not self.spec.budget.runs:
-            design.size = "until each is settled"
+        if self._is_grid:
+            design = replace(self._grid(tasks), groups=design.groups)
+        else:
+            self._check_search()
+            design.size = "until each is settled" * bool(asked.within and not self.spec.budget.runs)
+        check_estimates(self.spec.claims, asked, design.groups)
         design.aims = [
             f"{len(design.groups)} threshold(s) of {asked.parameter}: where {asked.share:.0%} of "
-            f"seeds reach {asked.rule}"
+            f"seeds reach {asked.rule}",
+            *[f"Scaling: the threshold as a power of {asked.scales_with}"]
+            * bool(asked.scales_with),
         ]
-        self._groups = {group.id: group for group in design.groups}
+        self._picker, self._cells = Picker(asked, design.groups), design.cells
         return design
 
+    def _grid(self, tasks: Tasks) -> Design:
+        for task in tasks.values():
+            allowed = task.ranges()[self.settings.parameter]
+            if not (isinstance(allowed, Choice) or allowed.step):
+                raise InputError(
+                    "seeds: it cannot go with `threshold` over a range, where each run gets a "
+                    f"fresh seed. Remove it, or list the values of {self.settings.parameter}."
+                )
+        design = design_search(self.spec, tasks, GRID)
+        design.size = (
+            f"{design.configs} configs × {len(self.spec.seeds)} seeds = {design.runs} runs"
+        )
+        return design
+
+    def _check_search(self) -> None:
+        if not (self.spec.is_limited or self.settings.within):
+            raise InputError(
+                "budget: a `threshold` needs one, as in {runs: 36}, or a `within`; or `seeds`, to "
+                "be fitted to a grid."
+            )
+        for key, reason in _ONLY_IN_A_GRID.items():
+            if self.spec.is_set(key):
+                raise InputError(
+                    f"{key}: it cannot go with `threshold`, since {reason}. Remove one."
+                )
+        if not all(claim.estimate for claim in self.spec.claims):
+            raise InputError(
+                "claims: a threshold's runs share no seeds, so claim only its estimate, as in "
+                "{estimate: threshold, below: 100}."
+            )
+
     def counts(self, history: History, run: RunRecord) -> bool:
-        return run.purpose == "sweep"
+        return super().counts(history, run) if self._is_grid else run.purpose == "sweep"
 
     def required_metrics(self, history: History, purpose: str) -> list[str]:
-        return [self.settings.rule.name]
+        return list(dict.fromkeys([self.settings.rule.name, *history.goals.names]))
 
     def conditions(self) -> Sequence[Constraint]:
         return [self.settings.rule]
 
     def resume(self, history: History, stored: Sequence[Candidate]) -> Sequence[RunRequest]:
-        self._levels: dict[str, dict[float, Candidate]] = {}
-        self._is_done = False
-        return [RunRequest(run.key, run.seed) for run in history.counted_runs()]
+        self._is_done = self._is_grid
+        begun = [RunRequest(run.key, run.seed) for run in history.counted_runs()]
+        return on_seeds(self._cells, history.seeds) or begun
 
     def next_runs(self, history: History) -> Sequence[RunRequest]:
-        groups = {} if self._is_done else threshold_runs(history, self.settings)
-        for name, so_far in sorted(groups.items(), key=lambda pair: len(pair[1].runs)):
-            if so_far.wants_runs and len(so_far.runs) < _MOST_RUNS:
-                candidate = self._most_telling(self._groups[name], so_far)
-                return [RunRequest(candidate, self._fresh_seed(history, name))]
-        self._is_done = True
-        return ()
+        runs = [] if self._is_done else self._picker.pick(history)
+        self._is_done = not runs
+        return runs
 
     def run_ended(self, history: History, key: str) -> None:
-        self._is_done = False
+        self._is_done = self._is_grid
 
     def runs_left(self, history: History) -> int | None:
         return 0 if self._is_done else None
 
+    def _fitted(self, history: History) -> tuple[list[ThresholdRuns], list[Scaling]]:
+        groups = list(threshold_runs(history, self.settings).values())
+        laws = scalings(groups, self.settings.scales_with)
+        for scaling in laws:
+            scaling.lend_law()
+        return groups, laws
+
     def answer(self, history: History) -> Answer:
-        asked, groups = self.settings, threshold_runs(history, self.settings)
-        sentences = [f"Where {asked.share:.0%} of seeds reach {asked.success}:"]
-        for group in groups.values():
-            name, found = group.name(with_task=len(history.spec.tasks) > 1), group.in_words()
+        asked, (groups, laws) = self.settings, self._fitted(history)
+        with_task = len(history.spec.tasks) > 1
+        sentences = [
+            ": ".join(filter(None, (law.name(with_task=with_task), law.in_words()))) for law in laws
+        ]
+        sentences.append(f"Where {asked.share:.0%} of seeds reach {asked.success}:")
+        for group in groups:
+            name, found = group.name(with_task=with_task), group.in_words()
             parts = name and f"{name}:", found and f"{asked.parameter} = {found}", group.note()
             sentences.append(f"  {' '.join(filter(None, parts))}")
-        rows = [group.row() for group in groups.values()]
+        rows = [group.row() for group in groups]
         names = dict.fromkeys(name for row in rows for name in row if name not in COLUMNS)
+        tables = {self.name: [{"task": row["task"], **names, **row} for row in rows]}
         return Answer(
             sentences,
-            tables={self.name: [{"task": row["task"], **names, **row} for row in rows]},
-            findings=[self._finding(name, group) for name, group in groups.items() if group.trials],
+            tables=tables | ({"scaling": [law.row() for law in laws]} if laws else {}),
+            findings=[
+                *(self._finding(group) for group in groups if group.trials),
+                *(_law_finding(law) for law in laws if law.runs),
+            ],
         )
+
+    def judge(self, history: History, task: str, claims: Sequence[Claim]) -> list["Judgement"]:
+        groups, laws = self._fitted(history)
+        usual = iter(
+            super().judge(history, task, [claim for claim in claims if not claim.estimate])
+        )
+        return [
+            judge_estimate(claim, task, groups, laws) if claim.estimate else next(usual)
+            for claim in claims
+        ]
 
     def report(self, history: History, task: str) -> "QuestionReport":
         from gensweep.search.questions.threshold.report import chapter  # slow to import
 
-        groups = threshold_runs(history, self.settings).values()
-        return chapter([group for group in groups if group.task == task])
+        groups, laws = self._fitted(history)
+        own = [group for group in groups if group.task == task]
+        return chapter(
+            own, [law for law in laws if law.groups[0].task == task], is_grid=self._is_grid
+        )
 
-    def _finding(self, name: str, group: ThresholdRuns) -> Finding:
-        values = zip(self.finding_columns, (*group.values(), len(group.trials)), strict=True)
+    def _finding(self, group: ThresholdRuns) -> Finding:
+        values = zip(self.finding_columns, (*group.values(), len(group.trials)), strict=False)
         asked = {"parameter": self.settings.parameter, "success": self.settings.success}
         return Finding(
-            name,
+            group.id,
             f"threshold {group.name(with_task=False)}".strip(),
             {"task": group.task, **group.others, **{f"threshold.{n}": v for n, v in asked.items()}},
             {column: float(value) for column, value in values if value is not None},
@@ -139,44 +223,14 @@ class Threshold(Question[ThresholdSettings]):
             [run for _, run in group.runs],
         )
 
-    def _fresh_seed(self, history: History, group: str) -> int:
-        used = {
-            seed
-            for key, config in history.configs.items()
-            if group_id(config.task, config.picked, [self.settings.parameter]) == group
-            for seed in history.runs[key]
-        }
-        return next(seed for seed in count() if seed not in used)
 
-    def _most_telling(self, group: Group, so_far: ThresholdRuns) -> Candidate:
-        if group.id not in self._levels:
-            self._levels[group.id] = _possible_levels(group, so_far)
-        places, candidates = zip(*self._levels[group.id].items(), strict=True)
-        gains = so_far.posterior.gains(places, so_far.pending)
-        answered = [place for place, _ in so_far.trials]
-        chance_of_answer = (0.5 + _near(places, answered)) / (
-            0.5 + _near(places, answered) + 4 * _near(places, so_far.lost) ** 2
-        )
-        chosen: Candidate = candidates[int(np.argmax(gains * chance_of_answer))]
-        return chosen
-
-
-def _possible_levels(group: Group, so_far: ThresholdRuns) -> dict[float, Candidate]:
-    levels = {}
-    for value in so_far.axis.levels(PLACES):
-        with suppress(ImpossibleError):
-            point = group.walk(lambda *_, value=value: value)
-            levels[so_far.axis.place(value)] = group.task.candidate(point)
-    if not levels:
-        raise InputError(
-            f"threshold.parameter: {group.task.label} refuses every value of "
-            f"{so_far.settings.parameter} that was tried. Give the range a step, or list values."
-        )
-    return levels
-
-
-def _near(places: Sequence[float], others: Sequence[float]) -> np.ndarray:
-    """Return about how many of `others` lie around each place."""
-    gaps = np.subtract.outer(places, np.array(others, float))
-    nearby: np.ndarray = np.exp(-((gaps / _CRASH_REACH) ** 2)).sum(axis=1)
-    return nearby
+def _law_finding(scaling: Scaling) -> Finding:
+    row, first = scaling.row(), scaling.groups[0]
+    return Finding(
+        f"scaling {group_id(first.task, scaling.others, ())}",
+        f"scaling with {scaling.size} {scaling.name(with_task=False)}".strip(),
+        {"task": first.task, **scaling.others, "threshold.scales_with": scaling.size},
+        {f"scaling/{n}": row[n] for n in ("exponent", "low", "high") if row[n] is not None},
+        {"status": scaling.status, "note": scaling.in_words()},
+        [run for group in scaling.groups for _, run in group.runs],
+    )

@@ -1,12 +1,14 @@
 """The value of a sweep's `threshold` key, and its check against a task."""
 
+from collections.abc import Mapping
+
 from pydantic import Field, field_validator
 
 from gensweep.analysis.conditions import Constraint, parse_constraint
 from gensweep.data.errors import InputError, suggest
 from gensweep.search.definition import space as spaces
 from gensweep.search.definition.groups import Axis
-from gensweep.search.definition.ranges import Choice
+from gensweep.search.definition.ranges import Choice, Range
 from gensweep.search.definition.settings import Settings
 from gensweep.search.definition.task_plan import TaskPlan, prefix_errors
 
@@ -23,6 +25,9 @@ class ThresholdSettings(Settings):
     within: float | None = Field(None, gt=0)
     """A threshold gets no more runs once `high / low` is this small; on a linear range,
     `high - low`."""
+    scales_with: str | None = None
+    """Another parameter, with three or more positive values. The threshold is fitted as a power
+    of it."""
 
     @field_validator("success")
     @classmethod
@@ -47,6 +52,9 @@ def check_threshold(threshold: ThresholdSettings, task: TaskPlan) -> None:
             raise InputError(f"{name} has only one value. Give it a range.")
         if allowed.when:
             raise InputError(f"{name} has a `when`, but must vary in every config. Remove it.")
+    if threshold.scales_with:
+        with prefix_errors("threshold.scales_with: "):
+            _check_size(threshold, threshold.scales_with, ranges)
     with prefix_errors("threshold.success: "):
         task.check_metric_goal(threshold.rule.name)
     if Axis(allowed).is_log and threshold.within is not None and threshold.within <= 1:
@@ -54,3 +62,20 @@ def check_threshold(threshold: ThresholdSettings, task: TaskPlan) -> None:
             f"threshold.within: {threshold.within:g} can never be reached, since on a log scale it "
             "is high / low. Give a factor above 1, such as 1.5."
         )
+
+
+def _check_size(threshold: ThresholdSettings, size: str, ranges: Mapping[str, Range]) -> None:
+    others = [name for name in ranges if name != threshold.parameter]
+    if size not in others:
+        raise InputError(f"{size!r} is no other parameter of the space. {suggest(size, others)}")
+    if (count := spaces.size(ranges[size]) or 3) < 3:
+        raise InputError(f"{size} has {count} value(s), and a law needs at least three. Add some.")
+    if threshold.within:
+        raise InputError("a law is limited by `budget.runs`. Remove `within`.")
+    for name in (size, threshold.parameter):
+        allowed = ranges[name]
+        is_numeric = not isinstance(allowed, Choice) or spaces.are_numbers(allowed.values)
+        if not is_numeric or allowed.when or Axis(allowed).ends[0] <= 0:
+            raise InputError(
+                f"a power law needs positive numbers in every config, and {name} takes {allowed}."
+            )

@@ -1,8 +1,8 @@
 """What a sweep's tuning runs say: each config's trials, and the best of them."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from statistics import fmean
 from typing import Any
 
 from gensweep.analysis.text import format_params, format_value
@@ -11,6 +11,7 @@ from gensweep.search.definition.groups import Axis, group_id
 from gensweep.search.definition.ranges import Choice, Range, to_range
 from gensweep.search.definition.settings import COST_SIGN
 from gensweep.search.questions.history import History
+from gensweep.search.questions.scores import Summary
 from gensweep.search.questions.tune.settings import TuneSettings
 from gensweep.search.store.records import OVER, ConfigRecord, RunRecord
 
@@ -88,8 +89,10 @@ def tunings(history: History, tune: TuneSettings) -> dict[str, Tuning]:
         if tuning is None or config.dropped or len(tuning.trials) >= allowed:
             continue
         runs = [run for seed in seeds if (run := history.runs[config.key].get(seed))]
-        values = [r.metrics[metric] for r in runs if r.status == "finished" and metric in r.metrics]
-        cost = COST_SIGN[way] * fmean(values) if len(values) == len(seeds) else None
+        finished = [run for run in runs if run.status == "finished"]
+        value = Summary(config, "finished", finished).value(metric)
+        is_scored = len(finished) == len(seeds) and value is not None and math.isfinite(value)
+        cost = COST_SIGN[way] * (value or 0.0) if is_scored else None
         is_over = sum(run.status in OVER for run in runs) == len(seeds)
         tuning.trials.append(TuningTrial(config, runs, is_over, cost))
     return found

@@ -20,7 +20,7 @@ MAY_NAME_ANY = (
     "analysis/thresholds.py",
     # The public wrappers: commands, the Python API, and the commands' way to a cluster's head.
     "search/api.py",
-    "search/results/sweep_result.py",
+    "search/sweep_result.py",
     "search/cli/",
     "search/cluster/head.py",
 )

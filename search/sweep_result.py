@@ -2,15 +2,20 @@
 
 import logging
 import os
+from collections.abc import Callable
 from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from gensweep.analysis.censoring import CENSORED_AT
 from gensweep.data.cache import CACHE_VARIABLE, cache_folder
-from gensweep.data.errors import InputError
+from gensweep.data.errors import GensweepError, InputError
+from gensweep.search.execution.measure import find_measurement, measure_runs
+from gensweep.search.execution.options import ExecutionOptions
 from gensweep.search.planning.stored_tasks import config_for_weights, stored_tasks
 from gensweep.search.questions.answer import Row
+from gensweep.search.questions.question import Tasks
 from gensweep.search.questions.registry import StoredHistory, read_history
 from gensweep.search.results.answers import CLAIMS, table_rows
 from gensweep.search.results.rows import config_rows, run_rows, summary_row
@@ -18,6 +23,7 @@ from gensweep.search.store.database import Store
 from gensweep.search.store.records import RunRecord
 from gensweep.trainables.loading import snapshots
 from gensweep.trainables.runtime import process, run_files, trained
+from gensweep.trainables.runtime.records import curve_frame
 from gensweep.trainables.task import Task
 
 if TYPE_CHECKING:
@@ -29,8 +35,8 @@ log = logging.getLogger(__name__)
 class SweepResult:
     """What the store held for a sweep when it was read."""
 
-    def __init__(self, ledger: StoredHistory) -> None:
-        self._history = ledger
+    def __init__(self, ledger: StoredHistory, tasks: Callable[[], Tasks] | None = None) -> None:
+        self._history, self._tasks = ledger, tasks
 
     @cached_property
     def configs(self) -> "pd.DataFrame":
@@ -70,6 +76,15 @@ class SweepResult:
         return frame.astype({name: float for name in numbers if name in frame})
 
     @cached_property
+    def scaling(self) -> "pd.DataFrame":
+        """A row for each law; empty unless the sweep's `threshold` has a `scales_with`.
+
+        `status` is `power_law`, `bends` or `not_found`. Only a power law has an `exponent`, with
+        its 95% interval from `low` to `high`. `runs` counts those that gave a result.
+        """
+        return _frame(table_rows(self._history, "scaling"))
+
+    @cached_property
     def tuning(self) -> "pd.DataFrame":
         """A row for each run that `tune` chose by, with whether its setting was `chosen`."""
         return _frame(table_rows(self._history, "tune"))
@@ -99,8 +114,7 @@ class SweepResult:
     def curve(self, config: int, seed: int) -> "pd.DataFrame":
         """A row for each step at which a run reported. `config` is the number in the tables."""
         with Store(self._history.store_folder) as store:
-            points = store.points(self._run(config, seed))
-        return _frame([{"step": step, **metrics} for step, _, metrics in points])
+            return curve_frame(store.points(self._run(config, seed)))
 
     def weights(self, config: int, seed: int) -> dict[str, Any]:
         """A finished run's tensors by name, on the CPU. Loading them cannot run code."""
@@ -133,6 +147,24 @@ class SweepResult:
         task = self.load(config, seed)
         with process.left_as_found():
             return _frame([dict(row) for row in task.predictions()])
+
+    def measure(self, function: Callable[..., Any] | str, *, inline: bool = False) -> "SweepResult":
+        """Add a function's metrics to every finished run, as `gensweep measure` does.
+
+        The function gets a run's trained task, or the folder of a script or a plain function, and
+        the run's curve as a DataFrame if it needs a second argument. This result is read anew,
+        and returned. Raises GensweepError if the function fails on a run.
+        """
+        name, folder = self._history.sweep.name, self._history.store_folder
+        tasks, execution = (
+            self._tasks() if self._tasks else None,
+            ExecutionOptions.of(inline=inline),
+        )
+        tally = measure_runs(name, find_measurement(function), folder, execution, tasks)
+        self.__dict__ = SweepResult(read_history(name, folder), self._tasks).__dict__
+        for run, outcome in tally.failures[:1]:
+            raise GensweepError(f"The measurement failed on {run}:\n{outcome.error}")
+        return self
 
     def report(self, out: str | Path | None = None) -> Path:
         """As `gensweep report`, on what the store holds now. Returns the path of the page."""
@@ -170,6 +202,12 @@ def _frame(rows: list[Row]) -> "pd.DataFrame":
     import pandas as pd  # slow to import, and the command line does without
 
     frame = pd.DataFrame(rows)
-    numbers = (name for name in frame if str(name).endswith(("_sem", "low", "high", "estimate")))
+    numbers = (
+        name
+        for name in frame
+        if str(name).endswith(
+            ("_sem", "low", "high", "estimate", "exponent", "_median", CENSORED_AT)
+        )
+    )
     empty = [name for name in numbers if frame[name].isna().all()]
     return frame.astype(dict.fromkeys(empty, float))
