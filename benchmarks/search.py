@@ -144,6 +144,7 @@ def shallow_thresholds(numbers: range) -> Iterator[str]:
 # Scaling laws
 
 Exponent = tuple[float, float, float, str]  # estimate, low, high, status
+CLEAR_BEND = 0.75  # the change of the exponent
 ASKED = {"parameter": "n", "success": "score >= 0.9"}
 SCALING_SPACE = {"n": {"min": 3, "max": 3000, "log": True}, "width": ScalingProblem.WIDTHS}
 
@@ -187,11 +188,13 @@ def scaling_laws(numbers: range) -> Iterator[str]:
             f"{np.sqrt(np.mean((estimate - truth) ** 2)):.3f}, coverage "
             f"{np.mean((low <= truth) & (truth <= high)):.1%}, {dict(Counter(r[4] for r in found))}"
         )
+    clear = []
     for kind in ("stops falling", "falls and rises"):
-        statuses = Counter(
-            one_law(ScalingProblem(n, kind))[3] for n in numbers[: len(numbers) // 2]
-        )
-        yield f"{kind}, scales_with, {statuses.total()} problems: {dict(statuses)}"
+        problems = [ScalingProblem(number, kind) for number in numbers[: len(numbers) // 2]]
+        said = [(problem.bend, one_law(problem)[3]) for problem in problems]
+        clear += [status == "bends" for bend, status in said if bend >= CLEAR_BEND]
+        yield f"{kind}, {len(said)} problems: {dict(Counter(status for _, status in said))}"
+    yield f"clearly bent, {len(clear)} of those problems: {fmean(clear):.1%} are called bends"
 
 
 # Verdicts

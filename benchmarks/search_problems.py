@@ -95,6 +95,7 @@ class ScalingProblem:
         rng, self._number, self._kind = np.random.default_rng([8, number]), number, kind
         self._level = rng.uniform(math.log(50), math.log(200))
         self.exponent = rng.uniform(-1, 0.3 if kind == "straight" else -0.5)
+        self.bend = -self.exponent * {"straight": 0, "stops falling": 1, "falls and rises": 2}[kind]
         self._spread = rng.uniform(0.15, 0.8)
 
     def scores(self, params: Mapping[str, Any], seed: int) -> list[float]:

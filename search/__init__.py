@@ -1,8 +1,8 @@
 """Describe a sweep, run it, and read its results.
 
 The layers, each of which may import only those after it: cli, api, sweep_result, cluster,
-execution, results, tracking, scheduling, planning, questions, store, definition. `ports` and
-`terminal` serve them all.
+execution, watching, results, tracking, scheduling, planning, questions, store, definition. `ports`
+and `terminal` serve them all.
 """
 
 from typing import TYPE_CHECKING

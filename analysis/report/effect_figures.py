@@ -51,10 +51,13 @@ def effect(
                 others = {n: v for n, v in runs.values(configs[0]).items() if n in runs.varied}
                 legend[label.setting({n: v for n, v in others.items() if n != along})] = handle
             if len(known := published.reindex(x.index).dropna()):
-                _draw_published(axes, x[known.index], known, COLORS[place], joined)
+                # No line joins them, since nothing between them was published.
+                axes.plot(
+                    x[known.index], known, "D", color=COLORS[place], mfc="white", ms=4.5, zorder=1
+                )
     if subject.published and any(len(subject.published_values(metric)) for metric in metrics):
         legend = legend or {"measured": handle}
-        sample = Line2D([], [], color=GREY, marker="D", ms=4, mfc="white", ls=":")
+        sample = Line2D([], [], color=GREY, marker="D", ms=4, mfc="white", ls="")
         legend[subject.published.source.partition(",")[0]] = sample
     if table.shape[1] > 1 and max(map(len, series)) <= _MOST_BARS:
         legend[runs.intervals_of(metrics)] = Line2D([], [], color=GREY, marker="|", ms=8, ls="")
@@ -89,14 +92,6 @@ def effect_caption(subject: ReportData, along: str | None, metrics: Sequence[str
         return f"{what} Each mark is one run.{subject.citation}"
     bars = subject.runs.intervals_of(metrics)
     return f"{what} Marks are means, small dots seeds, and bars {bars}.{subject.citation}"
-
-
-def _draw_published(
-    axes: Axes, x: "pd.Series[float]", y: "pd.Series[float]", color: str, joined: bool
-) -> None:
-    axes.plot(
-        x, y, color=color, marker="D", mfc="white", ms=4.5, ls=":" if joined else "", lw=1, zorder=1
-    )
 
 
 def differences(

@@ -12,6 +12,7 @@ from typing import Any
 
 import jinja2
 import pandas as pd
+from markupsafe import Markup, escape
 
 from gensweep.analysis.report import fonts, style
 from gensweep.analysis.report.blocks import Block, FigureBlock, Note, TableBlock
@@ -20,7 +21,7 @@ from gensweep.analysis.report.report_data import ReportData
 from gensweep.analysis.report.sections import chapter
 
 PAGE = "report.html"
-_OPEN_ROWS = 30
+_OPEN_ROWS, _OPEN_WIDE_ROWS = 30, 8  # a phone shows each row of a wide table as a list
 _SCREENS = (350, 560, 820)  # pixels; page.html has a rule for each
 _CHARACTER, _PADDING, _PROSE = 7.6, 14, 18  # pixels, pixels, and characters to a line
 
@@ -64,8 +65,9 @@ def compose(subjects: Sequence[ReportData], title: str) -> Report:
         resources.files(__package__).joinpath(name).read_text("utf-8")
         for name in ("page.html", "page.js")
     )
-    template = jinja2.Template(source, autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    page = template.render(
+    templates = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    templates.filters["with_code"] = with_code
+    page = templates.from_string(source).render(
         title=title,
         descriptions=dict.fromkeys(filter(None, (subject.description for subject in subjects))),
         chapters=chapters,
@@ -85,6 +87,11 @@ def save(files: Mapping[str, bytes], folder: Path) -> Path:
     return folder / PAGE
 
 
+def with_code(text: str) -> Markup:
+    """Return text as HTML, with what stands between backticks set as code."""
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text)))
+
+
 class _Layout:
     """Numbers a chapter's blocks, adds their files to the report, and describes them."""
 
@@ -92,6 +99,7 @@ class _Layout:
         self.subject, self._report, self._counts = subject, report, counts
         self.anchors: dict[str, tuple[str, str]] = {}
         """An id and a link's text, by the name of a block or a section."""
+        self._drawn: dict[str, tuple[str, str]] = {}  # the same, by a figure's picture
 
     def section(self, title: str, blocks: Sequence[Block]) -> dict[str, Any]:
         anchor, _ = self._number("Section")
@@ -99,14 +107,19 @@ class _Layout:
         return {"title": title, "anchor": anchor, "blocks": self.place(blocks)}
 
     def place(self, blocks: Sequence[Block]) -> list[dict[str, Any]]:
-        return [self._describe(block) for block in blocks if block]
+        return list(filter(None, map(self._describe, filter(None, blocks))))
 
     def _describe(self, block: Block) -> dict[str, Any]:
         if isinstance(block, str | Note):
             return {"note": Note(block, "plain") if isinstance(block, str) else block}
-        is_table = isinstance(block, TableBlock)
-        anchor, title = self.anchors[block.name] = self._number("Table" if is_table else "Figure")
         own = self._table(block) if isinstance(block, TableBlock) else self._figure(block)
+        if (picture := own.get("narrow")) and picture in self._drawn:
+            self.anchors[block.name] = self._drawn[picture]  # links lead to where it first stood
+            return {}
+        anchor, title = self.anchors[block.name] = self._number(
+            "Table" if "table" in own else "Figure"
+        )
+        self._drawn[picture or ""] = anchor, title
         return {"anchor": anchor, "title": title, "caption": block.caption, **own}
 
     def _number(self, kind: str) -> tuple[str, str]:
@@ -139,11 +152,13 @@ class _Layout:
         files = {f".{kind}": content for kind, content in block.files().items()}
         rows = list(enumerate(block.shown.to_numpy().tolist()))
         needed = _pixels_for(block.shown) + 80 * bool(block.evidence)
+        is_long = needed > _SCREENS[0] and len(rows) > _OPEN_WIDE_ROWS + 4 and not block.evidence
+        opened = _OPEN_WIDE_ROWS if is_long else _OPEN_ROWS
         return {
             "links": {e[1:]: path for e, path in self._keep("tables", block.name, files).items()},
             "table": block,
-            "rows": rows[:_OPEN_ROWS],
-            "more_rows": rows[_OPEN_ROWS:],
+            "rows": rows[:opened],
+            "more_rows": rows[opened:],
             "wider_than": [screen for screen in _SCREENS if needed > screen],
         }
 

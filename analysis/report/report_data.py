@@ -103,6 +103,8 @@ class ReportData:
     """Those to plot. The last is the one that is compared and explained."""
     description: str = ""
     preset: str = ""
+    sweep: str = ""
+    """Its name in the store."""
     label: Labels = field(default_factory=Labels)
     methods: str = ""
     """The design, seeds, versions and compute, in sentences."""
@@ -168,7 +170,8 @@ class ReportData:
         """For a caption."""
         if not self.published:
             return ""
-        return f" Published: {self.published.source}. Measured: preset {self.preset}."
+        measured = self.preset and f" Measured: preset {self.preset}."
+        return f" Published: {self.published.source}.{measured}"
 
     def published_values(self, metric: str) -> "pd.Series[float]":
         """By config, the published figure whose parameters it has, varied or fixed."""

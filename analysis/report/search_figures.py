@@ -93,6 +93,16 @@ def pareto(
             legend[_UNRANKED] = axes.plot(
                 unranked[x], unranked[y], "x", color=GREY, ms=3, mew=0.7, zorder=1
             )[0]
+        for config in search.ranked[:1]:
+            legend[f"recommended: config {config}"] = axes.plot(
+                scores[x][config],
+                scores[y][config],
+                "*",
+                color=COLORS[1],
+                mec="black",
+                mew=0.5,
+                ms=11,
+            )[0]
         axes.margins(0.1)
         _number_points(axes, front[x], front[y], (search.objective[x], search.objective[y]))
         axes.set_xlabel(canvas.axis_label(x, _BETTER[search.objective[x]]))

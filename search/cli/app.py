@@ -218,6 +218,21 @@ def ui(
     _backend(store, cluster, address).ui(port, with_ray=with_ray)
 
 
+@app.command()
+def watch(
+    name: Annotated[str | None, typer.Argument(help="The sweep to open on. Default: all.")] = None,
+    port: Annotated[
+        int | None, typer.Option(min=1, max=65535, help="Default: 5050, if free.")
+    ] = None,
+    store: StoreOption = None,
+    cluster: ClusterOption = None,
+    address: AddressOption = None,
+    debug: DebugOption = False,
+) -> None:
+    """Serve a live page of sweeps, their curves and their runs, on loopback."""
+    _backend(store, cluster, address).watch(name, port)
+
+
 @app.command("list")
 def list_(store: StoreOption = None, debug: DebugOption = False) -> None:
     """List the tasks, the bundled sweeps and the sweeps in the store."""

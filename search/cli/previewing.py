@@ -27,7 +27,8 @@ def dry_run(sweep: str, settings: Sequence[str], store: Path | None, options: St
     for line in _aims(plan):
         print_line(line)
     for label, task in plan.tasks.items():
-        print_line(f"{label}: preset {task.section.preset} {format_params(task.fixed)}".rstrip())
+        preset = "" if task.is_untyped else f" preset {task.section.preset}"
+        print_line(f"{label}:{preset} {format_params(task.fixed)}".rstrip())
         for name, allowed in task.ranges().items():
             print_line(f"  {name} ({_type_of(allowed)}): {allowed}")
         for line in task.describe_data(task.example()):

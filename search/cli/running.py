@@ -44,6 +44,7 @@ def run(
         again.append("--no-reuse")
     if inline:
         again.append("--inline")
+    say(f"For a live page, run this in another terminal: {command('watch', name, store=store)}")
     with resumable(*again, store=store):
         show = partial(print_summary, name, store)
         run_sweep(plan, store_folder(store), options, ExecutionOptions.of(inline=inline), show)

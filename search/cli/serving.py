@@ -1,10 +1,13 @@
-"""`ui`: a lean MLflow server on the store, on loopback."""
+"""`ui` and `watch`: MLflow's server and the live page, on loopback."""
 
 import os
+import platform
 import signal
 import sys
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
+from urllib.parse import quote
 
 import psutil
 
@@ -14,7 +17,10 @@ from gensweep.search.ports import HOST, free_port
 from gensweep.search.tracking import location, tracker
 from gensweep.search.tracking.server import mlflow_server
 
-_USUAL_PORT = 5000
+if TYPE_CHECKING:
+    from gensweep.search.watching.server import Source
+
+_USUAL_PORT, _USUAL_PAGE_PORT = 5000, 5050
 _POLL_SECONDS = 2.0
 
 
@@ -41,6 +47,19 @@ def serve(store: Path | None, port: int | None, *, with_ray: bool = False) -> No
                     print(f"  {name}: {location.runs_link(address, experiment)}", flush=True)
                     shown.add((name, experiment))
         raise server.death()
+
+
+def serve_page(source: "Source", name: str | None, port: int | None) -> None:
+    """Serve the live page until Ctrl-C. A sweep that has yet to start appears when it does."""
+    from gensweep.search.watching.server import page_server  # slow to import
+
+    exit_on_signals()
+    with page_server(source, port := free_port(port, _USUAL_PAGE_PORT)) as server:
+        print(f"The live page is at http://{HOST}:{port}/{f'?sweep={quote(name)}' if name else ''}")
+        if "SSH_CONNECTION" in os.environ:
+            print(f"To open it on your own machine: ssh -L {port}:{HOST}:{port} {platform.node()}")
+        print("Press Ctrl-C to stop.", flush=True)
+        server.serve_forever()
 
 
 def _find_ray_head() -> psutil.Process:

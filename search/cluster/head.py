@@ -110,6 +110,12 @@ def _read(request: dict[str, Any], folder: Path) -> Any:
         return printed.getvalue()
     if verb == "doctor":
         return check_nodes(os.environ.get("GENSWEEP_STORE") or _USUAL_STORE)
+    if verb in ("page", "file"):
+        from gensweep.search.watching.viewer import Viewer  # slow to import
+
+        if verb == "page":
+            return Viewer(folder).parts(**arguments)
+        return base64.b64encode(Viewer(folder).file(**arguments)).decode()
     if verb == "parcel":
         return _kept_parcel(arguments["name"], folder)
     if verb == "export":

@@ -2,7 +2,7 @@
 
 import base64
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
@@ -122,6 +122,13 @@ class Remote:
                     note(f"{path} stays on the head, since at most {limit}. Use `ray rsync-down`.")
                 if not page["more"]:
                     return
+
+    def parts(self, address: Mapping[str, str], known: str = "") -> list[dict[str, Any]]:
+        """Return the parts of the live page, as a Viewer on the head gives them."""
+        return list(self.ask("page", address=address, known=known))
+
+    def file(self, address: Mapping[str, str]) -> bytes:
+        return base64.b64decode(self.ask("file", address=address))
 
     def _jobs(self) -> dict[str, list[dict[str, Any]]]:
         by_sweep: dict[str, list[dict[str, Any]]] = {}

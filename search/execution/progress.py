@@ -1,7 +1,7 @@
 """Progress on standard error: a live view on a terminal, and plain lines anywhere else."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from rich.console import Console, Group, RenderableType
@@ -15,6 +15,7 @@ from gensweep.search.questions.scores import Summary, default_display_metrics
 from gensweep.search.scheduling.scheduler import Scheduler
 from gensweep.search.store.records import RunRecord
 from gensweep.search.terminal import plain_text, say
+from gensweep.trainables.runtime.records import CurvePoint
 
 _REDRAW_SECONDS = 0.5
 _HEARTBEAT_SECONDS = 60.0
@@ -36,6 +37,7 @@ class ProgressView:
         self._started = self._shown = time.monotonic()
         self._pace = TimeLeft(list(self._history.spec.tasks))
         self._done = 0
+        self._latest: dict[str, dict[str, float]] = {}
         self._best: dict[str, Summary] = {}
         self._problems: set[str] = set()
         self._silences = _Silences()
@@ -73,7 +75,9 @@ class ProgressView:
     def started(self, run: RunRecord) -> None:
         self._pace.started(run, self._history.configs[run.key].task)
 
-    def heard(self, run: RunRecord) -> None:
+    def heard(self, run: RunRecord, points: Sequence[CurvePoint]) -> None:
+        for point in points:
+            self._latest.setdefault(run.uid, {}).update(point.metrics)
         self._silences.broken(run.uid)
 
     def silent(self, run: RunRecord, seconds: float) -> None:
@@ -87,6 +91,7 @@ class ProgressView:
     def left(self, run: RunRecord) -> None:
         """The run is no longer in flight, and will be started again."""
         self._silences.forget(run.uid)
+        self._latest.pop(run.uid, None)
 
     def ended(self, run: RunRecord) -> None:
         self.left(run)
@@ -122,7 +127,20 @@ class ProgressView:
                 self._live.update(self._render(), refresh=True)
             self._shown = time.monotonic()
         elif waited > _HEARTBEAT_SECONDS:
+            self._shown = time.monotonic()
             self._say_line(f"{len(self._running())} running")
+            for run in self._running():
+                say(f"  {self._history.describe_run(run)}: {self._position(run)}")
+
+    def _position(self, run: RunRecord) -> str:
+        """Return a running run's step, and the latest values of a few of its metrics."""
+        latest = self._latest.get(run.uid, {})
+        wanted = [name for name in self._history.required_metrics(run.purpose) if name in latest]
+        values = (
+            f"{n} {format_value(latest[n])}" for n in [*dict.fromkeys([*wanted, *latest])][:2]
+        )
+        step = f"step {run.step}/{run.steps}" if run.steps else f"step {run.step}"
+        return ", ".join([step, *values]) if run.step or latest else "starting"
 
     def _consider(self, summaries: list[Summary]) -> None:
         if not self._history.rules.seeds_vary:  # or the highest mean is often one lucky seed
@@ -130,7 +148,6 @@ class ProgressView:
 
     def _say_line(self, *parts: str) -> None:
         say(f"[{self._count()}] " + "; ".join(filter(None, (*parts, self._time_left()))))
-        self._shown = time.monotonic()
 
     def _total(self) -> int | None:
         left = self._scheduler.runs_left()
@@ -166,8 +183,7 @@ class ProgressView:
             name = plain_text(f"  {history.describe_run(run)}")
             name.no_wrap, name.overflow = True, "ellipsis"
             bar = ProgressBar(run.steps or 1, run.step if run.steps else 0, width=20)
-            step = f"step {run.step}/{run.steps}" if run.steps else f"step {run.step}"
-            rows.add_row(name, bar, plain_text(step if run.step else "starting"))
+            rows.add_row(name, bar, plain_text(self._position(run)))
         lines = [plain_text(f"  and {len(running) - _ROWS} more")] if len(running) > _ROWS else []
         for best in self._best.values():
             text = f"Best so far: {history.describe(best.config.key)}: {history.scores(best)}"

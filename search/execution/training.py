@@ -101,7 +101,7 @@ class Training(Work):
         return [curve for n in names for curve in (derive[n].curves if n in derive else [n])]
 
     def record(self, run: RunRecord, progress: Progress) -> bool:
-        self._view.heard(run)
+        self._view.heard(run, progress.points)
         if progress.outcome:
             self._inspect(run, progress.outcome)
         return self._store(run, progress)

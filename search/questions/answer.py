@@ -33,5 +33,7 @@ class Answer:
     run_tables: Mapping[str, Sequence[tuple[RunRecord, Row]]] = field(default_factory=dict)
     """The same for tables with a row for each run. Each run comes with further columns."""
     findings: Sequence[Finding] = ()
+    along: str | None = None
+    """A parameter against which each run's result tells more than a config's mean does."""
     has_failed: bool = False
     """Whether a part of the question cannot be answered, so that `gensweep run` exits with 1."""

@@ -21,11 +21,15 @@ from gensweep.search.questions.scores import (
     Goals,
     Summary,
     crossings_of,
+    default_display_metrics,
     shared_metrics,
 )
 from gensweep.search.store.ledger import Ledger
 from gensweep.search.store.records import FAILURES, ConfigRecord, RunRecord
 from gensweep.trainables.runtime.records import CurvePoint
+
+_ACCURACIES = ("ood/accuracy", "id/accuracy")
+_MOST_METRICS = 3
 
 
 class Rules:
@@ -115,6 +119,18 @@ class History:
 
     def required_metrics(self, purpose: str = "sweep") -> list[str]:
         return self.rules.required_metrics(self, purpose)
+
+    def main_metrics(self, task: str) -> list[str]:
+        """Return the few metrics that a task's results are shown by, the most important first."""
+        runs = [run for run in self.own_runs() if self.configs[run.key].task == task]
+        # A first crossing is shown apart, in a way that allows for the runs that never cross.
+        reported = {name for run in runs for name in run.metrics} - {*self.crossings}
+        derive, claimed = self.spec.derive, [claim.metric for claim in self.spec.claims[:1]]
+        goals = [name for name in self.required_metrics() or claimed if name in reported]
+        goals = goals or [derive[name].curve for name in self.crossings[:1]]
+        wanted = [name for name in dict.fromkeys([*goals, *_ACCURACIES]) if name in reported]
+        others = (name for name in default_display_metrics(runs) if name in reported)
+        return (wanted or list(others))[: max(_MOST_METRICS, len(goals))]
 
     def conditions(self) -> list[Constraint]:
         """Return every bound that the sweep holds a metric against."""

@@ -16,7 +16,7 @@ from gensweep.analysis.runs import Runs
 from gensweep.analysis.text import duration, format_params
 from gensweep.search.questions.registry import StoredHistory
 from gensweep.search.questions.run_tables import grouped_runs, parameter_column
-from gensweep.search.questions.scores import Summary, default_display_metrics
+from gensweep.search.questions.scores import Summary
 from gensweep.search.results.answers import unmeasured
 from gensweep.search.store.measurements import measured_names
 from gensweep.search.store.records import FAILURES, RunRecord
@@ -24,8 +24,6 @@ from gensweep.trainables.config import DEFAULT_PRESET
 from gensweep.trainables.loading.kinds import BUILT_IN
 from gensweep.trainables.task import REPRESENTATIONS_FILE, TIME_METRICS
 
-_ACCURACIES = ("id/accuracy", "ood/accuracy")
-_MOST_METRICS = 3
 _SOFTWARE = ("gensweep", "python", "torch", "ray", "optuna")
 
 
@@ -52,7 +50,7 @@ def report_data(history: StoredHistory, task: str) -> ReportData:
         except (OSError, ValueError):
             return pd.DataFrame()
 
-    section, published, about = spec.tasks[task], spec.published, history.info(task)
+    published, about = spec.published, history.info(task)
     derived = {name: str(how) for name, how in spec.derive.items()}
     words = {name: name.replace("_", " ") for name in derived}
     label = Labels(words | about.titles | spec.labels, about.descriptions | derived)
@@ -60,11 +58,12 @@ def report_data(history: StoredHistory, task: str) -> ReportData:
     return ReportData(
         title=f"{history.sweep.name}: {task}" if len(spec.tasks) > 1 else history.sweep.name,
         runs=runs,
-        metrics=_metrics(history, runs, finished),
+        metrics=list(filter(runs.has, history.main_metrics(task)))[::-1],
         measured=list(filter(runs.has, measured_names(finished))),
         crossings={name: str(spec.derive[name].first) for name in history.crossings},
         description=spec.description,
-        preset=section.preset,
+        preset=_preset(history, task),
+        sweep=history.sweep.name,
         label=label,
         methods=_methods(history, task, question, [*map(label, varied)], finished),
         failures=_failures(history, summaries),
@@ -128,17 +127,10 @@ def _failures(history: StoredHistory, summaries: Sequence[Summary]) -> list[Fail
     return sorted(failures, key=lambda failure: -len(failure.configs))
 
 
-def _metrics(history: StoredHistory, runs: Runs, finished: Sequence[RunRecord]) -> list[str]:
-    """The goals and the accuracies, the first objective last; failing those, whatever there is."""
-    # A first crossing has a section of its own, which allows for the runs that never cross.
-    reported = {name for run in finished for name in run.metrics} - {*history.crossings}
-    claimed = [claim.metric for claim in history.spec.claims[:1]]
-    goals = [name for name in history.required_metrics() or claimed if name in reported]
-    goals = goals or [how.curve for how in history.spec.derive.values() if how.first][:1]
-    wanted = dict.fromkeys([*goals, *(name for name in reversed(_ACCURACIES) if name in reported)])
-    others = (name for name in default_display_metrics(finished) if name in reported)
-    chosen = list(filter(runs.has, wanted)) or list(filter(runs.has, others))
-    return chosen[: max(_MOST_METRICS, len(goals))][::-1]
+def _preset(history: StoredHistory, task: str) -> str:
+    """Return the task's preset, or nothing for a function or a script, which have none."""
+    preset = history.spec.tasks[task].preset
+    return preset if task in BUILT_IN or preset != DEFAULT_PRESET else ""
 
 
 def _methods(
@@ -150,8 +142,7 @@ def _methods(
 ) -> str:
     section = history.spec.tasks[task]
     configs = counted(len({run.key for run in runs}), "config")
-    has_presets = task in BUILT_IN or section.preset != DEFAULT_PRESET
-    preset = f"preset {section.preset}" if has_presets else ""
+    preset = (name := _preset(history, task)) and f"preset {name}"
     recipe = list(filter(None, (preset, format_params({**section.kept, **section.fixed}))))
     seeds = f"the seed{'s' * (len(history.seeds) > 1)} {listed(history.seeds, 10)}"
     if history.rules.seeds_vary:

@@ -11,6 +11,7 @@ from gensweep.data.errors import InputError
 from gensweep.search.questions.answer import Answer, Row
 from gensweep.search.questions.history import History
 from gensweep.search.questions.registry import StoredHistory, read_history
+from gensweep.search.questions.run_tables import parameter_column
 from gensweep.search.questions.scores import Summary, crossings_of, default_display_metrics
 from gensweep.search.results.answers import CLAIMS, findings, table_rows
 from gensweep.search.results.rows import config_rows, run_rows
@@ -94,6 +95,12 @@ def _tasks(history: History) -> list[str]:
     return list(dict.fromkeys(config.task for config in history.configs.values()))
 
 
+def _headers(parameters: Sequence[str], metrics: Sequence[str]) -> list[str]:
+    """Return the names as in CSV, where one that is taken gets `param/` or `metric/` in front."""
+    own = (name if parameter_column(name) == name else f"metric/{name}" for name in metrics)
+    return [*map(parameter_column, parameters), *own]
+
+
 def print_configs(history: History, most: int | None = None) -> None:
     """Print each task's means with their intervals. With `most`, only the best so many."""
     by_task = history.ranked()
@@ -108,12 +115,12 @@ def print_configs(history: History, most: int | None = None) -> None:
         print_line(f"\n{task}{part}")
         has_rule = history.fit_rule(task) is not None
         print_table(
-            ["config", *varied, *metrics, "n", *["fitted"] * has_rule, "status"],
+            ["config", *_headers(varied, metrics), "n", *["fitted"] * has_rule, "status"],
             (
                 [
                     str(summary.config.number),
                     *(format_value(summary.config.setting.get(name, "")) for name in varied),
-                    *(_mean_text(history, summary, name) for name in metrics),
+                    *(mean_text(history, summary, name) for name in metrics),
                     str(len(summary.finished)),
                     *[str([*map(history.has_fitted, summary.finished)].count(True))] * has_rule,
                     _standing(history, summary, front),
@@ -133,7 +140,8 @@ def print_configs(history: History, most: int | None = None) -> None:
             print_line(line)
 
 
-def _mean_text(history: History, summary: Summary, metric: str) -> str:
+def mean_text(history: History, summary: Summary, metric: str) -> str:
+    """Return a config's mean with its interval, and for a first crossing how many reached it."""
     crossings = crossings_of(summary.scored, metric) if metric in history.crossings else None
     if metric not in summary.metrics:
         return str(crossings or "")
@@ -169,7 +177,14 @@ def _print_runs(history: History, runs: Sequence[RunRecord]) -> None:
         print_line(f"\n{task}")
         has_rule = history.fit_rule(task) is not None
         print_table(
-            ["config", *varied, "seed", *metrics, *["fitted"] * has_rule, "status"],
+            [
+                "config",
+                *_headers(varied, []),
+                "seed",
+                *_headers([], metrics),
+                *["fitted"] * has_rule,
+                "status",
+            ],
             (
                 [
                     str(config.number),

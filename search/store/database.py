@@ -172,6 +172,9 @@ class Store:
     def runs(self, sweep: str, since: int = 0) -> list[RunRecord]:
         return [run for _, run in self.changes(sweep, since)]
 
+    def count_runs(self, sweep: str) -> int:
+        return int(self._rows("SELECT count(*) FROM runs WHERE sweep = ?", sweep)[0][0])
+
     def changes(self, sweep: str, since: int) -> list[tuple[int, RunRecord]]:
         """The runs that changed after a revision, in order, each with the revision that did it."""
         query = "SELECT changed, record FROM runs WHERE sweep = ? AND changed > ? ORDER BY changed"

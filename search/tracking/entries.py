@@ -19,6 +19,7 @@ _STATUSES = {
     "failed": "FAILED",
     "diverged": "FAILED",
 }
+VIEW_TAG = "view"  # it is `main` on all that the printed link shows
 _LONGEST_NAME, _LONGEST_VALUE = 240, 5000
 
 
@@ -30,7 +31,8 @@ class Entry:
     name: str
     status: str
     started: float
-    ended: float | None
+    seconds: float | None
+    """How long it took. For a config that is the sum over its runs, and leaves out the waits."""
     params: dict[str, str]
     tags: dict[str, str]
     means: list[CurvePoint] = field(default_factory=list)
@@ -81,18 +83,30 @@ def config_entry(
         status = _STATUSES.get(standing, "KILLED")
     if standing == "incomplete" and live:
         status = "RUNNING"
+    place, running = (
+        _standing(history, summary, live=live),
+        sum(r.status == "running" for r in runs) * live,
+    )
+    is_main = place in ("ranked", "running") and config.role != "trial"
+    if history.rules.finding_columns:  # the main view is theirs
+        is_main = False
+    seeds = "" if history.rules.seeds_vary else f" of {len(history.seeds)}"
     entry = Entry(
         uid=config.uid,
         name=_safe_text(f"{config.number}: {history.describe(key)}", _LONGEST_NAME),
         status=status,
         started=min(run.started for run in runs),
-        ended=max(run.ended or run.started for run in runs),
+        seconds=sum(run.metrics.get("time/wall_s", _seconds(run)) for run in runs),
         params=_params({"task": config.task, **config.setting, **config.params}),
         tags={
             "kind": "trial" if config.role == "trial" else "config",
             "best": str(is_best).lower(),
             "front": str(on_front).lower(),
-            "standing": _standing(history, summary, live=live),
+            "standing": place,
+            VIEW_TAG: "main" if is_main or running else "",
+            "seeds": f"{len(summary.finished)}{seeds} finished"
+            + f", {running} running" * bool(running),
+            **_fit_tag(history, summary),
             "error": _safe_text(next(filter(None, map(history.problem, runs)), "")),
             "task_number": str([*history.spec.tasks, config.task].index(config.task) + 1),
             "task": config.task,
@@ -121,11 +135,22 @@ def config_entry(
 
 def _standing(history: StoredHistory, summary: Summary, *, live: bool) -> str:
     """`ranked` if it has means that can be compared with the others'."""
+    may_get_seeds = history.rules.seeds_vary and summary.status == "finished"
+    if live and (may_get_seeds or summary.status == "incomplete"):
+        return "running"
     if summary.status != "finished":
         return summary.status
-    if history.rules.seeds_vary and live:
-        return "incomplete"
     return "ranked" if history.goals.feasible(summary) else "infeasible"
+
+
+def _seconds(run: RunRecord) -> float:
+    return (run.ended or run.started) - run.started
+
+
+def _fit_tag(history: StoredHistory, summary: Summary) -> dict[str, str]:
+    fits = [fit for run in summary.finished if (fit := history.has_fitted(run)) is not None]
+    text = "yes" if all(fits) else f"NO: {fits.count(False)} of {len(fits)} runs did not fit"
+    return {"fitted": text} if fits else {}
 
 
 def finding_entries(history: StoredHistory) -> Iterator[Entry]:
@@ -138,9 +163,9 @@ def finding_entries(history: StoredHistory) -> Iterator[Entry]:
             name=_safe_text(finding.name, _LONGEST_NAME),
             status="FINISHED",
             started=min(run.started for run in finding.runs),
-            ended=ended,
+            seconds=sum(run.metrics.get("time/wall_s", 0) for run in finding.runs),
             params=_params(finding.params),
-            tags={"kind": kind, **finding.tags},
+            tags={"kind": kind, VIEW_TAG: "main", **finding.tags},
             means=[CurvePoint(0, ended, dict(finding.metrics))],
         )
 
@@ -160,6 +185,7 @@ def run_entry(history: StoredHistory, run: RunRecord, *, live: bool) -> Entry:
         "task": config.task,
         "config": str(config.number),
         "status": status,
+        VIEW_TAG: "main" if status == "running" else "",
         "task_version": config.version,
         "reused_from": run.reused_from,
         "error": run.cause,
@@ -177,7 +203,7 @@ def run_entry(history: StoredHistory, run: RunRecord, *, live: bool) -> Entry:
         name=_safe_text(f"{config.number}: {history.describe_run(run)}", _LONGEST_NAME),
         status=_STATUSES.get(status, "KILLED"),
         started=run.started,
-        ended=run.ended,
+        seconds=_seconds(run) if run.ended else None,
         params=_params(
             {
                 "task": config.task,

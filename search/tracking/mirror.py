@@ -61,6 +61,8 @@ class _Written:
     run_id: str
     parent: str | None
     artifacts: str
+    started: int
+    """In milliseconds."""
     status: str = "RUNNING"
     state: str = ""
     params: dict[str, str] = field(default_factory=dict)
@@ -82,6 +84,7 @@ class _Written:
             run_id=run.info.run_id,
             parent=tags.get(_PARENT_TAG),
             artifacts=run.info.artifact_uri,
+            started=run.info.start_time,
             status=run.info.status,
             state=tags.get(_STATE_TAG, ""),
             params=run.data.params,
@@ -167,7 +170,7 @@ class Mirror:
         """Write what has changed. If the driver goes meanwhile, return, to be called again."""
         ledger, live = self._ledger, not driver_gone.is_set()
         self._write_changes(live, driver_gone)
-        self._write_views()
+        self._write_views(live)
         # While a sweep is live it never counts as fully written: its runs still need closing.
         tracked = (self._experiment, 0 if live else ledger.revision)
         server = location.server_name(self._uri)
@@ -176,9 +179,9 @@ class Mirror:
         if not self._store.tracked(ledger.sweep.uid, marker := location.with_views(self._uri)):
             self._store.save_tracked(ledger.sweep.uid, marker, *tracked)
 
-    def _write_views(self) -> None:
+    def _write_views(self, live: bool) -> None:
         known = self._experiment_tags
-        wanted = views.experiment_tags(self._history, self._experiment)
+        wanted = views.experiment_tags(self._history, self._experiment, live=live)
         note = digest(wanted[views.NOTE_TAG])
         if known.get(_NOTE_DIGEST_TAG) == note:  # what a user has written there since then stays
             del wanted[views.NOTE_TAG]
@@ -260,7 +263,9 @@ class Mirror:
             tags[_PARENT_TAG] = parent
         started = milliseconds(entry.started)
         info = self._client.create_run(self._experiment, started, tags, entry.name).info
-        written = _Written(info.run_id, parent, info.artifact_uri, tags=entry.tags, name=entry.name)
+        written = _Written(
+            info.run_id, parent, info.artifact_uri, started, tags=entry.tags, name=entry.name
+        )
         self._written[entry.uid] = written
         return written
 
@@ -268,7 +273,7 @@ class Mirror:
         if entry.status == "RUNNING" and written.status != "RUNNING":
             self._client.update_run(written.run_id, "RUNNING")
         elif entry.status != written.status:
-            ended = milliseconds(entry.ended) if entry.ended else None
+            ended = None if entry.seconds is None else written.started + milliseconds(entry.seconds)
             self._client.set_terminated(written.run_id, entry.status, ended)
         if entry.name != written.name:
             self._client.update_run(written.run_id, name=entry.name)

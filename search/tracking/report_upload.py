@@ -26,6 +26,8 @@ def main() -> None:
             run = client.create_run(experiment, tags=tags, run_name="report")
             client.set_terminated(run.info.run_id)  # first, so that no fault leaves it RUNNING
             client.log_artifacts(run.info.run_id, staging)
+            page = f"/#/experiments/{experiment}/runs/{run.info.run_id}/artifacts/report.html"
+            client.set_tag(run.info.run_id, "mlflow.note.content", f"[Open the report]({page})")
             for outdated in earlier:
                 if outdated.data.tags.get(_REPORT_TAG) == title:
                     client.delete_run(outdated.info.run_id)

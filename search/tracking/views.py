@@ -5,38 +5,39 @@ import re
 from typing import Any
 
 from gensweep.search.questions.registry import StoredHistory
-from gensweep.search.questions.scores import default_display_metrics
 from gensweep.search.tracking import location
-from gensweep.search.tracking.entries import safe_name
+from gensweep.search.tracking.entries import VIEW_TAG, safe_name
 
 NOTE_TAG = "mlflow.note.content"
-_VIEW_TAG = "mlflow.sharedViewState."
-_RANKED = "tags.kind = 'config' and tags.standing = 'ranked'"
-_MOST_METRICS, _MOST_PARAMETERS, _MOST_TASKS = 4, 12, 10
+_SAVED_VIEW_TAG = "mlflow.sharedViewState."
+_MAIN = f"tags.{VIEW_TAG} = 'main'"
+_MOST_PARAMETERS, _MOST_TASKS = 12, 10
 
 
-def experiment_tags(history: StoredHistory, experiment: str) -> dict[str, str]:
+def experiment_tags(history: StoredHistory, experiment: str, *, live: bool) -> dict[str, str]:
     spec = history.spec
     tasks = list(spec.tasks)
-    settings, scores = _settings(history, tasks), _scores(history)
+    settings, scores = _settings(history, tasks), _scores(history, tasks)
     numbered = ["tags.`config`", *settings]
-    views = {location.MAIN_VIEW: ("ranked configs", _ranked(history, tasks, _RANKED))}
+    views = {
+        location.MAIN_VIEW: ("ranked and running configs", _ranked(history, tasks, _MAIN, live))
+    }
     if found := history.rules.finding_columns:
         kind = history.question.name
         columns = [*(f"metrics.`{name}`" for name in found), "tags.`status`", *settings]
-        views[location.MAIN_VIEW] = f"{kind}s", _view(f"tags.kind = '{kind}'", columns)
+        views[location.MAIN_VIEW] = f"{kind}s", _view(_MAIN, columns)
     elif len(tasks) > 1:
         for place, task in enumerate(tasks[:_MOST_TASKS], 1):
-            query = f"{_RANKED} and tags.task_number = '{place}'"
-            views[f"task{place}"] = task, _ranked(history, [task], query)
-    others = "tags.kind = 'config' and tags.standing != 'ranked'"
+            query = f"{_MAIN} and tags.task_number = '{place}'"
+            views[f"task{place}"] = task, _ranked(history, [task], query, live)
+    others = "tags.kind = 'config' and tags.standing != 'ranked' and tags.standing != 'running'"
     views |= {
         "others": (
             "failed and unranked configs",
             _view(others, ["tags.`standing`", "tags.`error`", *numbered]),
         ),
         "seeds": ("seeds", _view("tags.kind = 'run'", [*numbered, "params.`seed`", *scores])),
-        "report": ("report", _view("tags.kind = 'report'", [])),
+        "report": ("report", _view("tags.kind = 'report'", ["attributes.`Description`"])),
     }
     links = (
         f"[{_escaped(title)}]({location.runs_link('', experiment, key)})"
@@ -44,14 +45,29 @@ def experiment_tags(history: StoredHistory, experiment: str) -> dict[str, str]:
     )
     # The links come first, since MLflow folds a long description.
     note = f"Show: {' · '.join(links)}\n\n{_escaped(spec.description[:2000])}".strip()
-    return {NOTE_TAG: note, **{_VIEW_TAG + k: json.dumps(view) for k, (_, view) in views.items()}}
+    return {
+        NOTE_TAG: note,
+        **{_SAVED_VIEW_TAG + k: json.dumps(view) for k, (_, view) in views.items()},
+    }
 
 
-def _ranked(history: StoredHistory, tasks: list[str], query: str) -> dict[str, Any]:
-    marks = ["tags.`best`", *(["tags.`front`"] if len(history.goals.objective) > 1 else [])]
-    view = _view(query, [*_scores(history), *_settings(history, tasks), *marks])
-    for name, way in list(history.goals.objective.items())[:1]:
-        view |= {"orderByKey": f"metrics.`{safe_name(name)}`", "orderByAsc": way == "min"}
+def _ranked(history: StoredHistory, tasks: list[str], query: str, live: bool) -> dict[str, Any]:
+    objective, scores = history.goals.objective, _scores(history, tasks)
+    has_best = not live and any(task in history.best() for task in tasks)
+    marks = {
+        "best": has_best,
+        "front": has_best and len(objective) > 1,
+        "seeds": True,
+        "fitted": any(map(history.fit_rule, tasks)),
+    }
+    tags = (f"tags.`{name}`" for name, is_telling in marks.items() if is_telling)
+    view = _view(query, [*scores, *_settings(history, tasks), *tags])
+    if scores:
+        is_loss = not objective and re.search("loss|err", scores[0], re.IGNORECASE) is not None
+        view |= {
+            "orderByKey": scores[0],
+            "orderByAsc": is_loss or [*objective.values()][:1] == ["min"],
+        }
     return view
 
 
@@ -73,10 +89,10 @@ def _settings(history: StoredHistory, tasks: list[str]) -> list[str]:
     return [f"params.`{safe_name(name)}`" for name in (["task"] if len(tasks) > 1 else []) + names]
 
 
-def _scores(history: StoredHistory) -> list[str]:
-    names = (
-        history.required_metrics() or default_display_metrics(history.all_runs())[:_MOST_METRICS]
-    )
+def _scores(history: StoredHistory, tasks: list[str]) -> list[str]:
+    """Return the columns of the goals, and then of the report's metrics."""
+    main = (name for task in tasks for name in history.main_metrics(task))
+    names = [*history.required_metrics(), *main, *history.spec.derive]
     return [f"metrics.`{safe_name(name)}`" for name in dict.fromkeys(names)]
 
 

@@ -11,11 +11,11 @@ import ray
 
 from gensweep.data.files import partial_beside
 from gensweep.trainables.runtime import run_files
-from gensweep.trainables.runtime.records import CHECKPOINT_FILE
+from gensweep.trainables.runtime.records import CHECKPOINT_FILE, OUTPUT_FILE
 
 MOST_BYTES = 5_000_000_000  # of a run's `{dir}`
 _CHUNK_BYTES = 16_000_000
-_SETTLING_SECONDS = 0.5
+_SETTLING_SECONDS, _OUTPUT_SECONDS = 0.5, 3
 
 _Stamp = tuple[int, int]
 
@@ -55,7 +55,7 @@ class FolderCopy:
         self.folder = Path(tempfile.mkdtemp(prefix="gensweep-run-"))
         for name in self._ask("names", home):
             self.fetch(home / name, self.folder / name)
-        self._sent = self._stamps()
+        self._sent, self._output_sent = self._stamps(), (0, time.monotonic())
 
     def fetch(self, there: Path, here: Path) -> None:
         """Copy a file from the machine that has the store."""
@@ -71,6 +71,14 @@ class FolderCopy:
         if any("/" in name for name in changed):
             time.sleep(_SETTLING_SECONDS)
         self._send(before, leave_out=())
+
+    def send_output(self) -> None:
+        """Send what the run has printed, so that it can be watched; less often as it grows."""
+        size = path.stat().st_size if (path := self.folder / OUTPUT_FILE).exists() else 0
+        sent, when = self._output_sent
+        if size > sent and time.monotonic() - when > max(_OUTPUT_SECONDS, size / 1e6):
+            self._ask("commit", {self._upload(OUTPUT_FILE): self._home / OUTPUT_FILE}, [])
+            self._output_sent = size, time.monotonic()
 
     def send_at_the_end(self, *, keep_checkpoint: bool) -> list[str]:
         """Returns the names of the files that are too large."""

@@ -116,6 +116,7 @@ class TaskTrainable(tune.Trainable):
         if report.saved if isinstance(report, Progress) else isinstance(report, Silence) and is_due:
             copy.send_while_running()
             self._sent = time.monotonic()
+        copy.send_output()
         return report
 
     def _remove_copy(self) -> None:

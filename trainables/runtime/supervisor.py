@@ -61,7 +61,7 @@ class Supervisor:
         self._child: _RunProcess | None = None
         self._order: RunOrder | None = None
         self._last = Progress(0, None, [])
-        self._began = 0.0
+        self._began = self._kept = 0.0
 
     def begin(self, order: RunOrder) -> None:
         """End whatever still runs, and start on `order`."""
@@ -70,7 +70,7 @@ class Supervisor:
         self._child = self._child or self._fork(order)
         self._child.begin(order)
         self._order, self._last = order, Progress(0, None, [])
-        self._began = time.monotonic()
+        self._began = self._kept = time.monotonic()
 
     def advance(self) -> RunEvent:
         """The run's next report, or after a few seconds a Silence."""
@@ -90,6 +90,9 @@ class Supervisor:
             if not order.task.is_built_in or progress.outcome.cause:
                 self.end()  # after an error on a card, every later call in the process fails
             return progress
+        if time.monotonic() - self._kept >= _HEARTBEAT_SECONDS and child.has_printed:
+            _keep_output(order, child)  # so that it can be watched
+            self._kept, child.has_printed = time.monotonic(), False
         if progress:
             self._last = progress
             if left > 0:
@@ -164,7 +167,7 @@ class _RunProcess:
         os.close(their_output)
         os.close(their_lifeline)
         self._pid: int = warm.receive()
-        self.output = bytearray()
+        self.output, self.has_printed = bytearray(), False
         self.last_heard = time.monotonic()
 
     def begin(self, order: RunOrder) -> None:
@@ -196,6 +199,7 @@ class _RunProcess:
         with suppress(BlockingIOError):
             if printed := os.read(self._printed, _OUTPUT_BYTES):
                 self.output += printed
+                self.has_printed = True
                 del self.output[:-_OUTPUT_BYTES]
                 self.last_heard = time.monotonic()
 

@@ -218,4 +218,4 @@ def measurements(subject: ReportData) -> Iterator[Block]:
         "measurements", caption, partial(effect_figures.effect, subject, along, drawn)
     )
     if len(metrics) > len(drawn):
-        yield f"“gensweep results” also has {listed(metrics[len(drawn) :])}."
+        yield f"`gensweep results` also has {listed(metrics[len(drawn) :])}."

@@ -103,22 +103,29 @@ def evidence(subject: ReportData) -> Iterator[Block]:
         f"A line for each config, the lighter the higher its {subject.label(metric)}.",
         partial(search_figures.parallel_coordinates, configs, score, metric),
     )
+    objectives = [
+        name for name in search.objective if name not in runs.parameters and runs.has(name)
+    ]
+    for place, name in enumerate(objectives or [metric]):
+        yield from _importance(subject, name, f"importance-{name}" if place else "importance")
+
+
+def _importance(subject: ReportData, metric: str, name: str) -> Iterator[Block]:
+    runs, what = subject.runs, f"The parameters' importance for {subject.label(metric)}"
     try:
-        shares, explained = importance(configs, score)
+        shares, explained = importance(runs.configs[runs.varied], runs.means(metric))
     except UndefinedMetricError as error:
-        yield f"The parameters' importance is not estimated: {error}."
+        yield f"{what} is not estimated: {error}."
         return
     caption = (
-        f"Permutation importance in a random forest, whose R² on unseen configs is {explained:.2f}."
+        f"{what}, by permutation in a random forest whose R² on unseen configs is {explained:.2f}."
     )
     if explained < 0.3:
         caption += " That is too low to trust the ranking."
-    yield FigureBlock(
-        "importance", caption, partial(search_figures.importance_bars, shares, metric)
-    )
+    yield FigureBlock(name, caption, partial(search_figures.importance_bars, shares, metric))
     table = pd.DataFrame({"parameter": shares.index, "importance": shares.to_numpy()})
     shown = table.assign(
         parameter=table["parameter"].map(subject.label),
         importance=table["importance"].map(number_text),
     )
-    yield TableBlock("importance", caption, table, shown, {"metric": metric})
+    yield TableBlock(name, f"{what}.", table, shown, {"metric": metric})

@@ -1,5 +1,6 @@
 """Whether the comparison can be trusted: what fitted its data, what failed, how runs learned."""
 
+import shlex
 from collections.abc import Iterator
 from functools import partial
 
@@ -99,7 +100,8 @@ def failures(subject: ReportData) -> Iterator[Block]:
         data += [[failure.cause, *config] for config in failure.configs.items()]
     yield TableBlock(
         "failures",
-        "Why configs gave no result. “gensweep logs NAME --config N” shows a run's whole error.",
+        f"Why configs gave no result. `gensweep logs {shlex.quote(subject.sweep)} --config "
+        f"{data[0][1]}` shows the whole error of the first.",
         pd.DataFrame(data, columns=["cause", "config", "parameters"]),
         pd.DataFrame(rows, columns=["cause", "count", "configs"]),
     )
@@ -129,6 +131,6 @@ def curves(subject: ReportData) -> Iterator[Block]:
                 f" These are {len(picks)} of {len(ranked)} configs, evenly from lowest to highest."
             )
         if others := metrics[_MOST_CURVES:]:
-            caption += f" “gensweep watch” also has the curves of {listed(others)}."
+            caption += f" `gensweep watch` also has the curves of {listed(others)}."
         draw = partial(effect_figures.learning_curves, found, metrics[:_MOST_CURVES])
         yield FigureBlock("curves", caption, draw)

@@ -44,3 +44,7 @@ class Backend(ABC):
     @abstractmethod
     def ui(self, port: int | None, *, with_ray: bool) -> None:
         """Serve MLflow's UI on loopback until Ctrl-C."""
+
+    @abstractmethod
+    def watch(self, name: str | None, port: int | None) -> None:
+        """Serve the live page on loopback until Ctrl-C."""

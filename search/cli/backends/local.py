@@ -69,6 +69,11 @@ class LocalBackend(Backend):
     def ui(self, port: int | None, *, with_ray: bool) -> None:
         serving.serve(self._store, port, with_ray=with_ray)
 
+    def watch(self, name: str | None, port: int | None) -> None:
+        from gensweep.search.watching.viewer import Viewer  # slow to import
+
+        serving.serve_page(Viewer(self._folder), name, port)
+
     def _print_job_output(self, name: str, *, follow: bool) -> bool:
         """Print the output of the sweep's batch job, and return whether it had one."""
         return False

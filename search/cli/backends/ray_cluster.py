@@ -51,7 +51,8 @@ class RayBackend(Backend):
             has_failed = follow and not _relay(remote, name, follow=True)
         steps = [(("pull", name, *where), "copy the results here"), (("ui", *where), "MLflow")]
         if not follow:
-            steps.insert(0, (("logs", name, "--follow", *where), "watch it"))
+            steps.insert(0, (("logs", name, "--follow", *where), "its output"))
+            steps.insert(0, (("watch", name, *where), "a live page"))
         print_next(steps, None)
         if has_failed:
             raise typer.Exit(1)
@@ -110,6 +111,11 @@ class RayBackend(Backend):
             print("Press Ctrl-C to stop.", flush=True)
             process.wait()
             raise process.death()
+
+    def watch(self, name: str | None, port: int | None) -> None:
+        serving.exit_on_signals()
+        with self._connect() as remote:
+            serving.serve_page(remote, name, port)
 
     def _print_from_the_head(self, verb: str, **arguments: Any) -> None:
         with self._connect() as remote:

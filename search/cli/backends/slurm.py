@@ -39,7 +39,12 @@ class SlurmBackend(LocalBackend):
         print_line(f"Submitted {name} as the Slurm job {job}. It requeues itself until it is done.")
         if follow:
             self.logs(name, None, None, follow=True)
-        steps = [("status", "how far it has got"), ("logs", "its output"), ("stop", "stop it")]
+        steps = [
+            ("watch", "a live page"),
+            ("status", "how far it has got"),
+            ("logs", "its output"),
+            ("stop", "stop it"),
+        ]
         print_next([((verb, name), purpose) for verb, purpose in steps], self._store)
 
     def status(self, name: str) -> None:

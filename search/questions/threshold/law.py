@@ -23,7 +23,8 @@ _DRAWS, _MOST_ROUNDS, _FREEDOM = 2048, 12, 6
 _ENOUGH_DRAWS, _FEWEST_DRAWS = 0.25 * _DRAWS, 0.08 * _DRAWS  # effective ones
 _DRAWS_TO_CHOOSE = 400
 _LEAST_BEND = 0.1
-_WEIGHT_OF_BENDS = 1.0  # beside the exponent's, in choosing a run
+_WEIGHT_OF_BENDS = 2.0  # beside the exponent's, in choosing a run
+_DOUBTFUL = 1.7  # standard deviations of a bend from none
 
 
 @cache
@@ -155,5 +156,8 @@ class Law:
         covariances = targets[:, 3 + count :] - targets[:, 3 : 3 + count] @ known
         explained = covariances**2 / (variances[count:] - (shared[:, count:] * known).sum(0))
         shares = explained / np.maximum(np.diag(targets), 1e-12)[:, None]
-        gains: Floats = np.array([0.2, 1, _WEIGHT_OF_BENDS]) @ shares
+        # A bend deserves runs while it is in doubt, and few once it is plain or plainly absent.
+        deviations = abs(laws[:, 2].mean()) / max(laws[:, 2].std(), 1e-12)
+        doubt = math.exp(-((deviations - _DOUBTFUL) ** 2))
+        gains: Floats = np.array([0.1, 1, 0.5 + _WEIGHT_OF_BENDS * doubt]) @ shares
         return gains

@@ -18,7 +18,7 @@ from gensweep.search.questions.threshold.settings import ThresholdSettings
 
 _CRASH_REACH = 0.06  # how far around a run that gave no result others are expected to give none
 _MOST_RUNS = 1000  # for one threshold, should its `within` be out of reach
-_LEAST_SHARE = 1 / 3  # of an equal share of a law's runs, which each size gets so that none hides
+_LEAST_SHARE = 1 / 5  # of an equal share of a law's runs, which each size gets so that none hides
 
 
 class Picker:

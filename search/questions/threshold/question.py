@@ -186,6 +186,7 @@ class Threshold(Question[ThresholdSettings]):
         return Answer(
             sentences,
             tables=tables | ({"scaling": [law.row() for law in laws]} if laws else {}),
+            along=None if self._is_grid else asked.parameter,
             findings=[
                 *(self._finding(group) for group in groups if group.trials),
                 *(_law_finding(law) for law in laws if law.runs),

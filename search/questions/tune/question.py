@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from gensweep.data.errors import InputError
 from gensweep.search.definition import space as spaces
 from gensweep.search.definition.groups import Group, group_id
+from gensweep.search.definition.ranges import to_range
 from gensweep.search.definition.samplers import GRID
 from gensweep.search.definition.stored_spec import StoredSpec
 from gensweep.search.definition.task_plan import AddedSpace, Candidate, Role, prefix_errors
@@ -163,13 +164,15 @@ class Tune(Question[TuneSettings]):
         )
 
     def report(self, history: History, task: str) -> "QuestionReport":
-        tune = self.settings
+        tune, seeds = self.settings, self.settings.seeds
+        ranges = (f"{name} ({to_range(written, None)})" for name, written in tune.space.items())
         return replace(
             super().report(history, task),
             chosen=dict.fromkeys(tune.space, "tuned"),
-            method=f"Each config has its own {' and '.join(tune.space)}: the best of up to "
+            method=f"Each config was tuned for its own {' and '.join(ranges)}: the best of up to "
             f"{allowed_trials(tune, history.spec.memory)} trials by {next(iter(tune.objective))}. "
-            "Those ran on other seeds, and count in no mean.",
+            "The first were spread evenly, and a Gaussian process chose the rest. Each ran on "
+            f"{seeds} other seed{'s' * (seeds > 1)}, and counts in no mean.",
             warnings=list(tuning_warnings(history, tune, task)),
         )
 

@@ -1,0 +1,133 @@
+"""A sweep that is read again and again, each time only as far as it has changed."""
+
+import time
+from collections import Counter, OrderedDict, defaultdict
+from collections.abc import Iterator
+from statistics import fmean
+from typing import Any
+
+from gensweep.analysis.text import duration, format_metric
+from gensweep.search.questions.answer import Answer
+from gensweep.search.questions.registry import StoredHistory
+from gensweep.search.results.answers import findings
+from gensweep.search.results.status import state_of
+from gensweep.search.store.database import Store
+from gensweep.search.store.drivers import last_driver
+from gensweep.search.store.ledger import Ledger
+from gensweep.search.store.records import FAILURES, OVER, RunRecord, SweepRecord
+
+Series = dict[int, float]  # a metric's values by step
+
+_FRESH_BEAT_SECONDS = 5
+_KEPT_CURVES = 400
+
+
+class Followed:
+    """One sweep's records, with the curves that were last asked for."""
+
+    def __init__(self, store: Store, sweep: SweepRecord) -> None:
+        self._ledger = Ledger(store, sweep)
+        self.history, self.is_live = StoredHistory(self._ledger), False
+        self._curves = OrderedDict[str, tuple[object, int, dict[str, Series]]]()
+        self._answer: tuple[object, Answer, list[str]] | None = None
+
+    def catch_up(self, store: Store, sweep: SweepRecord) -> bool:
+        """Read what has changed. Returns False if the sweep must be read anew instead."""
+        ledger = self._ledger
+        if (sweep.uid, sweep.spec) != (ledger.sweep.uid, ledger.sweep.spec):
+            return False
+        ledger.store, ledger.sweep, self.history.sweep = store, sweep, sweep
+        with store.transaction(write=False):
+            ledger.refresh()
+            has_lost_runs = store.count_runs(sweep.uid) != sum(map(len, ledger.runs.values()))
+        # A fresh beat spares the wait for a lock that is held.
+        driver = last_driver(store.folder, sweep.name)
+        is_beating = driver is not None and abs(time.time() - driver.time) < _FRESH_BEAT_SECONDS
+        self.is_live = is_beating or (sweep.state == "running" and store.is_live(sweep.name))
+        return not has_lost_runs
+
+    def status(self, run: RunRecord) -> str:
+        return "killed" if run.status == "running" and not self.is_live else run.status
+
+    def curves(self, run: RunRecord) -> dict[str, Series]:
+        """Return each metric's curve. Of a running run only the new points are read."""
+        stamp = run.status, run.ended, self.history.sweep.state
+        earlier, count, series = self._curves.pop(run.uid, (None, 0, {}))
+        if earlier != stamp:
+            count, series = 0, defaultdict(dict)
+        if earlier != stamp or run.status == "running":
+            for step, _, metrics in self._ledger.store.points(run, count):
+                count += 1
+                for name, value in metrics.items():
+                    series[name][step] = value
+        self._curves[run.uid] = stamp, count, series
+        if len(self._curves) > _KEPT_CURVES:
+            self._curves.popitem(last=False)
+        return dict(series)
+
+    def latest(self, run: RunRecord, metric: str) -> float | None:
+        """Return a run's result, or else what it last reported."""
+        if run.status == "finished":
+            return run.metrics.get(metric)
+        return next(reversed(self.curves(run).get(metric, {}).values()), None)
+
+    def answer(self) -> tuple[Answer, list[str]]:
+        """Return the question's answer, and the lines that say it."""
+        ended = [(run.uid, len(run.metrics)) for run in self.runs if run.status in OVER]
+        if self._answer is None or self._answer[0] != ended:
+            lines = [*self._leaders(), *findings(self.history)] if ended else []
+            self._answer = ended, self.history.answer(), lines
+        return self._answer[1:]
+
+    def _leaders(self) -> Iterator[str]:
+        history = self.history
+        if history.rules.finding_columns:
+            return
+        for best in history.best().values():
+            yield f"The best config is {history.describe(best.config.key)}: {history.scores(best)}."
+        for task in () if history.goals.objective else history.spec.tasks:
+            for metric in history.main_metrics(task)[:1]:
+                own = (s for s in history.summaries() if s.config.task == task)
+                means = {s.config.key: s.metrics[metric][0] for s in own if metric in s.metrics}
+                ends = dict.fromkeys(
+                    pick(means, key=means.__getitem__) for pick in (min, max) if means
+                )
+                parts = [f"{format_metric(means[key])} at {history.describe(key)}" for key in ends]
+                if parts:
+                    verb = "runs from" if parts[1:] else "is"
+                    yield f"The mean {metric} {verb} {' to '.join(parts)}."
+
+    @property
+    def runs(self) -> list[RunRecord]:
+        """The runs that its question asked for, those that it only chooses by included."""
+        history = self.history
+        kept = (run for run in history.all_runs() if not history.configs[run.key].dropped)
+        return [r for r in kept if history.is_auxiliary(r) or history.rules.counts(history, r)]
+
+    def progress(self) -> dict[str, Any]:
+        runs, sweep = self.runs, self.history.sweep
+        counts = Counter(map(self.status, runs))
+        over = len(runs) - counts["running"] - counts["killed"]
+        is_done = sweep.state == "done" and not self.is_live
+        planned = max(len(runs), 0 if is_done else sweep.spec.planned_runs or 0)
+        return {
+            "state": state_of(self.history, self.is_live),
+            "is_provisional": not is_done,
+            "over": over,
+            "planned": planned if is_done or sweep.spec.planned_runs else None,
+            "running": counts["running"],
+            "failed": sum(counts[status] for status in FAILURES),
+            "left": self._time_left(runs, planned - len(runs)) if self.is_live else "",
+        }
+
+    def _time_left(self, runs: list[RunRecord], waiting: int) -> str:
+        spec, spent = self.history.spec, self.history.sweep.spent.get("hours", 0)
+        limits = [3600 * max(0, spec.budget.hours - spent)] if spec.budget.hours else []
+        walls = [r.metrics.get("time/wall_s", 0) for r in runs if r.status == "finished"]
+        running = [run for run in runs if run.status == "running"]
+        if not (walls and spec.planned_runs):
+            return f"at most {duration(limits[0])} left" if limits else ""
+        rests = [max(0, fmean(walls) - (time.time() - run.started)) for run in running]
+        paced = max([(sum(rests) + waiting * fmean(walls)) / max(1, len(running)), *rests])
+        may_end_early = self.history.rules.seeds_vary or spec.early_stopping
+        return f"{'up to ' * bool(may_end_early)}about {duration(min([paced, *limits]))} left"

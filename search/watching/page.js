@@ -1,0 +1,137 @@
+// Asks the server for the parts of the page at this address, and replaces those that have changed.
+"use strict";
+
+const PAUSE_MILLISECONDS = 2000;
+const CHART_SETTINGS = {
+  responsive: true,
+  displaylogo: false,
+  modeBarButtons: [["zoom2d", "pan2d", "autoScale2d", "toImage"]],
+};
+const main = document.querySelector("main");
+const trouble = document.querySelector("#trouble");
+let timer, latestRequest, plotly;
+
+const address = () => new URLSearchParams(location.search);
+
+function loadPlotly() {
+  plotly ??= new Promise((onload, onerror) => {
+    document.head.append(Object.assign(document.createElement("script"), { src: "plotly.js", onload, onerror }));
+  });
+  return plotly;
+}
+
+async function drawChart(element) {
+  await loadPlotly();
+  const { data, layout: own } = element.chart;
+  const keys = address();
+  const layout = structuredClone(own);
+  const isCurves = element.dataset.name === "curves";
+  Object.assign(layout, {
+    margin: { t: 30, r: 10, b: 10, l: 10 },
+    font: { family: "system-ui, sans-serif" },
+    legend: { orientation: "h", yref: "container", y: 0, yanchor: "bottom", maxheight: 0.4 },
+    hovermode: "closest",
+    hoverlabel: { namelength: -1 },
+    uirevision: location.search, // keeps hidden lines hidden through an update
+  });
+  const zoom = (isCurves && keys.get("zoom")?.split(",").map(Number)) || [];
+  ["x", "y"].forEach((name, place) => {
+    const axis = Object.assign(layout[`${name}axis`], { automargin: true, zeroline: false });
+    if (isCurves && keys.get(`log${name}`)) axis.type = "log";
+    if (zoom.length === 4) axis.range = zoom.slice(2 * place, 2 * place + 2);
+  });
+  const isNew = !element.on;
+  await Plotly.react(element, data, layout, CHART_SETTINGS);
+  if (isNew && isCurves) element.on("plotly_relayout", () => rememberZoom(element.layout));
+  element.dataset.drawn = element.dataset.stamp;
+}
+
+function rememberZoom({ xaxis, yaxis }) {
+  const keys = address();
+  if (xaxis.autorange && yaxis.autorange) keys.delete("zoom");
+  else keys.set("zoom", [...xaxis.range, ...yaxis.range].map((end) => +end.toPrecision(7)).join(","));
+  history.replaceState(history.state, "", `?${keys}`);
+}
+
+function fill(element, content) {
+  if (typeof content !== "string") {
+    element.className = "chart";
+    element.chart = content;
+    return;
+  }
+  const { scrollTop, scrollHeight, clientHeight } = element;
+  const followsTheEnd = scrollHeight - scrollTop - clientHeight < 5;
+  const focused = element.contains(document.activeElement) && document.activeElement.name;
+  element.innerHTML = content; // the server has escaped all of the user's text
+  element.scrollTop = followsTheEnd ? element.scrollHeight : scrollTop;
+  if (focused) element.querySelector("form")?.elements.namedItem(focused)?.focus({ preventScroll: true });
+}
+
+function show(parts, hasMoved) {
+  const present = new Map([...main.children].map((element) => [element.dataset.name, element]));
+  for (const [name, element] of present) {
+    if (parts.some((part) => part.name === name)) continue;
+    if (element.on) Plotly.purge(element);
+    element.remove();
+  }
+  parts.forEach(({ name, stamp, content }, place) => {
+    const element = present.get(name) ?? document.createElement("section");
+    if (main.children[place] !== element) main.insertBefore(element, main.children[place] ?? null);
+    Object.assign(element.dataset, { name, stamp });
+    if (content !== undefined) fill(element, content);
+    if (element.chart && (content !== undefined || hasMoved)) drawChart(element);
+  });
+  document.title = `${main.querySelector("h1")?.textContent ?? ""} · gensweep`;
+}
+
+async function update({ hasMoved = false, scrollTo } = {}) {
+  clearTimeout(timer);
+  const request = (latestRequest = {});
+  const began = performance.now();
+  if (hasMoved || !document.hidden) {
+    // After a move every part is filled anew, since a form may hold what the reader chose.
+    const known = hasMoved ? "" : [...main.children].map((element) => element.dataset.stamp).join(" ");
+    let answer;
+    try {
+      answer = await (await fetch(`parts${location.search}`, { headers: { "X-Known": known.slice(0, 30000) } })).json();
+    } catch {
+      answer = { error: "The page has lost `gensweep watch`, and shows what it last heard." };
+    }
+    if (request !== latestRequest) return;
+    trouble.textContent = answer.error?.replaceAll("`", "") ?? "";
+    if (answer.parts) show(answer.parts, hasMoved);
+    if (scrollTo !== undefined) window.scrollTo(0, scrollTo);
+  }
+  timer = setTimeout(update, Math.max(PAUSE_MILLISECONDS, performance.now() - began));
+}
+
+const rememberPlace = () => history.replaceState({ scrollTo: scrollY }, "");
+
+function go(search, scrollTo) {
+  rememberPlace();
+  history.pushState({ scrollTo: scrollTo ?? scrollY }, "", search);
+  update({ hasMoved: true, scrollTo });
+}
+
+main.addEventListener("click", (event) => {
+  const link = event.target.closest("a[href^='?']");
+  if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  event.preventDefault();
+  go(link.href, link.closest(".pages") ? link.closest("section").offsetTop : 0);
+});
+
+main.addEventListener("change", ({ target }) => {
+  const keys = address();
+  if (target.value && (target.type !== "checkbox" || target.checked)) keys.set(target.name, target.value);
+  else keys.delete(target.name);
+  keys.delete("zoom");
+  if (target.name.startsWith("is.")) keys.delete("page");
+  go(`?${keys}`);
+});
+
+const arrive = () => update({ hasMoved: true, scrollTo: history.state?.scrollTo });
+history.scrollRestoration = "manual";
+addEventListener("popstate", arrive);
+addEventListener("beforeunload", rememberPlace);
+document.addEventListener("visibilitychange", () => document.hidden || update());
+arrive();

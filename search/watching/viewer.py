@@ -1,0 +1,123 @@
+"""The parts of the page at an address, as HTML and as charts."""
+
+import json
+from collections.abc import Iterator, Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlencode
+
+import jinja2
+
+from gensweep.analysis.report.page import with_code
+from gensweep.data.files import digest
+from gensweep.search.store.database import Store
+from gensweep.search.store.records import SweepRecord
+from gensweep.search.watching import plots
+from gensweep.search.watching.followed import Followed
+from gensweep.search.watching.run_view import find_run, read_file, run_view
+from gensweep.search.watching.sweep_view import FILTER, SweepView
+
+Address = Mapping[str, str]  # the keys of a page's query string
+Part = tuple[str, str | plots.Plot]  # by its name: HTML, or a chart
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(Path(__file__).parent),
+    autoescape=True,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.filters["with_code"] = with_code
+_TEMPLATES.globals["FILTER"] = FILTER
+
+
+def _link(address: Address, **changes: object) -> str:
+    keys = {name: value for name, value in {**address, **changes}.items() if value is not None}
+    return f"?{urlencode(keys)}"
+
+
+class Viewer:
+    """Answers the page's requests from one store. It is not for several threads at once."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._followed = folder, dict[str, Followed]()
+
+    def parts(self, address: Address, known: str = "") -> list[dict[str, Any]]:
+        """Return the page's parts in order. One whose digest is `known` comes without content."""
+        if Store.exists(self._folder):
+            with Store(self._folder) as store:
+                parts = list(self._parts(store, address))
+        else:
+            parts = [_html(address, "empty", folder=self._folder)]
+        stamps = (digest(f"{name} {json.dumps(content)}") for name, content in parts)
+        return [
+            {"name": name, "stamp": stamp, **({} if stamp in known else {"content": content})}
+            for (name, content), stamp in zip(parts, stamps, strict=True)
+        ]
+
+    def file(self, address: Address) -> bytes:
+        with Store(self._folder) as store:
+            history = self._follow(store, store.sweep(address.get("sweep", ""))).history
+            return read_file(history, find_run(history, address), address.get("name", ""))
+
+    def _follow(self, store: Store, sweep: SweepRecord) -> Followed:
+        if sweep.name not in self._followed or not self._followed[sweep.name].catch_up(
+            store, sweep
+        ):
+            self._followed[sweep.name] = Followed(store, sweep)
+            self._followed[sweep.name].catch_up(store, sweep)
+        return self._followed[sweep.name]
+
+    def _parts(self, store: Store, address: Address) -> Iterator[Part]:
+        if "sweep" not in address:
+            sweeps = sorted(store.sweeps(), key=lambda s: (s.state != "running", -s.created))
+            yield (
+                _html(address, "all_sweeps")
+                if sweeps
+                else _html(address, "empty", folder=self._folder)
+            )
+            for followed in map(partial(self._follow, store), sweeps):
+                sweep, lines = followed.history.sweep, followed.answer()[1]
+                card = _html(address, "card", sweep=sweep, lines=lines, **followed.progress())
+                yield f"card {sweep.uid}", card[1]
+            return
+        followed = self._follow(store, store.sweep(address["sweep"]))
+        yield from (_run_parts if "config" in address else _sweep_parts)(followed, address)
+
+
+def _html(address: Address, part: str, /, **values: Any) -> Part:
+    template = _TEMPLATES.get_template("parts.html")
+    return part, template.render(part=part, address=address, link=partial(_link, address), **values)
+
+
+def _sweep_parts(followed: Followed, address: Address) -> Iterator[Part]:
+    view, sweep, progress = (
+        SweepView(followed, address),
+        followed.history.sweep,
+        followed.progress(),
+    )
+    html = partial(_html, address, sweep=sweep, view=view, **progress)
+    yield html("heading")
+    yield html("answer", lines=view.lines)
+    if overview := view.overview():
+        yield "overview", overview
+    yield html("controls", metrics=view.metrics, metric=view.metric, filters=view.filters())
+    chart, caption = view.curves()
+    if chart["data"]:
+        yield "curves", chart
+    yield html("caption", caption=caption)
+    yield html("grid", rule=followed.history.interval_rule)
+
+
+def _run_parts(followed: Followed, address: Address) -> Iterator[Part]:
+    run = find_run(followed.history, address)
+    html = partial(_html, address, sweep=followed.history.sweep, run=run_view(followed, run))
+    yield html("run")
+    if curves := followed.curves(run):
+        main = followed.history.main_metrics(followed.history.configs[run.key].task)
+        metric = next(
+            name for name in (address.get("metric"), *main, *curves) if name and name in curves
+        )
+        yield html("controls", metrics=list(curves), metric=metric, filters={})
+        yield "curves", plots.curves({f"seed {run.seed}": {run.seed: curves[metric]}}, metric)
+    yield from map(html, ("output_heading", "output", "files", "details"))
