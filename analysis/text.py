@@ -36,8 +36,10 @@ def format_metric(value: float | None) -> str:
 
 def format_interval(estimate: float | None, low: float | None, high: float | None) -> str:
     """Return `0.500 [0.410, 0.590]`, or as much of it as there is."""
-    ends = [format_metric(end) or "?" for end in (low, high)]
-    return format_metric(estimate) + ("" if ends == ["?", "?"] else f" [{', '.join(ends)}]")
+    known = [None if v is None or math.isnan(v) else v for v in (estimate, low, high)]
+    is_small = 0 < max(abs(value or 0) for value in known) < 0.02  # three decimals would not do
+    text, *ends = map(format_estimate if is_small else format_metric, known)
+    return f"{text} [{ends[0] or 'open'}, {ends[1] or 'open'}]" if any(ends) else text
 
 
 def format_estimate(value: float | None) -> str:

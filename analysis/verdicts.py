@@ -212,7 +212,7 @@ def _why_settled(
         yield f"{_no_larger(found)}."
     yield f"{_agreeing(claim, seeds)}."
     if seeds.bounds is None:
-        yield "Give the metric a range under `metric_ranges` to learn whether that is robust."
+        yield "Only a metric with a range can be called robust."
     elif not robust:
         yield "It is not robust: a rare seed that turns out quite otherwise could overturn it."
 

@@ -27,16 +27,54 @@ from gensweep.trainables.runtime.helper_process import NO_TELEMETRY
 
 WEIGHTS = {"driver": 4, "starting": 2, "worker": 2, "run": 5, "hang": 1, "edit": 3, "disk": 3}
 PAIRS = "".join(f"{w}\t{w.upper()}\n{w} twice\t{w.upper()} {w.upper()}\n" for w in "abcdef")
-SWEEP = "checkpoint_seconds: 0.3\ntimeout_minutes: 0.4\nretries: 100\ntasks:\n"
-TASKS = {
+LIMITS = "checkpoint_seconds: 0.3\ntimeout_minutes: 0.4\nretries: 100\n"
+SWEEPS = {
     "built-in": """
-  seq2seq: {preset: tiny, fixed: {train_file: pairs.tsv, steps: 400}, space: {lr: [0.001, 0.002]}}
+task: seq2seq
+preset: tiny
+fixed: {train_file: pairs.tsv, steps: 400}
+space: {lr: [0.001, 0.002]}
 """,
     "own": """
-  own.py:Reader: {fixed: {file: pairs.tsv}, space: {rate: [0.1, 0.2]}}
+task: own.py:Reader
+fixed: {file: pairs.tsv}
+space: {rate: [0.1, 0.2]}
+""",
+    "script": """
+command: python script.py --seed {seed}
+space: {rate: [0.1, 0.2]}
+""",
+    # The first claim is settled at once, and the second never is.
+    "sequential": """
+task: own.py:Reader
+fixed: {file: pairs.tsv}
+space: {rate: [0.1, 0.2, 50.0]}
+seeds: {until: settled, min: 3}
+claims:
+  - {difference: train/loss, of: {rate: 50.0}, minus: {rate: 0.1}, above: 0}
+  - {difference: parity, of: {rate: 0.2}, minus: {rate: 0.1}, above: 0}
 """,
 }
-CONFIGS_OF_A_TASK = 2
+SCRIPT = """
+import argparse, json, os, random, time
+
+parser = argparse.ArgumentParser()
+parser.add_argument("--rate", type=float)
+parser.add_argument("--seed", type=int)
+args = parser.parse_args()
+done, total = json.load(open("state.json")) if os.path.exists("state.json") else (0, 0.0)
+if done:
+    print("resumed from step", done)
+for step in range(done + 1, 101):
+    time.sleep(0.02)
+    draw = random.Random(f"{args.seed} {step}").random()
+    total += args.rate * draw * len(open("pairs.tsv").read())
+    print(json.dumps({"step": step, "train/loss": total}), flush=True)
+    if step % 10 == 0:
+        with open("state.new", "w") as file:
+            json.dump([step, total], file)
+        os.replace("state.new", "state.json")
+"""
 OWN_TASK = '''
 import random, time, torch
 from pathlib import Path
@@ -57,7 +95,7 @@ class Reader(Task):
         return {"train/loss": self.total}
 
     def evaluate(self, final):
-        return {}
+        return {"parity": self.config.rate * (-1) ** self.seed}
 
     def state_dict(self):
         return {"total": self.total}
@@ -70,20 +108,29 @@ class Reader(Task):
 class Subject:
     """The sweep under fire. Whenever it ends before the faults do, it gets one more seed."""
 
-    def __init__(self, folder: Path, uri: str, rng: random.Random) -> None:
-        self.folder, self.store, self.seeds = folder, folder / "disk" / "store", 1
+    def __init__(self, folder: Path, sweep: str, uri: str, rng: random.Random) -> None:
+        self.folder, self.store = folder, folder / "disk" / "store"
+        self._key, self.seeds = ("seeds.max", 3) if sweep == "sequential" else ("seeds", 1)
         self._uri, self._rng = uri, rng
         self.driver = self.start(self.store, "--retry-failed")
 
     def start(self, store: Path, *flags: str) -> subprocess.Popen[bytes]:
         program = Path(sys.executable).with_name("gensweep")
-        command = [program, "run", "chaos.yaml", "--store", store, "--set", f"seeds={self.seeds}"]
+        command = [
+            program,
+            "run",
+            "chaos.yaml",
+            "--store",
+            store,
+            "--set",
+            f"{self._key}={self.seeds}",
+        ]
         uri = self._uri if store == self.store else ""
         settings = {"MLFLOW_TRACKING_URI": uri, "CUDA_VISIBLE_DEVICES": ""}
         with (self.folder / "log").open("ab") as log:
             return subprocess.Popen(
                 [*command, *flags],
-                cwd=self.folder,
+                cwd=self.folder / "project",
                 env=os.environ | settings,
                 stdout=log,
                 stderr=log,
@@ -116,8 +163,11 @@ class Subject:
     def _saved_since(self, moment: float) -> bool:
         with Store(self.store) as store, suppress(FileNotFoundError):
             runs = (run for run in store.runs(store.sweep("chaos").uid) if run.status == "running")
-            files = (store.files(run) / "checkpoint.pt" for run in runs)
-            return any(file.exists() and file.stat().st_mtime > moment for file in files)
+            names = ("checkpoint.pt", "state.json")
+            files = (
+                file for run in runs for name in names for file in store.files(run).rglob(name)
+            )
+            return any(file.stat().st_mtime > moment for file in files)
         return False
 
     def wait_for(self, condition: Callable[[], bool], seconds: float) -> bool:
@@ -166,7 +216,7 @@ class Subject:
     def fault_edit(self) -> bool:
         """Half of the edits are undone at once, and the others only when the sweep has stopped."""
         self.training_process()
-        file, noticed = self.folder / "pairs.tsv", self._edits_noticed()
+        file, noticed = self.folder / "project/pairs.tsv", self._edits_noticed()
         file.write_text(f"{PAIRS}z\tZ\n")
         self.wait_for(lambda: False, self._rng.choice([0.05, 60]))
         file.write_text(PAIRS)
@@ -196,12 +246,12 @@ def _is_run_process(process: psutil.Process) -> bool:
     return False
 
 
-def disturb(folder: Path, kinds: list[str], rng: random.Random) -> Subject:
+def disturb(folder: Path, sweep: str, kinds: list[str], rng: random.Random) -> Subject:
     """Strike with each of `kinds`, with MLflow's server down for one of them, and finish."""
     port = free_port(None, usual=0)
     with ExitStack() as server:
         server.enter_context(mlflow_server(folder / "server", port))
-        subject = Subject(folder, f"http://127.0.0.1:{port}", rng)
+        subject = Subject(folder, sweep, f"http://127.0.0.1:{port}", rng)
         try:
             for place, kind in enumerate(kinds):
                 if place == len(kinds) // 2:
@@ -226,17 +276,22 @@ def _strike(subject: Subject, kind: str) -> bool:
         return False
 
 
-def problems(subject: Subject, configs: int) -> list[str]:
+def problems(subject: Subject) -> list[str]:
     from mlflow import MlflowClient
 
-    folder, count = subject.folder, configs * subject.seeds
+    folder = subject.folder
     if subject.start(folder / "calm", "--inline").wait():
         sys.exit(subject.log())
     calm, shaken = (load_results("chaos", store) for store in (folder / "calm", subject.store))
     tables = [result.runs.filter(regex="^(?!time/)") for result in (calm, shaken)]
-    found = []
-    if not tables[0].equals(tables[1]) or len(tables[0]) != count:
-        found.append(f"the results differ:\n{tables[0].compare(tables[1])}")
+    found, count, configs = [], len(calm.runs), len(calm.configs)
+    if not tables[0].equals(tables[1]) or count <= subject.seeds:
+        found.append(f"the results differ:\n{tables[0].to_string()}\n{tables[1].to_string()}")
+    if not calm.claims.equals(shaken.claims):
+        found.append(f"the verdicts differ:\n{calm.claims}\n{shaken.claims}")
+    for config, seed in calm.runs[["config", "seed"]].values:
+        if not calm.curve(config, seed).equals(shaken.curve(config, seed)):
+            found.append(f"config {config} has another curve for seed {seed}")
     if "gensweep did not expect" in subject.log():
         found.append(f"the driver met an error that it did not expect:\n{subject.log()}")
     client = MlflowClient(own_uri(folder / "server"))
@@ -255,41 +310,55 @@ def problems(subject: Subject, configs: int) -> list[str]:
     return found
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--faults", type=int, default=20, help="how many to draw")
-    parser.add_argument("--kinds", nargs="+", choices=WEIGHTS, help="just these, in this order")
-    parser.add_argument("--tasks", nargs="+", choices=TASKS, default=list(TASKS))
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--may-mount", action="store_true", help=argparse.SUPPRESS)
-    options = parser.parse_args()
-    rng = random.Random(options.seed)
-    kinds = options.kinds or rng.choices(list(WEIGHTS), list(WEIGHTS.values()), k=options.faults)
-    if "disk" in kinds and not options.may_mount:
-        as_root = ["--map-root-user"] if os.geteuid() else []
-        os.execvp("unshare", ["unshare", "--mount", *as_root, *sys.orig_argv, "--may-mount"])
-    sweep = SWEEP + "".join(TASKS[task] for task in options.tasks)
-    configs = CONFIGS_OF_A_TASK * len(options.tasks)
-    os.environ.update(NO_TELEMETRY)
+def shake(sweep: str, kinds: list[str], rng: random.Random, *, may_mount: bool) -> list[str]:
+    """Run one sweep under these faults, print how that went, and return its problems."""
     with tempfile.TemporaryDirectory() as name, ExitStack() as mounts:
-        folder = Path(name)
-        for file, text in {"chaos.yaml": sweep, "own.py": OWN_TASK, "pairs.tsv": PAIRS}.items():
-            (folder / file).write_text(text)
+        (project := (folder := Path(name)) / "project").mkdir()
+        texts = {"own.py": OWN_TASK, "script.py": SCRIPT, "pairs.tsv": PAIRS}
+        for file, text in {"chaos.yaml": LIMITS + SWEEPS[sweep], **texts}.items():
+            (project / file).write_text(text)
         (disk := folder / "disk").mkdir()
-        if options.may_mount:
+        if may_mount:
             subprocess.run(["mount", "-t", "tmpfs", "-o", "size=200m", "none", disk], check=True)
             mounts.callback(subprocess.run, ["umount", "--lazy", disk])
-        subject = disturb(folder, kinds, rng)
-        found, resumes = problems(subject, configs), subject.log().count("resumed from step")
+        subject = disturb(folder, sweep, kinds, rng)
+        found, outputs = problems(subject), subject.store.glob("runs/*/output.txt")
+        resumes = "".join([subject.log(), *map(Path.read_text, outputs)]).count("resumed from step")
     print(
-        f"{len(kinds)} faults ({dict(Counter(kinds))}), 1 MLflow outage, {resumes} resumes from a "
-        f"checkpoint, {configs * subject.seeds} runs"
+        f"{sweep}: {len(kinds)} faults ({dict(Counter(kinds))}), 1 MLflow outage, "
+        f"{resumes} resumes from a checkpoint"
     )
     print(
         "\n".join(found)
-        or "Results and curves equal the undisturbed sweep's; MLflow has each run once."
+        or "Results and curves equal the undisturbed sweep's; MLflow has each run once.",
+        flush=True,
     )
-    sys.exit(bool(found))
+    return found
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--faults", type=int, default=20, help="how many to draw, over all sweeps")
+    parser.add_argument("--kinds", nargs="+", choices=WEIGHTS, help="just these, for each sweep")
+    parser.add_argument("--tasks", nargs="+", choices=SWEEPS, default=list(SWEEPS))
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--may-mount", action="store_true", help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    rng, count = random.Random(options.seed), -(-options.faults // len(options.tasks))
+    faults = {}
+    for sweep in options.tasks:
+        # A script reads a copy of the data, which no edit reaches.
+        weights = {**WEIGHTS, "edit": 0} if sweep == "script" else WEIGHTS
+        kinds = options.kinds or rng.choices(list(weights), list(weights.values()), k=count)
+        faults[sweep] = [kind for kind in kinds if weights[kind]]
+    if any("disk" in kinds for kinds in faults.values()) and not options.may_mount:
+        as_root = ["--map-root-user"] if os.geteuid() else []
+        os.execvp("unshare", ["unshare", "--mount", *as_root, *sys.orig_argv, "--may-mount"])
+    os.environ.update(NO_TELEMETRY)
+    found = [
+        shake(sweep, kinds, rng, may_mount=options.may_mount) for sweep, kinds in faults.items()
+    ]
+    sys.exit(any(found))
 
 
 if __name__ == "__main__":

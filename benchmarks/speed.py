@@ -9,6 +9,7 @@ import sys
 import tempfile
 
 from gensweep.trainables.runtime import process
+from gensweep.trainables.training import allowance
 
 MODEL_CASES = (
     "seq2seq",
@@ -31,6 +32,7 @@ def run_case(name: str, device: str) -> None:
     process.limit_threads(1)
     cases = importlib.import_module("model_cases")
     process.prepare_torch(1, 1 if device == "cuda" else 0, 0)
+    allowance.cap_memory()
     if device == "cuda" and not cases.torch.cuda.is_available():
         sys.exit("--device cuda: torch sees no card.")
     line = getattr(cases, name)(device)

@@ -6,24 +6,30 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass
 from importlib import metadata
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from gensweep.data.cache import CACHE_VARIABLE
 from gensweep.trainables.runtime import process
 from gensweep.trainables.training import cards
 
 _LEAST_FREE_BYTES = 2e9
-_STEPS = 5
-# How far a card's mean loss may be from the CPU's, as a share of it.
+_FIRST_STEPS, _STEPS = 5, 80
+_LEAST_FALL = 0.15  # of the first loss
+_FALL_TOLERANCE = 0.3  # of the CPU's fall, by which a card's may differ
+# How far a card's first loss may be from the CPU's, as a share of it.
 _TOLERANCES = {"fp32": 0.005, "auto": 0.05}
+_RANDOM_TOLERANCE = 0.1  # for a model that draws on its device
 # Without dropout, which a card draws differently.
-_STUDIES: dict[str, dict[str, Any]] = {
-    "multimodal": {"train_size": 64, "eval_size": 8},
-    "seq2seq": {"architecture": "lstm_content", "primitives": 3, "dropout": 0.0},
+_STUDIES: dict[str, list[dict[str, Any]]] = {
+    "multimodal": [{"train_size": 64, "eval_size": 8}],
+    "seq2seq": [
+        {"architecture": name, "primitives": 3, "dropout": 0.0, "lr": 0.01}
+        for name in ("lstm_attention", "lstm_content")
+    ],
 }
 PARTS = ("machine", *_STUDIES)
 
@@ -80,27 +86,61 @@ def _cards() -> Finding:
     return Finding("cards", found)
 
 
-def _study(name: str) -> Iterator[Finding]:
-    on_cpu = _loss(name, "fp32", gpu=0)
-    fix = None if math.isfinite(on_cpu) else "Reinstall torch and numba: this is no number."
-    yield Finding(name, f"loss {on_cpu:.4f} over {_STEPS} steps on the CPU", fix)
-    if not cards.is_any_offered() or _cards().fix:
-        return
-    for precision, tolerance in _TOLERANCES.items():
-        loss, fix = _loss(name, precision, gpu=1), None
-        if not math.isclose(loss, on_cpu, rel_tol=tolerance):
-            fix = "The card computes another result. Upgrade its driver, or use another card."
-            fix = "Set precision=fp32 on this card." if precision == "auto" else fix
-        yield Finding(name, f"loss {loss:.4f} on the card, with precision={precision}", fix)
+class Learning(NamedTuple):
+    """A model's mean loss over its first steps, and over its last."""
+
+    first: float
+    last: float
+
+    @property
+    def has_learned(self) -> bool:
+        return self.last <= (1 - _LEAST_FALL) * self.first
+
+    def is_like(self, on_cpu: "Learning", tolerance: float) -> bool:
+        falls = self.first - self.last, on_cpu.first - on_cpu.last
+        starts_alike = math.isclose(self.first, on_cpu.first, rel_tol=tolerance)
+        return starts_alike and math.isclose(*falls, rel_tol=_FALL_TOLERANCE)
+
+    def __str__(self) -> str:
+        return f"loss {self.first:.4f}, then {self.last:.4f}"
 
 
-def _loss(name: str, precision: str, gpu: float) -> float:
+def tiny_task(name: str, values: Mapping[str, Any], gpu: float) -> Any:
     from gensweep.trainables.loading.kinds import BUILT_IN
 
     process.prepare_torch(1, gpu, 0)
     task: Any = BUILT_IN[name].load().task_class()
-    config = task.config_class.build("tiny", precision=precision, **_STUDIES[name])
-    return float(task(config, 0).train(_STEPS)["train/loss"])
+    return task(task.config_class.build("tiny", steps=_STEPS, **values), 0)
+
+
+def learning(name: str, values: Mapping[str, Any], gpu: float) -> Learning:
+    task, blocks = tiny_task(name, values, gpu), (_FIRST_STEPS, _STEPS - 25, 20)
+    first, _, last = (float(task.train(steps)["train/loss"]) for steps in blocks)
+    return Learning(first, last)
+
+
+def check_model(name: str, values: Mapping[str, Any], *, on_card: bool) -> Iterator[Finding]:
+    """Yield whether a model learns on the CPU, and whether it learns the same on the card."""
+    model, on_cpu = (
+        values.get("architecture", ""),
+        learning(name, {**values, "precision": "fp32"}, 0),
+    )
+    fix = None if on_cpu.has_learned else "Reinstall torch and numba: the model does not learn."
+    yield Finding(name, f"{model} {on_cpu} on the CPU".strip(), fix)
+    for precision, tolerance in _TOLERANCES.items() if on_card else ():
+        found, fix = learning(name, {**values, "precision": precision}, 1), None
+        if not found.is_like(
+            on_cpu, tolerance if model in ("", "lstm_content") else _RANDOM_TOLERANCE
+        ):
+            fix = "The card computes another result. Upgrade its driver, or use another card."
+            fix = "Set precision=fp32 on this card." if precision == "auto" else fix
+        yield Finding(name, f"{model} {found} on the card, with precision={precision}".strip(), fix)
+
+
+def _study(name: str) -> Iterator[Finding]:
+    on_card = cards.is_any_offered() and not _cards().fix
+    for values in _STUDIES[name]:
+        yield from check_model(name, values, on_card=on_card)
 
 
 def main() -> None:

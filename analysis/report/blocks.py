@@ -85,7 +85,7 @@ def interval_text(found: Any, decimals: int | None = None) -> str:
     estimate, low, high = (
         number_text(v, decimals) for v in (found.estimate, found.low, found.high)
     )
-    return f"{estimate} [{low}, {high}]" if low else estimate
+    return f"{estimate} [{low or 'open'}, {high or 'open'}]" if low or high else estimate
 
 
 def interval_words(found: Any, level: str = "95%") -> str:

@@ -3,7 +3,7 @@
 import os
 import sqlite3
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from urllib.parse import quote, urlsplit
 
@@ -17,6 +17,7 @@ from gensweep.search.store.database import Store
 DATABASE = "mlflow.db"
 ARTIFACTS = "mlflow-artifacts"
 MAIN_VIEW = "result"
+SWEEP_TAG = "gensweep.sweep"  # an experiment has its sweep's uid here
 _UI, _UI_ADDRESS = "/ui", "ui.address"  # no sweep can have that name
 
 
@@ -43,13 +44,30 @@ def users_uri() -> str | None:
 def experiment_of(
     store: Store, sweep: str, uri: str | None, *, current: bool = False
 ) -> str | None:
-    """The sweep's experiment id; with `current`, only if the server has all that the store has."""
+    """Return the sweep's experiment id as last seen; with `current`, only if it surely has it all.
+
+    That is never sure of a user's server, whose database may have been replaced.
+    """
     tracked = store.tracked(sweep, server_name(uri))
-    if tracked is None or not (uri or (store.folder / DATABASE).exists()):
+    if tracked is None or not (uri or _own_database_has(store.folder, tracked[0], sweep)):
         return None
     has_views = store.tracked(sweep, with_views(uri)) is not None
-    is_current = has_views and tracked[1] == store.revision(sweep)
+    is_current = not uri and has_views and tracked[1] == store.revision(sweep)
     return tracked[0] if is_current or not current else None
+
+
+def _own_database_has(folder: Path, experiment: str, sweep: str) -> bool:
+    query = "SELECT 1 FROM experiment_tags WHERE experiment_id = ? AND key = ? AND value = ?"
+    address = f"{(folder / DATABASE).resolve().as_uri()}?mode=ro"
+    with suppress(sqlite3.Error), closing(sqlite3.connect(address, 60, uri=True)) as database:
+        return bool(database.execute(query, (experiment, SWEEP_TAG, sweep)).fetchall())
+    return False
+
+
+def experiment_name(sweep: str, uri: str | None) -> str:
+    """Return what a sweep's experiment is called. Databricks wants a path in its workspace."""
+    folder = os.environ.get("GENSWEEP_DATABRICKS_FOLDER", "/Shared").rstrip("/")
+    return f"{folder}/{sweep}" if (uri or "").startswith("databricks") else sweep
 
 
 def artifacts_of(folder: Path, sweep: str) -> DiskUsage:

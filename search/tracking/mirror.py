@@ -16,9 +16,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from mlflow import MlflowClient, MlflowException
-from mlflow.entities import Metric, Param, Run, RunTag, ViewType
+from mlflow.entities import Experiment, Metric, Param, Run, RunTag, ViewType
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
+from gensweep.data.errors import GensweepError
 from gensweep.data.files import digest
 from gensweep.search.questions.registry import StoredHistory
 from gensweep.search.store.database import Store
@@ -27,6 +28,7 @@ from gensweep.search.store.records import OVER, RunRecord
 from gensweep.search.tracking import entries, location, views
 from gensweep.search.tracking.curves import Thinner, closing_point, leading_copies, milliseconds
 from gensweep.search.tracking.entries import Entry, safe_name
+from gensweep.search.tracking.location import SWEEP_TAG
 from gensweep.trainables.runtime.journal import READS_FILE, REPORTS_FILE, SECONDS_FILE
 from gensweep.trainables.runtime.readers.loggers import LOGGED_FILE
 from gensweep.trainables.runtime.records import (
@@ -38,7 +40,7 @@ from gensweep.trainables.runtime.records import (
 
 log = logging.getLogger(__name__)
 
-SWEEP_TAG, _UID_TAG, _PARENT_TAG = "gensweep.sweep", "gensweep.uid", "mlflow.parentRunId"
+_UID_TAG, _PARENT_TAG = "gensweep.uid", "mlflow.parentRunId"
 _STATE_TAG, _POINTS_TAG, _CURVE_TAG = "gensweep.state", "gensweep.points", "gensweep.curve"
 _NOTE_DIGEST_TAG = "gensweep.note"
 _YOUNG_SECONDS = 3.0
@@ -120,21 +122,24 @@ class Mirror:
             if _UID_TAG in run.data.tags
         }
         self._due = set(self._ledger.configs)
+        self._refusal = ""  # of an upload; no other is tried until the next start
         self._delete_forgotten()
 
     def _find_experiment(self) -> str:
         client, sweep = self._client, self._ledger.sweep
-        query = f"tags.`{SWEEP_TAG}` = '{sweep.uid}'"
-        for found in client.search_experiments(ViewType.ALL, filter_string=query):
+        name = location.experiment_name(sweep.name, self._uri)
+        for found in experiments_of(client, sweep.uid):
             if found.lifecycle_stage == "deleted":
                 client.restore_experiment(found.experiment_id)
-            is_named = found.name in (sweep.name, f"{sweep.name}-{sweep.uid[:6]}")
-            if not is_named and not client.get_experiment_by_name(sweep.name):
-                client.rename_experiment(found.experiment_id, sweep.name)
+            is_named = found.name in (name, f"{name}-{sweep.uid[:6]}")
+            if not is_named and not client.get_experiment_by_name(name):
+                client.rename_experiment(found.experiment_id, name)
             return str(found.experiment_id)
-        name = sweep.name
         if holder := client.get_experiment_by_name(name):
-            ours = {other.uid: other.name for other in self._store.sweeps()}
+            ours = {
+                other.uid: location.experiment_name(other.name, self._uri)
+                for other in self._store.sweeps()
+            }
             renamed = ours.get(holder.tags.get(SWEEP_TAG, ""))
             if (
                 renamed
@@ -172,7 +177,7 @@ class Mirror:
         self._write_changes(live, driver_gone)
         self._write_views(live)
         # While a sweep is live it never counts as fully written: its runs still need closing.
-        tracked = (self._experiment, 0 if live else ledger.revision)
+        tracked = (self._experiment, 0 if live or self._refusal else ledger.revision)
         server = location.server_name(self._uri)
         if self._store.tracked(ledger.sweep.uid, server) != tracked:
             self._store.save_tracked(ledger.sweep.uid, server, *tracked)
@@ -193,6 +198,10 @@ class Mirror:
     def _write_changes(self, live: bool, driver_gone: threading.Event) -> None:
         ledger, history = self._ledger, self._history
         self._due |= ledger.refresh()
+        if self._uri and (self._due or not live):
+            owner = self._client.get_experiment(self._experiment).tags.get(SWEEP_TAG)
+            if owner != ledger.sweep.uid:
+                raise GensweepError("its database was replaced")
         shown_running = {
             uid for uid, written in self._written.items() if written.status == "RUNNING"
         }
@@ -278,7 +287,7 @@ class Mirror:
         if entry.name != written.name:
             self._client.update_run(written.run_id, name=entry.name)
         written.status, written.name = entry.status, entry.name
-        self._write_files(entry, written)
+        had_refused, has_files = bool(self._refusal), self._write_files(entry, written)
         new, shown = self._new_points(written, entry)
         metrics = [
             Metric(safe_name(name), value, milliseconds(moment), step)
@@ -289,12 +298,17 @@ class Mirror:
         points = written.points + len(new)
         curve = None if written.curve is None else _chain(written.curve, new)
         tags = {name: text for name, text in entry.tags.items() if written.tags.get(name) != text}
-        tags[_STATE_TAG] = state
+        tags[_STATE_TAG] = state if has_files else "without its files"
         if points:
             tags |= {_POINTS_TAG: str(points), **({_CURVE_TAG: curve} if curve else {})}
         self._log(written.run_id, metrics, params, [RunTag(*pair) for pair in tags.items()])
         written.state, written.params, written.tags = state, entry.params, entry.tags
         written.points, written.curve, written.means = points, curve, _by_safe_name(entry.means)
+        if self._refusal and not had_refused:
+            self._warn(
+                f"{self._refusal} when it was sent a run's files. It still gets every metric. The "
+                "files are in the store, and are offered again at the next start."
+            )
 
     def _new_points(
         self, written: _Written, entry: Entry
@@ -322,9 +336,12 @@ class Mirror:
             metrics, params = [], []
         self._client.log_batch(run_id, metrics, params, tags)
 
-    def _write_files(self, entry: Entry, written: _Written) -> None:
+    def _write_files(self, entry: Entry, written: _Written) -> bool:
+        """Upload a run's files if it is over, and return whether MLflow has all that it should."""
         if not entry.texts or entry.run is None:
-            return
+            return True
+        if self._refusal:
+            return False
         with tempfile.TemporaryDirectory() as staging:
             output = _tail(self._store.files(entry.run) / OUTPUT_FILE)
             files = self._store.read_files(entry.run, _MOST_BYTES - len(output), _NOT_SHOWN)
@@ -334,9 +351,17 @@ class Mirror:
                 Path(staging, name).parent.mkdir(parents=True, exist_ok=True)
                 Path(staging, name).write_bytes(content)
             # The client would first fetch the whole run, only to learn this address.
-            get_artifact_repository(written.artifacts, self._client.tracking_uri).log_artifacts(
-                staging
-            )
+            try:
+                files_there = get_artifact_repository(written.artifacts, self._client.tracking_uri)
+                files_there.log_artifacts(staging)
+            except Exception as error:  # each kind of storage has errors of its own
+                self._refusal = location.explain_failure(self._uri, error)
+        return not self._refusal
+
+
+def experiments_of(client: MlflowClient, sweep: str) -> list[Experiment]:
+    """Return the experiment that carries this sweep's uid, if the server has one."""
+    return client.search_experiments(ViewType.ALL, filter_string=f"tags.`{SWEEP_TAG}` = '{sweep}'")
 
 
 def _tail(path: Path) -> bytes:

@@ -6,6 +6,7 @@ from pathlib import Path
 from mlflow import MlflowClient
 
 from gensweep.search.tracking import location
+from gensweep.search.tracking.mirror import experiments_of
 from gensweep.search.tracking.own_database import ensure_database
 from gensweep.trainables.runtime.helper_process import link_to_parent
 
@@ -14,13 +15,13 @@ _REPORT_TAG = "gensweep.report"
 
 def main() -> None:
     parent = link_to_parent()
-    folder, staging, title, *experiments = sys.argv[1:]
+    folder, staging, title, *sweeps = sys.argv[1:]
     uri = location.users_uri()
     try:
         if not uri:
             ensure_database(Path(folder))
         client = MlflowClient(uri or location.own_uri(Path(folder)))
-        for experiment in experiments:
+        for experiment in (e.experiment_id for uid in sweeps for e in experiments_of(client, uid)):
             earlier = client.search_runs([experiment], "tags.kind = 'report'")
             tags = {"kind": "report", _REPORT_TAG: title}
             run = client.create_run(experiment, tags=tags, run_name="report")

@@ -32,6 +32,7 @@ _MOST_STARTS = 3
 _CLIENT_SETTINGS = {
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0",
     "MLFLOW_HTTP_REQUEST_TIMEOUT": "15",
+    "MLFLOW_ALLOW_FILE_STORE": "true",  # or MLflow refuses a `file:` URI
     "MLFLOW_ENABLE_ASYNC_LOGGING": "false",
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
@@ -158,7 +159,8 @@ def log_report(folder: Path, names: Sequence[str], files: Mapping[str, bytes]) -
         with tempfile.TemporaryDirectory() as staging:
             for name, content in files.items():
                 write_atomically(Path(staging, name), content)
-            arguments = (staging, ", ".join(names), *found.values())
+            with Store(folder) as store:
+                arguments = (staging, ", ".join(names), *(store.sweep(name).uid for name in found))
             _Client(_REPORT_UPLOAD, folder, users_uri(), *arguments).finish()
 
 

@@ -65,7 +65,7 @@ def follow(
                 log.exception("writing %s failed", name)
                 send(
                     f"{location.explain_failure(uri, error)}. Results are safe in the store, and "
-                    "are sent when it is back or at the next start."
+                    "each start of the sweep tries again to send them."
                 )
         if is_last:
             return

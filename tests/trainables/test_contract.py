@@ -1,9 +1,11 @@
 import random
+from contextlib import suppress
 
 import numpy as np
 import pytest
 import torch
 
+from gensweep.analysis.factors import UndefinedMetricError
 from gensweep.trainables.multimodal.task import MultimodalTask
 from gensweep.trainables.seq2seq.models import ARCHITECTURES
 from gensweep.trainables.seq2seq.task import Seq2SeqTask
@@ -16,6 +18,7 @@ BUILT_IN = [
     (MultimodalTask, {"jitter": 0.2, "burst_probability": 0.5, "eval_size": 30}),
     (MultimodalTask, {**SENTENCE, "eval_size": 30}),
     *((Seq2SeqTask, {"architecture": name, "primitives": 5}) for name in ARCHITECTURES),
+    (Seq2SeqTask, {"architecture": "transformer", "primitives": 5, "positions": "relative"}),
 ]
 
 
@@ -70,6 +73,30 @@ def test_a_step_leaves_no_tensor_on_the_host_and_never_reads_the_device(task, va
     loss.backward()
     assert loss.is_meta
     assert all(weight.grad.is_meta for weight in built.model.parameters())
+
+
+@pytest.mark.parametrize(("task", "values"), BUILT_IN)
+def test_predicting_and_representing_leave_no_tensor_on_the_host(task, values, monkeypatch):
+    monkeypatch.setattr(devices, "default_device", lambda: torch.device("meta"))
+    built = task(task.config_class.build("tiny", **values), 0)
+    monkeypatch.setattr(torch.Tensor, "__bool__", lambda _: False)  # decoding asks if all is over
+    with built.measuring("test"):
+        if task is Seq2SeqTask:
+            source = built.corpus.commands.encode([("walk_0", "left"), ("walk_1",)])
+            found = [built.model.predict(source, 4)]
+            with suppress(UndefinedMetricError):
+                found.append(built.model.represent(source))
+        else:
+            size, tokens = (
+                built.config.image_size,
+                built.text.encode(built.data.splits["id"].objects[:2]),
+            )
+            inputs = (
+                torch.empty(2, 3, size, size, device="meta"),
+                torch.from_numpy(tokens).to("meta"),
+            )
+            found = [built.model(*inputs), built.model.represent(*inputs)]
+    assert all(tensor.is_meta for tensor in found)
 
 
 @pytest.mark.gpu

@@ -43,17 +43,22 @@ def limit_threads(cpu: float) -> None:
 
 
 def prepare_torch(cpu: float, gpu: float, halvings: int) -> None:
-    """Give torch a run's shares, and the settings that every run starts from."""
+    """Give torch a run's shares, and the settings that every run starts from.
+
+    CUDA is not started, so that a user's file can still configure it; see `allowance.cap_memory`.
+    """
     import torch
 
     torch.set_num_threads(_threads(cpu))
     torch.set_default_dtype(torch.float32)
     torch.set_grad_enabled(True)
+    torch.backends.fp32_precision = "none"  # type: ignore[attr-defined]
     torch.set_float32_matmul_precision("highest")
+    torch.backends.cudnn.allow_tf32 = True
     if torch.are_deterministic_algorithms_enabled():
         torch.use_deterministic_algorithms(False)
     torch.set_flush_denormal(True)  # tiny gradients would slow a CPU down severalfold
-    allowance.limit_memory(gpu, halvings)
+    allowance.grant(gpu, halvings)
 
 
 @contextmanager
@@ -76,10 +81,12 @@ def seed_globals(seed: int) -> None:
 
 
 def global_generators() -> dict[str, Any]:
-    """The state of what `seed_globals` seeds on the host."""
+    """The state of what `seed_globals` seeds."""
     states = {"python": random.getstate(), "numpy": np.random.get_state()}
     if torch := sys.modules.get("torch"):
         states["torch"] = torch.get_rng_state()
+        if torch.cuda.is_initialized():
+            states["cuda"] = torch.cuda.get_rng_state()
     return states
 
 
@@ -88,6 +95,8 @@ def restore_generators(states: dict[str, Any]) -> None:
     np.random.set_state(states["numpy"])
     if "torch" in states:
         sys.modules["torch"].set_rng_state(states["torch"])
+    if "cuda" in states and allowance.share() and sys.modules["torch"].cuda.is_available():
+        sys.modules["torch"].cuda.set_rng_state(states["cuda"])
 
 
 @contextmanager
@@ -115,7 +124,15 @@ def _note_torch_settings(undo: ExitStack) -> None:
     undo.callback(torch.set_num_threads, torch.get_num_threads())
     undo.callback(torch.set_default_dtype, torch.get_default_dtype())
     undo.callback(torch.set_grad_enabled, torch.is_grad_enabled())
-    undo.callback(torch.set_float32_matmul_precision, torch.get_float32_matmul_precision())
+    # torch has two interfaces for TF32, and reading the older raises once the newer has been used.
+    backends: Any = torch.backends
+    parts = (backends.cuda.matmul, backends.mkldnn.matmul, backends.cudnn.conv, backends.cudnn.rnn)
+    for part in (*parts, backends):
+        undo.callback(setattr, part, "fp32_precision", part.fp32_precision)
+    with suppress(RuntimeError):
+        undo.callback(torch.set_float32_matmul_precision, torch.get_float32_matmul_precision())
+    with suppress(RuntimeError):
+        undo.callback(setattr, backends.cudnn, "allow_tf32", backends.cudnn.allow_tf32)
     if torch.are_deterministic_algorithms_enabled():
         undo.callback(torch.use_deterministic_algorithms, True)
     undo.callback(torch.set_flush_denormal, False)

@@ -35,6 +35,7 @@ from gensweep.trainables.runtime.records import CurvePoint, Outcome, Progress, R
 from gensweep.trainables.runtime.samples import name_files
 from gensweep.trainables.runtime.trained import trained_task
 from gensweep.trainables.task import TIME_METRICS, Missing, Task
+from gensweep.trainables.training import allowance
 
 log = logging.getLogger(__name__)
 
@@ -178,7 +179,7 @@ class Run:
             runnable = order.task.as_runnable(found)
             self._forget_what_is_stale(runnable)
             stack.enter_context(importable_by_children(order.task, found))
-            stack.enter_context(process.once_torch_is_imported(self._seed_torch))
+            stack.enter_context(process.once_torch_is_imported(self._start_card_and_seed))
             if order.data:
                 self._watches.append(DataWatch.of_config(runnable.task_class(), order.data))
             if order.inputs:
@@ -201,14 +202,16 @@ class Run:
     def _prepare_torch(self) -> None:
         import torch
 
-        if self.order.gpu and (warning := check_share(self.order.task)):
-            self._notes.append(warning)
         process.prepare_torch(self.order.cpu, self.order.gpu, self.order.halvings)
         torch.manual_seed(0)
 
-    def _seed_torch(self) -> None:
+    def _start_card_and_seed(self) -> None:
+        """Call this once the task's file has been read, since that may configure CUDA."""
         import torch
 
+        if self.order.gpu and (warning := check_share(self.order.task)):
+            self._notes.append(warning)
+        allowance.cap_memory()
         torch.manual_seed(self.order.seed)
 
     def _measure(self, runnable: Runnable, function: Callable[..., object]) -> None:

@@ -81,6 +81,7 @@ def _be_a_run_process(link: int, output: int, lifeline: int) -> NoReturn:
         # ends even a process that hangs in native code.
         fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpid())
         fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
+        _outlast_sigterm_if_ray_does()
         faulthandler.enable()
         faulthandler.register(STACK_SIGNAL)
         _make_runs(Connection(link))
@@ -88,6 +89,14 @@ def _be_a_run_process(link: int, output: int, lifeline: int) -> NoReturn:
         traceback.print_exc()
     finally:
         os._exit(1)
+
+
+def _outlast_sigterm_if_ray_does() -> None:
+    """Go on after Slurm's warning, to save. The run's own children must still obey SIGTERM."""
+    if signal.SIGTERM in signal.pthread_sigmask(signal.SIG_BLOCK, []):
+        signal.signal(signal.SIGTERM, lambda *_: None)
+        os.register_at_fork(after_in_child=lambda: signal.signal(signal.SIGTERM, signal.SIG_DFL))
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGTERM])
 
 
 def _make_runs(supervisor: Connection) -> NoReturn:

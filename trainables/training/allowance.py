@@ -19,22 +19,26 @@ class _Allowance:
 _current = _Allowance()
 
 
-def limit_memory(share: float, halvings: int) -> None:
-    """Cap this process at a share of its card, which Ray only counts. 0 keeps it on the CPU.
+def grant(share: float, halvings: int) -> None:
+    """Note this process's share of a card. 0 keeps it on the CPU.
 
     `halvings` is how often a task should halve its micro-batches, after running out of memory.
     """
+    _current.share, _current.halvings = share, halvings
+
+
+def cap_memory() -> None:
+    """Hold this process to its share of the card, which Ray only counts. That starts CUDA."""
     import torch
 
-    _current.share, _current.halvings = share, halvings
-    if share and torch.cuda.is_available():
+    if _current.share and torch.cuda.is_available():
         torch.cuda.empty_cache()
         total = torch.cuda.get_device_properties(0).total_memory
         torch.cuda.set_per_process_memory_fraction(card_bytes() / total)
 
 
 def lift_limit() -> None:
-    """Undo `limit_memory`."""
+    """Undo `grant` and `cap_memory`."""
     import torch
 
     _current.share, _current.halvings = 1.0, 0

@@ -50,6 +50,17 @@ def installed_cards() -> list[Card]:
         return []
 
 
+def visible_slices() -> list[str]:
+    """Return the ids of the MIG slices that this process may use; none where cards are whole."""
+    if (given := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
+        return given.split(",") if "MIG-" in given else []
+    try:
+        listed = _ask_driver("--list-gpus")
+    except (OSError, subprocess.SubprocessError):
+        return []
+    return re.findall(r"UUID: (MIG-[^)]+)", listed)
+
+
 def _ask_driver(*options: str) -> str:
     return subprocess.check_output(["nvidia-smi", *options], text=True, timeout=_SECONDS)
 

@@ -40,6 +40,7 @@ class TorchTask(Task[ConfigType]):
         self.step, self._round = 0, 1
         self.device = devices.default_device()
         self.dtype = devices.compute_dtype(self.device, precision)
+        torch.backends.cudnn.allow_tf32 = precision != "fp32"  # it is on by default
         self.scaler = torch.amp.GradScaler(self.device.type, enabled=self.dtype == torch.float16)
         devices.seed_torch(stream(seed, "weights"), self.device)
 

@@ -1,4 +1,4 @@
-"""Slurm's own commands."""
+"""Slurm's own commands, and what they say about a job."""
 
 import os
 import re
@@ -7,12 +7,17 @@ import subprocess
 from gensweep.data.errors import GensweepError, InputError
 
 _SECONDS = 60
+# A user's defaults that would hide a job from us, or keep it from being requeued.
+_IN_THE_WAY = re.compile(r"(SQUEUE|SCANCEL|SCONTROL)_.*|SBATCH_(NO_REQUEUE|ARRAY_INX|WAIT)")
 
 
 def slurm(*words: object, script: str = "") -> str:
-    """What a command prints. Raises GensweepError, in Slurm's words, if it fails."""
+    """Return what a command prints. Raises GensweepError, in Slurm's words, if it fails."""
     command = [str(word) for word in words]
-    settings = {**os.environ, "SLURM_TIME_FORMAT": "%s"}
+    settings = {name: text for name, text in os.environ.items() if not _IN_THE_WAY.fullmatch(name)}
+    settings["SLURM_TIME_FORMAT"] = "%s"
+    if words[0] != "sbatch":
+        settings.pop("SLURM_CLUSTERS", None)
     try:
         done = subprocess.run(
             command, input=script, env=settings, capture_output=True, text=True, timeout=_SECONDS
@@ -28,7 +33,22 @@ def slurm(*words: object, script: str = "") -> str:
     return done.stdout.strip()
 
 
-def times_of(job: str) -> dict[str, int]:
-    """Such as `EndTime` and `PreemptTime`, where they are set."""
-    found = re.findall(r"\b(\w+Time)=(\d+)\s", slurm("scontrol", "show", "job", job))
-    return {name: int(seconds) for name, seconds in found}
+def fields_of(kind: str, name: str) -> dict[str, str]:
+    """Return what `scontrol` shows of a job, a node or a partition. Times are in seconds."""
+    pairs = re.findall(r"(?<!\S)(\w+)=(\S*)", slurm("scontrol", "--all", "show", kind, name))
+    return dict(reversed(pairs))
+
+
+def allocation_of(job: str) -> dict[str, tuple[int, int]]:
+    """Return each of a job's nodes with its cards and its memory in MB, which is 0 for no limit."""
+    details, found = (
+        slurm("scontrol", "--details", "show", "job", job),
+        dict[str, tuple[int, int]](),
+    )
+    for nodes, memory, gres in re.findall(
+        r" Nodes=(\S+) CPU_IDs=\S+ Mem=(\d+) GRES=(\S*)", details
+    ):
+        cards = sum(map(int, re.findall(r"\bgpu(?::[^:(,]+)?:(\d+)(?=[(,]|$)", gres)))
+        names = slurm("scontrol", "show", "hostnames", nodes).split()
+        found |= dict.fromkeys(names, (cards, int(memory)))
+    return found

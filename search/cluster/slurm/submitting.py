@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import shlex
 import shutil
 import time
@@ -20,9 +21,11 @@ from gensweep.search.planning.reconcile import StartOptions, open_sweep
 from gensweep.search.planning.stored_values import plan_for_store
 from gensweep.search.store.database import Store
 from gensweep.search.store.drivers import check_shared_locks
+from gensweep.search.terminal import say
 from gensweep.trainables.runtime.helper_process import python_command
 
-OUTPUT, TICKET = "output.txt", "job.json"
+OUTPUT, TICKET, STOP = "output.txt", "job.json", "stop"
+MORE_CPUS = "Each run needs a CPU, so ask for more, as in --sbatch=--cpus-per-gpu=8."
 _JOB = "gensweep.search.cluster.slurm.job"
 _POLL_SECONDS = 3.0
 _OURS = ("--output", "-o", "--no-requeue", "--array", "-a", "--open-mode", "--chdir", "-D")
@@ -39,6 +42,12 @@ class Ticket:
     progress: int = 0
     stalls: int = 0
     """Starts in a row that got no further."""
+    cluster: str = ""
+    """Where the job went, if sbatch was told to choose among clusters."""
+
+    @property
+    def where(self) -> list[str]:
+        return [f"--clusters={self.cluster}"] * bool(self.cluster)
 
     @classmethod
     def read(cls, home: Path) -> "Ticket":
@@ -67,8 +76,15 @@ class Allocation:
             if option.replace("=", " ").split()[0] in _OURS:
                 raise InputError(f"--sbatch: gensweep needs its own {option!r}. Leave it out.")
 
-    def script(self, name: str, folder: Path, home: Path) -> str:
-        options = (
+    @property
+    def lacks_cpus(self) -> bool:
+        """Whether it asks for cards, and leaves each node with Slurm's one CPU."""
+        given = " ".join(["", *self.options])
+        has_cpus = re.search(r" (--(cpus|mincpus|exclusive|ntasks|cores)|-[cn])", given)
+        return not has_cpus and bool(re.search(r" (--gpus|--gres.gpu|-G)", given))
+
+    def _options(self, name: str, home: Path) -> tuple[str, ...]:
+        return (
             f"--job-name={shlex.quote(f'gensweep-{name}')}",
             f"--nodes={self.nodes}",
             "--requeue",
@@ -76,8 +92,16 @@ class Allocation:
             f"--output={shlex.quote(str(home / OUTPUT).replace('%', '%%'))}",
             *self.options,
         )
+
+    def script(self, name: str, folder: Path, home: Path) -> str:
         command = shlex.join(map(str, python_command(_JOB, folder, home)))
-        return "\n".join(["#!/bin/sh", *(f"#SBATCH {o}" for o in options), f"exec {command}", ""])
+        options = (f"#SBATCH {option}" for option in self._options(name, home))
+        return "\n".join(["#!/bin/sh", *options, f"exec {command}", ""])
+
+    def sbatch(self, mode: str, name: str, folder: Path, home: Path) -> str:
+        """Run sbatch. The options stand on its command line too, where they beat `SBATCH_*`."""
+        words = (word for option in self._options(name, home) for word in shlex.split(option))
+        return slurm("sbatch", mode, *words, script=self.script(name, folder, home))
 
 
 def preview(plan: Plan, folder: Path, options: StartOptions, allocation: Allocation) -> str:
@@ -91,7 +115,10 @@ def submit(plan: Plan, folder: Path, options: StartOptions, allocation: Allocati
     """Returns the job's id. The job runs the code as it is now, however often it is requeued."""
     name, parcel = plan.spec.name, pack(plan, data_in_place=True)
     # Before the store changes, so that a refused option costs nothing.
-    slurm("sbatch", "--test-only", script=preview(plan, folder, options, allocation))
+    preview(plan, folder, options, allocation)
+    allocation.sbatch("--test-only", name, folder, folder)
+    if allocation.lacks_cpus:
+        say(f"Warning: the job asks for GPUs, but Slurm may give it one CPU a node. {MORE_CPUS}")
     with Store(folder, write=True) as store:
         if job := queued_jobs(store).get(name):
             raise GensweepError(f"The sweep {name!r} is already in {job}. Stop it first.")
@@ -105,37 +132,43 @@ def submit(plan: Plan, folder: Path, options: StartOptions, allocation: Allocati
             zipfile.ZipFile(io.BytesIO(parcel)).extractall(home)
             ticket = Ticket("", str(folder), options.borrows)
             ticket.write(home)
-        answer = slurm("sbatch", "--parsable", script=allocation.script(name, folder, home))
-    ticket.job = answer.splitlines()[-1].partition(";")[0]
+        answer = allocation.sbatch("--parsable", name, folder, home)
+    ticket.job, _, ticket.cluster = answer.splitlines()[-1].partition(";")
     ticket.write(home)
     return ticket.job
 
 
-def _job_of(store: Store, sweep: str) -> str | None:
+def _ticket_of(store: Store, sweep: str) -> Ticket | None:
     home = store.slurm_folder(sweep)
     ticket = Ticket.read(home) if (home / TICKET).exists() else None
-    return ticket.job if ticket and ticket.store == str(store.folder) else None
+    return ticket if ticket and ticket.job and ticket.store == str(store.folder) else None
 
 
 def queued_jobs(store: Store) -> dict[str, str]:
-    """By sweep, a description of its job if that is waiting or running."""
-    jobs = {job: sweep.name for sweep in store.sweeps() if (job := _job_of(store, sweep.uid))}
-    if not jobs or not shutil.which("squeue"):
-        return {}
+    """Return, by sweep, a description of its job if that is waiting or running."""
+    tickets = {s.name: ticket for s in store.sweeps() if (ticket := _ticket_of(store, s.uid))}
+    clusters = {ticket.cluster: ticket.where for ticket in tickets.values()}
     found = {}
-    for line in slurm("squeue", "--me", "--noheader", "--format=%i %T %R").splitlines():
-        job, state, where = line.split(" ", 2)
-        if job in jobs:
-            found[jobs[job]] = f"Slurm job {job}, {state.lower()} {where}"
+    for cluster, where in clusters.items() if shutil.which("squeue") else ():
+        listed = slurm("squeue", "--me", "--all", "--noheader", "--format=%i %T %R", *where)
+        jobs = {job: rest for job, *rest in re.findall(r"^(\d+) (\S+) (.*)", listed, re.MULTILINE)}
+        for name, ticket in tickets.items():
+            if ticket.cluster == cluster and ticket.job in jobs:
+                state, place = jobs[ticket.job]
+                found[name] = f"Slurm job {ticket.job}, {state.lower()} {place}"
     return found
 
 
 def stop(store: Store, name: str) -> bool:
-    """Returns once the job has ended; False if there was none."""
-    if name not in queued_jobs(store):
+    """Return once the job has ended; False if there was none."""
+    uid = store.sweep(name).uid
+    if name not in queued_jobs(store) or (ticket := _ticket_of(store, uid)) is None:
         return False
-    slurm("scancel", _job_of(store, store.sweep(name).uid))
-    while name in queued_jobs(store):
+    (store.slurm_folder(uid) / STOP).touch()
+    slurm("scancel", *ticket.where, ticket.job)
+    while job := queued_jobs(store).get(name):
+        if "pending" in job:  # it requeued itself at that moment
+            slurm("scancel", *ticket.where, ticket.job)
         time.sleep(1)
     return True
 

@@ -31,6 +31,7 @@ from gensweep.trainables.runtime.folder_copy import Courier
 from gensweep.trainables.runtime.helper_process import link_to_parent
 from gensweep.trainables.runtime.ray_trainable import Envelope, TaskTrainable
 from gensweep.trainables.runtime.records import WorkerLost, is_last
+from gensweep.trainables.training.cards import visible_slices
 
 log = logging.getLogger(__name__)
 
@@ -135,6 +136,9 @@ def main() -> None:
         if address := os.environ.get("RAY_ADDRESS"):
             ray.init(address, log_to_driver=False)
             _handle_that_keeps_it_alive = _start_courier(courier := f"courier-{uuid.uuid4().hex}")
+        elif slices := visible_slices():  # Ray would count cards, and so use one slice of each
+            os.environ["CUDA_VISIBLE_DEVICES"] = ",".join(slices)
+            start_private_ray(scratch, num_gpus=len(slices))
         else:
             start_private_ray(scratch)
         _driver.ask(Wanted(_driver.gauge.measure()))  # no run waits before the capacity is known

@@ -164,9 +164,9 @@ class ThresholdRuns:
         estimate, low, high = map(format_estimate, self.values())
         least, most = map(format_estimate, self.axis.ends)
         interval = f"95% interval {low or f'below {least}'} to {high or f'above {most}'}"
-        rise = zip(("A quarter", "three quarters"), map(format_estimate, self.rise()), strict=True)
-        shown = ", and ".join(f"{share} of seeds succeed at {at}" for share, at in rise if at)
-        ending = shown and f" {shown[0].upper()}{shown[1:]}."
+        rise = zip(("25%", "75%"), map(format_estimate, self.rise()), strict=True)
+        shown = " and ".join(f"{share} at {at}" for share, at in rise if at)
+        ending = shown and f" Success is {shown}."
         source = "the power law" if self.shared else f"{len(self.trials)} runs"
         return estimate and f"{estimate} ({interval}), from {source}.{ending}"
 

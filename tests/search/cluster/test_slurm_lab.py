@@ -22,14 +22,15 @@ ProctrackType=proctrack/linuxproc
 TaskPlugin=task/none
 SelectType=select/cons_tres
 SelectTypeParameters=CR_CPU
+GresTypes=gpu
 SlurmdParameters=config_overrides
 SchedulerParameters=sched_interval=1,batch_sched_delay=0
 PreemptType=preempt/partition_prio
 PreemptMode=CANCEL
 MailProg=/bin/true
-NodeName=node1 NodeAddr=10.77.0.11 CPUs=4
-NodeName=node2 NodeAddr=10.77.0.12 CPUs=4
-PartitionName=usual Nodes=ALL Default=YES PriorityTier=1 GraceTime=40
+NodeName=node1 NodeAddr=10.77.0.11 CPUs=4 Gres=gpu:2
+NodeName=node2 NodeAddr=10.77.0.12 CPUs=4 Gres=gpu:2
+PartitionName=usual Nodes=ALL Default=YES PriorityTier=1 GraceTime=45
 PartitionName=urgent Nodes=ALL PriorityTier=2
 """
 # In its first SLOW_STARTS jobs it dawdles, so that no speed of the machine lets it finish early.
@@ -65,6 +66,7 @@ class Walk(Task[Settings]):
 """
 # No run saves by the clock, so any checkpoint is one that the coming limit asked for.
 SWEEP = {"task": "walk.py:Walk", "space": {"drift": [0.1, 0.2]}, "checkpoint_seconds": 3600}
+SWEEP["resources"] = {"gpu": 0}
 
 
 @pytest.fixture(scope="module")
@@ -73,6 +75,9 @@ def login(lab):
     shared, key = lab.state / "shared", secrets.token_hex(32)
     (shared / "slurm.conf").write_text(CONFIG)
     (shared / "cgroup.conf").write_text("CgroupPlugin=cgroup/v1")  # the one that asks for no mount
+    (shared / "gres.conf").write_text(
+        "Name=gpu File=/dev/null\nName=gpu File=/dev/zero"
+    )  # as cards
     (shared / "walk.py").write_text(TASK)
     (shared / "walk.yaml").write_text(json.dumps(SWEEP))
     for name, address in NODES.items():
@@ -134,19 +139,51 @@ def test_a_sweep_outlasts_two_time_limits_and_equals_a_local_run(lab, login):
         assert "tcp" not in lab.on(name, "cat /tmp/refused.log", code=None)
 
 
-def test_pre_emption_requeues_it_and_stop_does_not(lab, login):
-    login("SLOW_STARTS=9 gensweep submit walk.yaml --slurm --set name=other --no-reuse")
-    wait_until(lambda: any(steps_of(lab, "other")))
-    login("sbatch -p urgent --nodes=2 --exclusive --output=/dev/null --wrap 'sleep 1'")
-    (output,) = (
-        path
-        for path in lab.state.glob("shared/gensweep-store/slurm/*/output.txt")
-        if "Sweep other" in path.read_text()
+def output_of(lab, name):
+    with Store(lab.state / "shared/gensweep-store") as store:
+        path = store.slurm_folder(store.sweep(name).uid) / "output.txt"
+    return path.read_text() if path.exists() else ""
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "cards"),
+    [
+        ("gpus", "--gpus=3", [1, 2]),
+        ("gres", "--gres=gpu:2", [2, 2]),
+        ("per-task", "--gpus-per-task=1 --ntasks-per-node=2", [2, 2]),
+        ("exclusive", "--exclusive --gpus=4", [2, 2]),
+    ],
+)
+def test_ray_gets_the_cards_that_the_job_was_given(lab, login, name, options, cards):
+    flags = " ".join(f"--sbatch={option}" for option in options.split())
+    settings = "SLOW_STARTS=9 SBATCH_OUTPUT=/dev/null SBATCH_NO_REQUEUE=1"
+    said = login(
+        f"{settings} gensweep submit walk.yaml --slurm --nodes 2 {flags} --no-reuse "
+        f"--set name={name} --set resources.gpu=1"
     )
-    wait_until(lambda: "resumed from step" in output.read_text())
+    assert ("one CPU a node" in said) == (name in ("gpus", "gres"))
+    assert "Requeue=1" in login("scontrol show job $(squeue -h -o %i)")
+    log = wait_until(lambda: re.search(r"Sweep |Error", text := output_of(lab, name)) and text)
+    assert f"Stopped {name}" in login(f"SQUEUE_PARTITION=urgent gensweep stop {name}")
+    assert sorted(map(int, re.findall(r"CPU and (\d) GPU", log))) == cards, log
+    assert ("too few CPUs" in log) == (name in ("gpus", "gres"))
+
+
+def test_a_pre_empted_run_on_the_second_node_saves_and_stop_in_the_grace_is_final(lab, login):
+    login("SLOW_STARTS=9 gensweep submit walk.yaml --slurm --nodes 2 --set name=other --no-reuse")
+    wait_until(lambda: len(steps := steps_of(lab, "other")) == 2 and all(steps))
+    urgent = "sbatch -p urgent --nodes=2 --exclusive --output=/dev/null --wrap 'sleep 1'"
+    login(urgent)
+    # Each node has one CPU, so one of the two runs was on the second.
+    wait_until(lambda: len(re.findall("resumed from step [1-9]", output_of(lab, "other"))) == 2)
+    assert int(re.search(r"ends the job in (\d+)s", output_of(lab, "other"))[1]) > 30
+    assert "worker" not in output_of(lab, "other")
     assert "already being run by process" in login("gensweep rm other --yes", code=1)
 
+    login(urgent)
+    wait_until(lambda: output_of(lab, "other").count("Slurm ends the job") == 2)
     assert "Stopped other" in login("gensweep stop other")
     assert "other: interrupted" in login("gensweep status other")
-    assert not login("squeue --noheader").strip()
+    assert output_of(lab, "other").count("Requeueing") == 1
+    assert "gensweep" not in login("squeue --noheader --format=%j")
     assert "is not running" in login("gensweep stop other")

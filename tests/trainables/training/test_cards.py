@@ -5,9 +5,13 @@ import re
 from pathlib import Path
 
 import pytest
+import torch
 
-from gensweep.trainables.training.cards import Card, explain, installed_cards
-from support import gensweep, gensweep_process, stored_runs, write_sweep
+from gensweep.trainables import checkup
+from gensweep.trainables.runtime import process
+from gensweep.trainables.training import allowance
+from gensweep.trainables.training.cards import Card, explain, installed_cards, visible_slices
+from support import gensweep, gensweep_process, plan_of, run_here, stored_runs, write_sweep
 
 GIB = 2**30
 
@@ -51,6 +55,49 @@ def test_a_slice_of_a_card_is_not_taken_for_the_whole(monkeypatch):
         echo '  MIG 1g.10gb     Device  1: (UUID: MIG-3)'"""
     )
     assert [card.size for card in installed_cards()] == [10 * 10**9]
+    assert visible_slices() == []  # tests hide every card
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES")
+    assert visible_slices() == ["MIG-2", "MIG-3"]
+
+
+def test_doctor_would_notice_a_model_that_never_learns(monkeypatch):
+    values = {"primitives": 3, "dropout": 0.0, "lr": 0.01}
+    with process.left_as_found():
+        sound = checkup.learning("seq2seq", values, 0)
+        monkeypatch.setattr(torch.amp.GradScaler, "step", lambda *_: None)
+        frozen = checkup.learning("seq2seq", values, 0)
+    assert (sound.has_learned, frozen.has_learned) == (True, False)
+    assert sound.is_like(sound, 0.005)
+    assert not frozen.is_like(sound, 0.5)
+
+
+def test_tf32_may_be_set_in_either_way_and_is_put_back():
+    def task(params, seed):
+        torch.backends.cuda.matmul.fp32_precision = "tf32"
+        return {"y": 1}
+
+    with process.left_as_found():
+        task({}, 0)
+        assert run_here(task=task, seeds=2)[0].runs["y"].tolist() == [1, 1]
+        assert torch.backends.cuda.matmul.fp32_precision == "tf32"
+        checkup.tiny_task("seq2seq", {"precision": "fp32"}, 0)
+        assert not torch.backends.cudnn.allow_tf32
+    assert (torch.get_float32_matmul_precision(), torch.backends.cudnn.allow_tf32) == (
+        "highest",
+        True,
+    )
+
+
+def test_a_file_can_configure_cuda_before_it_starts(monkeypatch):
+    seen = []
+    monkeypatch.setattr(allowance, "cap_memory", lambda: seen.append(os.environ.get("ALLOC")))
+    Path("own.py").write_text(
+        "import os, torch\nos.environ['ALLOC'] = 'set'\ndef f(params, seed): return {'y': 1}"
+    )
+    plan = plan_of(task="own.py:f")
+    monkeypatch.delenv("ALLOC", raising=False)
+    run_here(plan=plan)
+    assert seen == ["set"]
 
 
 @pytest.mark.ray
@@ -75,4 +122,4 @@ def test_doctor_names_the_fix_and_still_tries_each_task():
 
 @pytest.mark.gpu
 def test_on_a_card_doctor_finds_the_cpus_results():
-    assert gensweep("doctor").stdout.count("on the card") == 4
+    assert gensweep("doctor").stdout.count("on the card") == 6

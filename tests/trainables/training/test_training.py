@@ -10,12 +10,13 @@ from gensweep.trainables.training.reordering import permuted
 @pytest.mark.gpu
 def test_a_share_of_a_card_is_enforced():
     total = torch.cuda.get_device_properties(0).total_memory
-    allowance.limit_memory(0.25, 0)
+    allowance.grant(0.25, 0)
+    allowance.cap_memory()
     try:
         with pytest.raises(torch.OutOfMemoryError):
             torch.empty(total // 3, dtype=torch.uint8, device="cuda")
     finally:
-        allowance.limit_memory(1.0, 0)
+        allowance.lift_limit()
 
 
 def test_muon_follows_torchs():
