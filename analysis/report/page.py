@@ -89,7 +89,7 @@ def save(files: Mapping[str, bytes], folder: Path) -> Path:
 
 def with_code(text: str) -> Markup:
     """Return text as HTML, with what stands between backticks set as code."""
-    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text)))
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text))))
 
 
 class _Layout:

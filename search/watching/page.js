@@ -36,7 +36,7 @@ async function drawChart(element) {
   });
   const zoom = (isCurves && keys.get("zoom")?.split(",").map(Number)) || [];
   ["x", "y"].forEach((name, place) => {
-    const axis = Object.assign(layout[`${name}axis`], { automargin: true, zeroline: false });
+    const axis = Object.assign(layout[`${name}axis`], { automargin: true, zeroline: false, minorloglabels: "complete" });
     if (isCurves && keys.get(`log${name}`)) axis.type = "log";
     if (zoom.length === 4) axis.range = zoom.slice(2 * place, 2 * place + 2);
   });

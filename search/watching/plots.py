@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from html import escape
 from itertools import accumulate, cycle
 from statistics import fmean
@@ -40,12 +40,23 @@ def _thinned(series: Series) -> Plot:
     return {"x": steps, "y": [series[step] for step in steps]}
 
 
-def curves(by_config: Mapping[str, Mapping[int, Series]], metric: str) -> Plot:
-    """Return a thin line for each seed of each config, and a thick one for their mean."""
+def curves(
+    by_config: Mapping[str, Mapping[int, Series]],
+    metric: str,
+    running: Container[tuple[str, int]] = (),
+) -> Plot:
+    """Return a thin line for each seed of each config, and a thick one for their mean.
+
+    A seed that is `running` would cut the mean short, so it counts only until another has ended.
+    """
     traces: list[Plot] = []
     for color, (name, seeds) in zip(cycle(COLORS), by_config.items()):
-        shared = set.intersection(*map(set, seeds.values()))
-        mean = {step: fmean(series[step] for series in seeds.values()) for step in shared}
+        ended = [own for seed, own in seeds.items() if (name, seed) not in running] or [
+            *seeds.values()
+        ]
+        mean = {
+            step: fmean(own[step] for own in ended) for step in set.intersection(*map(set, ended))
+        }
         thin = seeds if len(seeds) > 1 else {}
         for seed, series in (*thin.items(), (None, mean)):
             traces.append(

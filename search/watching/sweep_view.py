@@ -104,17 +104,21 @@ class SweepView:
     def curves(self) -> tuple[plots.Plot, str]:
         """Return the chart of the chosen metric, and its caption."""
         by_config: dict[str, dict[int, Series]] = {}
+        running = set()
         for config in self._drawn:
-            for run in self._runs[config.key][:_MOST_RUNS]:
+            runs = self._runs[config.key][:_MOST_RUNS]
+            for run in [run for run in runs if not self._history.is_auxiliary(run)] or runs:
                 final = {run.step: run.metrics[self.metric]} if self.metric in run.metrics else {}
                 if series := self._followed.curves(run).get(self.metric) or final:
                     name = f"{config.number}: {self._history.describe(config.key)}"
                     by_config.setdefault(name, {})[run.seed] = series
+                    if run.status in ("running", "killed"):
+                        running.add((name, run.seed))
         caption = "Thin lines are seeds, and thick ones their mean. Drag to zoom in."
         if len(self._drawn) < (begun := sum(bool(self._runs[c.key]) for c in self.chosen)):
             caption += f" These are {len(self._drawn)} of {begun:,} configs; filter to see others."
         return plots.curves(
-            by_config, self.metric
+            by_config, self.metric, running
         ), caption if by_config else "There is no curve yet."
 
     def overview(self) -> plots.Plot | None:
@@ -148,7 +152,7 @@ class SweepView:
         history, followed = self._history, self._followed
         is_planned = not history.rules.seeds_vary and config.role != "trial"
         cells: dict[int, dict[str, Any]] = {
-            seed: {"seed": seed, "status": "waiting", "value": ""}
+            seed: {"title": f"seed {seed}", "status": "waiting", "value": ""}
             for seed in (history.seeds if is_planned and config.stopped_at is None else ())
         }
         for run in runs:
@@ -157,6 +161,7 @@ class SweepView:
                 value = f"> {run.censored[self.metric]}"
             step = f"step {run.step:,}" if run.status == "running" else ""
             cells[run.seed] = {
+                "title": run.purpose if history.is_auxiliary(run) else f"seed {run.seed}",
                 "seed": run.seed,
                 "status": followed.status(run),
                 "value": value,

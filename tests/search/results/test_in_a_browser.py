@@ -4,7 +4,9 @@ import os
 import re
 import shutil
 import subprocess
+from contextlib import contextmanager
 from pathlib import Path
+from urllib.parse import urljoin
 
 import pandas as pd
 import pytest
@@ -13,7 +15,17 @@ from playwright.sync_api import expect, sync_playwright
 
 from gensweep.search.ports import free_port
 from gensweep.search.tracking.server import mlflow_server
-from support import ROOT, gensweep, rows, run_here, start_gensweep, wait_until
+from support import (
+    ROOT,
+    gensweep,
+    mlflow_runs,
+    rows,
+    run_here,
+    start_gensweep,
+    stored_runs,
+    wait_until,
+    write_sweep,
+)
 
 pytestmark = pytest.mark.browser
 PHONE, DESKTOP = {"width": 390, "height": 844}, {"width": 1440, "height": 900}
@@ -74,7 +86,12 @@ def check_page(tab, page):
         assert "risk at most 0.5. It recommends config 76" in finding.inner_text()
         assert "share of tasks solved" in finding.inner_text()
         assert tab.locator("img").first.bounding_box()["y"] < size["height"] - 100
-        tab.locator("summary").first.click()
+        assert size == DESKTOP or tab.evaluate("document.documentElement.scrollHeight") < 5000
+        tab.get_by_role("link", name="Configs", exact=True).click()
+        expect(tab.locator(".section", has_text="The best config first")).to_have_attribute(
+            "open", ""
+        )
+        tab.evaluate("document.querySelectorAll('details').forEach(part => part.open = true)")
         assert tab.evaluate(HIDDEN) == []
         # Text of 8 points in a figure 3.3 inches wide, at this many pixels:
         assert min(img.bounding_box()["width"] for img in tab.locator("img").all()) * 8 / 238 > 10
@@ -117,8 +134,7 @@ def check_mlflow(tab, link):
     tab = opened.value
     tab.bring_to_front()
     tab.locator("[row-index='0']").get_by_role("link", name="report").first.click()
-    tab.get_by_role("tab", name="Artifacts").click()
-    tab.get_by_text("report.html").first.click()
+    tab.goto(urljoin(link, tab.get_by_role("link", name="Open the report").get_attribute("href")))
     frame = tab.frame_locator("iframe#html")
     heading = frame.locator("h3", has_text="Methods")
     expect(frame.locator("footer")).to_be_attached()
@@ -163,3 +179,120 @@ def test_a_sweep_that_starts_after_ui_gets_a_link_to_its_result(tab):
             expect(tab.get_by_text("2 matching runs")).to_be_visible()
         finally:
             ui.terminate()
+
+
+SCRIPT = """
+import json, os, sys, time
+rate = float(sys.argv[1].partition("=")[2])
+for step in range(1, 4000):
+    print(json.dumps({"step": step, "loss": rate / step}), flush=True)
+    if rate == 2 and step == 3:
+        raise RuntimeError("the <b>loss</b> blew up")
+    if rate == 3 or os.path.exists(END):
+        break
+    time.sleep(0.2)
+"""
+
+
+@pytest.fixture
+def running_sweep():
+    """Of three runs one finishes, one fails, and one goes on until the test calls this."""
+    end = Path("../end").resolve().with_name(f"{Path.cwd().name}.end")
+    Path("train.py").write_text(SCRIPT.replace("END", repr(str(end))))
+    sweep = write_sweep(command="python train.py", space={"rate": [3, 2, 1]})
+    with start_gensweep("run", sweep) as driver:
+        try:
+            wait_until(
+                lambda: (
+                    [r.status for r in stored_runs() if r.step].count("running") == 1
+                    and len(stored_runs()) == 3
+                )
+            )
+            yield lambda: (end.touch(), driver.wait(120))
+        finally:
+            driver.terminate()
+
+
+@contextmanager
+def link_from(*words, holding):
+    with start_gensweep(*words, "--port", free_port(None, usual=0)) as server:
+        try:
+            yield next(line for line in server.stdout if holding in line).split()[-1]
+        finally:
+            server.terminate()
+
+
+@pytest.mark.usefixtures("mlflow_ready")
+def test_the_live_page_follows_a_sweep_and_keeps_the_readers_place(tab, running_sweep):
+    errors = []
+    tab.on("console", lambda message: message.type == "error" and errors.append(message.text))
+    with link_from("watch", holding="http") as link:
+        tab.set_viewport_size(PHONE)
+        tab.goto(link)
+        tab.get_by_role("link", name="s", exact=True).click()
+        expect(tab.locator(".answer")).to_contain_text("provisional")
+        tab.get_by_label("log values").check()
+        chart, cell = tab.locator("[data-name=curves][data-drawn]"), tab.locator(".cell.running")
+        expect(chart).to_be_visible()
+        tab.evaluate("scrollTo(0, 120)")
+        expect(cell).not_to_have_text(cell.text_content())
+        assert (tab.evaluate("scrollY"), tab.evaluate(HIDDEN)) == (120, [])
+
+        tab.set_viewport_size(DESKTOP)
+        tab.get_by_label("rate").select_option("2")
+        expect(tab.locator(".row")).to_have_count(1)
+        expect(chart.locator(".legendtext")).to_have_count(1)
+        box = chart.locator(".nsewdrag").bounding_box()
+        tab.mouse.move(box["x"] + 50, box["y"] + 50)
+        tab.mouse.down()
+        tab.mouse.move(box["x"] + 300, box["y"] + 200, steps=5)
+        tab.mouse.up()
+        expect(tab).to_have_url(re.compile("zoom="))
+        axes = "chart => [chart.layout.yaxis.type, chart.layout.xaxis.range[1].toFixed(3)]"
+        zoomed = chart.evaluate(axes)
+        tab.reload()
+        assert chart.evaluate(axes) == zoomed
+        assert zoomed[0] == "log"
+
+        tab.locator(".cell.failed").click()
+        expect(tab.locator(".failure")).to_contain_text("RuntimeError: the <b>loss</b> blew up")
+        tab.go_back()
+        expect(tab.get_by_label("rate")).to_have_value("2")
+        tab.go_back()
+        cell.click()
+        output = tab.locator("[data-name=output]")
+        expect(output).not_to_have_text(output.text_content())
+        running_sweep()
+        expect(tab.locator(".state")).to_have_text("finished")
+        assert errors == []
+
+
+@pytest.mark.mlflow
+@pytest.mark.usefixtures("mlflow_ready")
+def test_mlflows_link_shows_what_runs_and_keeps_its_rows_through_reload_and_back(
+    tab, running_sweep
+):
+    with link_from("ui", holding="  s: ") as link:
+        wait_until(
+            lambda: [r for r in mlflow_runs(kind="config") if "running" in r.data.tags["seeds"]]
+        )
+        tab.goto(link)
+        running = tab.get_by_role("link", name="3: rate=1", exact=True)
+        expect(running).to_be_visible()
+        expect(tab.get_by_text("0 of 1 finished, 1 running")).to_be_visible()
+        assert "best" not in {
+            text.strip() for text in tab.locator("[role=columnheader]").all_inner_texts()
+        }
+        tab.reload()
+        running.click()
+        tab.go_back()
+        expect(running).to_be_visible()
+        tab.goto("about:blank")
+        tab.goto(link.replace("=result", "=others"))
+        expect(tab.get_by_text("1 matching run")).to_be_visible()
+        tab.get_by_role("link", name="2: rate=2", exact=True).click()
+        expect(tab.get_by_text("blew up").first).to_be_visible()
+        running_sweep()
+        tab.goto("about:blank")
+        tab.goto(link)  # with no objective, it is sorted by the loss
+        expect(tab.locator("[row-index='0'] a").first).to_have_text("3: rate=1")

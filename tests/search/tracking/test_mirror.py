@@ -4,6 +4,7 @@ import math
 import sqlite3
 import threading
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -172,3 +173,20 @@ def test_mlflow_gets_only_the_end_of_a_long_output():
     (copy,) = STORE.glob("mlflow-artifacts/**/output.txt")
     assert 1_000_000 < copy.stat().st_size <= 10_000_000
     assert copy.read_text().endswith('{"score": 1}\n')
+
+
+def test_a_config_lasts_as_long_as_its_runs_and_is_marked_if_it_did_not_fit():
+    keys = {"task": lambda params, seed: {"y": 1}, "objective": {"y": "max"}, "fit": "y >= 2"}
+    run_here(**keys)
+    with Store(STORE.resolve()) as store:
+        (run,) = stored_runs()
+        store.save_run(
+            store.sweep("s").uid, replace(run, started=run.started - 900, ended=run.ended - 900)
+        )
+    result, _ = run_here(**keys, seeds=2)
+    mirror()
+    (config,) = mlflow_runs(kind="config")
+    seconds = (config.info.end_time - config.info.start_time) / 1000
+    assert seconds == pytest.approx(result.runs["time/wall_s"].sum(), abs=0.002)
+    assert config.data.tags["best"] == "true"
+    assert config.data.tags["fitted"].startswith("NO: 2 of 2")

@@ -2,6 +2,8 @@
 
 import os
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -11,7 +13,7 @@ from gensweep.trainables import checkup
 from gensweep.trainables.runtime import process
 from gensweep.trainables.training import allowance
 from gensweep.trainables.training.cards import Card, explain, installed_cards, visible_slices
-from support import gensweep, gensweep_process, plan_of, run_here, stored_runs, write_sweep
+from support import ROOT, gensweep, gensweep_process, plan_of, run_here, stored_runs, write_sweep
 
 GIB = 2**30
 
@@ -123,3 +125,12 @@ def test_doctor_names_the_fix_and_still_tries_each_task():
 @pytest.mark.gpu
 def test_on_a_card_doctor_finds_the_cpus_results():
     assert gensweep("doctor").stdout.count("on the card") == 6
+
+
+@pytest.mark.slow
+def test_the_check_for_a_card_passes_in_its_short_form():
+    command = [sys.executable, ROOT / "benchmarks/card.py", "--device", "cpu"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert done.stdout.count("a checkpoint crosses devices") == 6
+    assert done.stdout.count("samples a second") == done.stdout.count("runs an hour") == 2

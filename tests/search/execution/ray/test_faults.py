@@ -100,15 +100,16 @@ def test_two_sweeps_share_a_store_a_second_driver_is_refused_and_a_lost_worker_i
 
 @pytest.mark.ray
 @pytest.mark.slow
-def test_chaos_in_short():
+@pytest.mark.parametrize(("sweep", "kind"), [("script", "run"), ("sequential", "worker")])
+def test_chaos_in_short(sweep, kind):
     script = ROOT / "benchmarks/chaos.py"
     done = subprocess.run(
-        [sys.executable, script, "--kinds", "driver", "worker", "--tasks", "own"],
+        [sys.executable, script, "--kinds", "driver", kind, "--tasks", sweep],
         capture_output=True,
         text=True,
     )
     assert done.returncode == 0, done.stdout + done.stderr
-    assert "2 faults ({'driver': 1, 'worker': 1})" in done.stdout
+    assert f"2 faults ({{'driver': 1, '{kind}': 1}})" in done.stdout
 
 
 @pytest.mark.slow
