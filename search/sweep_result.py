@@ -42,11 +42,13 @@ class SweepResult:
     def configs(self) -> "pd.DataFrame":
         """A row for each config: parameters, `status`, `n`, and each metric's mean and `_sem`.
 
-        `_low` and `_high` are the ends of a mean's 95% interval, of the kind that the column
-        `intervals` names. A metric with a range also has `_cautious_low` and `_cautious_high`.
-        Where the task or the sweep has a `fit`, `fitted` counts the runs that meet it.
+        `_low` and `_high` are the ends of a mean's 95% interval, of the kind that
+        `attrs["intervals"]` names. A metric with a range also has `_cautious_low` and
+        `_cautious_high`. Where there is a `fit`, `fitted` counts the runs that meet it.
         """
-        return _frame(config_rows(self._history))
+        frame = _frame(config_rows(self._history))
+        frame.attrs["intervals"] = f"{self._history.interval_rule} over seeds"
+        return frame
 
     @cached_property
     def runs(self) -> "pd.DataFrame":

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from gensweep.search.cli.completion import stored_sweeps
 from gensweep.search.cli.flags import (
     AddressOption,
     ClusterOption,
@@ -33,7 +34,6 @@ if TYPE_CHECKING:
 app = typer.Typer(
     help="Search for the properties of training data that make models generalize systematically.",
     no_args_is_help=True,
-    add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
@@ -55,6 +55,28 @@ def _options(
 
         print(f"gensweep {metadata.version('gensweep')}")
         raise typer.Exit
+
+
+@app.command()
+def init(
+    script: Annotated[Path, typer.Argument(help="Your training script, or any other program.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="A new file.")] = Path("sweep.yaml"),
+    debug: DebugOption = False,
+) -> None:
+    """Write a sweep file for a script. It trains nothing, and overwrites nothing."""
+    from gensweep.search.cli.starting import write_sweep_file
+
+    write_sweep_file(script, out)
+
+
+@app.command()
+def schema(debug: DebugOption = False) -> None:
+    """Print the JSON schema of a sweep file, for an editor."""
+    import json
+
+    from gensweep.search.planning.schema import sweep_schema
+
+    print(json.dumps(sweep_schema(), indent=2))
 
 
 @app.command()
@@ -145,7 +167,12 @@ def compare(
 
 @app.command()
 def report(
-    names: Annotated[list[str], typer.Argument(metavar="NAME...", help="Sweeps in the store.")],
+    names: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="NAME...", help="Sweeps in the store.", autocompletion=stored_sweeps
+        ),
+    ],
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Default: reports/NAME in the store.")
     ] = None,
@@ -220,7 +247,10 @@ def ui(
 
 @app.command()
 def watch(
-    name: Annotated[str | None, typer.Argument(help="The sweep to open on. Default: all.")] = None,
+    name: Annotated[
+        str | None,
+        typer.Argument(help="The sweep to open on. Default: all.", autocompletion=stored_sweeps),
+    ] = None,
     port: Annotated[
         int | None, typer.Option(min=1, max=65535, help="Default: 5050, if free.")
     ] = None,

@@ -5,15 +5,26 @@ from typing import Annotated, Literal
 
 import typer
 
-from gensweep.search.cli import show_debug_log
+from gensweep.search.cli import completion, show_debug_log
 
 Format = Literal["table", "csv", "json"]
 SweepArgument = Annotated[
-    str, typer.Argument(help="A bundled sweep's name, a .yaml or a .py file.")
+    str,
+    typer.Argument(
+        help="A bundled sweep's name, a .yaml or a .py file.", autocompletion=completion.sweep_files
+    ),
 ]
-NameArgument = Annotated[str, typer.Argument(help="The name of a sweep in the store.")]
+NameArgument = Annotated[
+    str,
+    typer.Argument(
+        help="The name of a sweep in the store.", autocompletion=completion.stored_sweeps
+    ),
+]
 TaskArgument = Annotated[
-    str, typer.Argument(help="A built-in task, file.py:object or module:object.")
+    str,
+    typer.Argument(
+        help="A built-in task, file.py:object or module:object.", autocompletion=completion.tasks
+    ),
 ]
 StoreOption = Annotated[
     Path | None,
@@ -22,11 +33,20 @@ StoreOption = Annotated[
 SweepSettings = Annotated[
     list[str] | None,
     typer.Option(
-        "--set", metavar="PATH=VALUE", help="Replace a key, as in seeds=5 or fixed.steps=100."
+        "--set",
+        metavar="PATH=VALUE",
+        help="Replace a key, as in seeds=5 or fixed.steps=100.",
+        autocompletion=completion.sweep_settings,
     ),
 ]
 TaskSettings = Annotated[
-    list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Set a parameter.")
+    list[str] | None,
+    typer.Option(
+        "--set",
+        metavar="NAME=VALUE",
+        help="Set a parameter.",
+        autocompletion=completion.task_settings,
+    ),
 ]
 PresetOption = Annotated[str, typer.Option(help="The parameters to start from.")]
 SeedOption = Annotated[int, typer.Option(min=0, max=2**32 - 1)]

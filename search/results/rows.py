@@ -26,11 +26,7 @@ def config_rows(history: StoredHistory) -> list[Row]:
                 history.mean_columns(summary.config.task, summary.scored, metrics),
             )
         )
-    return [row | {"intervals": row.get("intervals", _kind(history))} for row in filled(rows)]
-
-
-def _kind(history: StoredHistory) -> str:
-    return f"{history.interval_rule} over seeds"
+    return filled(rows)
 
 
 def _standing(history: StoredHistory, summary: Summary) -> Row:

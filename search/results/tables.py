@@ -1,5 +1,6 @@
 """A sweep's configs and runs as tables on a terminal."""
 
+import sys
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
@@ -17,7 +18,7 @@ from gensweep.search.results.answers import CLAIMS, findings, table_rows
 from gensweep.search.results.rows import config_rows, run_rows
 from gensweep.search.store.measurements import measured_names
 from gensweep.search.store.records import RunRecord
-from gensweep.search.terminal import print_line, print_rows, print_table
+from gensweep.search.terminal import print_line, print_rows, print_table, say
 
 _HEADLINES = ("id/accuracy", "ood/accuracy", "geometry/p_score_shape", "geometry/surgery_accuracy")
 _OTHER_METRICS, _MOST_SPLITS = 5, 10
@@ -37,6 +38,8 @@ def print_results(
     if output_format != "table":
         rows = table_rows(history, asked) if asked else (run_rows if runs else config_rows)(history)
         print_rows(rows, output_format)
+        if not (asked or runs) and sys.stderr.isatty():
+            say(f"`_low` and `_high` are the ends of {history.interval_rule} over seeds.")
     elif asked == CLAIMS:
         _print_claims(table_rows(history, CLAIMS), with_task=len(history.spec.tasks) > 1)
     elif asked and asked in answer.tables:

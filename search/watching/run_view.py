@@ -35,7 +35,7 @@ def _own_files(history: History, run: RunRecord) -> dict[str, Any]:
     """Return the run's files by name. None is a link, or lies outside the store."""
     folder = history.files(run)
     is_inside = folder.resolve().is_relative_to(history.store_folder.resolve())
-    return run_files.list_files(folder) if is_inside else {}
+    return run_files.list_files(folder, with_work=run.status != "running") if is_inside else {}
 
 
 def read_file(history: History, run: RunRecord, name: str) -> bytes:

@@ -51,7 +51,7 @@ def test_an_arm_that_seldom_gets_there_is_never_called_sooner():
     found = sooner(runs, "seldom", "steady")
     assert (found.estimate, found.verdict) == (642 - 970, "inconclusive")
     assert math.isnan(found.high)
-    assert "12 of 30 runs with arm=seldom and 30 of 30 runs with arm=steady" in found.reason
+    assert "12 of 30 runs with arm=seldom and 30 of 30 runs with arm=steady" in found.explanation
     assert effects(runs, ["arm"], "t")["estimate"].isna().tolist() == [True, False]
 
 

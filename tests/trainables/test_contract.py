@@ -87,12 +87,10 @@ def test_predicting_and_representing_leave_no_tensor_on_the_host(task, values, m
             with suppress(UndefinedMetricError):
                 found.append(built.model.represent(source))
         else:
-            size, tokens = (
-                built.config.image_size,
-                built.text.encode(built.data.splits["id"].objects[:2]),
-            )
+            size, objects = built.config.image_size, built.data.splits["id"].objects[:2]
+            tokens = built.text.hide(objects, np.zeros(objects.shape, bool)).tokens
             inputs = (
-                torch.empty(2, 3, size, size, device="meta"),
+                torch.empty(2, size, size, 3, device="meta"),
                 torch.from_numpy(tokens).to("meta"),
             )
             found = [built.model(*inputs), built.model.represent(*inputs)]

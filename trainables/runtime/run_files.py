@@ -13,6 +13,7 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 FILES_FOLDER, WORK_FOLDER = "files", "work"
+WATCH_LOG = ".watch.jsonl"  # it exists while a command is watched
 _STAGED_FILE = ".lent.json"  # lists what work/ was given from the project
 
 Staged = dict[str, list[int] | None]  # by name: a copy's size and time, or None for a link
@@ -23,13 +24,19 @@ def users_folder(folder: Path) -> Path:
     return folder / FILES_FOLDER if (folder / FILES_FOLDER).is_dir() else folder
 
 
-def list_files(folder: Path) -> dict[str, os.stat_result]:
+def list_files(folder: Path, *, with_work: bool = True) -> dict[str, os.stat_result]:
     """Return the run's files by their paths from `folder`.
 
-    Links, half-written files and unchanged copies from the project are not among them.
+    Links, half-written files and unchanged copies from the project are not among them. A reader
+    that must not write leaves out work/ while the command runs.
     """
+    if with_work and (folder / WATCH_LOG).exists():
+        with suppress(OSError), (folder / WATCH_LOG).open("ab") as log:
+            log.write(b'["walk", ""]\n')  # or it would pass for a listing by the command
     staged, found = _staged_files(folder), {}
-    for place, _, names in os.walk(folder):
+    for place, folders, names in os.walk(folder):
+        if not with_work and Path(place) == folder:
+            folders[:] = {*folders} - {WORK_FOLDER}
         for path in (Path(place, name) for name in names):
             name = path.relative_to(folder).as_posix()
             if name[0] != "." and not _is_partial(path):

@@ -54,7 +54,7 @@ def test_a_bend_and_the_lack_of_a_threshold_are_said():
     assert result.scaling["status"].tolist() == ["bends", "not_found"]
     assert result.scaling["exponent"].isna().all()
     for row in result.thresholds.query("law == 'bent'").itertuples():
-        assert row.low < 100 * math.exp(abs(math.log(row.width / 128))) < row.high
+        assert 0.5 < row.estimate / (100 * math.exp(abs(math.log(row.width / 128)))) < 2
     assert "the law bends" in result.report().read_text()
 
 

@@ -74,13 +74,11 @@ def test_doctor_would_notice_a_model_that_never_learns(monkeypatch):
 
 
 def test_tf32_may_be_set_in_either_way_and_is_put_back():
-    def task(params, seed):
-        torch.backends.cuda.matmul.fp32_precision = "tf32"
-        return {"y": 1}
-
+    setting = "torch.backends.cuda.matmul.fp32_precision = 'tf32'"
+    Path("fast.py").write_text(f"import torch\ndef f(params, seed): {setting}; return {{'y': 1}}")
     with process.left_as_found():
-        task({}, 0)
-        assert run_here(task=task, seeds=2)[0].runs["y"].tolist() == [1, 1]
+        torch.backends.cuda.matmul.fp32_precision = "tf32"
+        assert run_here(task="fast.py:f", seeds=2)[0].runs["y"].tolist() == [1, 1]
         assert torch.backends.cuda.matmul.fp32_precision == "tf32"
         checkup.tiny_task("seq2seq", {"precision": "fp32"}, 0)
         assert not torch.backends.cudnn.allow_tf32

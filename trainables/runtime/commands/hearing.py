@@ -6,6 +6,7 @@ import sys
 import time
 from collections import deque
 from collections.abc import Iterator
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from gensweep.trainables.loading.command_task import Command
@@ -99,8 +100,15 @@ class Hearing:
                     return
 
     def _metrics_files(self) -> list[MadeFile]:
-        found = (p for place in self._places if self._pattern for p in place.glob(self._pattern))
-        return self._files([*{*found} & {*self._made}])
+        """Return the files that match. A glob would pass for a listing by the command."""
+        pattern, files = self._pattern or "", self._files(self._made) if self._pattern else []
+        return [
+            file
+            for file in files
+            if any(map(file.path.is_relative_to, self._places))
+            and ("**" in pattern or file.name.count("/") == pattern.count("/"))
+            and fnmatchcase(file.name, pattern.replace("**/", "*"))
+        ]
 
     def _files(self, paths: list[Path]) -> list[MadeFile]:
         earlier, files = [*map(set, self.loggers.earlier_files)], []

@@ -24,8 +24,7 @@ from gensweep.trainables.runtime.commands.inotify import (
 from gensweep.trainables.runtime.commands.workspace import Workspace
 from gensweep.trainables.runtime.failures import UnsafeRunError
 from gensweep.trainables.runtime.outside_reads import OutsideReads, is_under
-
-_LOG_FILE = ".watch.jsonl"
+from gensweep.trainables.runtime.run_files import WATCH_LOG
 
 
 class Watch:
@@ -33,7 +32,7 @@ class Watch:
 
     def __init__(self, project: Project, workspace: Workspace, folder: Path) -> None:
         self._project, self._workspace, self._copy = project, workspace, str(workspace.top)
-        self.log = folder / _LOG_FILE
+        self.log = folder / WATCH_LOG
         self.log.write_bytes(b"")
         self._offset = 0
         self._read: set[str] = set()  # these sets all hold keys of the project's entries
@@ -46,6 +45,7 @@ class Watch:
         self._written: set[str] = set()  # by Python
         self._is_open: set[str] = set()
         self._listings = Counter[str]()  # by any program, less those of Python's importer
+        self._walks = 0  # by gensweep itself, each of which lists every folder
         self._changed_original: str | None = None
         self._outside = OutsideReads([str(folder), *workspace.shared], self._name_outside)
         self._known: dict[str, str] = {}
@@ -64,6 +64,7 @@ class Watch:
 
     def close(self) -> None:
         self._inotify.close()
+        self.log.unlink(missing_ok=True)
 
     def follow(self) -> None:
         """Take in what has happened. Raises if the run has reached for one of the user's files."""
@@ -130,7 +131,9 @@ class Watch:
                 if e.kind in ("file", "link") and project.is_inside(k)
             }
         yield from ((key, TREE if key in project.subfolders else "") for key in read)
-        listed = self._listed | {key for key, count in self._listings.items() if count > 0}
+        listed = self._listed | {
+            key for key, count in self._listings.items() if count > self._walks
+        }
         yield from ((key, LISTING) for key in listed)
 
     def _kept_content(self, key: str) -> bool:
@@ -168,6 +171,9 @@ class Watch:
         return True
 
     def _note(self, kind: str, path: str, stamp: tuple[int, int] | None = None) -> None:
+        if kind == "walk":
+            self._walks += 1
+            return
         if kind == "refused":
             raise UnsafeRunError(
                 f"The script tried to change {path}, which is your own and not the run's copy. It "

@@ -162,7 +162,10 @@ def test_an_edit_to_anything_that_was_read_is_named_and_no_run_is_lent(name, mon
 
 
 def test_comments_and_files_that_were_not_read_do_not_matter():
-    script = prints(1, "import helper; json.dump(sys.argv, open('args.json', 'w'))")
+    """The script takes long enough for gensweep to look through its folder for metrics."""
+    script = prints(
+        1, "import helper, time; time.sleep(0.5); json.dump(sys.argv, open('args.json', 'w'))"
+    )
     leave({"train.py": script, "helper.py": "x = 1", "args.json": "[]", "other.yaml": "a: 1"})
     values()
     leave({"helper.py": "x  = 1  # one", "args.json": "{}", "other.yaml": "a: 2", "plot.py": ""})

@@ -1,0 +1,144 @@
+"""`init`: writing a first sweep file for a script."""
+
+import json
+import os
+import re
+import shlex
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from gensweep.data.errors import InputError, last_line
+from gensweep.data.files import read_text
+from gensweep.search.cli.hints import print_next
+from gensweep.search.definition.spec import SWEEP_NAME
+from gensweep.search.planning.schema import sweep_schema
+from gensweep.search.terminal import print_line, say
+from gensweep.trainables.runtime import startup
+from gensweep.trainables.runtime.commands.environment import interpreter
+
+_SCHEMA_FILE = ".gensweep.schema.json"
+_SECONDS = 60
+_SEED = re.compile(r"(.*\.)?((random|manual|global|rng|train|run)[_-]?)?seed")
+_PARSERS = re.compile(r"argparse|ArgumentParser|hydra|parse_args|get_args")
+
+
+@dataclass(frozen=True)
+class _Option:
+    """One of a script's options."""
+
+    name: str
+    """As it is typed, with any dashes."""
+    default: Any
+    required: bool
+    help: str = ""
+    choices: tuple[Any, ...] = ()
+    is_switch: bool = False
+
+    @property
+    def key(self) -> str:
+        return self.name.lstrip("-")
+
+    @property
+    def values(self) -> str:
+        values = [False, True] if self.is_switch else self.choices or [self.default]
+        return json.dumps([*values], ensure_ascii=False)
+
+
+def write_sweep_file(script: Path, out: Path) -> None:
+    """Write a sweep that runs the script as it is, with its options as comments to switch on."""
+    if not script.is_file():
+        raise InputError(f"script: there is no file {script}. Check the path.")
+    if out.exists() or not out.parent.is_dir():
+        problem = "exists" if out.exists() else "lies in no folder that exists"
+        raise InputError(f"--out: {out} {problem}. Name a new file.")
+    kind, options = _options_of(script)
+    place = os.path.relpath(script, out.parent)
+    out.write_text("\n".join([*_lines(place, kind, options), ""]), "utf-8")
+    if not (schema := out.with_name(_SCHEMA_FILE)).exists():
+        schema.write_text(json.dumps(sweep_schema()))
+    found = f", with its {len(options)} option(s) as comments" if options else ""
+    print_line(f"Wrote {out} for {script}{found}.")
+    if lacking := [option.name for option in options if option.required and not _is_seed(option)]:
+        say(f"Warning: the script needs {', '.join(lacking)}. Fill that in before you run it.")
+    numbers = (
+        o for o in options if type(o.default) in (int, float) and o.default and not _is_seed(o)
+    )
+    steps: list[tuple[tuple[object, ...], str]] = [(("run", out), "train with its defaults")]
+    if (first := next(numbers, None)) and (first.name.startswith("--") or kind == "hydra"):
+        varied = f"space.{first.key}=[{first.default},{2 * first.default}]"
+        steps.append((("run", out, "--set", varied), "or vary an option"))
+    print_next(steps, None)
+
+
+def _options_of(script: Path) -> tuple[str, list[_Option]]:
+    """Return `argparse` or `hydra` with the script's options, or nothing for another program."""
+    # A script that has no parser would train if it were started.
+    if script.suffix != ".py" or not _PARSERS.search(read_text(script)):
+        return "", []
+    probe = Path(startup.__file__).with_name("gensweep_options.py")
+    with tempfile.TemporaryDirectory() as folder:
+        answer = Path(folder, "options.json")
+        command = [interpreter("python", os.environ), "-B", str(probe), str(answer), str(script)]
+        settings = os.environ | {"WANDB_MODE": "disabled", "PYTHONSAFEPATH": ""}
+        try:
+            said = subprocess.run(
+                command,
+                env=settings,
+                input="",
+                capture_output=True,
+                text=True,
+                errors="replace",
+                timeout=_SECONDS,
+            ).stderr
+        except subprocess.TimeoutExpired:
+            said = f"It had read no option after {_SECONDS} s."
+        if answer.exists():
+            found = json.loads(answer.read_bytes())
+            return found["kind"], [_Option(**option) for option in found["options"]]
+    say(f"Warning: the options of {script} could not be read, so the file is a template.")
+    say(f"  {last_line(said) or 'It ended without reading any.'}")
+    return "", []
+
+
+def _is_seed(option: _Option) -> bool:
+    return bool(_SEED.fullmatch(option.key.lower()))
+
+
+def _lines(script: str, kind: str, options: list[_Option]) -> Iterator[str]:
+    is_python, is_hydra = script.endswith(".py"), kind == "hydra"
+    words = ["python", script] if is_python else [script if "/" in script else f"./{script}"]
+    command = shlex.join(words).replace("{", "{{").replace("}", "}}")
+    seed = min(filter(_is_seed, options), key=lambda option: len(option.key), default=None)
+    for option in options:
+        if option is seed:
+            command += (
+                f" {option.name}{'=' if is_hydra else ' '}{{seed}}"
+                if is_hydra or "-" in option.name[0]
+                else " {seed}"
+            )
+        elif option.required and not (is_hydra or option.name.startswith("--")):
+            command += f" {option.name * option.name.startswith('-')} {{{option.key}}}"
+    style = "{*hydra}" if is_hydra else "{*switches}" * any(option.is_switch for option in options)
+    yield f"# yaml-language-server: $schema={_SCHEMA_FILE}"
+    if SWEEP_NAME.fullmatch(name := Path(script).stem):
+        yield f"name: {json.dumps(name)}"
+    yield f"command: {json.dumps(f'{command} {style}'.strip(), ensure_ascii=False)}"
+    if seed:
+        yield "seeds: 3"
+    else:
+        yield "# To train on several seeds, pass {seed} in the command, as in `--seed {seed}`."
+        yield "# seeds: 3"
+    yield "\n# To vary a parameter, remove its # and list the values to try."
+    yield "space:"
+    for option in options if kind else [_Option("--lr", 0.1, False, "is passed as --lr=0.1")]:
+        if option is not seed and (is_hydra or option.required or option.name.startswith("--")):
+            note = " ".join(["required." * option.required, *option.help.split()]).strip()
+            key = option.key if re.fullmatch(r"[\w.-]+", option.key) else json.dumps(option.key)
+            yield f"  # {key}: {option.values}" + f"  # {note}" * bool(note)
+    yield "\n# The first run lists the metrics that it heard. Name one to rank the configs by it."
+    yield "# objective: {loss: min}"
+    yield '# metrics: {loss: "loss: {number}"}  # only for a script that prints prose'
