@@ -114,6 +114,9 @@ def _side_by_side(sources: Mapping[str, list[Record]], remarks: list[str]) -> li
     ]
 
 
+_KEY_COLUMNS = ("step", "epoch", "split", "metric", "value")  # known in any case of letters
+
+
 class MetricsFiles(FileReader):
     """The sweep's `metrics_file`: tables, JSON lines, or JSON with a list of records."""
 
@@ -131,7 +134,7 @@ class MetricsFiles(FileReader):
         text = read_text(file.path).lstrip()
         lines = [line for line in text.split("\n")[: None if has_ended else -1] if line.strip()]
         first = next((line.strip() for line in lines if not line.startswith("#")), text)
-        if not first.startswith(("{", "[")):
+        if not (first.startswith("[") or any(line.lstrip().startswith("{") for line in lines[:9])):
             return _table(lines, file.name, remarks)
         if first.startswith("[") or not isinstance(literal_at_start(first), dict) or len(lines) < 2:
             if (whole := literal_at_start(text)) is not None:
@@ -184,15 +187,21 @@ def _table(lines: list[str], name: str, remarks: list[str]) -> list[Record]:
         number = number_in(text.replace(",", ".") if separator == ";" else text)
         return text.strip() if number is None else number
 
-    # The header is the line above the first numbers. A title or a comment may stand above that.
+    # The header is the fullest line above the first numbers. A title or units may stand there too.
     with_numbers = (at for at, row in enumerate(rows) if at and float in map(type, map(cell, row)))
     first = next(with_numbers, len(rows))
-    header = [title.lstrip("# ").strip() for title in rows[first - 1]] if rows else []
+    above = [row for row in rows[: first - 1] if not row[0].startswith("#")] + rows[
+        first - 1 : first
+    ]
+    width = len(rows[first]) if first < len(rows) else 0
+    titles = max(above, key=lambda row: (len(row) == width, len({*row} - {"", "-"})), default=[])
+    header = [title.lstrip("# ").strip() for title in titles]
+    header = [title.lower() if title.lower() in _KEY_COLUMNS else title for title in header]
     records: list[Record] = []
     for row in rows[first:]:
         if any(map(str.strip, row[len(header) :])) and not remarks:
             remarks.append(f"a row of {name} has more cells than its header: {brief(row)}")
-        if row != rows[first - 1] and not row[0].startswith("#"):  # a resumed script repeats it
+        if row != titles and not row[0].startswith("#"):  # a resumed script repeats it
             cells = zip(header, row, strict=False)
             records.append({title: cell(text) for title, text in cells if title and text.strip()})
     return records

@@ -109,6 +109,18 @@ def test_a_hand_made_nan_is_read():
     assert math.isnan(finals(in_files({"log": '{"loss": 0.9}\n{"loss": nan}\n'}))["loss"])
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "EPOCH,loss\n5,0.5\n10,0.25\n",
+        "A run\nepoch,loss\n-,nats\n5,0.5\n10,0.25\n",
+        '// a run\n{"step": 5, "loss": 0.5}\n{"step": 10, "loss": 0.25}\n',
+    ],
+)
+def test_capitals_units_and_comments_hide_no_curve(text):
+    assert curves(in_files({"log": text})) == {"loss": [(5, 0.5), (10, 0.25)]}
+
+
 def test_two_files_that_give_one_metric_are_kept_apart():
     heard = in_files(
         {"logs/train.csv": "epoch,acc,lr\n1,0.9,3", "logs/val.csv": "epoch,acc\n1,0.6"}
