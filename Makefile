@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 DEVICE ?= cpu
 
-.PHONY: install demo kernels test test-slow test-browser test-cluster test-slurm test-aws lint bench
+.PHONY: install demo kernels test test-slow test-browser test-cluster test-slurm test-aws lint docs bench
 
 install: .venv/installed
 
@@ -43,6 +43,9 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	cd .links && ../$(BIN)/lint-imports ../pyproject.toml --no-cache
+
+docs: install
+	$(BIN)/mkdocs build
 
 bench: install
 	$(BIN)/python benchmarks/speed.py --device $(DEVICE)

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 from gensweep.analysis.claims import Claim
 from gensweep.search.definition import settings
 from gensweep.search.questions.registry import SweepFile
+from gensweep.search.questions.settled.settings import SettledSettings
 from gensweep.search.questions.threshold.settings import ThresholdSettings
 from gensweep.search.questions.tune.settings import TuneSettings
 from gensweep.trainables.multimodal.config import MultimodalConfig
@@ -17,6 +18,7 @@ from gensweep.trainables.seq2seq.config import Seq2SeqConfig
 SECTIONS = {
     "threshold": ThresholdSettings,
     "tune": TuneSettings,
+    "seeds": SettledSettings,
     "resources": settings.Resources,
     "budget": settings.Budget,
     "early_stopping": settings.EarlyStopping,

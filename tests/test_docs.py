@@ -1,11 +1,17 @@
+import os
 import re
 import runpy
+import shlex
+import shutil
+import sys
 from pathlib import Path
 
+import nbformat
 import pytest
+from nbclient import NotebookClient
 
 from gensweep.search.planning.files.sweep_files import load_plan
-from support import ROOT
+from support import ROOT, gensweep, rows
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -15,7 +21,7 @@ def blocks(language):
         pytest.param(block, id=f"{page.stem}-{place}")
         for page in PAGES
         for place, block in enumerate(
-            re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
+            re.findall(rf"```{language}\b[^\n]*\n(.*?)```", page.read_text(), re.DOTALL)
         )
     ]
 
@@ -38,7 +44,8 @@ def test_tables_are_current_and_links_lead_somewhere(page):
 def test_sweep_files_are_valid(block):
     for name in re.findall(r"_file: ([\w.]+)", block):
         Path(name).write_text("IN: jump OUT: I_JUMP\n")
-    for name in re.findall(r"command: python ([\w.]+)", block):
+    for name in re.findall(r"command: python ([\w./]+)", block):
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
         Path(name).touch()
     Path("s.yaml").write_text(block)
     assert load_plan("s.yaml").tasks
@@ -53,3 +60,48 @@ def test_programs_run(block, monkeypatch, capsys):
     Path("example.py").write_text(block)
     runpy.run_path(str(Path("example.py").resolve()), run_name="__main__")
     assert ": failed" not in capsys.readouterr().err
+
+
+def follow(page):
+    """Save the page's named files and run its commands, as a reader would. Returns the output."""
+    shutil.copytree(ROOT / "examples/grokking", "examples/grokking")
+    text, said = (ROOT / page).read_text(), ""
+    for name, content in re.findall(r'```yaml title="(.+?)"\n(.*?)```', text, re.DOTALL):
+        Path(name).write_text(content)
+    for block in re.findall(r"(?<!tests -->\n)```sh\n(.*?)```", text, re.DOTALL):
+        for program, *words in (shlex.split(line, comments=True) for line in block.splitlines()):
+            assert program == "gensweep"
+            said += gensweep(*words).stdout
+    return said
+
+
+@pytest.mark.slow
+def test_the_readmes_commands_give_the_table_that_it_shows():
+    said = follow("README.md")
+    assert re.search(r"^1 +0.5 .* 0\.[01]\d\d \[.*\] +3 +finished", said, re.MULTILINE)
+    assert re.search(r"^2 +0.7 .* 1\.000 \[\S+, 1.000\] +3 +finished", said, re.MULTILINE)
+
+
+@pytest.mark.slow
+@pytest.mark.pictures
+def test_the_tutorial_leads_to_a_verdict_a_threshold_and_a_figure():
+    assert re.search(r"supported.*: More data helps", follow("docs/tutorial.md"))
+    assert 0.5 < rows("enough", "--thresholds")[0]["estimate"] < 0.7
+    assert Path("paper/figures/enough-thresholds-narrow.pdf").stat().st_size
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("mlflow_ready")
+def test_the_notebook_does_the_same(monkeypatch):
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:{os.environ['PATH']}")
+    shutil.copytree(ROOT / "examples/grokking", "grokking")
+    notebook = nbformat.read(ROOT / "examples/tutorial.ipynb", 4)
+    NotebookClient(notebook, timeout=600).execute()
+    shown = [
+        output["data"]
+        for cell in notebook.cells
+        for output in cell.get("outputs", ())
+        if "data" in output
+    ]
+    assert "supported" in shown[0]["text/html"]
+    assert "image/png" in shown[2]

@@ -17,6 +17,7 @@ class SettledSettings(Settings):
     """Asks for seeds until every claim is settled."""
 
     until: Literal["settled"]
+    """Always `settled`."""
     max: int = Field(ge=2, le=MAX_SEEDS)
     """The most seeds that a config gets."""
     min: int | None = Field(None, ge=2)

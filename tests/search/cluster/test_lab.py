@@ -189,7 +189,23 @@ def test_a_threshold_and_paused_runs_work_through_the_head(cluster):
     (row,) = json.loads(
         lab.on("launcher", f"gensweep results enough --thresholds --format json {CLUSTER}")
     )
-    assert row["low"] < 40.5 < row["high"]
+    assert (row["low"] or 1) < 40.5 < (row["high"] or 100)
+
+    claim = {"says": "It grows", "difference": "y", "of": {"n": 2}, "minus": {"n": 1}, "above": 0}
+    asked = {"space": {"n": [1, 2]}, "seeds": {"until": "settled", "min": 2, "max": 9}}
+    lab.write("noisy.py", "def f(params, seed): return {'y': params['n'] * (1 + seed / 20)}")
+    lab.write("settle.yaml", {"task": "noisy.py:f", "claims": [claim], **asked})
+    assert "supported: It grows" in lab.on(
+        "launcher", f"gensweep submit settle.yaml --follow {CLUSTER}"
+    )
+    page = lab.on(
+        "launcher",
+        f"gensweep watch --port 5055 {CLUSTER} > watch.log 2>&1 & "
+        "until grep -qE 'Ctrl-C|Error' watch.log; do sleep 1; done; "
+        'python -c "import urllib.request as u; '
+        "print(u.urlopen('http://127.0.0.1:5055/parts?sweep=settle').read())\"; kill $!; wait",
+    )
+    assert "supported: It grows" in page
 
     halving = {
         "early_stopping": {"method": "halving", "min_steps": 6},
@@ -233,7 +249,9 @@ def test_a_command_resumes_from_its_own_checkpoint_and_its_files_come_home(clust
 
 def test_doctor_finds_the_card_that_is_only_declared(cluster):
     said = cluster.on("launcher", f"gensweep doctor {CLUSTER}", code=1)
-    assert said.count("ok      seq2seq: loss") == 2  # the head, and the worker that is left
+    assert (
+        said.count("ok      seq2seq: lstm_attention loss") == 2
+    )  # the head, and the worker that is left
     assert said.count("FAILED  ") == said.count("Ray counts a GPU that is not there") == 1
 
 

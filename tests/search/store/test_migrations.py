@@ -10,9 +10,11 @@ from pathlib import Path
 import pytest
 
 from gensweep.search import GensweepError, InputError, Sweep, load_results
+from gensweep.search.planning.files.sweep_files import load_plan
+from gensweep.search.planning.plan import Plan
 from gensweep.search.store import opening, transfer
 from gensweep.search.store.database import Store
-from support import STORE, gensweep, run_here, stored_runs, toy, trained
+from support import STORE, gensweep, run_here, stored_runs, toy, trained, write_sweep
 
 FORMAT_1 = Path(__file__).with_name("format_1")
 FORMAT_2 = Path(__file__).with_name("format_2")
@@ -161,3 +163,13 @@ def test_an_archive_of_format_2_is_imported():
     gensweep("import", FORMAT_2 / "racing.zip")
     assert load_results("racing").best["x"] == 12
     assert load_results("racing").curve(1, 0)["y"].tolist() == [1.1]
+
+
+def test_a_wandb_sweep_of_format_2_keeps_its_command_line():
+    Path("train.py").write_text("import sys; print({'flat': int('--opt.lr=0.1' in sys.argv)})")
+    parameters = {"opt": {"parameters": {"lr": {"values": [0.1]}}}}
+    sweep = write_sweep(program="train.py", method="grid", parameters=parameters)
+    run_here(plan=Plan(load_plan(sweep).keys_of_format_2, Path.cwd()))
+    said = gensweep("run", sweep, "--inline", "--set", "seeds=2").stderr
+    assert "goes on with the command that it was stored with" in said
+    assert load_results("s").runs["flat"].tolist() == [1, 1]
