@@ -26,6 +26,8 @@ from gensweep.trainables.runtime.failures import UnsafeRunError
 from gensweep.trainables.runtime.outside_reads import OutsideReads, is_under
 from gensweep.trainables.runtime.run_files import WATCH_LOG
 
+_DECOY = "/"  # no entry of a project has this key
+
 
 class Watch:
     """Begins to watch when it is built, which must be after the copy is made."""
@@ -52,6 +54,10 @@ class Watch:
         self.events_elsewhere: set[str] = set()
         """TensorBoard's files that it has written outside the run's folder."""
         self._inotify = Inotify(self._hear)
+        # It lies beside the copy, so only a walk from outside lists it: `du`, a backup, an editor.
+        self._decoy = folder / "decoy"
+        self._decoy.mkdir(exist_ok=True)
+        self._inotify.watch(str(self._decoy), OPEN | ACCESS, _DECOY)
         for key in workspace.staged:
             entry, path = project.entries[key], f"{self._copy}/{key}"
             if entry.kind == "file":
@@ -65,6 +71,8 @@ class Watch:
     def close(self) -> None:
         self._inotify.close()
         self.log.unlink(missing_ok=True)
+        with suppress(OSError):
+            self._decoy.rmdir()
 
     def follow(self) -> None:
         """Take in what has happened. Raises if the run has reached for one of the user's files."""
@@ -131,10 +139,17 @@ class Watch:
                 if e.kind in ("file", "link") and project.is_inside(k)
             }
         yield from ((key, TREE if key in project.subfolders else "") for key in read)
-        listed = self._listed | {
-            key for key, count in self._listings.items() if count > self._walks
-        }
-        yield from ((key, LISTING) for key in listed)
+        walks = max(self._walks, self._whole_walks())
+        listed = {key for key, count in self._listings.items() if count > walks and key != _DECOY}
+        yield from ((key, LISTING) for key in listed | self._listed)
+
+    def _whole_walks(self) -> int:
+        """Return how often a program has come from outside and listed every folder of the copy."""
+        if not self._listings[_DECOY]:
+            return 0
+        folders = (k for k in self._workspace.staged if self._project.entries[k].kind == "folder")
+        left = (key for key in folders if Path(self._copy, key).is_dir())
+        return min(self._listings[key] for key in (_DECOY, *left))
 
     def _kept_content(self, key: str) -> bool:
         """Return whether a file that was first written and then read still held the original."""
@@ -151,7 +166,7 @@ class Watch:
 
     def _hear(self, key: Hashable, mask: int, name: str) -> bool:
         assert isinstance(key, str)
-        kind = self._project.entries[key].kind
+        kind = "folder" if key == _DECOY else self._project.entries[key].kind
         if kind == "folder":
             if not name and mask & OPEN:
                 self._is_open.add(key)

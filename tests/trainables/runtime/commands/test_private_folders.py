@@ -172,6 +172,18 @@ def test_comments_and_files_that_were_not_read_do_not_matter():
     assert [o.seed for o in run_here(command="python train.py {seed}", seeds=2)[1]] == [1]
 
 
+def test_a_walk_over_the_store_is_no_listing_by_the_script():
+    """`du` stands for an editor or a backup that passes while the run trains."""
+    script = f"du {Path.cwd()}/gensweep-store >/dev/null; echo '{{\"v\": '$(ls data | wc -l)'}}'"
+    leave({"run.sh": script, "data/a": "", "notes/a": "", "../other/a": ""})
+    assert values(command="sh run.sh {seed}", seeds=1) == [1]
+    leave({"notes/b": "", "../other/b": ""})
+    assert values(command="sh run.sh {seed}", seeds=2) == [1, 1]
+    leave({"data/b": ""})
+    with pytest.raises(GensweepError, match="the files in data/ have changed"):
+        values(command="sh run.sh {seed}", seeds=3)
+
+
 def test_a_change_shows_its_diff_and_keep_runs_goes_on_record():
     leave({"train.py": prints("V", "V = 1")})
     sweep = write_sweep(command="python train.py {seed}")
