@@ -163,11 +163,10 @@ class Subject:
     def _saved_since(self, moment: float) -> bool:
         with Store(self.store) as store, suppress(FileNotFoundError):
             runs = (run for run in store.runs(store.sweep("chaos").uid) if run.status == "running")
-            names = ("checkpoint.pt", "state.json")
-            files = (
-                file for run in runs for name in names for file in store.files(run).rglob(name)
-            )
-            return any(file.stat().st_mtime > moment for file in files)
+            # A search of the run's folder would pass for the script's own.
+            names = ("checkpoint.pt", f"work/{self.folder.name}/project/state.json")
+            files = (store.files(run) / name for run in runs for name in names)
+            return any(file.exists() and file.stat().st_mtime > moment for file in files)
         return False
 
     def wait_for(self, condition: Callable[[], bool], seconds: float) -> bool:

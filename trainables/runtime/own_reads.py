@@ -4,6 +4,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+from pathlib import Path
 
 from gensweep.data.cache import cache_folder
 from gensweep.trainables.runtime.outside_reads import OutsideReads
@@ -26,7 +27,9 @@ def reads_of(order: RunOrder) -> OutsideReads:
     known = [source.path for source in order.task.files.values()]
     known += order.inputs.paths.values() if order.inputs else ()
     known += order.data.paths if order.data else ()
-    return OutsideReads([*known, str(cache_folder()), *filter(None, [order.folder, order.cache])])
+    if order.folder:  # a run may look up earlier results, in a database that every run changes
+        known += [order.folder, str(Path(order.folder).parent.parent / "store.db")]
+    return OutsideReads([*known, str(cache_folder()), *filter(None, [order.cache])])
 
 
 @contextmanager

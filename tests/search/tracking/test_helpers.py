@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import psutil
@@ -60,7 +60,10 @@ def test_a_writer_that_dies_is_shown_and_replaced(capsys):
 def outside_server(folder, port, empty_database):
     Path(folder).mkdir()
     shutil.copy(empty_database, folder)
-    with mlflow_server(Path(folder).resolve(), port):
+    with ExitStack() as running:
+        with pytest.MonkeyPatch.context() as patch:
+            patch.delenv("MLFLOW_TRACKING_URI")  # which names this very server
+            running.enter_context(mlflow_server(Path(folder).resolve(), port))
         yield mlflow_client(f"http://127.0.0.1:{port}")
 
 

@@ -74,6 +74,9 @@ def test_doctor_would_notice_a_model_that_never_learns(monkeypatch):
 
 
 def test_tf32_may_be_set_in_either_way_and_is_put_back():
+    torch.backends.cudnn.allow_tf32 = (
+        True  # the default, which a task that a test built has changed
+    )
     setting = "torch.backends.cuda.matmul.fp32_precision = 'tf32'"
     Path("fast.py").write_text(f"import torch\ndef f(params, seed): {setting}; return {{'y': 1}}")
     with process.left_as_found():
