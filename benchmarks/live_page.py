@@ -28,7 +28,7 @@ POINTS, SEEDS, NEW_RUNS, REPEATS = 1000, 3, 6, 2
 TASK = """
 def train(params, seed):
     for step in range(1000):
-        sum(k * k for k in range(150_000))
+        sum(k * k for k in range(75_000))
         yield {"step": step, "loss": 1 / (1 + step), "accuracy": step / 1000}
 """
 IS_DRAWN = "[...document.querySelectorAll('.chart')].some(c => c.dataset.drawn === c.dataset.stamp)"

@@ -17,6 +17,7 @@ from gensweep.trainables.loading.project_scan import Limits
 from gensweep.trainables.runtime.commands.watch import Watch
 from gensweep.trainables.runtime.commands.workspace import Workspace
 from gensweep.trainables.runtime.helper_process import NO_TELEMETRY
+from gensweep.trainables.runtime.run_files import FILES_FOLDER, remove_staged_files
 
 GENSWEEP = Path(sys.executable).with_name("gensweep")
 TRIVIAL = """
@@ -111,12 +112,14 @@ def project(device: str) -> str:
         taken = Project.take(home, (), (), Limits())
         snapshot, walls = time.monotonic() - start, []
         for number in range(5):
-            (folder := Path(f"run{count}-{number}").resolve()).mkdir()
+            folder = Path(f"run{count}-{number}").resolve()
+            (folder / FILES_FOLDER).mkdir(parents=True)
             start = time.monotonic()
             (space := Workspace(taken, folder)).build({})
             with closing(Watch(taken, space, folder)):
                 walls.append(time.monotonic() - start)
                 disk = sum(path.lstat().st_blocks * 512 for path in folder.rglob("*"))
+            remove_staged_files(folder)
             space.collect()
         left = sum(path.lstat().st_blocks * 512 for path in folder.rglob("*"))
         lines.append(

@@ -9,6 +9,7 @@ from typing import Any
 from gensweep.analysis.text import duration, format_metric
 from gensweep.search.questions.answer import Answer
 from gensweep.search.questions.registry import StoredHistory
+from gensweep.search.questions.scores import Summary
 from gensweep.search.results.answers import findings
 from gensweep.search.results.status import state_of
 from gensweep.search.store.database import Store
@@ -29,6 +30,8 @@ class Followed:
         self._ledger = Ledger(store, sweep)
         self.history, self.is_live = StoredHistory(self._ledger), False
         self._curves = OrderedDict[str, tuple[object, int, dict[str, Series]]]()
+        self.best: list[Summary] = []
+        """Each task's best config, as of the last `answer`."""
         self._answer: tuple[object, Answer, list[str]] | None = None
 
     def catch_up(self, store: Store, sweep: SweepRecord) -> bool:
@@ -75,6 +78,7 @@ class Followed:
         """Return the question's answer, and the lines that say it."""
         ended = [(run.uid, len(run.metrics)) for run in self.runs if run.status in OVER]
         if self._answer is None or self._answer[0] != ended:
+            self.best = list(self.history.best().values())
             lines = [*self._leaders(), *findings(self.history)] if ended else []
             self._answer = ended, self.history.answer(), lines
         return self._answer[1:]
@@ -83,7 +87,7 @@ class Followed:
         history = self.history
         if history.rules.finding_columns:
             return
-        for best in history.best().values():
+        for best in self.best:
             yield f"The best config is {history.describe(best.config.key)}: {history.scores(best)}."
         for task in () if history.goals.objective else history.spec.tasks:
             for metric in history.main_metrics(task)[:1]:

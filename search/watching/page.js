@@ -1,7 +1,8 @@
 // Asks the server for the parts of the page at this address, and replaces those that have changed.
 "use strict";
 
-const PAUSE_MILLISECONDS = 2000;
+// The pause grows with what an update costs, so that watching takes little from the training.
+const [SHORTEST_PAUSE_MS, LONGEST_PAUSE_MS, PAUSE_PER_COST] = [2000, 5000, 30];
 const CHART_SETTINGS = {
   responsive: true,
   displaylogo: false,
@@ -74,14 +75,15 @@ function show(parts, hasMoved) {
     if (element.on) Plotly.purge(element);
     element.remove();
   }
-  parts.forEach(({ name, stamp, content }, place) => {
+  const drawings = parts.map(({ name, stamp, content }, place) => {
     const element = present.get(name) ?? document.createElement("section");
     if (main.children[place] !== element) main.insertBefore(element, main.children[place] ?? null);
     Object.assign(element.dataset, { name, stamp });
     if (content !== undefined) fill(element, content);
-    if (element.chart && (content !== undefined || hasMoved)) drawChart(element);
+    if (element.chart && (content !== undefined || hasMoved)) return drawChart(element);
   });
   document.title = `${main.querySelector("h1")?.textContent ?? ""} · gensweep`;
+  return Promise.allSettled(drawings);
 }
 
 async function update({ hasMoved = false, scrollTo } = {}) {
@@ -99,10 +101,13 @@ async function update({ hasMoved = false, scrollTo } = {}) {
     }
     if (request !== latestRequest) return;
     trouble.textContent = answer.error?.replaceAll("`", "") ?? "";
-    if (answer.parts) show(answer.parts, hasMoved);
+    const drawn = answer.parts && show(answer.parts, hasMoved);
     if (scrollTo !== undefined) window.scrollTo(0, scrollTo);
+    await drawn;
+    if (request !== latestRequest) return;
   }
-  timer = setTimeout(update, Math.max(PAUSE_MILLISECONDS, performance.now() - began));
+  const pause = Math.min(LONGEST_PAUSE_MS, PAUSE_PER_COST * (performance.now() - began));
+  timer = setTimeout(update, Math.max(SHORTEST_PAUSE_MS, pause));
 }
 
 const rememberPlace = () => history.replaceState({ scrollTo: scrollY }, "");

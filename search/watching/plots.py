@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Container, Mapping, Sequence
 from html import escape
 from itertools import accumulate, cycle
-from statistics import fmean
 from typing import Any
 
 from gensweep.analysis.report.style import COLORS
@@ -54,9 +53,9 @@ def curves(
         ended = [own for seed, own in seeds.items() if (name, seed) not in running] or [
             *seeds.values()
         ]
-        mean = {
-            step: fmean(own[step] for own in ended) for step in set.intersection(*map(set, ended))
-        }
+        steps = list(set.intersection(*map(set, ended)))
+        columns = zip(*(map(own.__getitem__, steps) for own in ended), strict=True)
+        mean = {step: sum(values) / len(ended) for step, values in zip(steps, columns, strict=True)}
         thin = seeds if len(seeds) > 1 else {}
         for seed, series in (*thin.items(), (None, mean)):
             traces.append(

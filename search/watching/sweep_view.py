@@ -133,7 +133,7 @@ class SweepView:
         return plots.search_progress(summaries, *next(iter(history.goals.objective.items())))
 
     def rows(self) -> list[dict[str, Any]]:
-        best = {summary.config.key for summary in self._history.best().values()}
+        best = {summary.config.key for summary in self._followed.best}
         return [
             {
                 "number": config.number,
