@@ -32,7 +32,7 @@ def sweep_keys(model: type[BaseModel] = SweepFile, prefix: str = "") -> list[lis
     ):
         default = str(info.default) if type(info.default) in (str, int, float, list) else ""
         rows.append([prefix + name, default, " ".join(str(info.description).split())])
-        if name in SECTIONS:
+        if name in SECTIONS and not prefix:
             rows += sweep_keys(SECTIONS[name], f"{name}.")
     return rows
 
