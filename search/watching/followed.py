@@ -3,6 +3,7 @@
 import time
 from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Iterator
+from functools import cached_property
 from statistics import fmean
 from typing import Any
 
@@ -39,6 +40,7 @@ class Followed:
         ledger = self._ledger
         if (sweep.uid, sweep.spec) != (ledger.sweep.uid, ledger.sweep.spec):
             return False
+        vars(self).pop("runs", None)
         ledger.store, ledger.sweep, self.history.sweep = store, sweep, sweep
         with store.transaction(write=False):
             ledger.refresh()
@@ -101,7 +103,7 @@ class Followed:
                     verb = "runs from" if parts[1:] else "is"
                     yield f"The mean {metric} {verb} {' to '.join(parts)}."
 
-    @property
+    @cached_property
     def runs(self) -> list[RunRecord]:
         """The runs that its question asked for, those that it only chooses by included."""
         history = self.history

@@ -1,6 +1,7 @@
 """The parts of the page at an address, as HTML and as charts."""
 
-import json
+import hashlib
+import marshal
 from collections.abc import Iterator, Mapping
 from functools import partial
 from pathlib import Path
@@ -10,7 +11,6 @@ from urllib.parse import urlencode
 import jinja2
 
 from gensweep.analysis.report.page import with_code
-from gensweep.data.files import digest
 from gensweep.search.store.database import Store
 from gensweep.search.store.records import SweepRecord
 from gensweep.search.watching import plots
@@ -49,7 +49,8 @@ class Viewer:
                 parts = list(self._parts(store, address))
         else:
             parts = [_html(address, "empty", folder=self._folder)]
-        stamps = (digest(f"{name} {json.dumps(content)}") for name, content in parts)
+        # JSON would take longer than all the rest. Version 2 writes equal values alike.
+        stamps = (hashlib.sha256(marshal.dumps(part, 2)).hexdigest()[:16] for part in parts)
         return [
             {"name": name, "stamp": stamp, **({} if stamp in known else {"content": content})}
             for (name, content), stamp in zip(parts, stamps, strict=True)
