@@ -17,7 +17,7 @@ from gensweep.search.definition.stored_spec import StoredSpec
 from gensweep.search.definition.task_plan import AddedSpace, Candidate, Role, TaskPlan
 from gensweep.search.questions.answer import Answer
 from gensweep.search.questions.history import History, Rules
-from gensweep.search.questions.run_tables import grouped_runs
+from gensweep.search.questions.run_tables import grouped_runs, judge_claim
 from gensweep.search.store.records import ConfigRecord
 
 if TYPE_CHECKING:
@@ -179,10 +179,8 @@ class Question(Rules, ABC, Generic[SettingsType]):
 
     def judge(self, history: History, task: str, claims: Sequence[Claim]) -> list["Judgement"]:
         """Return a verdict on each of one task's claims."""
-        from gensweep.analysis.verdicts import judge  # slow to import
-
         runs = grouped_runs(history, task, history.counted_runs(), self.added_space().ranges)
-        return [judge(runs, claim) for claim in claims]
+        return [judge_claim(runs, claim) for claim in claims]
 
     def report(self, history: History, task: str) -> "QuestionReport":
         """Return what it adds to one task's chapter of the report."""

@@ -11,6 +11,7 @@ from gensweep.search.store.records import ConfigRecord, RunRecord
 
 if TYPE_CHECKING:
     from gensweep.analysis.runs import Runs
+    from gensweep.analysis.verdicts import Judgement
 
 _RESERVED = {
     *("config", "task", "status", "n", "seed", "feasible", "pareto", "error"),
@@ -63,6 +64,22 @@ def grouped_runs(
     table = pd.DataFrame([run_row(history, run) for run in own])
     table = table.reindex(columns=list(dict.fromkeys([*table, "config", "seed", *varied])))
     return Runs.of(table, varied, history.metric_ranges(task), history.interval_rule)
+
+
+def judge_claim(runs: "Runs", claim: Claim) -> "Judgement":
+    """Return the verdict on a claim, which names parameters as the user does, not by column."""
+    from gensweep.analysis.verdicts import judge  # slow to import
+
+    def column(name: str) -> str:
+        return renamed if (renamed := parameter_column(name)) in runs.table else name
+
+    columns: dict[str, object] = {}
+    for key, given in claim:
+        if isinstance(given, dict):
+            columns[key] = {column(name): value for name, value in given.items()}
+        elif given and key in ("along", "against", "holding"):
+            columns[key] = column(given)
+    return judge(runs, claim.model_copy(update=columns))
 
 
 def configs_behind(history: History, task: str, claim: Claim) -> list[str]:

@@ -69,7 +69,7 @@ def report_data(history: StoredHistory, task: str) -> ReportData:
         failures=_failures(history, summaries),
         fit=_fit(history, task, runs, list(usable.values())),
         warnings=[*_warnings(history, summaries), *unmeasured(history), *question.warnings],
-        baseline={n: v for n, v in spec.baseline.items() if n in varied},
+        baseline={c: v for n, v in spec.baseline.items() if (c := parameter_column(n)) in varied},
         judgements=history.judgements(task),
         published=published if cited else None,
         search=_search(history, task, question, summaries),

@@ -56,7 +56,7 @@ function rememberZoom({ xaxis, yaxis }) {
 
 function fill(element, content) {
   if (typeof content !== "string") {
-    element.className = "chart";
+    element.classList.add("chart"); // without its own class Plotly would start anew
     element.chart = content;
     return;
   }

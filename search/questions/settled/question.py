@@ -12,7 +12,7 @@ from gensweep.search.questions.answer import Answer
 from gensweep.search.questions.designing import design_search
 from gensweep.search.questions.history import History
 from gensweep.search.questions.question import Design, Question, RunRequest, Tasks, on_seeds
-from gensweep.search.questions.run_tables import configs_behind, grouped_runs
+from gensweep.search.questions.run_tables import configs_behind, grouped_runs, judge_claim
 from gensweep.search.questions.settled.settings import SettledSettings
 from gensweep.search.store.records import FAILURES, OVER
 
@@ -132,12 +132,12 @@ class Settled(Question[SettledSettings]):
                 test.looks = []
 
     def _look(self, history: History, test: _Test, count: int) -> "Judgement":
-        from gensweep.analysis.verdicts import judge  # slow to import
-
         seeds = {*history.seeds[:count]}
         own = (run for key in test.keys for run in history.runs[key].values() if run.seed in seeds)
         runs = grouped_runs(history, test.task, own)
-        return judge(replace(runs, rule=replace(runs.rule, tail=self.settings.tail)), test.claim)
+        return judge_claim(
+            replace(runs, rule=replace(runs.rule, tail=self.settings.tail)), test.claim
+        )
 
     def _conclusion(self, history: History, test: _Test) -> "Judgement":
         self._advance(history, test)

@@ -95,3 +95,19 @@ def test_a_budget_that_ends_before_the_first_look_settles_nothing():
 def test_what_makes_no_sense_is_refused_by_name(changed, message):
     with pytest.raises(InputError, match=message):
         plan_of(**keys("large") | changed)
+
+
+def test_a_claim_may_name_a_parameter_that_is_called_like_a_column():
+    def task(params, seed):
+        return {"y": params["n"] * (1 + seed / 20)}
+
+    claims = [
+        {"difference": "y", "of": {"n": 2}, "minus": {"n": 1}, "above": 0},
+        {"trend": "y", "along": "n", "above": 0},
+        {"mean": "y", "where": {"n": 3}, "below": 2},
+    ]
+    seeds = {"until": "settled", "max": 4}
+    result, _ = run_here(task=task, space={"n": [1, 2, 3]}, seeds=seeds, claims=claims)
+    assert result.claims["verdict"].tolist() == ["supported", "supported", "contradicted"]
+    assert result.claims["estimate"].tolist() == pytest.approx([1.075, 2.15, 3.225])
+    assert "contradicted" in result.report().read_text()
