@@ -11,6 +11,7 @@ import pandas as pd
 from gensweep.analysis.censoring import CENSORED_AT, Crossings, restricted
 from gensweep.analysis.intervals import STUDENT, Bounds, IntervalRule, is_accuracy, metric_range
 from gensweep.analysis.magnitude import LARGEST_DRAWN
+from gensweep.analysis.text import column_of
 
 UNSET = "unset"
 _UNUSABLE = ("failed", "diverged", "stopped", "paused")
@@ -136,8 +137,8 @@ class Runs:
 
     def labelled(self, statistics: pd.DataFrame) -> pd.DataFrame:
         """Statistics by config, behind the parameters. One with a column's name gets `param/`."""
-        clashes = {name: f"param/{name}" for name in self.parameters if name in statistics}
-        return self.configs.rename(columns=clashes).join(statistics, how="inner")
+        columns = {name: column_of(name, statistics) for name in self.parameters}
+        return self.configs.rename(columns=columns).join(statistics, how="inner")
 
 
 def as_names(given: Sequence[str]) -> list[str]:

@@ -4,7 +4,7 @@ import csv
 import json
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from typing import Any, TextIO
 
 # Control characters but tab and newline, and the marks that turn the direction of text.
@@ -24,6 +24,16 @@ def format_value(value: Any) -> str:
 
 def format_params(values: Mapping[str, Any]) -> str:
     return " ".join(f"{name}={format_value(value)}" for name, value in values.items())
+
+
+def as_columns(parameters: Mapping[str, Any], taken: Container[str]) -> dict[str, Any]:
+    """Return parameters' values by the names of their columns in a table."""
+    return {column_of(name, taken): value for name, value in parameters.items()}
+
+
+def column_of(parameter: str, taken: Container[str]) -> str:
+    """Return a parameter's name, behind `param/` if the table has another column of that name."""
+    return f"param/{parameter}" if parameter in taken else parameter
 
 
 def format_metric(value: float | None) -> str:

@@ -181,6 +181,7 @@ class ReportData:
         for _, run in self.runs.table.drop_duplicates("config").iterrows():
             for row in rows:
                 parameters = (name for name in row if name not in self.metrics and "/" not in name)
-                if is_number(row.get(metric)) and all(same(run.get(n), row[n]) for n in parameters):
+                is_its = all(same(run.get(f"param/{n}", run.get(n)), row[n]) for n in parameters)
+                if is_its and is_number(row.get(metric)):
                     found[run["config"]] = row[metric]
         return pd.Series(found, dtype=float)

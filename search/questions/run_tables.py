@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from gensweep.analysis.censoring import CENSORED_AT
 from gensweep.analysis.claims import FITTED, Claim
+from gensweep.analysis.text import as_columns, column_of
 from gensweep.search.questions.answer import Row
 from gensweep.search.questions.history import History
 from gensweep.search.store.records import ConfigRecord, RunRecord
@@ -20,7 +21,7 @@ _RESERVED = {
 
 
 def parameter_column(name: str) -> str:
-    return f"param/{name}" if name in _RESERVED else name
+    return column_of(name, _RESERVED)
 
 
 def run_row(history: History, run: RunRecord, **more: object) -> Row:
@@ -44,7 +45,7 @@ def run_row(history: History, run: RunRecord, **more: object) -> Row:
 def config_row(config: ConfigRecord, standing: Row, metrics: Row) -> Row:
     """A user's name that another column already has gets `param/` or `metric/` in front."""
     row: Row = {"config": config.number, "task": config.task}
-    row |= {parameter_column(name): v for name, v in (config.setting | config.params).items()}
+    row |= as_columns(config.setting | config.params, _RESERVED)
     taken = {*row, *_RESERVED, *standing}
     return row | standing | {f"metric/{n}" if n in taken else n: v for n, v in metrics.items()}
 

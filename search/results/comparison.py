@@ -12,7 +12,7 @@ import numpy as np
 
 from gensweep.analysis.censoring import opened, restricted
 from gensweep.analysis.intervals import IntervalRule, SeedValues
-from gensweep.analysis.text import format_interval, format_metric, format_value
+from gensweep.analysis.text import as_columns, format_interval, format_metric, format_value
 from gensweep.data.errors import InputError, first_few
 from gensweep.search.definition.space import label
 from gensweep.search.questions.answer import Row
@@ -111,7 +111,7 @@ class Comparison:
             reason = f"{censored} run(s) never got there, so steps are cut off where those ended"
         row = {
             **({"task": pair.a.config.task} if len(self.a.spec.tasks) > 1 else {}),
-            **{f"param/{n}" if n in _COLUMNS else n: value for n, value in pair.setting.items()},
+            **as_columns(pair.setting, _COLUMNS),
             "metric": metric,
             "a": a,
             "b": b,

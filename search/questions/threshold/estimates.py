@@ -10,7 +10,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from gensweep.analysis.intervals import Floats
-from gensweep.analysis.text import format_estimate, format_params, format_value
+from gensweep.analysis.text import as_columns, format_estimate, format_params, format_value
 from gensweep.analysis.thresholds import Observation, Posterior, ThresholdEstimate
 from gensweep.search.definition.groups import Axis, group_id
 from gensweep.search.definition.ranges import to_range
@@ -148,7 +148,7 @@ class ThresholdRuns:
         estimate, low, high = self.values()
         return {
             "task": self.task,
-            **{f"param/{n}" if n in COLUMNS else n: value for n, value in self.others.items()},
+            **as_columns(self.others, COLUMNS),
             "estimate": estimate,
             "low": low,
             "high": high,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from gensweep.analysis.text import format_estimate, format_params
+from gensweep.analysis.text import as_columns, format_estimate, format_params
 from gensweep.analysis.thresholds import Floats, ThresholdEstimate
 from gensweep.search.definition.groups import Axis, group_id
 from gensweep.search.questions.answer import Row
@@ -97,7 +97,7 @@ class Scaling:
     def row(self) -> Row:
         return {
             "task": self.groups[0].task,
-            **{f"param/{n}" if n in _COLUMNS else n: value for n, value in self.others.items()},
+            **as_columns(self.others, _COLUMNS),
             **dict(zip(("exponent", "low", "high"), self.exponent(), strict=True)),
             "runs": self.runs,
             "status": self.status,

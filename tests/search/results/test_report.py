@@ -17,6 +17,15 @@ def names(page, folder):
     return sorted(path.name for path in (page.parent / folder).iterdir())
 
 
+def test_a_published_figure_finds_a_parameter_that_is_called_like_a_column():
+    published = {"source": "A paper", "values": [{"n": 2, "score": 9.5}]}
+    result, _ = run_here(
+        task=lambda params, seed: {"score": params["n"]}, space={"n": [1, 2]}, published=published
+    )
+    configs = pd.read_csv(result.report("out").parent / "tables/s-configs.csv")
+    assert configs["published"].fillna(0).tolist() == [0, 9.5]
+
+
 @pytest.mark.usefixtures("mlflow_ready")
 @pytest.mark.mlflow
 @pytest.mark.pictures
