@@ -26,6 +26,7 @@ from gensweep.search.tracking.server import mlflow_server
 from gensweep.trainables.runtime.helper_process import NO_TELEMETRY
 
 WEIGHTS = {"driver": 4, "starting": 2, "worker": 2, "run": 5, "hang": 1, "edit": 3, "disk": 3}
+ATTEMPTS = 10  # at one fault, which misses if the run or the sweep ends just before it
 PAIRS = "".join(f"{w}\t{w.upper()}\n{w} twice\t{w.upper()} {w.upper()}\n" for w in "abcdef")
 LIMITS = "checkpoint_seconds: 0.3\ntimeout_minutes: 0.4\nretries: 100\n"
 SWEEPS = {
@@ -151,7 +152,8 @@ class Subject:
 
     def training_process(self) -> psutil.Process:
         """Waits until a run has reported to the present driver, and picks a run's process."""
-        while True:
+        deadline = time.monotonic() + 300
+        while time.monotonic() < deadline:
             self.keep_going()
             with suppress(psutil.Error, GensweepError):
                 driver = psutil.Process(self.driver.pid)
@@ -159,6 +161,7 @@ class Subject:
                 if forks and self._saved_since(min(fork.create_time() for fork in forks)):
                     return self._rng.choice(forks)
             time.sleep(0.1)
+        sys.exit(f"{self.log()}\nNo run has saved a checkpoint for five minutes.")
 
     def _saved_since(self, moment: float) -> bool:
         with Store(self.store) as store, suppress(FileNotFoundError):
@@ -208,8 +211,7 @@ class Subject:
     def fault_hang(self) -> bool:
         victim, timeouts = self.training_process(), self.log().count("failed; ")
         victim.suspend()
-        self.wait_for(lambda: not victim.is_running(), 40)
-        time.sleep(0.5)
+        self.wait_for(lambda: self.log().count("failed; ") > timeouts, 40)
         return self.log().count("failed; ") > timeouts
 
     def fault_edit(self) -> bool:
@@ -255,8 +257,8 @@ def disturb(folder: Path, sweep: str, kinds: list[str], rng: random.Random) -> S
             for place, kind in enumerate(kinds):
                 if place == len(kinds) // 2:
                     server.close()
-                while not _strike(subject, kind):
-                    pass
+                if not any(_strike(subject, kind) for _ in range(ATTEMPTS)):
+                    sys.exit(f"{subject.log()}\nThe fault `{kind}` missed {ATTEMPTS} times.")
                 if place == len(kinds) // 2:
                     server.enter_context(mlflow_server(folder / "server", port))
                 print(f"fault {place + 1}: {kind}", file=sys.stderr)

@@ -84,8 +84,8 @@ class ProgressView:
         if self._silences.is_newly_long(run.uid, seconds, any_finished=self._done > 0):
             say(
                 f"Warning: {self._history.describe_run(run)} has been silent for "
-                f"{duration(seconds)}, and may hang. Set timeout_minutes to end such a run and see "
-                "its stack."
+                f"{duration(seconds)}, and may hang. A sweep with timeout_minutes ends such a run, "
+                "and shows its stack."
             )
 
     def left(self, run: RunRecord) -> None:
