@@ -34,6 +34,7 @@ SWEEPS = {
 task: seq2seq
 preset: tiny
 fixed: {train_file: pairs.tsv, steps: 400}
+objective: {id/accuracy: max}
 space: {lr: [0.001, 0.002]}
 """,
     "own": """
