@@ -1,6 +1,7 @@
-"""Write the docs' parameter tables from the config classes: `python docs/tables.py`."""
+"""Write the docs' tables from the config classes and the saved results: `python docs/tables.py`."""
 
 import re
+import runpy
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -15,6 +16,7 @@ from gensweep.trainables.multimodal.config import MultimodalConfig
 from gensweep.trainables.parameter_table import parameter_table
 from gensweep.trainables.seq2seq.config import Seq2SeqConfig
 
+RESULT_TABLES = runpy.run_path(str(Path(__file__).parents[1] / "reproduction/tables.py"))["TABLES"]
 SECTIONS = {
     "threshold": ThresholdSettings,
     "tune": TuneSettings,
@@ -67,8 +69,10 @@ def with_tables(page: str) -> str:
     }
 
     def fill(match: re.Match[str]) -> str:
-        header, *rows = tables[match[2]]
-        lines = [header, ["---"] * len(header), *([f"`{name}`", *rest] for name, *rest in rows)]
+        kind, *arguments = match[2].split()
+        header, *rows = tables.get(match[2]) or RESULT_TABLES[kind](*arguments)
+        named = ([name and f"`{name}`", *rest] for name, *rest in rows)
+        lines = [header, ["---"] * len(header), *named]
         return match[1] + "".join(f"| {' | '.join(line)} |\n" for line in lines) + "<!-- end -->"
 
     return re.sub(r"(<!-- table: (.+?) -->\n).*?<!-- end -->", fill, page, flags=re.DOTALL)

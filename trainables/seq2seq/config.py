@@ -28,6 +28,7 @@ _ONLY_FOR = {
     "word_lr_scale": ("lstm_attention",),
     "meaning_lr_scale": ("syntactic_attention",),
     "layers": ("lstm_content", "transformer"),
+    "fixed_action_vectors": ("lstm_content",),
     "positions": ("transformer",),
     "scaled_embeddings": ("transformer",),
 }
@@ -112,6 +113,10 @@ class Seq2SeqConfig(StudyConfig):
     """How `transformer` tells where a word is: by its place, or by its distance from another."""
     scaled_embeddings: bool = False
     """Start the `transformer`'s embeddings at a length of 1, not the root of its width."""
+    fixed_action_vectors: bool = False
+    """Keep the vectors with which `lstm_content` reads and writes actions at their random start.
+    Trained, the vector of an action that training shows only alone learns never to appear in a
+    longer line."""
     dropout: float = Field(0.1, ge=0, le=0.9)
     """Dropout on embeddings; in the rivals, also between layers."""
 
@@ -161,6 +166,7 @@ class Seq2SeqConfig(StudyConfig):
         "layers": 2,
         "positions": "learned",
         "scaled_embeddings": False,
+        "fixed_action_vectors": False,
     }
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "tiny": {"hidden_size": 16, "steps": 20, "batch_size": 8},
@@ -170,13 +176,14 @@ class Seq2SeqConfig(StudyConfig):
             "architecture": "lstm_content",
             "hidden_size": 64,
             "layers": 1,
-            "dropout": 0.3,
+            "fixed_action_vectors": True,
+            "dropout": 0.25,
             "steps": None,
             "min_steps": 2000,
             "rounds": 4,
             "batch_size": 64,
             "lone_word_share": 0.1,
-            "lr": 5e-3,
+            "lr": 5.3e-3,
             "schedule": "linear",
         },
         "paper": {

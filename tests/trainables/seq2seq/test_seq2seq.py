@@ -227,6 +227,17 @@ def test_a_model_for_real_data_learns_and_is_blind_to_padding(values):
         assert task.evaluator.answers(lines) == [task.evaluator.answers([x])[0] for x in lines]
 
 
+@pytest.mark.parametrize("fixed", [True, False])
+def test_fixed_action_vectors_stay_as_they_began_while_the_rest_learns(fixed):
+    values = {"hidden_size": 32, "dropout": 0.0, "lr": 1e-2, "batch_size": 16, "layers": 1}
+    task = build(primitives=3, architecture="lstm_content", fixed_action_vectors=fixed, **values)
+    before = {name: tensor.clone() for name, tensor in task.weights().items()}
+    task.train(200)
+    unchanged = {name for name, tensor in task.weights().items() if tensor.equal(before[name])}
+    assert unchanged == ({"actions.weight", "head.weight", "head.bias"} if fixed else set())
+    assert task.evaluate(True)["id/accuracy"] > 0.9
+
+
 def test_benchmark_sizes_its_training_to_the_data_and_shows_one_word_lines_alike():
     lines = [f"w{n % 90} w{n // 90}\tW{n % 90}" for n in range(8100)]
     singles = [f"w{n}\tW{n}" for n in range(89)]

@@ -23,6 +23,8 @@ from gensweep.trainables.seq2seq.models.lstm_stack import BidirectionalLstm, Lst
 from gensweep.trainables.seq2seq.vocabulary import PAD, Corpus, Pairs, Tokens
 from gensweep.trainables.training.dropout import Dropout
 
+_OUTPUT_LENGTH = 4.0  # of a fixed vector; it must allow a confident answer from a state in [-1, 1]
+
 
 class LstmContent(SequenceModel):
     """An LSTM encoder, and a decoder that attends by what each word's output holds."""
@@ -38,6 +40,16 @@ class LstmContent(SequenceModel):
         self.actions = nn.Embedding(len(corpus.actions), width)
         self.head = nn.Linear(width, len(corpus.actions))
         self.dropout = Dropout(config.dropout)
+        if config.fixed_action_vectors:
+            self._fix_action_vectors()
+
+    def _fix_action_vectors(self) -> None:
+        """Make all actions alike to the decoder, however often and wherever training shows them."""
+        for table in (self.actions, self.head):
+            table.requires_grad_(False)
+        directions = nn.functional.normalize(torch.randn_like(self.head.weight), dim=1)
+        self.head.weight.copy_(_OUTPUT_LENGTH * directions)
+        self.head.bias.zero_()
 
     def loss(self, pairs: Pairs, rng: np.random.Generator) -> torch.Tensor:
         outputs, summary = self._encode(pairs.source)
