@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 DEVICE ?= cpu
 
-.PHONY: install demo kernels test test-slow test-browser test-cluster test-slurm test-aws lint docs bench
+.PHONY: install demo kernels test test-slow test-docs test-browser test-cluster test-slurm test-aws lint docs bench
 
 install: .venv/installed
 
@@ -24,7 +24,10 @@ test: kernels
 	$(BIN)/python -m pytest --numprocesses 3 --dist worksteal
 
 test-slow: kernels
-	$(BIN)/python -m pytest -m slow --numprocesses 3 --dist worksteal
+	$(BIN)/python -m pytest -m slow --ignore tests/test_docs.py --numprocesses 3 --dist worksteal
+
+test-docs: kernels
+	$(BIN)/python -m pytest -m slow tests/test_docs.py
 
 test-browser: install
 	$(BIN)/python -m pytest -m browser tests/search/results/test_in_a_browser.py

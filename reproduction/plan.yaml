@@ -15,6 +15,7 @@ data-size:
 capacity:
   - space.hidden_size=[32,64,128]
 primitives: []
+primitives-300: []
 multipliers:
   - "seeds={until: settled, min: 5, max: 16}"
 architectures: []

@@ -51,7 +51,7 @@ def results(sweep: str, *columns: str) -> Table:
     """Return a row for each config of a sweep.
 
     A column is a parameter, or a metric, which is shown with its interval. `mean:`, `median:`,
-    `seeds:` or `published:` before a metric's name shows that instead.
+    `min:`, `seeds:` or `published:` before a metric's name shows that instead.
     """
     runs = saved(sweep, "runs")
     published = YAML(typ="safe").load(sweep_file(sweep)).get("published", {}).get("values", [])

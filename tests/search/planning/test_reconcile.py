@@ -65,6 +65,16 @@ def test_a_changed_default_relabels_no_run_and_stops_no_sweep(monkeypatch, capsy
     assert run_here(**{**keys, "fixed": {**keys["fixed"], "dropout": 0.1}})[1] == []
 
 
+def test_a_sweep_from_before_benchmark_fixed_its_action_vectors_keeps_learning_them(monkeypatch):
+    fixed = {"steps": 2, "primitives": 3, "rounds": 1}
+    keys = {"task": "seq2seq", "preset": "benchmark", "fixed": fixed}
+    with monkeypatch.context() as earlier:
+        earlier.delitem(Seq2SeqConfig.presets["benchmark"], "fixed_action_vectors")
+        run_here(**keys)
+    assert trained(run_here(**keys, seeds=2)[1], "fixed_action_vectors") == [(False, 1)]
+    assert trained(run_here(**keys, name="new")[1], "fixed_action_vectors") == [(True, 0)]
+
+
 def test_a_task_that_gains_a_parameter_keeps_its_runs(monkeypatch):
     keys = {"task": "seq2seq", "preset": "tiny", "fixed": {"steps": 2, "primitives": 3}}
     run_here(**keys)
