@@ -115,8 +115,7 @@ class Seq2SeqConfig(StudyConfig):
     """Start the `transformer`'s embeddings at a length of 1, not the root of its width."""
     fixed_action_vectors: bool = False
     """Keep the vectors with which `lstm_content` reads and writes actions at their random start.
-    Trained, the vector of an action that training shows only alone learns never to appear in a
-    longer line."""
+    That helps it to use an action that training shows only alone in longer lines too."""
     dropout: float = Field(0.1, ge=0, le=0.9)
     """Dropout on embeddings; in the rivals, also between layers."""
 
