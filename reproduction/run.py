@@ -11,20 +11,17 @@ import sys
 from pathlib import Path
 
 import pandas as pd
-from ruamel.yaml import YAML
+from tables import HERE, PLAN, sweep_file
 
 from gensweep.search import load_results
-
-HERE = Path(__file__).resolve().parent
-PLAN = YAML(typ="safe").load(HERE / "plan.yaml")
+from gensweep.search.questions.registry import read_history
 
 
 def train(name: str, store: Path, flags: list[str]) -> None:
-    """Run the sweep of this name, which is a file in `sweeps` or else a bundled one."""
-    own = HERE / "sweeps" / f"{name}.yaml"
+    """Run the sweep of this name with the plan's settings, and exit if it fails."""
     settings = [word for setting in PLAN[name] for word in ("--set", setting)]
     program = Path(sys.executable).with_name("gensweep")
-    command = [program, "run", own if own.exists() else name, *settings, "--store", store, *flags]
+    command = [program, "run", sweep_file(name), *settings, "--store", store, *flags]
     if code := subprocess.run(command).returncode:
         sys.exit(code)
 
@@ -32,7 +29,8 @@ def train(name: str, store: Path, flags: list[str]) -> None:
 def save(name: str, store: Path) -> None:
     """Replace the saved results of this sweep with those in the store."""
     result, folder = load_results(name, store), HERE / "results" / name
-    if not (result.runs["status"] == "finished").all():
+    has_ended = read_history(name, store).sweep.state == "done"
+    if not (has_ended and (result.runs["status"] == "finished").all()):
         sys.exit(f"The sweep {name} has runs that did not finish, so its results were not saved.")
     tables = {"claims": result.claims, "configs": result.configs, "runs": result.runs}
     folder.mkdir(parents=True, exist_ok=True)

@@ -19,6 +19,7 @@ def saved(sweep: str, kind: str) -> pd.DataFrame:
 
 
 def sweep_file(sweep: str) -> Path:
+    """Return a sweep's file, which is in `sweeps` or else bundled with gensweep."""
     own = HERE / "sweeps" / f"{sweep}.yaml"
     return own if own.exists() else HERE.parent / "search/bundled" / f"{sweep}.yaml"
 

@@ -1,7 +1,9 @@
 import runpy
 import shutil
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pandas as pd
@@ -54,3 +56,11 @@ def test_one_command_trains_saves_and_writes_the_tables():
         "| `toy` | Two is more | 7 | 5 [2.516, 7.484] | 3 seeds | supported |" in page.read_text()
     )
     assert "| `3` | 12.00, 15.00, 18.00 |" in page.read_text()
+
+    # A sweep that was stopped between two runs has no unfinished run to show for it.
+    with closing(sqlite3.connect("gensweep-store/store.db")) as database, database:
+        database.execute("UPDATE sweeps SET record = json_set(record, '$.state', 'interrupted')")
+    command = [sys.executable, "reproduction/run.py", "--no-training"]
+    refused = subprocess.run(command, capture_output=True, text=True)
+    assert refused.returncode == 1
+    assert "did not finish" in refused.stderr

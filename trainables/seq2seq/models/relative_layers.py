@@ -27,7 +27,7 @@ class RelativeAttention(nn.Module):
         length, width = x.shape[1:]
         query, key, value = self.qkv(x).unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
         places = torch.arange(length, device=x.device)
-        waves = _sinusoids(torch.arange(1 - length, length, device=x.device), width)
+        waves = sinusoids(torch.arange(1 - length, length, device=x.device), width)
         projected = self.distance(waves).unflatten(1, (self.heads, -1))
         of_pair = projected[places[:, None] - places + length - 1]  # [query, key, head, size]
         by_distance = torch.einsum("bhqs,qkhs->bhqk", query + self.distance_bias, of_pair)
@@ -37,7 +37,8 @@ class RelativeAttention(nn.Module):
         return attended
 
 
-def _sinusoids(distances: torch.Tensor, width: int) -> torch.Tensor:
+def sinusoids(distances: torch.Tensor, width: int) -> torch.Tensor:
+    """Return a vector of `width` sines and cosines for each distance or position."""
     rates = 10_000 ** -(torch.arange(0, width, 2, device=distances.device) / width)
     angles = distances[:, None] * rates
     return torch.cat([angles.sin(), angles.cos()], dim=1)
