@@ -7,6 +7,7 @@ import re
 from collections.abc import Container, Iterable, Mapping
 from typing import Any, TextIO
 
+PARAMETER_PREFIX = "param/"
 # Control characters but tab and newline, and the marks that turn the direction of text.
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -33,7 +34,12 @@ def as_columns(parameters: Mapping[str, Any], taken: Container[str]) -> dict[str
 
 def column_of(parameter: str, taken: Container[str]) -> str:
     """Return a parameter's name, behind `param/` if the table has another column of that name."""
-    return f"param/{parameter}" if parameter in taken else parameter
+    return PARAMETER_PREFIX + parameter if parameter in taken else parameter
+
+
+def parameter_in(row: Mapping[Any, Any], name: str) -> Any:
+    """Return a parameter's value from a table's row, whichever of its two names the column has."""
+    return row.get(PARAMETER_PREFIX + name, row.get(name))
 
 
 def format_metric(value: float | None) -> str:

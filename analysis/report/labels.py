@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from gensweep.analysis.text import format_value
+from gensweep.analysis.text import PARAMETER_PREFIX, format_value
 
 _LONGEST = 52  # characters; a longer description is no label
 
@@ -19,7 +19,7 @@ class Labels:
 
     def __call__(self, name: str) -> str:
         """The given words; else the first clause of a description; else the name, as words."""
-        name = name.removeprefix("param/")
+        name = name.removeprefix(PARAMETER_PREFIX)
         if name in self.given:
             return self.given[name]
         clause = re.split(r"[:;]|\.(?:\s|$)", self._description(name))[0]

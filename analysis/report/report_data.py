@@ -14,6 +14,7 @@ from gensweep.analysis.intervals import is_accuracy
 from gensweep.analysis.report.blocks import Block
 from gensweep.analysis.report.labels import Labels
 from gensweep.analysis.runs import Runs, is_number, same
+from gensweep.analysis.text import parameter_in
 from gensweep.analysis.verdicts import Judgement
 
 _SHORT = 38
@@ -178,10 +179,10 @@ class ReportData:
         if not (rows := self.published.values if self.published else []):
             return pd.Series(dtype=float)
         found = {}
-        for _, run in self.runs.table.drop_duplicates("config").iterrows():
+        for run in self.runs.table.drop_duplicates("config").to_dict("records"):
             for row in rows:
                 parameters = (name for name in row if name not in self.metrics and "/" not in name)
-                is_its = all(same(run.get(f"param/{n}", run.get(n)), row[n]) for n in parameters)
+                is_its = all(same(parameter_in(run, name), row[name]) for name in parameters)
                 if is_its and is_number(row.get(metric)):
                     found[run["config"]] = row[metric]
         return pd.Series(found, dtype=float)

@@ -18,7 +18,7 @@ from gensweep.analysis.report.blocks import (
 from gensweep.analysis.report.labels import Labels
 from gensweep.analysis.report.report_data import QuestionReport, ReportData
 from gensweep.analysis.runs import Runs
-from gensweep.analysis.text import format_value
+from gensweep.analysis.text import PARAMETER_PREFIX, format_value
 from gensweep.search.results.comparison import Comparison
 
 _SIDE = "(sweep)"  # no parameter is called so
@@ -34,7 +34,7 @@ def comparison_chapters(found: Comparison, label: Labels) -> Iterator[ReportData
         pairs = [pair for pair in found.pairs if pair.a.config.task == task and pair.runs]
         if not pairs:
             continue
-        settings = pd.DataFrame([pair.setting for pair in pairs]).add_prefix("param/")
+        settings = pd.DataFrame([pair.setting for pair in pairs]).add_prefix(PARAMETER_PREFIX)
         table = pd.DataFrame(
             {n: run.metrics.get(n) for n in drawn} | {**setting, _SIDE: name, "seed": run.seed}
             for pair, setting in zip(pairs, settings.to_dict("index").values(), strict=True)

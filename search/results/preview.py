@@ -6,7 +6,7 @@ from pathlib import Path
 from statistics import fmean, median
 
 from gensweep.data.files import digest
-from gensweep.search.definition.task_plan import Candidate
+from gensweep.search.definition.candidate import Candidate
 from gensweep.search.planning.plan import Plan
 from gensweep.search.planning.reconcile import StartOptions, reconcile
 from gensweep.search.store.database import Store
