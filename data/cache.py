@@ -24,6 +24,7 @@ Arrays = dict[str, NDArray[Any]]
 CACHE_VARIABLE = "GENSWEEP_CACHE"
 LIMIT_VARIABLE = "GENSWEEP_CACHE_GB"
 DEFAULT_LIMIT_GB = 60
+STORE_DATABASE = "store.db"
 _INDEX = "index.json"
 
 

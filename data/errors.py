@@ -2,7 +2,8 @@
 
 import difflib
 import reprlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 
 class GensweepError(Exception):
@@ -51,3 +52,13 @@ def shorten(text: str, most: int) -> str:
 def first_few(names: Sequence[str], most: int = 5) -> str:
     """Return the first names as a list in words, with a count of the rest."""
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" * (len(names) > most))
+
+
+@contextmanager
+def prefix_errors(where: str) -> Iterator[None]:
+    """Put the key that is being checked in front of each line of an InputError."""
+    try:
+        yield
+    except InputError as error:
+        lines = str(error).splitlines()
+        raise type(error)("\n".join(f"{where}{line}" for line in lines)) from None

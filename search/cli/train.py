@@ -15,8 +15,9 @@ from gensweep.analysis.conditions import FitRule
 from gensweep.analysis.text import format_metric
 from gensweep.data.cache import CACHE_VARIABLE, cache_folder
 from gensweep.data.errors import GensweepError, InputError
+from gensweep.search.definition.candidate import Candidate
 from gensweep.search.definition.settings import TaskSection
-from gensweep.search.definition.task_plan import Candidate, TaskPlan
+from gensweep.search.definition.task_plan import TaskPlan
 from gensweep.search.definition.warnings import likely_mistakes
 from gensweep.search.planning.files.overrides import parse_setting
 from gensweep.search.terminal import print_table, say

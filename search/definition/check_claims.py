@@ -5,11 +5,11 @@ from typing import Any
 
 from gensweep.analysis.claims import FITTED, Claim, Published
 from gensweep.analysis.conditions import FitRule, parse_constraint
-from gensweep.data.errors import InputError, suggest
+from gensweep.data.errors import InputError, prefix_errors, suggest
 from gensweep.search.definition.ranges import Choice
 from gensweep.search.definition.space import are_numbers
 from gensweep.search.definition.spec import SweepSpec
-from gensweep.search.definition.task_plan import TaskPlan, prefix_errors
+from gensweep.search.definition.task_plan import TaskPlan
 from gensweep.trainables.task import TIME_METRICS
 
 

@@ -12,9 +12,10 @@ import numpy as np
 from gensweep.data.errors import InputError
 from gensweep.data.files import digest
 from gensweep.search.definition import space as spaces
+from gensweep.search.definition.candidate import ImpossibleError
 from gensweep.search.definition.ranges import Choice, Int, Range
 from gensweep.search.definition.space import NotFiniteError, Pick, Sample, Space
-from gensweep.search.definition.task_plan import ImpossibleError, TaskPlan
+from gensweep.search.definition.task_plan import TaskPlan
 
 _MOST_GROUPS = 1000
 _PROBES = 50  # values of the searched parameters that are tried, to see that a group is possible

@@ -1,26 +1,24 @@
 """One task of a sweep: its checked values, and the config that a point of its space means."""
 
 import difflib
-import math
-import typing
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial
 from itertools import pairwise
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any
 
 import numpy as np
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ValidationError
 
-from gensweep.data.errors import InputError, brief, suggest
+from gensweep.data.errors import InputError, prefix_errors, suggest
 from gensweep.data.files import digest
 from gensweep.search.definition import space as spaces
+from gensweep.search.definition.candidate import Candidate, ImpossibleError
 from gensweep.search.definition.derive import Derivation
 from gensweep.search.definition.identity import Version, config_key
+from gensweep.search.definition.parameter_checks import AddedSpace, ParameterChecks
 from gensweep.search.definition.ranges import (
-    Choice,
     NamedSettings,
     Range,
     plain,
@@ -35,52 +33,10 @@ from gensweep.trainables.loading.data_files import DataSeal
 from gensweep.trainables.loading.fingerprints import Reads
 from gensweep.trainables.loading.kinds import find_parts, locate
 from gensweep.trainables.loading.source import TaskSource
-from gensweep.trainables.refusals import check_preset, reason
+from gensweep.trainables.refusals import check_preset
 from gensweep.trainables.task import TIME_METRICS
 
-# A trial is a config that only helps a question to choose, and that results leave out. A winner is
-# a trial that was chosen.
-Role = Literal["config", "trial", "winner"]
-
 _PROBES = 300  # random points tried, to see that some of a space is possible
-
-
-class ImpossibleError(InputError):
-    """The task refuses this combination of values, though each may be fine alone."""
-
-
-@dataclass(frozen=True)
-class Candidate:
-    """A config that the sweep could train."""
-
-    key: str
-    task: str
-    params: dict[str, Any]
-    point: Sample
-    version: Version
-    data: str | None
-    role: Role = "config"
-    axes: dict[str, Any] = field(default_factory=dict)
-    """What was picked, if that sets several parameters together; see `ConfigRecord.setting`."""
-
-
-@dataclass(frozen=True)
-class AddedSpace:
-    """Parameters that a question varies beside those of the sweep's `space`."""
-
-    key: str = ""
-    """Where they stand in the sweep file, for messages."""
-    ranges: Mapping[str, Any] = field(default_factory=dict)
-
-
-@contextmanager
-def prefix_errors(where: str) -> Iterator[None]:
-    """Put the key that is being checked in front of each line of an InputError."""
-    try:
-        yield
-    except InputError as error:
-        lines = str(error).splitlines()
-        raise type(error)("\n".join(f"{where}{line}" for line in lines)) from None
 
 
 @dataclass
@@ -110,14 +66,17 @@ class TaskPlan:
         self.config_class: type[TaskConfig] = self.runnable.config_class
         self.is_untyped = not self.runnable.is_typed
         self.version = Version.of(self.source, self.runnable.version)
-        self.path_parameters = data_files.path_parameters(self.config_class)
+        self._checks = ParameterChecks(
+            self.label, self.config_class, self.is_untyped, self.folder, self.prefix
+        )
+        self.path_parameters = self._checks.path_parameters
         with prefix_errors(self.prefix):
             check_preset(self.section.preset, self.config_class.presets)
         self.fixed = {}
         for name, value in self.section.fixed.items():
             with prefix_errors(f"{self.prefix}fixed.{name}: "):
-                self.fixed[name] = self.check_value(name, plain(value))
-        self.space = self._make_space(self.section.space)
+                self.fixed[name] = self._checks.check_value(name, plain(value))
+        self.space = self._checks.space(self.section.space, self.fixed, self.added)
 
     def _find_parts(self) -> None:
         """A user's model or transform brings parameters, so it is loaded before any is checked."""
@@ -138,97 +97,17 @@ class TaskPlan:
             self.source = replace(self.source, parts=parts)
             self.runnable = self.source.outline()
 
-    def _make_space(self, given: Any) -> Space:
-        if callable(given):
-            return Space(given)
-        if not isinstance(given, Mapping):
-            raise InputError(
-                f"{self.prefix}space: {brief(given)} is no mapping of parameters to values."
-            )
-        ranges: dict[str, Range] = {}
-        keys = [(f"{self.prefix}space", *pair) for pair in given.items()]
-        taken = {*self.fixed, *given, *self.added.ranges}
-        for key, name, value in [
-            *keys,
-            *((self.added.key, *pair) for pair in self.added.ranges.items()),
-        ]:
-            with prefix_errors(f"{key}.{name}: "):
-                if name in self.fixed or name in ranges:
-                    other = "fixed" if name in self.fixed else "space"
-                    raise InputError(f"it is also under `{other}`. Remove one of the two.")
-                is_named = isinstance(value, Mapping) and "settings" in value
-                kinds = () if is_named else self._types(name)
-                allowed = to_range(value, float not in kinds and int in kinds if kinds else None)
-                if isinstance(allowed, NamedSettings):
-                    allowed = self._checked_settings(allowed, taken)
-                elif isinstance(allowed, Choice):
-                    checked = [self.check_value(name, value) for value in allowed.values]
-                    allowed = Choice(checked, when=allowed.when)
-                else:
-                    self.check_value(name, allowed.min)
-                    self.check_value(name, allowed.max)
-                _check_conditions(allowed, ranges)
-                ranges[str(name)] = allowed
-        return Space(ranges)
-
-    def _checked_settings(self, named: NamedSettings, taken: set[str]) -> NamedSettings:
-        """Return the settings with checked values, and add their parameters to `taken`."""
-        names = {name for values in named.settings.values() for name in values}
-        for name in sorted(names & taken):
-            raise InputError(f"{name} is also set elsewhere in the sweep. Remove one of the two.")
-        taken |= names
-        checked: dict[Any, dict[str, Any]] = {label: {} for label in named.values}
-        for label, values in checked.items():
-            for name, value in named.settings[str(label)].items():
-                with prefix_errors(f"{label}.{name}: "):
-                    values[name] = self.check_value(name, value)
-        return NamedSettings(checked, when=named.when)
-
     def check_level(self, name: str, value: Any) -> None:
         """Raise InputError unless a parameter, or an axis of named settings, can have a value."""
         if not isinstance(allowed := self.ranges().get(name), NamedSettings):
-            self.check_value(name, value)
+            self._checks.check_value(name, value)
         elif value not in allowed.values:
             raise InputError(f"{value!r} is unknown. {suggest(value, allowed.settings)}")
-
-    def _types(self, name: str) -> tuple[Any, ...]:
-        if self.is_untyped:
-            return ()
-        fields = self.config_class.model_fields
-        if name not in fields:
-            raise InputError(f"{self.label} has no such parameter. {suggest(name, fields)}")
-        return typing.get_args(fields[name].annotation) or (fields[name].annotation,)
-
-    def check_value(self, name: str, value: Any) -> Any:
-        """One value against its own field; rules between fields come in `candidate`."""
-        kinds = self._types(name)
-        if self.is_untyped:
-            if isinstance(value, float) and not math.isfinite(value):
-                raise InputError(f"{value} is refused. Give a finite number.")
-            return value
-        if isinstance(value, bool) and bool not in kinds and Any not in kinds:
-            raise InputError(f"{value} is refused: it should not be true or false.")
-        info = self.config_class.model_fields[name]
-        annotated: Any = Annotated[info.annotation, *info.metadata, ...]
-        adapter: TypeAdapter[Any] = TypeAdapter(annotated)
-        try:
-            checked = adapter.validate_python(value)
-        except ValidationError as error:
-            raise InputError(f"{brief(value)} is refused: {reason(error.errors()[0])}.") from None
-        located = self._located(name, adapter.dump_python(checked, mode="json"))
-        # Again, since a field may complete a path with the file that lies beside it.
-        again = adapter.validate_python(located) if name in self.path_parameters else checked
-        return adapter.dump_python(again, mode="json")
-
-    def _located(self, name: str, value: Any) -> Any:
-        if name not in self.path_parameters:
-            return value
-        return data_files.map_paths(value, lambda path: str(locate(Path(path), self.folder)))
 
     def candidate(self, point: Sample) -> Candidate:
         """Raises ImpossibleError for a refused combination, and InputError for bad data files."""
         preset, given = self.section.preset, {**self.fixed, **point.params}
-        given = {name: self._located(name, value) for name, value in given.items()}
+        given = {name: self._checks.located(name, value) for name, value in given.items()}
         # Where another varied parameter makes one moot, its values are one config, not an error.
         for name in self.config_class.unused(given):
             if name in self._ever_used:
@@ -400,14 +279,3 @@ class TaskPlan:
 def _probe(space: Space) -> list[Sample]:
     rng = np.random.default_rng(0)
     return [space.draw(rng) for _ in range(_PROBES)]
-
-
-def _check_conditions(allowed: Range, earlier: Mapping[str, Range]) -> None:
-    for other, wanted in allowed.when.items():
-        if other not in earlier:
-            raise InputError(
-                f"when names {other!r}, which is not above it in the space. Move it up."
-            )
-        for value in spaces.alternatives(wanted):
-            if not spaces.contains(earlier[other], value):
-                raise InputError(f"when asks for {other}={value!r}, which the space never has.")

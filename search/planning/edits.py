@@ -6,8 +6,9 @@ from pathlib import Path
 
 from gensweep.data.errors import first_few
 from gensweep.data.files import digest
+from gensweep.search.definition.candidate import Candidate
 from gensweep.search.definition.identity import same_data
-from gensweep.search.definition.task_plan import Candidate, TaskPlan
+from gensweep.search.definition.task_plan import TaskPlan
 from gensweep.search.store.ledger import Ledger
 from gensweep.search.store.records import ConfigRecord
 from gensweep.trainables.loading.fingerprints import ABSENT, LISTING, TREE

@@ -7,13 +7,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from gensweep.data.errors import InputError
+from gensweep.data.errors import InputError, prefix_errors
 from gensweep.data.files import digest
 from gensweep.search.definition.check_claims import check_derived, check_report_keys
 from gensweep.search.definition.settings import MAX_RUNS
 from gensweep.search.definition.spec import SweepSpec
 from gensweep.search.definition.stored_spec import StoredSpec, StoredTask, TaskInfo
-from gensweep.search.definition.task_plan import TaskPlan, prefix_errors
+from gensweep.search.definition.task_plan import TaskPlan
 from gensweep.search.definition.warnings import command_mistakes, likely_mistakes
 from gensweep.search.planning.commit import commit_of
 from gensweep.search.questions.designing import is_one_metric

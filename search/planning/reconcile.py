@@ -10,7 +10,8 @@ from functools import partial
 from gensweep.data.errors import InputError, first_few
 from gensweep.data.files import digest
 from gensweep.search.definition import space as spaces
-from gensweep.search.definition.task_plan import Candidate, ImpossibleError, TaskPlan
+from gensweep.search.definition.candidate import Candidate, ImpossibleError
+from gensweep.search.definition.task_plan import TaskPlan
 from gensweep.search.planning.edits import Edits
 from gensweep.search.planning.plan import Plan
 from gensweep.search.store.database import Store

@@ -7,12 +7,13 @@ from itertools import islice
 
 from gensweep.data.errors import InputError
 from gensweep.search.definition import space as spaces
+from gensweep.search.definition.candidate import Candidate, ImpossibleError
 from gensweep.search.definition.groups import list_groups
 from gensweep.search.definition.samplers import GRID, SAMPLERS
 from gensweep.search.definition.settings import MAX_CONFIGS, Direction
 from gensweep.search.definition.space import NotFiniteError, Sample
 from gensweep.search.definition.spec import SharedKeys
-from gensweep.search.definition.task_plan import Candidate, ImpossibleError, TaskPlan
+from gensweep.search.definition.task_plan import TaskPlan
 from gensweep.search.questions.question import Design, Tasks
 
 _DEFAULT_OBJECTIVE = "ood/accuracy"

@@ -21,13 +21,14 @@ from optuna.trial import FrozenTrial, TrialState
 
 from gensweep.analysis.magnitude import clamp_huge
 from gensweep.search.definition import space as spaces
+from gensweep.search.definition.candidate import Candidate, ImpossibleError
 from gensweep.search.definition.groups import Group
 from gensweep.search.definition.ranges import Choice, Int, Range
 from gensweep.search.definition.samplers import SAMPLERS
 from gensweep.search.definition.settings import MAX_CONFIGS
 from gensweep.search.definition.space import NotFiniteError, Sample
 from gensweep.search.definition.stored_spec import StoredSpec
-from gensweep.search.definition.task_plan import Candidate, ImpossibleError, TaskPlan
+from gensweep.search.definition.task_plan import TaskPlan
 
 _RANDOM_TRIES = 300
 _Result = tuple[list[float], dict[str, float]]  # costs, and each constraint's shortfall

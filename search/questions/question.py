@@ -9,12 +9,14 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, TypeVar
 from pydantic import BaseModel, TypeAdapter, create_model
 
 from gensweep.analysis.claims import Claim
+from gensweep.search.definition.candidate import Candidate, Role
 from gensweep.search.definition.groups import Group
+from gensweep.search.definition.parameter_checks import AddedSpace
 from gensweep.search.definition.samplers import GRID, SAMPLERS
 from gensweep.search.definition.settings import Direction
 from gensweep.search.definition.spec import SharedKeys, validated
 from gensweep.search.definition.stored_spec import StoredSpec
-from gensweep.search.definition.task_plan import AddedSpace, Candidate, Role, TaskPlan
+from gensweep.search.definition.task_plan import TaskPlan
 from gensweep.search.questions.answer import Answer
 from gensweep.search.questions.history import History, Rules
 from gensweep.search.questions.run_tables import grouped_runs, judge_claim

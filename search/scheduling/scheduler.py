@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
+from gensweep.search.definition.candidate import Candidate
 from gensweep.search.definition.settings import COST_SIGN, MAX_RUNS, EarlyStopping
-from gensweep.search.definition.task_plan import Candidate
 from gensweep.search.questions.history import History
 from gensweep.search.questions.question import Question, RunRequest
 from gensweep.search.scheduling.halving import Halving

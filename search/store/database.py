@@ -10,6 +10,7 @@ from typing import Any, Self, TypeVar
 
 from filelock import FileLock, Timeout
 
+from gensweep.data.cache import STORE_DATABASE
 from gensweep.data.errors import GensweepError, InputError, suggest
 from gensweep.data.files import PARTIAL_FILES, digest, write_atomically
 from gensweep.search.store import drivers, opening
@@ -30,7 +31,7 @@ class Store:
 
     @staticmethod
     def exists(folder: Path) -> bool:
-        return (folder / opening.DATABASE).exists()
+        return (folder / STORE_DATABASE).exists()
 
     def __enter__(self) -> Self:
         return self

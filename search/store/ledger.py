@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from gensweep.search.definition.task_plan import Candidate
+from gensweep.search.definition.candidate import Candidate
 from gensweep.search.store.database import Store
 from gensweep.search.store.derived import with_derived
 from gensweep.search.store.records import ConfigRecord, RunRecord, SweepRecord

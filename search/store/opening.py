@@ -6,6 +6,7 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+from gensweep.data.cache import STORE_DATABASE
 from gensweep.data.errors import GensweepError, InputError
 from gensweep.data.files import partial_beside
 from gensweep.search.store import migrations
@@ -14,12 +15,10 @@ from gensweep.search.store.migrations import FORMAT_VERSION, format_of
 
 log = logging.getLogger(__name__)
 
-DATABASE = "store.db"
-
 
 def connect(folder: Path, *, write: bool) -> sqlite3.Connection:
     """With `write`, a missing store is created, and one that cannot be written is refused."""
-    path = folder / DATABASE
+    path = folder / STORE_DATABASE
     if not write and not path.exists():
         raise InputError(f"There is no store at {folder}. Run a sweep, or name one with --store.")
     try:
@@ -39,13 +38,13 @@ def connect(folder: Path, *, write: bool) -> sqlite3.Connection:
 
 def damaged(folder: Path, reason: object) -> InputError:
     return InputError(
-        f"The store at {folder} cannot be opened, since its {DATABASE} is damaged ({reason}). "
-        "Restore that file from a backup, or move it away to start an empty store."
+        f"The store at {folder} cannot be opened, since its {STORE_DATABASE} is damaged "
+        f"({reason}). Restore that file from a backup, or move it away to start an empty store."
     )
 
 
 def is_writable(folder: Path) -> bool:
-    parts = (folder, folder / DATABASE, folder / "locks", folder / "runs")
+    parts = (folder, folder / STORE_DATABASE, folder / "locks", folder / "runs")
     return all(os.access(path, os.W_OK) for path in parts if path.exists())
 
 
@@ -55,15 +54,15 @@ def _prepare_for_writing(folder: Path) -> None:
             f"The store at {folder} is read-only. Make it writable, or name another with --store."
         )
     (folder / "locks").mkdir(parents=True, exist_ok=True)
-    if (folder / DATABASE).exists():
+    if (folder / STORE_DATABASE).exists():
         return
     # Whole or not at all, so that an empty file always means damage.
-    with lock(folder, DATABASE, "create"):
-        if not (folder / DATABASE).exists():
-            partial = partial_beside(folder / DATABASE)
+    with lock(folder, STORE_DATABASE, "create"):
+        if not (folder / STORE_DATABASE).exists():
+            partial = partial_beside(folder / STORE_DATABASE)
             with closing(sqlite3.connect(partial)) as database:
                 migrations.create_tables(database)
-            partial.replace(folder / DATABASE)
+            partial.replace(folder / STORE_DATABASE)
 
 
 def _in_todays_format(

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, fields
 from datetime import date
 from typing import Any, Literal
 
+from gensweep.search.definition.candidate import Role
 from gensweep.search.definition.stored_spec import StoredSpec
-from gensweep.search.definition.task_plan import Role
 
 RunStatus = Literal["running", "killed", "paused", "finished", "failed", "diverged", "stopped"]
 SweepState = Literal["running", "done", "interrupted", "aborted"]

@@ -6,7 +6,7 @@ from pathlib import Path
 from mlflow import MlflowClient
 
 from gensweep.search.tracking import location
-from gensweep.search.tracking.mirror import experiments_of
+from gensweep.search.tracking.experiments import experiments_of
 from gensweep.search.tracking.own_database import ensure_database
 from gensweep.trainables.runtime.helper_process import link_to_parent
 

@@ -9,6 +9,7 @@ from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import Literal, NamedTuple
 
+from gensweep.data.cache import STORE_DATABASE
 from gensweep.data.errors import InputError
 
 LEVELS_ABOVE = 2
@@ -147,7 +148,7 @@ class Scan:
         items = list(_listed(name, path, None if must_open else most + 1))
         names = {item.name for _, item in items}
         if not must_open:
-            if {"store.db", "locks"} <= names or name.endswith("gensweep-store"):
+            if {STORE_DATABASE, "locks"} <= names or name.endswith("gensweep-store"):
                 return {}
             if names & _ENVIRONMENT_MARKS or name.endswith((".git/objects", "node_modules")):
                 return {name: Entry("tool", path)}

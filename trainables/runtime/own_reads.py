@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
-from gensweep.data.cache import cache_folder
+from gensweep.data.cache import STORE_DATABASE, cache_folder
 from gensweep.trainables.runtime.outside_reads import OutsideReads
 from gensweep.trainables.runtime.records import RunOrder
 from gensweep.trainables.runtime.startup.gensweep_files import Observer
@@ -28,7 +28,7 @@ def reads_of(order: RunOrder) -> OutsideReads:
     known += order.inputs.paths.values() if order.inputs else ()
     known += order.data.paths if order.data else ()
     if order.folder:  # a run may look up earlier results, in a database that every run changes
-        known += [order.folder, str(Path(order.folder).parent.parent / "store.db")]
+        known += [order.folder, str(Path(order.folder).parent.parent / STORE_DATABASE)]
     return OutsideReads([*known, str(cache_folder()), *filter(None, [order.cache])])
 
 

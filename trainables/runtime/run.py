@@ -7,14 +7,12 @@ import sys
 import time
 from bdb import BdbQuit
 from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing
 from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
-
-import psutil
 
 from gensweep.data.cache import CACHE_VARIABLE
 from gensweep.data.errors import InputError, first_few
@@ -33,6 +31,7 @@ from gensweep.trainables.runtime.gpu_share import check_share
 from gensweep.trainables.runtime.own_reads import reads_of, recording
 from gensweep.trainables.runtime.records import CurvePoint, Outcome, Progress, RunOrder, curve_frame
 from gensweep.trainables.runtime.samples import name_files
+from gensweep.trainables.runtime.stopwatch import Stopwatch
 from gensweep.trainables.runtime.trained import trained_task
 from gensweep.trainables.task import TIME_METRICS, Missing, Task
 from gensweep.trainables.training import allowance
@@ -63,8 +62,7 @@ class Run:
         self._sent = self._still_true = 0  # points
         self._notes: list[str] = []
         self._can_save = self._folder is not None
-        self._earlier = (0.0, 0.0)  # CPU and wall seconds before a resume
-        self._started = (_processor_time(), time.monotonic())
+        self._stopwatch = Stopwatch()
         self._saved, self._was_told_to_save = time.monotonic(), False
         self._attempt: Attempt | None = None
         is_recorded = not (order.task.is_built_in or order.measure or order.task.is_command)
@@ -111,7 +109,7 @@ class Run:
             if has_news and time.monotonic() >= deadline:
                 return None, self._is_time_to_save() and self._save_checkpoint()
         self._check_data()
-        times = dict(zip(TIME_METRICS, self._seconds(), strict=True))
+        times = dict(zip(TIME_METRICS, self._stopwatch.seconds(), strict=True))
         return Outcome("finished", {**times, **self._curve.latest}, self._curve.missing), False
 
     def _with_reads(self, outcome: Outcome | None) -> Outcome | None:
@@ -187,7 +185,7 @@ class Run:
             if jit := sys.modules.get("gensweep.data.jit"):  # a plain function does without numba
                 stack.enter_context(jit.before_compiling(lambda: self._tell(_COMPILING)))
             process.seed_globals(order.seed)
-            self._started = (_processor_time(), time.monotonic())  # imports are not the run's cost
+            self._stopwatch = Stopwatch()  # imports are not the run's cost
             if order.measure:
                 self._measure(runnable, order.measure.load_object())
             elif isinstance(runnable, ClassTask):
@@ -232,7 +230,7 @@ class Run:
             return
         folder = self._folder or Path(stack.enter_context(TemporaryDirectory()))
         (own := folder / run_files.FILES_FOLDER).mkdir(parents=True, exist_ok=True)
-        self._resumes_itself, self._earlier = True, journal.seconds_spent(folder)
+        self._resumes_itself, self._stopwatch.earlier = True, journal.seconds_spent(folder)
         if isinstance(task, CommandTask):
             self._attempt = Attempt(task, self.order, folder)
             reports: Generator[Any, None, None] = self._attempt.events()
@@ -244,16 +242,12 @@ class Run:
             try:
                 for report in reports:
                     if time.monotonic() - noted > _NOTE_SECONDS:
-                        self._note_seconds(folder)
+                        journal.note_seconds(folder, self._stopwatch.seconds_with_live_children())
                         noted = time.monotonic()
                     yield report
             except GeneratorExit:  # it is paused
-                self._note_seconds(folder)
+                journal.note_seconds(folder, self._stopwatch.seconds_with_live_children())
                 raise
-
-    def _note_seconds(self, folder: Path) -> None:
-        cpu, wall = self._seconds()
-        journal.note_seconds(folder, (cpu + _time_of_live_children(), wall))
 
     def _follow(self, reports: Iterable[Any]) -> Iterator[Event | None]:
         """After a restart, the first step that is reported says how far the task went back."""
@@ -329,10 +323,6 @@ class Run:
         for watch in self._watches:
             watch.check()
 
-    def _seconds(self) -> tuple[float, float]:
-        cpu, wall = _processor_time() - self._started[0], time.monotonic() - self._started[1]
-        return self._earlier[0] + cpu, self._earlier[1] + wall
-
     def _save_checkpoint(self) -> bool:
         if self._resumes_itself:
             self._check_data()
@@ -348,7 +338,7 @@ class Run:
             "points": [tuple(point) for point in self._curve.points],
             "latest": self._curve.latest,
             "missing": self._curve.missing,
-            "seconds": self._seconds(),
+            "seconds": self._stopwatch.seconds(),
             "generators": process.global_generators(),
         }
         try:
@@ -374,21 +364,8 @@ class Run:
         task.load_state_dict(saved["task"])
         if "generators" in saved:  # format 1 did not keep them
             process.restore_generators(saved["generators"])
-        self.step, self._sums, self._earlier = saved["step"], saved["sums"], saved["seconds"]
+        self.step, self._sums = saved["step"], saved["sums"]
+        self._stopwatch.earlier = saved["seconds"]
         points = [CurvePoint(*point) for point in saved["points"]]
         self._curve = Curve(self.order.required_metrics, points, saved["latest"], saved["missing"])
         self._notes.append(f"resumed from step {self.step}")
-
-
-def _processor_time() -> float:
-    """With that of the children that the task has waited for."""
-    times = os.times()
-    return time.process_time() + times.children_user + times.children_system
-
-
-def _time_of_live_children() -> float:
-    total = 0.0
-    for child in psutil.Process().children(recursive=True):
-        with suppress(psutil.Error):
-            total += sum(child.cpu_times()[:4])
-    return total

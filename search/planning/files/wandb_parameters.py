@@ -7,8 +7,7 @@ from decimal import Decimal
 from itertools import accumulate
 from typing import Any
 
-from gensweep.data.errors import InputError, brief, suggest
-from gensweep.search.definition.task_plan import prefix_errors
+from gensweep.data.errors import InputError, brief, prefix_errors, suggest
 
 _BOUNDS = ("min", "max")
 _KEYS = {

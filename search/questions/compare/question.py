@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
+from gensweep.search.definition.candidate import Candidate, Role
 from gensweep.search.definition.samplers import GRID
 from gensweep.search.definition.settings import MAX_CONFIGS
-from gensweep.search.definition.task_plan import Candidate, Role
 from gensweep.search.questions.designing import check_budget_covers_a_config, design_search
 from gensweep.search.questions.history import History
 from gensweep.search.questions.optuna_study import StudySettings, TaskStudy

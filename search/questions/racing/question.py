@@ -6,9 +6,9 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from gensweep.data.errors import InputError
+from gensweep.search.definition.candidate import Candidate, Role
 from gensweep.search.definition.samplers import GRID, SAMPLERS
 from gensweep.search.definition.settings import MAX_CONFIGS
-from gensweep.search.definition.task_plan import Candidate, Role
 from gensweep.search.questions.answer import Answer
 from gensweep.search.questions.designing import design_search, is_one_metric
 from gensweep.search.questions.history import History

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from gensweep.analysis.claims import Claim
 from gensweep.data.errors import InputError
+from gensweep.search.definition.candidate import Candidate
 from gensweep.search.definition.samplers import GRID
-from gensweep.search.definition.task_plan import Candidate
 from gensweep.search.questions.answer import Answer
 from gensweep.search.questions.designing import design_search
 from gensweep.search.questions.history import History

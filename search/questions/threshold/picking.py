@@ -8,8 +8,8 @@ import numpy as np
 
 from gensweep.analysis.thresholds import PLACES, Floats
 from gensweep.data.errors import InputError
+from gensweep.search.definition.candidate import Candidate, ImpossibleError
 from gensweep.search.definition.groups import Group, group_id
-from gensweep.search.definition.task_plan import Candidate, ImpossibleError
 from gensweep.search.questions.history import History
 from gensweep.search.questions.question import RunRequest
 from gensweep.search.questions.threshold.estimates import ThresholdRuns, threshold_runs

@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from gensweep.analysis.claims import Claim
 from gensweep.analysis.conditions import Constraint
 from gensweep.data.errors import InputError
+from gensweep.search.definition.candidate import Candidate
 from gensweep.search.definition.groups import group_id
 from gensweep.search.definition.ranges import Choice
 from gensweep.search.definition.samplers import GRID
 from gensweep.search.definition.spec import SharedKeys
-from gensweep.search.definition.task_plan import Candidate, TaskPlan
+from gensweep.search.definition.task_plan import TaskPlan
 from gensweep.search.questions.answer import Answer, Finding
 from gensweep.search.questions.designing import design_groups, design_search
 from gensweep.search.questions.history import History

@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from pydantic import Field, field_validator
 
 from gensweep.analysis.conditions import Constraint, parse_constraint
-from gensweep.data.errors import InputError, suggest
+from gensweep.data.errors import InputError, prefix_errors, suggest
 from gensweep.search.definition import space as spaces
 from gensweep.search.definition.groups import Axis
 from gensweep.search.definition.ranges import Choice, Range
 from gensweep.search.definition.settings import Settings
-from gensweep.search.definition.task_plan import TaskPlan, prefix_errors
+from gensweep.search.definition.task_plan import TaskPlan
 
 
 class ThresholdSettings(Settings):

@@ -6,13 +6,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from gensweep.data.errors import InputError
+from gensweep.data.errors import InputError, prefix_errors
 from gensweep.search.definition import space as spaces
+from gensweep.search.definition.candidate import Candidate, Role
 from gensweep.search.definition.groups import Group, group_id
+from gensweep.search.definition.parameter_checks import AddedSpace
 from gensweep.search.definition.ranges import to_range
 from gensweep.search.definition.samplers import GRID
 from gensweep.search.definition.stored_spec import StoredSpec
-from gensweep.search.definition.task_plan import AddedSpace, Candidate, Role, prefix_errors
 from gensweep.search.questions.answer import Answer
 from gensweep.search.questions.designing import (
     check_budget_covers_a_config,

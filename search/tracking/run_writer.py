@@ -1,0 +1,282 @@
+"""Writing entries to the runs of one MLflow experiment.
+
+MLflow itself records how far it has got: each run carries the uid of its record and a digest of
+what was last written to it. So whatever dies, and whenever, no run is created twice.
+
+MLflow cannot take back a metric or a parameter. A run that holds one which is no longer true is
+deleted, and written anew.
+"""
+
+import logging
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from mlflow import MlflowClient, MlflowException
+from mlflow.entities import Metric, Param, Run, RunTag, ViewType
+from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+
+from gensweep.data.files import digest
+from gensweep.search.store.database import Store
+from gensweep.search.store.records import OVER
+from gensweep.search.tracking import location
+from gensweep.search.tracking.curves import Thinner, closing_point, leading_copies, milliseconds
+from gensweep.search.tracking.entries import Entry, safe_name
+from gensweep.trainables.runtime.journal import READS_FILE, REPORTS_FILE, SECONDS_FILE
+from gensweep.trainables.runtime.readers.loggers import LOGGED_FILE
+from gensweep.trainables.runtime.records import (
+    CHECKPOINT_FILE,
+    OUTPUT_FILE,
+    WEIGHTS_FILE,
+    CurvePoint,
+)
+
+log = logging.getLogger(__name__)
+
+_UID_TAG, _PARENT_TAG = "gensweep.uid", "mlflow.parentRunId"
+_STATE_TAG, _POINTS_TAG, _CURVE_TAG = "gensweep.state", "gensweep.points", "gensweep.curve"
+_MOST_BYTES = 10_000_000  # of a run's files and output; the store has it all
+_NOT_SHOWN = (
+    CHECKPOINT_FILE,
+    WEIGHTS_FILE,
+    REPORTS_FILE,
+    SECONDS_FILE,
+    READS_FILE,
+    OUTPUT_FILE,
+    LOGGED_FILE,
+)
+
+
+@dataclass
+class _Written:
+    """What one run in MLflow holds."""
+
+    run_id: str
+    parent: str | None
+    artifacts: str
+    started: int
+    """In milliseconds."""
+    status: str = "RUNNING"
+    state: str = ""
+    params: dict[str, str] = field(default_factory=dict)
+    tags: dict[str, str] = field(default_factory=dict)
+    means: dict[str, float] = field(default_factory=dict)
+    points: int = 0
+    curve: str | None = ""
+    """A digest of its points; None if an earlier release wrote them."""
+    deleted: bool = False
+    name: str = ""
+    thinner: Thinner | None = None
+    """One that has seen its points."""
+
+    @classmethod
+    def of(cls, run: Run) -> "_Written":
+        tags = run.data.tags
+        points = int(tags.get(_POINTS_TAG, 0))
+        return cls(
+            run_id=run.info.run_id,
+            parent=tags.get(_PARENT_TAG),
+            artifacts=run.info.artifact_uri,
+            started=run.info.start_time,
+            status=run.info.status,
+            state=tags.get(_STATE_TAG, ""),
+            params=run.data.params,
+            means={} if _PARENT_TAG in tags else run.data.metrics,
+            points=points,
+            curve=tags.get(_CURVE_TAG) if points else "",
+            name=run.info.run_name,
+            deleted=run.info.lifecycle_stage == "deleted",
+        )
+
+
+class RunWriter:
+    """Brings each run in an experiment up to date with its entry."""
+
+    def __init__(
+        self,
+        client: MlflowClient,
+        store: Store,
+        experiment: str,
+        uri: str | None,
+        warn: Callable[[str], None],
+    ) -> None:
+        self._client, self._store, self._experiment = client, store, experiment
+        self._uri, self._warn = uri, warn
+        self._written = {
+            run.data.tags[_UID_TAG]: _Written.of(run)
+            for run in self._existing_runs()
+            if _UID_TAG in run.data.tags
+        }
+        self.refusal = ""
+        """Why the server refused an upload. No other is tried until the next start."""
+
+    def _existing_runs(self) -> Iterator[Run]:
+        token = None
+        while True:
+            page = self._client.search_runs([self._experiment], "", ViewType.ALL, page_token=token)
+            yield from page
+            if not (token := page.token):
+                return
+
+    def shown_running(self) -> set[str]:
+        """Return the uids of the entries that MLflow shows as running."""
+        return {uid for uid, written in self._written.items() if written.status == "RUNNING"}
+
+    def delete_all_but(self, known: set[str]) -> None:
+        """Delete the runs whose entries' uids are not among these."""
+        for uid in self._written.keys() - known:
+            if not (written := self._written.pop(uid)).deleted:
+                self._client.delete_run(written.run_id)
+
+    def write(self, entry: Entry, parent: str | None) -> str:
+        """Create or update the entry's run, and return its id."""
+        written, state = self._written.get(entry.uid), entry.state
+        if written and written.deleted:  # what a user deletes stays deleted
+            return written.run_id
+        if written and written.state != state and self._is_outdated(written, entry):
+            written = self._create(entry, parent, self._retire(written, entry))
+        written = written or self._create(entry, parent, {})
+        if written.parent != parent:
+            self._client.set_tag(written.run_id, _PARENT_TAG, parent)
+            written.parent = parent
+        if written.state != state:
+            try:
+                self._update(written, entry, state)
+            except MlflowException as error:
+                if error.error_code != "INVALID_PARAMETER_VALUE":
+                    raise
+                written.state = state  # one run that MLflow refuses must not hold up the others
+                self._warn(f"{location.explain_failure(self._uri, error)} for {entry.name}.")
+        return written.run_id
+
+    def _is_outdated(self, written: _Written, entry: Entry) -> bool:
+        if any(entry.params.get(name) != value for name, value in written.params.items()):
+            return True
+        if entry.run and entry.run.status in OVER and written.curve:
+            # A run that started again need not have repeated its first points.
+            return _chain("", self._store.points(entry.run)[: written.points]) != written.curve
+        return not written.means.items() <= _by_safe_name(entry.means).items()
+
+    def _retire(self, written: _Written, entry: Entry) -> dict[str, str]:
+        """Delete a run, and return the tags and notes that a user had given it."""
+        log.info("replacing the run of %s", entry.name)
+        tags = self._client.get_run(written.run_id).data.tags
+        self._client.set_tag(written.run_id, _UID_TAG, f"outdated {written.run_id}")
+        self._client.delete_run(written.run_id)
+        ours = ("gensweep.", "version.", "missing.", "mlflow.runName", _PARENT_TAG)
+        return {name: value for name, value in tags.items() if not name.startswith(ours)}
+
+    def _create(self, entry: Entry, parent: str | None, tags: dict[str, str]) -> _Written:
+        tags = {**tags, **entry.tags, _UID_TAG: entry.uid}
+        if parent:
+            tags[_PARENT_TAG] = parent
+        started = milliseconds(entry.started)
+        info = self._client.create_run(self._experiment, started, tags, entry.name).info
+        written = _Written(
+            info.run_id, parent, info.artifact_uri, started, tags=entry.tags, name=entry.name
+        )
+        self._written[entry.uid] = written
+        return written
+
+    def _update(self, written: _Written, entry: Entry, state: str) -> None:
+        if entry.status == "RUNNING" and written.status != "RUNNING":
+            self._client.update_run(written.run_id, "RUNNING")
+        elif entry.status != written.status:
+            ended = None if entry.seconds is None else written.started + milliseconds(entry.seconds)
+            self._client.set_terminated(written.run_id, entry.status, ended)
+        if entry.name != written.name:
+            self._client.update_run(written.run_id, name=entry.name)
+        written.status, written.name = entry.status, entry.name
+        had_refused, has_files = bool(self.refusal), self._write_files(entry, written)
+        new, shown = self._new_points(written, entry)
+        metrics = [
+            Metric(safe_name(name), value, milliseconds(moment), step)
+            for step, moment, values in (*shown, *entry.means)
+            for name, value in values.items()
+        ]
+        params = [Param(*pair) for pair in entry.params.items() if pair[0] not in written.params]
+        points = written.points + len(new)
+        curve = None if written.curve is None else _chain(written.curve, new)
+        tags = {name: text for name, text in entry.tags.items() if written.tags.get(name) != text}
+        tags[_STATE_TAG] = state if has_files else "without its files"
+        if points:
+            tags |= {_POINTS_TAG: str(points), **({_CURVE_TAG: curve} if curve else {})}
+        self._log(written.run_id, metrics, params, [RunTag(*pair) for pair in tags.items()])
+        written.state, written.params, written.tags = state, entry.params, entry.tags
+        written.points, written.curve, written.means = points, curve, _by_safe_name(entry.means)
+        if self.refusal and not had_refused:
+            self._warn(
+                f"{self.refusal} when it was sent a run's files. It still gets every metric. The "
+                "files are in the store, and are offered again at the next start."
+            )
+
+    def _new_points(
+        self, written: _Written, entry: Entry
+    ) -> tuple[list[CurvePoint], list[CurvePoint]]:
+        """The part of the curve that is new, and the points that MLflow is to be given for it."""
+        if (run := entry.run) is None:
+            return [], []
+        if written.thinner and run.status not in OVER:
+            new = self._store.points(run, written.points)
+            return new, written.thinner.thin(new)
+        whole, written.thinner = self._store.points(run), Thinner()
+        earlier = written.thinner.thin(whole[: written.points])
+        later = written.thinner.thin(new := whole[written.points :])
+        if run.status not in OVER:
+            return new, later
+        written.thinner, curve = None, earlier + later
+        return new, [*later, *leading_copies(curve, entry.leading), closing_point(run, curve)]
+
+    def _log(
+        self, run_id: str, metrics: list[Metric], params: list[Param], tags: list[RunTag]
+    ) -> None:
+        # The client would split a large batch itself, but the tags that say "done" must come last.
+        if len(metrics) + len(params) + len(tags) > 1000 or max(len(params), len(tags)) > 100:
+            self._client.log_batch(run_id, metrics, params)
+            metrics, params = [], []
+        self._client.log_batch(run_id, metrics, params, tags)
+
+    def _write_files(self, entry: Entry, written: _Written) -> bool:
+        """Upload a run's files if it is over, and return whether MLflow has all that it should."""
+        if not entry.texts or entry.run is None:
+            return True
+        if self.refusal:
+            return False
+        with tempfile.TemporaryDirectory() as staging:
+            output = _tail(self._store.files(entry.run) / OUTPUT_FILE)
+            files = self._store.read_files(entry.run, _MOST_BYTES - len(output), _NOT_SHOWN)
+            files |= {OUTPUT_FILE: output} if output else {}
+            files |= {name: text.encode(errors="replace") for name, text in entry.texts.items()}
+            for name, content in files.items():
+                Path(staging, name).parent.mkdir(parents=True, exist_ok=True)
+                Path(staging, name).write_bytes(content)
+            # The client would first fetch the whole run, only to learn this address.
+            try:
+                files_there = get_artifact_repository(written.artifacts, self._client.tracking_uri)
+                files_there.log_artifacts(staging)
+            except Exception as error:  # each kind of storage has errors of its own
+                self.refusal = location.explain_failure(self._uri, error)
+        return not self.refusal
+
+
+def _tail(path: Path) -> bytes:
+    """Return the end of a run's output, which may take half of what MLflow gets of the run."""
+    if not path.is_file():
+        return b""
+    with path.open("rb") as file:
+        start = file.seek(max(0, path.stat().st_size - _MOST_BYTES // 2))
+        return (
+            b"[The start is left out here; `gensweep logs` has it.]\n" * bool(start) + file.read()
+        )
+
+
+def _by_safe_name(points: Sequence[CurvePoint]) -> dict[str, float]:
+    return {safe_name(name): value for _, _, metrics in points for name, value in metrics.items()}
+
+
+def _chain(earlier: str, points: Sequence[CurvePoint]) -> str:
+    """A digest of a curve that can be carried on from point to point. Times do not count."""
+    for step, _, metrics in points:
+        earlier = digest([earlier, step, metrics])
+    return earlier
