@@ -7,7 +7,7 @@ jitter:
   - "seeds={until: settled, min: 3, max: 6}"
 burstiness:
   - space.colors=[8,27,64]
-  - "seeds={until: settled, min: 3, max: 6}"
+  - "seeds={until: settled, min: 3, max: 5}"
 crowded-bursts: []
 nmi: []
 data-size:

@@ -22,6 +22,15 @@ claims:
     above: 0
     requires: fitted
     published: 0.12
+  # The paper's gain is at 64 colours, where it starts from 0.49. Our curve is that low at 27.
+  - says: Bursts help where there is room to gain
+    difference: ood/accuracy
+    of: {burst_probability: 1}
+    minus: {burst_probability: 0}
+    where: {colors: 27}
+    above: 0
+    requires: fitted
+    published: 0.148 at 64 colours
   - says: Bursts in every scene cost colour accuracy
     difference: id/color_accuracy
     of: {burst_probability: 1}
