@@ -13,7 +13,7 @@ nmi: []
 data-size:
   - space.train_size=[9375,75000]
 capacity:
-  - space.hidden_size=[32,64,128]
+  - space.hidden_size=[32,64]
 primitives: []
 primitives-300: []
 multipliers:
