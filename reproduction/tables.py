@@ -33,7 +33,7 @@ def claims() -> Table:
                 verdict += f". {claim.reason}"
             found = format_interval(claim.estimate, claim.low, claim.high)
             count = f"{claim.n} {'configs' if 'over configs' in str(claim.interval) else 'seeds'}"
-            name = "" if place else sweep
+            name, count = "" if place else sweep, count if claim.n else ""
             rows.append([name, claim.says, _text(claim.published), found, count, verdict])
     return rows
 
