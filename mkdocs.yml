@@ -20,3 +20,4 @@ nav:
   - Results: [watching.md, report.md, store.md]
   - The studies: [multimodal.md, seq2seq.md, metrics.md, reproduction.md]
   - Reference: [api.md, performance.md, architecture.md]
+extra_css: [tables.css]
