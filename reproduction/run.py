@@ -13,7 +13,7 @@ from pathlib import Path
 import pandas as pd
 from tables import HERE, PLAN, sweep_file
 
-from gensweep.search import load_results
+from gensweep.search import SweepResult
 from gensweep.search.questions.registry import read_history
 
 
@@ -28,9 +28,9 @@ def train(name: str, store: Path, flags: list[str]) -> None:
 
 def save(name: str, store: Path) -> None:
     """Replace the saved results of this sweep with those in the store."""
-    result, folder = load_results(name, store), HERE / "results" / name
-    has_ended = read_history(name, store).sweep.state == "done"
-    if not (has_ended and (result.runs["status"] == "finished").all()):
+    history = read_history(name, store)
+    result, folder = SweepResult(history), HERE / "results" / name
+    if history.sweep.state != "done" or not (result.runs["status"] == "finished").all():
         sys.exit(f"The sweep {name} has runs that did not finish, so its results were not saved.")
     tables = {"claims": result.claims, "configs": result.configs, "runs": result.runs}
     folder.mkdir(parents=True, exist_ok=True)

@@ -32,8 +32,9 @@ def claims() -> Table:
             if claim.verdict in ("inconclusive", "not tested"):
                 verdict += f". {claim.reason}"
             found = format_interval(claim.estimate, claim.low, claim.high)
-            count = f"{claim.n} {'configs' if 'over configs' in str(claim.interval) else 'seeds'}"
-            name, count = "" if place else sweep, count if claim.n else ""
+            unit = "configs" if "over configs" in str(claim.interval) else "seeds"
+            count = f"{claim.n} {unit}" if claim.n else ""
+            name = "" if place else sweep
             rows.append([name, claim.says, _text(claim.published), found, count, verdict])
     return rows
 
