@@ -105,7 +105,7 @@ def _make_runs(supervisor: Connection) -> NoReturn:
         supervisor.recv()  # stay at most one report ahead of the driver
 
     def tell(note: str) -> None:
-        report(Progress(run.step, run.steps, [], notes=(note,)))
+        report(Progress(run.state.step, run.state.steps, [], notes=(note,)))
 
     while True:
         run = Run(supervisor.recv(), tell)
