@@ -2,6 +2,7 @@
 
 import errno
 import fcntl
+import json
 import os
 import select
 import shlex
@@ -24,6 +25,7 @@ from gensweep.trainables.runtime.commands.workspace import Workspace
 from gensweep.trainables.runtime.curve import Event
 from gensweep.trainables.runtime.failures import CommandError, CommandKilledError, count_oom_kills
 from gensweep.trainables.runtime.helper_process import describe_exit
+from gensweep.trainables.runtime.readers.pattern_advice import propose_patterns
 from gensweep.trainables.runtime.records import OUTPUT_FILE, RunOrder
 from gensweep.trainables.runtime.run_files import FILES_FOLDER
 
@@ -144,6 +146,11 @@ class Attempt:
             return f"It wrote no numbers to {command.metrics_file} in {{dir}} or its own folder."
         if command.patterns:
             return "No line of its output matches a pattern under `metrics`."
+        if proposed := propose_patterns(self._hearing.last_lines):
+            return (
+                "It prints prose, which gensweep reads only by patterns. If these are its metrics, "
+                f"add them to the sweep file and run it again: metrics: {json.dumps(proposed)}"
+            )
         return (
             'Have it print lines like {"loss": 0.5}, or log to wandb, TensorBoard or MLflow; or '
             "give `metrics` or `metrics_file`."

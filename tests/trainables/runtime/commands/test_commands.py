@@ -10,6 +10,7 @@ import psutil
 import pytest
 
 from gensweep.search import InputError, load_results
+from gensweep.trainables.runtime.readers.pattern_advice import propose_patterns
 from support import (
     STORE,
     alive,
@@ -149,6 +150,33 @@ print("not {json}", '{"cut": ')
 sys.stdout.buffer.write(b"\xff\n")
 print('[INFO] - {"step": 20, "val": {"acc": 0.75}}', end="")"""
     assert script(text).curve(1, 0).to_dict("list") == {"step": [10, 20], "val/acc": [0.5, 0.75]}
+
+
+def test_the_patterns_that_a_failure_proposes_can_be_pasted():
+    text = """for epoch in (1, 2):
+    print(f"Epoch [{epoch}/2], Step [9/9], Train Loss: {1 / epoch}, val_acc={epoch}e-1")"""
+    script(text)
+    (run,) = stored_runs()
+    result = script(text, metrics=json.loads(run.cause.rpartition("metrics: ")[2]))
+    expected = {"step": [1, 2], "train/loss": [1, 0.5], "val_acc": [0.1, 0.2]}
+    assert result.curve(1, 0).to_dict("list") == expected
+
+
+@pytest.mark.parametrize(
+    ("output", "expected"),
+    [
+        ("[2026-01-02 10:11:12,123][INFO] - f1=0.5", {"f1": "f1={number}"}),
+        ("step 5: val loss 2.2", {"step": "step {number}", "val/loss": "val loss {number}"}),
+        ("loss:   0.3\nloss:  tensor(10.3)", {"loss": "loss: {number}"}),
+        ("loss: 0.3\nval loss: 0.4", {"val/loss": "val loss: {number}"}),
+        ("Train: loss: 0.3\nTest: loss: 0.4", {}),
+        ("Top-1 Acc: 3, Top-5 Acc: 4", {}),
+        ("epoch 3, time: 12:30, took: 3.2s, right: 98/100, status: informed", {}),
+        ("/code/train.py:12: UserWarning", {}),
+    ],
+)
+def test_no_proposed_pattern_reads_two_metrics_or_part_of_a_value(output, expected):
+    assert propose_patterns(output.splitlines()) == expected
 
 
 def test_patterns():
