@@ -54,8 +54,13 @@ def format_interval(estimate: float | None, low: float | None, high: float | Non
     """Return `0.500 [0.410, 0.590]`, or as much of it as there is."""
     known = [None if v is None or math.isnan(v) else v for v in (estimate, low, high)]
     is_small = 0 < max(abs(value or 0) for value in known) < 0.02  # three decimals would not do
-    text, *ends = map(format_estimate if is_small else format_metric, known)
+    text, *ends = map(format_estimate if is_small else _format_beside_larger, known)
     return f"{text} [{ends[0] or 'open'}, {ends[1] or 'open'}]" if any(ends) else text
+
+
+def _format_beside_larger(value: float | None) -> str:
+    """Return a metric's text. A tiny one keeps one digit, to show on which side of 0 it lies."""
+    return f"{value:.1g}" if value and abs(value) < 1e-3 else format_metric(value)
 
 
 def format_estimate(value: float | None) -> str:
