@@ -9,11 +9,13 @@ burstiness:
   - space.colors=[8,27,64]
   - "seeds={until: settled, min: 3, max: 5}"
 crowded-bursts: []
+crowded-bursts-64: []
 nmi: []
 data-size:
   - space.train_size=[9375,75000]
 capacity:
-  - space.hidden_size=[32,64]
+  - space.hidden_size=[32,64,128]
+  - fixed.rounds=3
 primitives: []
 primitives-300: []
 multipliers:

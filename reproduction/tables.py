@@ -40,12 +40,13 @@ def claims() -> Table:
 
 
 def costs() -> Table:
-    rows = [["Sweep", "Changes to its file", "Runs", "Fitted", "CPU-minutes"]]
+    rows = [["Sweep", "Changes to its file", "Precision", "Runs", "Fitted", "CPU-minutes"]]
     for sweep, settings in PLAN.items():
         if len(runs := saved(sweep, "runs")):
             changes = ", ".join(f"`{setting}`" for setting in settings)
+            precision = ", ".join(runs["dtype_used"].unique())
             numbers = (len(runs), runs["fitted"].sum(), runs["time/cpu_s"].sum() / 60)
-            rows.append([sweep, changes, *(f"{number:.0f}" for number in numbers)])
+            rows.append([sweep, changes, precision, *(f"{number:.0f}" for number in numbers)])
     return rows
 
 
