@@ -45,7 +45,7 @@ def parameter_in(row: Mapping[Any, Any], name: str) -> Any:
 def format_metric(value: float | None) -> str:
     if value is None or math.isnan(value):
         return ""
-    if 1 < abs(value) < 1e9 and value == round(value):
+    if 1 < abs(value) < 1e9 and (value == round(value) or abs(value) >= 1000):
         return str(round(value))
     return f"{value:{'.3f' if value == 0 or 1e-3 <= abs(value) < 100 else '.4g'}}"
 

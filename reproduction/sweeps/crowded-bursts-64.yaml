@@ -1,7 +1,7 @@
 description: Do bursts help at 64 colours, in scenes of 3 to 5 objects? (del Rio et al. 2025)
 task: multimodal
 preset: crowded
-seeds: {until: settled, min: 3, max: 6}
+seeds: {until: settled, min: 3, max: 5}
 fixed: {colors: 64, rounds: 6, fit_accuracy: 0.92}
 space:
   burst_probability: [0, 1]
