@@ -49,7 +49,11 @@ def test_both_tasks_from_the_command_to_mlflows_ui():
     Path("random.py").write_text("raise SystemExit('the user\\'s random.py was imported')")
     done = gensweep_process("run", "quickstart", *TINY)
     assert "gensweep ui" in done.stdout
-    assert len(done.stderr.splitlines()) <= 12  # a line for each run, and none of Ray's
+    # Every minute gensweep also lists the running runs, so a slow machine prints more of those.
+    timed = re.compile(r"\[\d/8\] \d+ running|  (multimodal|seq2seq) .*: (step|starting)")
+    lines = [line for line in done.stderr.splitlines() if not timed.match(line)]
+    assert sum(": finished" in line for line in lines) == 8
+    assert len(lines) <= 12, done.stderr  # none of them is Ray's
     runs = rows("quickstart", "--runs")
     assert [run["status"] for run in runs] == ["finished"] * 8
 
