@@ -65,12 +65,13 @@ head_setup_commands:
 worker_setup_commands: []
 
 # MLflow and the dashboard listen on loopback only, and are reached by ssh tunnel.
+# Ray's logs hold the answers to your commands, so the umask keeps them to yourself.
 # Only the first autoscaler starts the workers of a cluster of your own machines.
 head_start_ray_commands:
   - ~/venv/bin/python -m gensweep.search.cluster.aws_image
   - ~/venv/bin/ray stop
   - >-
-    ulimit -n 65536; PATH=$HOME/venv/bin:$PATH RAY_enable_autoscaler_v2=0
+    umask 077; ulimit -n 65536; PATH=$HOME/venv/bin:$PATH RAY_enable_autoscaler_v2=0
     RAY_USAGE_STATS_REPORT_URL=http://127.0.0.1:9/
     ray start --head --port=6379 --num-cpus=0 --num-gpus=0 --dashboard-host=127.0.0.1
     --disable-usage-stats --autoscaling-config=~/ray_bootstrap_config.yaml

@@ -19,6 +19,7 @@ from pathlib import Path
 import psutil
 
 from gensweep.search import GensweepError, load_results
+from gensweep.search.access import new_token
 from gensweep.search.ports import free_port
 from gensweep.search.store.database import Store
 from gensweep.search.tracking.location import own_uri
@@ -26,6 +27,7 @@ from gensweep.search.tracking.server import mlflow_server
 from gensweep.trainables.runtime.helper_process import NO_TELEMETRY
 
 WEIGHTS = {"driver": 4, "starting": 2, "worker": 2, "run": 5, "hang": 1, "edit": 3, "disk": 3}
+TOKEN = new_token()
 ATTEMPTS = 10  # at one fault, which misses if the run or the sweep ends just before it
 PAIRS = "".join(f"{w}\t{w.upper()}\n{w} twice\t{w.upper()} {w.upper()}\n" for w in "abcdef")
 LIMITS = "checkpoint_seconds: 0.3\ntimeout_minutes: 0.4\nretries: 100\n"
@@ -128,7 +130,7 @@ class Subject:
             f"{self._key}={self.seeds}",
         ]
         uri = self._uri if store == self.store else ""
-        settings = {"MLFLOW_TRACKING_URI": uri, "CUDA_VISIBLE_DEVICES": ""}
+        settings = {"MLFLOW_TRACKING_URI": uri, "MLFLOW_TRACKING_TOKEN": TOKEN, "CUDA_VISIBLE_DEVICES": ""}
         with (self.folder / "log").open("ab") as log:
             return subprocess.Popen(
                 [*command, *flags],
@@ -252,7 +254,7 @@ def disturb(folder: Path, sweep: str, kinds: list[str], rng: random.Random) -> S
     """Strike with each of `kinds`, with MLflow's server down for one of them, and finish."""
     port = free_port(None, usual=0)
     with ExitStack() as server:
-        server.enter_context(mlflow_server(folder / "server", port))
+        server.enter_context(mlflow_server(folder / "server", port, TOKEN))
         subject = Subject(folder, sweep, f"http://127.0.0.1:{port}", rng)
         try:
             for place, kind in enumerate(kinds):
@@ -261,7 +263,7 @@ def disturb(folder: Path, sweep: str, kinds: list[str], rng: random.Random) -> S
                 if not any(_strike(subject, kind) for _ in range(ATTEMPTS)):
                     sys.exit(f"{subject.log()}\nThe fault `{kind}` missed {ATTEMPTS} times.")
                 if place == len(kinds) // 2:
-                    server.enter_context(mlflow_server(folder / "server", port))
+                    server.enter_context(mlflow_server(folder / "server", port, TOKEN))
                 print(f"fault {place + 1}: {kind}", file=sys.stderr)
             subject.finish()
             if subject.start(subject.store).wait():  # the sweep may have ended during the outage

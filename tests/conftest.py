@@ -25,6 +25,7 @@ def pytest_collection_finish():
 @pytest.fixture(scope="session", autouse=True)
 def shared_cache(tmp_path_factory):
     os.environ["GENSWEEP_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    os.environ["XDG_CONFIG_HOME"] = str(tmp_path_factory.mktemp("settings"))
 
 
 @pytest.fixture(autouse=True)

@@ -7,12 +7,13 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
-from urllib.parse import quote
+from urllib.parse import urlencode
 
 import psutil
 
 from gensweep.data.cache import store_folder
 from gensweep.data.errors import GensweepError, InputError
+from gensweep.search.access import new_token
 from gensweep.search.ports import HOST, free_port
 from gensweep.search.tracking import location, tracker
 from gensweep.search.tracking.server import mlflow_server
@@ -34,8 +35,11 @@ def serve(store: Path | None, port: int | None, *, with_ray: bool = False) -> No
     port = free_port(port, _USUAL_PORT)
     experiments = tracker.catch_up(folder, uri)
     exit_on_signals()
-    address = f"http://{HOST}:{port}"
-    with mlflow_server(folder, port) as server, location.announcing(folder, address):
+    token = new_token()
+    address = f"http://{HOST}:{port}/?token={token}"
+    with mlflow_server(folder, port, token) as server, location.announcing(folder, address):
+        if with_ray:  # this goes to a log, which the head's other users may be able to read
+            address = address.partition("?")[0]
         print_links(address, experiments)
         print("Press Ctrl-C to stop.", flush=True)
         shown = set(experiments.items())
@@ -54,8 +58,11 @@ def serve_page(source: "Source", name: str | None, port: int | None) -> None:
     from gensweep.search.watching.server import page_server  # slow to import
 
     exit_on_signals()
-    with page_server(source, port := free_port(port, _USUAL_PAGE_PORT)) as server:
-        print(f"The live page is at http://{HOST}:{port}/{f'?sweep={quote(name)}' if name else ''}")
+    port, keys = free_port(port, _USUAL_PAGE_PORT), {"token": new_token()}
+    if name:
+        keys["sweep"] = name
+    with page_server(source, port, keys["token"]) as server:
+        print(f"The live page is at http://{HOST}:{port}/?{urlencode(keys)}")
         if "SSH_CONNECTION" in os.environ:
             print(f"To open it on your own machine: ssh -L {port}:{HOST}:{port} {platform.node()}")
         print("Press Ctrl-C to stop.", flush=True)

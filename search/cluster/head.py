@@ -126,6 +126,8 @@ def _read(request: dict[str, Any], folder: Path) -> Any:
     if not Store.exists(folder):
         return {}
     with Store(folder) as store:
+        if verb == "ui":
+            return location.announced_address(store)
         uri = location.users_uri()
         return {s.name: location.experiment_of(store, s.uid, uri) for s in store.sweeps()}
 

@@ -9,7 +9,7 @@ from gensweep.data.errors import GensweepError, InputError, last_line
 from gensweep.search.ports import HOST, free_port, wait_for_port
 from gensweep.trainables.runtime.helper_process import HelperProcess
 
-JOBS_PORT, MLFLOW_PORT = 8265, 5000
+JOBS_PORT = 8265
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from pathlib import Path
 from gensweep.data.cache import STORE_DATABASE
 from gensweep.data.errors import GensweepError, InputError
 from gensweep.data.files import partial_beside
-from gensweep.search.store import migrations
+from gensweep.search.store import migrations, privacy
 from gensweep.search.store.drivers import is_live, lock
 from gensweep.search.store.migrations import FORMAT_VERSION, format_of
 
@@ -59,7 +59,10 @@ def _prepare_for_writing(folder: Path) -> None:
     # Whole or not at all, so that an empty file always means damage.
     with lock(folder, STORE_DATABASE, "create"):
         if not (folder / STORE_DATABASE).exists():
+            privacy.make_private(folder)
+            privacy.hide_from_git(folder)
             partial = partial_beside(folder / STORE_DATABASE)
+            partial.touch(mode=0o600)
             with closing(sqlite3.connect(partial)) as database:
                 migrations.create_tables(database)
             partial.replace(folder / STORE_DATABASE)

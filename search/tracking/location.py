@@ -9,7 +9,6 @@ from urllib.parse import quote, urlsplit
 
 from filelock import Timeout
 
-from gensweep.data.files import write_atomically
 from gensweep.search.store import drivers
 from gensweep.search.store.cleaning import DiskUsage
 from gensweep.search.store.database import Store
@@ -81,9 +80,10 @@ def with_views(uri: str | None) -> str:
 
 
 def runs_link(server: str, experiment: str, view: str = MAIN_VIEW) -> str:
-    """Without `workflowType`, MLflow opens on its GenAI view."""
-    query = f"workflowType=machine_learning&viewStateShareKey={view}"
-    return f"{server.rstrip('/')}/#/experiments/{experiment}/runs?{query}"
+    """Return the link to an experiment's runs. `server` may end in a query with its token."""
+    address, mark, token = server.partition("?")
+    query = f"workflowType=machine_learning&viewStateShareKey={view}"  # else GenAI's view opens
+    return f"{address.rstrip('/')}/{mark}{token}#/experiments/{experiment}/runs?{query}"
 
 
 @contextmanager
@@ -92,8 +92,19 @@ def announcing(folder: Path, address: str) -> Iterator[None]:
     with ExitStack() as stack:
         with suppress(Timeout):  # another one does so already
             stack.enter_context(drivers.lock(folder, _UI, "driver").acquire(timeout=1))
-            write_atomically(folder / "locks" / _UI_ADDRESS, address.encode())
+            path = folder / "locks" / _UI_ADDRESS
+            path.unlink(missing_ok=True)
+            path.touch(mode=0o600)  # the address holds the token
+            path.write_text(address)
         yield
+
+
+def announced_address(store: Store) -> str | None:
+    """Return where `gensweep ui` serves the store now, with its token."""
+    if store.is_live(_UI):
+        with suppress(OSError):
+            return (store.folder / "locks" / _UI_ADDRESS).read_text()
+    return None
 
 
 def link_to(store: Store, sweep: str) -> str | None:
@@ -103,10 +114,8 @@ def link_to(store: Store, sweep: str) -> str | None:
         return None
     if uri and uri.startswith(("http://", "https://")):
         return runs_link(server_name(uri), experiment)
-    if store.is_live(_UI):
-        with suppress(OSError):
-            return runs_link((store.folder / "locks" / _UI_ADDRESS).read_text(), experiment)
-    return None
+    address = announced_address(store)
+    return runs_link(address, experiment) if address else None
 
 
 def explain_failure(uri: str | None, error: BaseException) -> str:

@@ -12,6 +12,7 @@ from mlflow import MlflowException
 from mlflow.store.db import utils
 from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
 
+from gensweep.data.cache import STORE_DATABASE
 from gensweep.search.store.database import Store
 from gensweep.search.tracking import location
 
@@ -40,6 +41,7 @@ def _open(folder: Path, name: str) -> SqlAlchemyStore:
 
 def _create(folder: Path) -> None:
     _open(folder, _PARTIAL).engine.dispose()
+    shutil.copymode(folder / STORE_DATABASE, folder / _PARTIAL)
     with Store(folder) as store:
         store.forget_tracked(location.server_name(None))
     (folder / _PARTIAL).replace(folder / location.DATABASE)

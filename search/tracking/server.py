@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from gensweep.search.access import TOKEN_VARIABLE
 from gensweep.search.ports import HOST, wait_for_port
 from gensweep.search.store.database import Store
 from gensweep.search.tracking import location
@@ -26,11 +27,12 @@ _LEAN = {
 
 
 @contextmanager
-def mlflow_server(folder: Path, port: int) -> Iterator[HelperProcess]:
-    """A server on the store's database, from when it answers until the block ends."""
+def mlflow_server(folder: Path, port: int, token: str) -> Iterator[HelperProcess]:
+    """Yield a server on the store's database, once it answers. It asks for the token."""
     with Store(folder, write=True):
         command, log_file = python_command(__name__, folder, port), folder / "logs" / "ui.log"
-    with HelperProcess("MLflow's server", command, settings=_LEAN, log_file=log_file) as server:
+    settings = {**_LEAN, TOKEN_VARIABLE: token}
+    with HelperProcess("MLflow's server", command, settings=settings, log_file=log_file) as server:
         if not wait_for_port(port, server, _START_SECONDS):
             raise server.death()
         yield server
@@ -44,7 +46,8 @@ def main() -> None:
     ensure_database(folder)
     server = subprocess.Popen(
         [
-            *(sys.executable, "-P", "-m", "mlflow", "server"),
+            *(sys.executable, "-P", "-m", "mlflow", "server", "--app-name", "gensweep"),
+            "--uvicorn-opts=--no-access-log",  # that log would hold the token
             *("--backend-store-uri", location.users_uri() or location.own_uri(folder)),
             *("--default-artifact-root", (folder / location.ARTIFACTS).as_uri()),
             *("--host", HOST, "--port", port, "--workers", "1", "--no-serve-artifacts"),

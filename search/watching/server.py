@@ -13,6 +13,7 @@ import flask
 from werkzeug.serving import BaseWSGIServer, make_server
 
 from gensweep.data.errors import GensweepError
+from gensweep.search.access import REFUSAL, Gate
 from gensweep.search.ports import HOST
 from gensweep.search.watching.run_view import PICTURES
 
@@ -36,7 +37,17 @@ class Source(Protocol):
     def file(self, address: "Address") -> bytes: ...
 
 
-def _application(source: Source) -> flask.Flask:
+def _address() -> dict[str, str]:
+    """Return the keys of the request's query, which say what to show."""
+    return {name: value for name, value in flask.request.args.items() if name != "token"}
+
+
+def _credentials() -> tuple[str, dict[str, str]]:
+    headers = {name.lower(): value for name, value in flask.request.headers.items()}
+    return flask.request.query_string.decode("latin-1"), headers
+
+
+def _application(source: Source, gate: Gate) -> flask.Flask:
     app, lock, here = (
         flask.Flask(__name__, static_folder=None),
         threading.Lock(),
@@ -44,6 +55,12 @@ def _application(source: Source) -> flask.Flask:
     )
     # Another site's name that resolves to loopback must not let its pages read this one.
     app.config["TRUSTED_HOSTS"] = [HOST, "localhost"]
+
+    @app.before_request
+    def refuse_strangers() -> flask.Response | None:
+        if gate.admits(*_credentials()):
+            return None
+        return flask.Response(REFUSAL, 403, mimetype="text/plain")
 
     @app.get("/")
     def page() -> flask.Response:
@@ -61,12 +78,12 @@ def _application(source: Source) -> flask.Flask:
     def parts() -> dict[str, Any]:
         with lock:
             known = flask.request.headers.get("X-Known", "")
-            return {"parts": source.parts(flask.request.args.to_dict(), known)}
+            return {"parts": source.parts(_address(), known)}
 
     @app.get("/file")
     def file() -> flask.Response:
         with lock:
-            content = source.file(flask.request.args.to_dict())
+            content = source.file(_address())
         # No file is served as a page or a script, whatever its name.
         name = Path(flask.request.args["name"])
         kind = PICTURES.get(name.suffix.lower()) or ("text/plain" if name.suffix in _TEXT else None)
@@ -81,14 +98,16 @@ def _application(source: Source) -> flask.Flask:
     @app.after_request
     def protect(response: flask.Response) -> flask.Response:
         response.headers.update(_HEADERS)
+        if cookie := gate.cookie_to_set(*_credentials()):
+            response.headers.add("Set-Cookie", cookie)
         return response
 
     return app
 
 
 @contextmanager
-def page_server(source: Source, port: int) -> Iterator[BaseWSGIServer]:
+def page_server(source: Source, port: int, token: str) -> Iterator[BaseWSGIServer]:
     """Yield a server that listens on the port. Call its `serve_forever`."""
     logging.getLogger("werkzeug").setLevel(logging.ERROR)  # or it prints each request
-    with make_server(HOST, port, _application(source), threaded=True) as server:
+    with make_server(HOST, port, _application(source, Gate.of(token)), threaded=True) as server:
         yield server

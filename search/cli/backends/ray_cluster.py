@@ -5,16 +5,18 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, TextIO
+from urllib.parse import urlsplit
 
 import typer
 
 from gensweep.data.cache import store_folder
+from gensweep.data.errors import GensweepError
 from gensweep.search.cli import serving
 from gensweep.search.cli.backends.backend import Backend
 from gensweep.search.cli.hints import print_next
 from gensweep.search.cluster.parcel import pack, with_measurement
 from gensweep.search.cluster.remote import Remote, connect
-from gensweep.search.cluster.tunnel import MLFLOW_PORT, tunnel
+from gensweep.search.cluster.tunnel import tunnel
 from gensweep.search.execution.measure import find_measurement
 from gensweep.search.planning.files.sweep_files import load_plan
 from gensweep.search.planning.reconcile import StartOptions
@@ -105,9 +107,16 @@ class RayBackend(Backend):
             return
         serving.exit_on_signals()
         with self._connect() as remote:
-            experiments = remote.ask("experiments")
-        with tunnel(self._cluster, MLFLOW_PORT, port) as (url, process):
-            serving.print_links(url, {name: found for name, found in experiments.items() if found})
+            experiments, on_the_head = remote.ask("experiments"), remote.ask("ui")
+        if not on_the_head:
+            raise GensweepError(
+                "MLflow is not up on the head. It takes a minute after `ray up`; if it stays "
+                "down, ~/gensweep-ui.log on the head says why."
+            )
+        address = urlsplit(on_the_head)
+        with tunnel(self._cluster, address.port, port) as (url, process):
+            known = {name: found for name, found in experiments.items() if found}
+            serving.print_links(f"{url}/?{address.query}", known)
             print("Press Ctrl-C to stop.", flush=True)
             process.wait()
             raise process.death()

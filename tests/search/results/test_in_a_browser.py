@@ -154,7 +154,9 @@ def test_a_search_opens_on_its_answer_in_the_page_and_on_a_separate_server(
 ):
     Path("server").mkdir()
     shutil.copy(empty_mlflow_database, "server")
-    with mlflow_server(Path("server").resolve(), port := free_port(None, usual=0)):
+    with mlflow_server(Path("server").resolve(), port := free_port(None, usual=0), "made-up"):
+        monkeypatch.setenv("MLFLOW_TRACKING_TOKEN", "made-up")
+        tab.goto(f"http://127.0.0.1:{port}/health?token=made-up")
         monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{port}")
         page = run_here(**SEARCH)[0].report()
         check_page(tab, page)

@@ -22,6 +22,13 @@ from support import (
     write_sweep,
 )
 
+TOKEN = "made-up"
+
+
+@pytest.fixture(autouse=True)
+def token(monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_TOKEN", TOKEN)
+
 
 @pytest.mark.mlflow
 @pytest.mark.slow
@@ -36,7 +43,7 @@ def test_with_mlflow_down_the_sweep_finishes_and_it_all_arrives_at_the_next_star
     assert not (STORE / "mlflow.db").exists()
     Path("server").mkdir()
     shutil.copy(empty_mlflow_database, "server")
-    with mlflow_server(Path("server").resolve(), port):
+    with mlflow_server(Path("server").resolve(), port, TOKEN):
         assert "Warning" not in gensweep("run", sweep, env=tracked).stderr
         assert [run.info.status for run in mlflow_runs(uri=uri)] == ["FINISHED"] * 3
     assert len(Path("starts.log").read_text().splitlines()) == 3
@@ -63,7 +70,7 @@ def outside_server(folder, port, empty_database):
     with ExitStack() as running:
         with pytest.MonkeyPatch.context() as patch:
             patch.delenv("MLFLOW_TRACKING_URI")  # which names this very server
-            running.enter_context(mlflow_server(Path(folder).resolve(), port))
+            running.enter_context(mlflow_server(Path(folder).resolve(), port, TOKEN))
         yield mlflow_client(f"http://127.0.0.1:{port}")
 
 

@@ -75,6 +75,7 @@ def test_it_serves_only_a_runs_own_files_and_only_to_its_own_host_name():
     port, opener = free_port(None, 0), urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
     def get(path, **headers):
+        headers = {"Authorization": "Bearer made-up", **headers}
         try:
             return opener.open(
                 urllib.request.Request(f"http://127.0.0.1:{port}/{path}", None, headers)
@@ -82,7 +83,7 @@ def test_it_serves_only_a_runs_own_files_and_only_to_its_own_host_name():
         except urllib.error.HTTPError as error:
             return error
 
-    with page_server(Viewer(STORE.resolve()), port) as server:
+    with page_server(Viewer(STORE.resolve()), port, "made-up") as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         file = "file?sweep=s&config=1&seed=0&name="
         assert get(f"{file}files/page.html").headers["Content-Type"] == "application/octet-stream"
