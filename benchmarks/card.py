@@ -19,8 +19,8 @@ import torch
 from gensweep.data.cache import CACHE_VARIABLE
 from gensweep.trainables import checkup
 from gensweep.trainables.checkup import Finding
-from gensweep.trainables.loading.kinds import BUILT_IN
-from gensweep.trainables.runtime import process, tensor_files
+from gensweep.trainables.entry.kinds import BUILT_IN
+from gensweep.trainables.run import process, tensor_files
 from gensweep.trainables.seq2seq.config import ARCHITECTURE_NAMES
 from gensweep.trainables.training import allowance
 

@@ -24,7 +24,7 @@ from gensweep.search.ports import free_port
 from gensweep.search.store.database import Store
 from gensweep.search.tracking.location import own_uri
 from gensweep.search.tracking.server import mlflow_server
-from gensweep.trainables.runtime.helper_process import NO_TELEMETRY
+from gensweep.trainables.workers.helper_process import NO_TELEMETRY
 
 WEIGHTS = {"driver": 4, "starting": 2, "worker": 2, "run": 5, "hang": 1, "edit": 3, "disk": 3}
 TOKEN = new_token()
@@ -130,7 +130,11 @@ class Subject:
             f"{self._key}={self.seeds}",
         ]
         uri = self._uri if store == self.store else ""
-        settings = {"MLFLOW_TRACKING_URI": uri, "MLFLOW_TRACKING_TOKEN": TOKEN, "CUDA_VISIBLE_DEVICES": ""}
+        settings = {
+            "MLFLOW_TRACKING_URI": uri,
+            "MLFLOW_TRACKING_TOKEN": TOKEN,
+            "CUDA_VISIBLE_DEVICES": "",
+        }
         with (self.folder / "log").open("ab") as log:
             return subprocess.Popen(
                 [*command, *flags],

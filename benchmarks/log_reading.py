@@ -8,11 +8,11 @@ from pathlib import Path
 
 from measuring import seconds
 
-from gensweep.trainables.loading.command_line import CommandLine
-from gensweep.trainables.loading.command_task import Command
-from gensweep.trainables.loading.kinds import BUILT_IN
-from gensweep.trainables.runtime.commands.hearing import Hearing
-from gensweep.trainables.runtime.records import RunOrder
+from gensweep.trainables.entry.command_line import CommandLine
+from gensweep.trainables.entry.command_task import Command
+from gensweep.trainables.entry.kinds import BUILT_IN
+from gensweep.trainables.metrics.command_metrics import CommandMetrics
+from gensweep.trainables.run.records import RunOrder
 
 
 def _events(step: int) -> bytes:
@@ -32,7 +32,9 @@ def _read(name: str, line: Callable[[int], str | bytes], count: int) -> float:
         )
         (folder / name).write_bytes(b"".join(parts))
         command = Command(CommandLine(("train",)), {"loss": "loss {number}"}, "*.csv")
-        hearing = Hearing(command, RunOrder(BUILT_IN["seq2seq"], {}, 0), folder, folder / "work")
+        hearing = CommandMetrics(
+            command, RunOrder(BUILT_IN["seq2seq"], {}, 0), folder, folder / "work"
+        )
         spent = seconds(lambda: list(hearing.news(has_ended=True, echo=False)))
         assert len(hearing.heard.points) >= count
         return spent

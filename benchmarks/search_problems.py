@@ -22,7 +22,8 @@ from gensweep.search.planning.reconcile import StartOptions, open_sweep
 from gensweep.search.questions.registry import StoredHistory
 from gensweep.search.scheduling.scheduler import Scheduler
 from gensweep.search.store.database import Store
-from gensweep.trainables.runtime.records import CurvePoint, Outcome, Progress, RunEvent, RunOrder
+from gensweep.trainables.metrics.curve import CurvePoint
+from gensweep.trainables.run.records import Outcome, Progress, RunEvent, RunOrder
 
 AT_ONCE = 2
 Scores = Callable[[Mapping[str, Any], int], list[float]]  # a run's score at each of its steps

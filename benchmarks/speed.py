@@ -8,7 +8,7 @@ import subprocess
 import sys
 import tempfile
 
-from gensweep.trainables.runtime import process
+from gensweep.trainables.run import process
 from gensweep.trainables.training import allowance
 
 MODEL_CASES = (

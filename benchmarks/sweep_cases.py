@@ -12,12 +12,12 @@ from log_reading import READERS
 from measuring import Usage, watch
 
 from gensweep.search import load_results
-from gensweep.trainables.loading.project import Project
-from gensweep.trainables.loading.project_scan import Limits
-from gensweep.trainables.runtime.commands.watch import Watch
-from gensweep.trainables.runtime.commands.workspace import Workspace
-from gensweep.trainables.runtime.helper_process import NO_TELEMETRY
-from gensweep.trainables.runtime.run_files import FILES_FOLDER, remove_staged_files
+from gensweep.trainables.observing.watch import Watch
+from gensweep.trainables.project.copy import Workspace
+from gensweep.trainables.project.run_files import FILES_FOLDER, remove_staged_files
+from gensweep.trainables.project.scan import Limits
+from gensweep.trainables.project.snapshot import Project
+from gensweep.trainables.workers.helper_process import NO_TELEMETRY
 
 GENSWEEP = Path(sys.executable).with_name("gensweep")
 TRIVIAL = """

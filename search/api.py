@@ -25,7 +25,7 @@ from gensweep.search.results.status import exit_code
 from gensweep.search.store.database import Store
 from gensweep.search.store.measurements import measured_in
 from gensweep.search.sweep_result import SweepResult
-from gensweep.trainables.loading import snapshots
+from gensweep.trainables.entry import modules
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -60,7 +60,8 @@ class Sweep(SweepInPython):
         metrics: For a `command` that prints prose: each metric with its pattern.
         metrics_file: For a `command`: the file in `{dir}` that it writes its metrics to.
         inputs: Further files or folders whose content is part of a run's identity.
-        shared: For a `command`: folders that all its runs may write to.
+        shared: Folders that all runs may write to.
+        observe: "python" for runs that cannot be traced; "tracer" by default.
         tasks: In place of `task`: each task with its own `preset`, `fixed` and `space`.
         preset: The task's starting values; `small` by default.
         fixed: Parameters that every config shares.
@@ -105,6 +106,7 @@ class Sweep(SweepInPython):
         metrics_file: str | None = None,
         inputs: Sequence[str | Path] | None = None,
         shared: Sequence[str | Path] | None = None,
+        observe: str | None = None,
         tasks: Mapping[Any, Mapping[str, Any] | None] | Sequence[str] | None = None,
         preset: str | None = None,
         fixed: Mapping[str, Any] | None = None,
@@ -138,7 +140,7 @@ class Sweep(SweepInPython):
         super().__init__({key: arguments[key] for key in SweepFile.model_fields})
         self._spec = read_sweep(self._keys)[0]
         self._folder = Path.cwd()
-        if not snapshots.is_reading():
+        if not modules.is_reading():
             self._plan()
 
     def _plan(self, store: Path | None = None) -> Plan:
@@ -147,7 +149,7 @@ class Sweep(SweepInPython):
             measured = measured_in(store, self._spec.name) if store else None
             return Plan(self._keys, self._folder, measured)
         finally:
-            snapshots.stop_serving()
+            modules.stop_serving()
 
     def run(
         self,
@@ -166,8 +168,8 @@ class Sweep(SweepInPython):
         `breakpoint()` works. Failed runs are reported in the result. Raises GensweepError if the
         sweep cannot go on, and KeyboardInterrupt after Ctrl-C or SIGTERM, once all is saved.
         """
-        if snapshots.is_reading():
-            raise snapshots.StopReading(self)
+        if modules.is_reading():
+            raise modules.StopReading(self)
         folder, options = store_folder(store), StartOptions(reuse, retry_failed, restart, keep_runs)
         run_sweep(
             self._plan(folder), folder, options, ExecutionOptions.of(inline=inline, quiet=quiet)
@@ -200,8 +202,8 @@ class Sweep(SweepInPython):
         `nodes`, options for `sbatch` and a `store` that they share. With `follow` it prints the
         job's output until the end, and raises GensweepError if the job does not succeed.
         """
-        if snapshots.is_reading():
-            raise snapshots.StopReading(self)
+        if modules.is_reading():
+            raise modules.StopReading(self)
         options = StartOptions(reuse, retry_failed, restart, keep_runs)
         if slurm and (cluster or address):
             raise InputError("Give either slurm=True, or a cluster or address.")

@@ -5,7 +5,7 @@ import time
 from contextlib import suppress
 
 from gensweep.data.errors import InputError
-from gensweep.trainables.runtime.helper_process import HelperProcess
+from gensweep.trainables.workers.helper_process import HelperProcess
 
 HOST = "127.0.0.1"
 

@@ -21,9 +21,10 @@ from gensweep.search.results.answers import CLAIMS, table_rows
 from gensweep.search.results.rows import config_rows, run_rows, summary_row
 from gensweep.search.store.database import Store
 from gensweep.search.store.records import RunRecord
-from gensweep.trainables.loading import snapshots
-from gensweep.trainables.runtime import process, run_files, trained
-from gensweep.trainables.runtime.records import curve_frame
+from gensweep.trainables.entry import modules
+from gensweep.trainables.project import run_files
+from gensweep.trainables.run import process, trained
+from gensweep.trainables.run.records import curve_frame
 from gensweep.trainables.task import Task
 
 if TYPE_CHECKING:
@@ -134,11 +135,11 @@ class SweepResult:
         run, folder = self._finished(config, seed)
         stored = self._history.configs[run.key]
         with process.left_as_found(), ExitStack() as stack:
-            stack.callback(snapshots.stop_serving)
+            stack.callback(modules.stop_serving)
             os.environ[CACHE_VARIABLE] = str(cache_folder(self._history.store_folder))
             task = stored_tasks(self._history.spec, [stored])[stored.task]
             loaded = task.source.load().task_class()
-            params = config_for_weights(task, stored).parameters()
+            params = config_for_weights(task, stored, [run]).parameters()
             return trained.trained_task(loaded, params, seed, folder)
 
     def predictions(self, config: int, seed: int) -> "pd.DataFrame":
@@ -154,8 +155,9 @@ class SweepResult:
         """Add a function's metrics to every finished run, as `gensweep measure` does.
 
         The function gets a run's trained task, or the folder of a script or a plain function, and
-        the run's curve as a DataFrame if it needs a second argument. This result is read anew,
-        and returned. Raises GensweepError if the function fails on a run.
+        the run's curve as a DataFrame if it needs a second argument. It may also name `params`
+        and `seed`. This result is read anew, and returned. Raises
+        GensweepError if the function fails on a run.
         """
         name, folder = self._history.sweep.name, self._history.store_folder
         tasks, execution = (

@@ -20,10 +20,10 @@ from gensweep.search.execution.options import ExecutionOptions
 from gensweep.search.planning.plan import Plan
 from gensweep.search.planning.reconcile import StartOptions
 from gensweep.search.store.database import Store
-from gensweep.trainables.loading.kinds import find_task
-from gensweep.trainables.runtime import process
-from gensweep.trainables.runtime.records import RunOrder
-from gensweep.trainables.runtime.run import Run
+from gensweep.trainables.entry.kinds import find_task
+from gensweep.trainables.run import process
+from gensweep.trainables.run.records import RunOrder
+from gensweep.trainables.run.run import Run
 
 ROOT = Path(__file__).parents[1]
 TOYS = Path(__file__).with_name("toys.py")

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from gensweep.data.cache import CACHE_VARIABLE
-from gensweep.trainables.runtime import process
+from gensweep.trainables.run import process
 from gensweep.trainables.training import cards
 
 _LEAST_FREE_BYTES = 2e9
@@ -106,7 +106,7 @@ class Learning(NamedTuple):
 
 
 def tiny_task(name: str, values: Mapping[str, Any], gpu: float) -> Any:
-    from gensweep.trainables.loading.kinds import BUILT_IN
+    from gensweep.trainables.entry.kinds import BUILT_IN
 
     process.prepare_torch(1, gpu, 0)
     task: Any = BUILT_IN[name].load().task_class()

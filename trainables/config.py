@@ -75,10 +75,6 @@ class TaskConfig(BaseModel):
         unused = self.unused(values)
         return {name: value for name, value in values.items() if name not in unused}
 
-    def _identity(self) -> dict[str, Any]:
-        """The values that tell it from other configs."""
-        return self.parameters()
-
     @field_validator("*", mode="before")
     @classmethod
     def _no_boolean_for_a_number(cls, value: Any, info: ValidationInfo) -> Any:

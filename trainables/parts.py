@@ -50,11 +50,6 @@ class StudyConfig(TaskConfig):
 
     part_interfaces: ClassVar[Mapping[str, str]] = {}
     """By parameter: the `module:Class` that a user's class must derive from."""
-    added_parameters: ClassVar[Mapping[str, Any]] = {}
-    """Each that came after the first release, with the value at which it changes nothing.
-
-    At that value it is left out of a config's key, so that stored runs keep theirs.
-    """
     own_parts: ClassVar[Mapping[str, type[Plugin]]] = {}
     """The users' classes that have been loaded, by their references."""
     part_parameters: ClassVar[tuple[str, ...]] = ()
@@ -69,10 +64,6 @@ class StudyConfig(TaskConfig):
         if is_reference(reference) and reference not in self.own_parts:
             raise InputError(f"{parameter}: {reference} is not loaded. Run it in a sweep.")
         return self.own_parts[reference] if is_reference(reference) else None
-
-    def _identity(self) -> dict[str, Any]:
-        values, neutral = self.parameters(), self.added_parameters
-        return {n: value for n, value in values.items() if n not in neutral or value != neutral[n]}
 
     @classmethod
     def check_part(cls, parameter: str, reference: str, found: Any) -> None:

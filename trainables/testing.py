@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from gensweep.trainables.loading.kinds import find_parts
-from gensweep.trainables.loading.runnable import ClassTask
-from gensweep.trainables.loading.source import with_parts
-from gensweep.trainables.runtime.tensor_files import load, save
+from gensweep.trainables.entry.kinds import find_parts
+from gensweep.trainables.entry.runnable import ClassTask
+from gensweep.trainables.entry.source import with_parts
+from gensweep.trainables.run.tensor_files import load, save
 from gensweep.trainables.task import Metrics, Missing, Task
 
 

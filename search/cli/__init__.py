@@ -14,7 +14,7 @@ log = logging.getLogger("gensweep")
 
 def show_debug_log() -> None:
     """For `--debug`. Only gensweep's own logger is touched, so a task's logging stays its own."""
-    from gensweep.trainables.runtime.helper_process import LOG_FORMAT
+    from gensweep.trainables.workers.helper_process import LOG_FORMAT
 
     handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter(LOG_FORMAT))

@@ -9,7 +9,7 @@ from gensweep.search.questions.registry import StoredHistory
 from gensweep.search.results.status import state_of
 from gensweep.search.store.database import Store
 from gensweep.search.terminal import print_line, print_table
-from gensweep.trainables.loading.kinds import BUILT_IN, find_task, registered_tasks
+from gensweep.trainables.entry.kinds import BUILT_IN, find_task, registered_tasks
 from gensweep.trainables.parameter_table import parameter_table
 from gensweep.trainables.task import TIME_METRICS
 

@@ -34,14 +34,14 @@ def stored_sweeps(context: typer.Context, incomplete: str) -> list[str]:
 
 
 def tasks(incomplete: str) -> list[str]:
-    from gensweep.trainables.loading.kinds import BUILT_IN, registered_tasks
+    from gensweep.trainables.entry.kinds import BUILT_IN, registered_tasks
 
     return _starting([*BUILT_IN, *registered_tasks()], incomplete)
 
 
 def _parameters(task: object) -> list[str]:
     """Return a built-in task's parameters. A user's code is not run for a press of Tab."""
-    from gensweep.trainables.loading.kinds import BUILT_IN
+    from gensweep.trainables.entry.kinds import BUILT_IN
 
     return (
         [*BUILT_IN[task].outline().config_class.model_fields]

@@ -10,8 +10,7 @@ from gensweep.data.cache import store_folder
 from gensweep.search.definition.ranges import Choice, Range
 from gensweep.search.planning.files.sweep_files import load_plan
 from gensweep.search.planning.plan import Plan
-from gensweep.search.planning.reconcile import StartOptions
-from gensweep.search.planning.stored_values import plan_for_store
+from gensweep.search.planning.reconcile import StartOptions, check_against_store
 from gensweep.search.results.preview import Preview, preview
 from gensweep.search.store.measurements import measured_in
 from gensweep.search.terminal import print_line, say
@@ -19,7 +18,7 @@ from gensweep.search.terminal import print_line, say
 
 def dry_run(sweep: str, settings: Sequence[str], store: Path | None, options: StartOptions) -> None:
     plan = load_plan(sweep, settings, partial(measured_in, store_folder(store)))
-    plan = plan_for_store(plan, store_folder(store), options)
+    check_against_store(plan, store_folder(store), options)
     spec, found = plan.spec, preview(plan, store_folder(store), options)
     for warning in plan.warnings:
         say(f"Warning: {warning}")
@@ -31,7 +30,7 @@ def dry_run(sweep: str, settings: Sequence[str], store: Path | None, options: St
         print_line(f"{label}:{preset} {format_params(task.fixed)}".rstrip())
         for name, allowed in task.ranges().items():
             print_line(f"  {name} ({_type_of(allowed)}): {allowed}")
-        for line in task.describe_data(task.example()):
+        for line in (*task.describe_data(task.example()), *task.remarks()):
             print_line(f"  {line}")
     if skipped := plan.design.skipped:
         print_line(f"{len(skipped)} impossible combination(s) will be skipped: {skipped[0]}")

@@ -4,8 +4,6 @@ import json
 import os
 import re
 import shlex
-import subprocess
-import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,8 +15,8 @@ from gensweep.search.cli.hints import print_next
 from gensweep.search.definition.spec import SWEEP_NAME
 from gensweep.search.planning.schema import sweep_schema
 from gensweep.search.terminal import print_line, say
-from gensweep.trainables.runtime import startup
-from gensweep.trainables.runtime.commands.environment import interpreter
+from gensweep.trainables.run.probe import ANSWER, probe
+from gensweep.trainables.startup import options as startup_options
 
 _SCHEMA_FILE = ".gensweep.schema.json"
 _SECONDS = 60
@@ -55,7 +53,7 @@ def write_sweep_file(script: Path, out: Path) -> None:
     if out.exists() or not out.parent.is_dir():
         problem = "exists" if out.exists() else "lies in no folder that exists"
         raise InputError(f"--out: {out} {problem}. Name a new file.")
-    kind, options = _options_of(script)
+    kind, options = _options_of(script, out.parent)
     place = os.path.relpath(script, out.parent)
     out.write_text("\n".join([*_lines(place, kind, options), ""]), "utf-8")
     if not (schema := out.with_name(_SCHEMA_FILE)).exists():
@@ -74,33 +72,26 @@ def write_sweep_file(script: Path, out: Path) -> None:
     print_next(steps, None)
 
 
-def _options_of(script: Path) -> tuple[str, list[_Option]]:
-    """Return `argparse` or `hydra` with the script's options, or nothing for another program."""
+def _options_of(script: Path, home: Path) -> tuple[str, list[_Option]]:
+    """Return `argparse` or `hydra` with the script's options, or nothing for another program.
+
+    The script is started in a copy of `home`, as its runs will be.
+    """
     # A script that has no parser would train if it were started.
     if script.suffix != ".py" or not _PARSERS.search(read_text(script)):
         return "", []
-    probe = Path(startup.__file__).with_name("gensweep_options.py")
-    with tempfile.TemporaryDirectory() as folder:
-        answer = Path(folder, "options.json")
-        command = [interpreter("python", os.environ), "-B", str(probe), str(answer), str(script)]
-        settings = os.environ | {"WANDB_MODE": "disabled", "PYTHONSAFEPATH": ""}
-        try:
-            said = subprocess.run(
-                command,
-                env=settings,
-                input="",
-                capture_output=True,
-                text=True,
-                errors="replace",
-                timeout=_SECONDS,
-            ).stderr
-        except subprocess.TimeoutExpired:
-            said = f"It had read no option after {_SECONDS} s."
-        if answer.exists():
-            found = json.loads(answer.read_bytes())
-            return found["kind"], [_Option(**option) for option in found["options"]]
+    words = ["python", "-B", startup_options.__file__, ANSWER, str(script.resolve())]
+    probed = probe(words, home.resolve(), _SECONDS)
+    if probed.refusal:
+        say(f"Warning: the sweep will stop, for this reason. {probed.refusal}")
+    if probed.answer:
+        found = json.loads(probed.answer)
+        return found["kind"], [_Option(**option) for option in found["options"]]
     say(f"Warning: the options of {script} could not be read, so the file is a template.")
-    say(f"  {last_line(said) or 'It ended without reading any.'}")
+    if probed.code is None:
+        say(f"  It had read no option after {_SECONDS} s.")
+    elif not probed.refusal:
+        say(f"  {last_line(probed.output) if probed.code else 'It ended without reading any.'}")
     return "", []
 
 

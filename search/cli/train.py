@@ -22,10 +22,10 @@ from gensweep.search.definition.warnings import likely_mistakes
 from gensweep.search.planning.files.overrides import parse_setting
 from gensweep.search.terminal import print_table, say
 from gensweep.trainables import Missing
-from gensweep.trainables.loading.kinds import find_task
-from gensweep.trainables.runtime import process
-from gensweep.trainables.runtime.records import RunOrder
-from gensweep.trainables.runtime.run import Run
+from gensweep.trainables.entry.kinds import find_task
+from gensweep.trainables.run import process
+from gensweep.trainables.run.records import RunOrder
+from gensweep.trainables.run.training import Training
 from gensweep.trainables.training import cards
 
 _CURVE_METRICS = 4
@@ -80,7 +80,7 @@ def train(
     with _output_to_stderr():
         plan, config = _prepare(task, preset, settings, store)
         source = plan.source.for_run(config.params)
-        run = Run(RunOrder(source, config.params, seed, gpu=_share_of_a_card()), say)
+        run = Training(RunOrder(source, config.params, seed, gpu=_share_of_a_card()), say)
         while not (outcome := (progress := run.advance()).outcome):
             for step, _, metrics in progress.points[-1:]:
                 usual = {n: v for n, v in metrics.items() if n.endswith(("loss", "/accuracy"))}

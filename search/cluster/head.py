@@ -3,7 +3,6 @@
 import base64
 import io
 import os
-import pickle
 import sys
 import zipfile
 from contextlib import redirect_stdout, suppress
@@ -15,7 +14,7 @@ from gensweep.data.errors import GensweepError, InputError
 from gensweep.data.files import write_atomically
 from gensweep.search import terminal
 from gensweep.search.cluster import protocol
-from gensweep.search.cluster.parcel import repack, unpack
+from gensweep.search.cluster.parcel import repack, unpack, unpack_measurement
 from gensweep.search.execution.doctor import check_nodes
 from gensweep.search.execution.follow_up import run_follow_up
 from gensweep.search.execution.loop import run_sweep
@@ -23,8 +22,7 @@ from gensweep.search.execution.measure import measure_runs, print_measured
 from gensweep.search.execution.options import ExecutionOptions
 from gensweep.search.execution.signals import Interrupted
 from gensweep.search.planning.plan import Plan
-from gensweep.search.planning.reconcile import StartOptions, open_sweep
-from gensweep.search.planning.stored_values import plan_for_store
+from gensweep.search.planning.reconcile import StartOptions, check_against_store, open_sweep
 from gensweep.search.questions.confirm.question import Confirm
 from gensweep.search.questions.registry import read_history
 from gensweep.search.results.output import print_output
@@ -56,8 +54,9 @@ def _run(request: dict[str, Any], folder: Path) -> int:
     name, parcel = plan.spec.name, repack(Path.cwd())
     with Store(folder, write=True) as store, store.lock_sweep(name):
         # Now, while the user still waits to hear whether it is accepted.
-        plan = plan_for_store(plan, folder, options)
+        check_against_store(plan, folder, options)
         sweep = open_sweep(store, plan, options)[0].sweep
+        store.parcel_file(sweep.uid).parent.mkdir(0o700, parents=True, exist_ok=True)
         write_atomically(store.parcel_file(sweep.uid), parcel)
     _answer(result=None)
     show = partial(print_summary, name, folder)
@@ -67,7 +66,8 @@ def _run(request: dict[str, Any], folder: Path) -> int:
 
 def _sent_again(folder: Path) -> Plan:
     """The sweep as it was submitted. Its data files now lie in this job's folder."""
-    plan = plan_for_store(unpack(Path.cwd()), folder, StartOptions())
+    plan = unpack(Path.cwd())
+    check_against_store(plan, folder, StartOptions())
     with Store(folder, write=True) as store, store.lock_sweep(plan.spec.name):
         open_sweep(store, plan, StartOptions())
     _answer(result=None)
@@ -81,7 +81,7 @@ def _confirm(request: dict[str, Any], folder: Path) -> int:
 
 
 def _measure(request: dict[str, Any], folder: Path) -> int:
-    plan, function = _sent_again(folder), pickle.loads(Path(protocol.MEASUREMENT_FILE).read_bytes())
+    plan, function = _sent_again(folder), unpack_measurement(Path.cwd())
     tally = measure_runs(plan.spec.name, function, folder, ExecutionOptions(), plan.tasks)
     return 0 if print_measured(tally, read_history(plan.spec.name, folder)) else 1
 

@@ -11,23 +11,32 @@ from typing import Any
 
 from gensweep.analysis.text import file_size
 from gensweep.data.errors import InputError, first_few
+from gensweep.data.files import digest
 from gensweep.search.cluster.protocol import MEASUREMENT_FILE, SWEEP_FILE, build
 from gensweep.search.definition.task_plan import TaskPlan
 from gensweep.search.planning.plan import Plan
 from gensweep.search.terminal import say
-from gensweep.trainables.loading import by_value, snapshots
-from gensweep.trainables.loading.command_task import CommandTask
-from gensweep.trainables.loading.data_files import map_paths
-from gensweep.trainables.loading.project import Project
-from gensweep.trainables.loading.source import TaskSource
-from gensweep.trainables.runtime.outside_reads import is_under
+from gensweep.trainables.entry import by_value
+from gensweep.trainables.entry.data_files import map_paths
+from gensweep.trainables.entry.source import TaskSource
+from gensweep.trainables.observing.places import is_under, prefixes
+from gensweep.trainables.project.copy import Copy
+from gensweep.trainables.project.scan import Limits
+from gensweep.trainables.project.scratch import Scratch
+from gensweep.trainables.project.snapshot import Project
+from gensweep.trainables.project.tree import Tree
 
-_PROJECT_FILE = "gensweep-project.bin"
+_LIMITS = Limits(size=60_000_000, entries_above=0, size_above=0)
 MAX_BYTES = 100_000_000  # Ray takes no more than 100 MiB
 
 
-def pack(plan: Plan, *, data_in_place: bool) -> bytes:
-    """With `data_in_place`, data files are not sent: every node has them at the same paths."""
+def pack(plan: Plan, *, data_in_place: bool, is_for_the_store: bool = False) -> bytes:
+    """Return the zip file.
+
+    With `data_in_place`, data files are not sent: every node has them at the same paths. A file
+    that is to lie in the store only has links to the project's private files.
+    """
+    limits = replace(_LIMITS, copies_private_files=not is_for_the_store)
     homes = {} if data_in_place else {**_data_homes(plan), **_input_homes(plan)}
     files = {
         str(Path(home, file.relative_to(path))): file
@@ -37,14 +46,13 @@ def pack(plan: Plan, *, data_in_place: bool) -> bytes:
     }
     tasks = [_section(task, homes) for task in plan.tasks.values()]
     for section in tasks:
-        if isinstance(command := section["source"].target, CommandTask):
-            sent = command.for_a_cluster()
-            section["source"] = replace(section["source"], target=sent)
-            files[_PROJECT_FILE] = sent.project.contents
-            if not data_in_place:
-                _tell_what_is_sent(sent.project, plan)
+        for key in ("source", "space_function"):
+            if section[key]:
+                section[key] = _sent(section[key], limits, files)
+                if section[key].project and not data_in_place:
+                    _tell_what_is_sent(section[key].project, plan)
     keys = {**plan.spec.as_written(), **plan.question.as_written(), "tasks": tasks}
-    sweep = pickle.dumps({**keys, "commit": plan.commit, "recipe_settings": plan.recipe_settings})
+    sweep = pickle.dumps({**keys, "commit": plan.commit})
     if (size := len(sweep) + sum(file.stat().st_size for file in files.values())) > MAX_BYTES:
         raise InputError(
             f"The sweep and its data ({', '.join(homes) or 'no files'}) come to "
@@ -59,11 +67,40 @@ def pack(plan: Plan, *, data_in_place: bool) -> bytes:
     return buffer.getvalue()
 
 
+def _sent(source: TaskSource, limits: Limits, files: dict[str, Path]) -> TaskSource:
+    """Return the source with a snapshot that fits in a job, and add its contents to `files`."""
+    if source.project is None:
+        return source
+    project = source.project.within(limits)
+    files |= {_contents_name(tree): tree.contents for tree in project.trees}
+    return source.with_project(project)
+
+
+def _received(source: TaskSource, folder: Path) -> TaskSource:
+    """Return a source that was sent, so that this process loads its code from the snapshot."""
+    if source.project is None:
+        return source
+    project = source.project
+    project = project.with_contents([folder / _contents_name(tree) for tree in project.trees])
+    if not project.code_folders:
+        return source.with_project(project)
+    scratch = Scratch()
+    scratch.keep_as_long_as(Scratch)  # its modules may be imported until the process ends
+    copy = Copy(project, scratch.path)
+    copy.build({})
+    return source.with_project(project).located_by(copy.twin_of)
+
+
+def _contents_name(tree: Tree) -> str:
+    return f"gensweep-project-{digest(str(tree.contents))}.bin"
+
+
 def _tell_what_is_sent(project: Project, plan: Plan) -> None:
-    size = file_size(project.contents.stat().st_size)
-    say(f"Sending {project.root} ({size}), and nothing above it but the sweep's `inputs`.")
-    names = (project.name_of(key) for key in project.linked())
-    if left := [n for n in names if not is_under(n, [i.rstrip("/") for i in plan.spec.inputs])]:
+    size = file_size(sum(tree.contents.stat().st_size for tree in project.trees))
+    roots = " and ".join(str(tree.root) for tree in project.trees)
+    say(f"Sending {roots} ({size}), and nothing above it but the sweep's `inputs`.")
+    left = [n for n in project.linked_names() if not is_under(n, prefixes(plan.spec.inputs))]
+    if left:
         say(f"Warning: these are too large to send, so runs will lack them: {first_few(left)}.")
 
 
@@ -102,11 +139,18 @@ def _section(task: TaskPlan, homes: Mapping[str, str]) -> dict[str, Any]:
         if name in section["space"]:
             allowed = section["space"][name]
             allowed["values"] = moved(allowed["values"])
-    function = by_value.pack(task.space.definition) if callable(task.space.definition) else None
-    by_code = function or isinstance(task.source.target, bytes)
+    function = _space_function(task.space.definition) if callable(task.space.definition) else None
+    by_code = function or task.source.is_pickled
     python = python_version() if by_code else None
     source = replace(task.source, inputs=moved(task.source.inputs))
     return {"source": source, "section": section, "space_function": function, "python": python}
+
+
+def _space_function(function: Any) -> TaskSource:
+    """Return it as a pickle, with the project of any module of the user's that it names."""
+    packed = by_value.pack(function)
+    source = TaskSource("space", None, packed.pickled, packed.digest, roots=packed.roots)
+    return source.in_project(Path.cwd(), (), ()) if packed.roots else source
 
 
 def python_version() -> str:
@@ -127,18 +171,12 @@ def unpack(folder: Path) -> Plan:
                 f"{python_version()}. Use the same, or a YAML sweep that names its task as "
                 "file.py:object."
             )
-        if function := task["space_function"]:
-            snapshots.serve(function.files)
-            task["section"]["space"] = pickle.loads(function.pickled)
-        source = task["source"]
-        if isinstance(command := source.target, CommandTask):
-            project = command.project.with_contents(folder / _PROJECT_FILE)
-            source = replace(source, target=replace(command, project=project))
-        tasks[source] = task["section"]
-    commit, recipe_settings = keys.pop("commit"), keys.pop("recipe_settings", None)
+        if task["space_function"]:
+            task["section"]["space"] = _received(task["space_function"], folder).load_object()
+        tasks[_received(task["source"], folder)] = task["section"]
+    commit = keys.pop("commit")
     plan = Plan({**keys, "tasks": tasks}, folder, measured=None)
     plan.commit = commit  # of the code as it was sent
-    plan.recipe_settings = recipe_settings
     return plan
 
 
@@ -153,6 +191,15 @@ def repack(folder: Path) -> bytes:
 
 
 def with_measurement(parcel: bytes, function: TaskSource) -> bytes:
-    with zipfile.ZipFile(buffer := io.BytesIO(parcel), "a") as archive:
-        archive.writestr(MEASUREMENT_FILE, pickle.dumps(function))
+    """Return the zip file with a measuring function, and the project that it runs in."""
+    buffer, files = io.BytesIO(parcel), dict[str, Path]()
+    sent = _sent(function.in_project(Path.cwd(), (), ()), _LIMITS, files)
+    with zipfile.ZipFile(buffer, "a", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
+        archive.writestr(MEASUREMENT_FILE, pickle.dumps(sent))
+        for name, file in files.items():
+            archive.write(file, name)
     return buffer.getvalue()
+
+
+def unpack_measurement(folder: Path) -> TaskSource:
+    return _received(pickle.loads((folder / MEASUREMENT_FILE).read_bytes()), folder)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from gensweep.data.errors import GensweepError, InputError, last_line
 from gensweep.search.ports import HOST, free_port, wait_for_port
-from gensweep.trainables.runtime.helper_process import HelperProcess
+from gensweep.trainables.workers.helper_process import HelperProcess
 
 JOBS_PORT = 8265
 

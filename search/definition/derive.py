@@ -9,7 +9,7 @@ from pydantic import Field, field_validator, model_validator
 
 from gensweep.analysis.conditions import parse_constraint
 from gensweep.search.definition.settings import Settings
-from gensweep.trainables.runtime.records import CurvePoint
+from gensweep.trainables.metrics.curve import CurvePoint
 
 
 class Underived(NamedTuple):

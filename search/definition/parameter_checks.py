@@ -20,8 +20,8 @@ from gensweep.search.definition.ranges import (
 )
 from gensweep.search.definition.space import Space
 from gensweep.trainables.config import TaskConfig
-from gensweep.trainables.loading import data_files
-from gensweep.trainables.loading.kinds import locate
+from gensweep.trainables.entry import data_files
+from gensweep.trainables.entry.kinds import locate
 from gensweep.trainables.refusals import reason
 
 

@@ -31,8 +31,8 @@ from gensweep.search.definition.settings import (
     Settings,
     TaskSection,
 )
+from gensweep.trainables.metrics.patterns import compile_pattern
 from gensweep.trainables.refusals import explain
-from gensweep.trainables.runtime.readers.patterns import compile_pattern
 
 Model = TypeVar("Model", bound=BaseModel)
 SWEEP_NAME = re.compile(r"\w[\w.\- ]{0,99}")
@@ -47,9 +47,12 @@ class SharedKeys(Settings):
     """What the sweep asks; shown by `gensweep list` and in MLflow."""
     inputs: list[str] = Field(default_factory=list)
     """Further files or folders that the task reads. Their content is part of a run's identity.
-    For a `command`, `!name` hides a file or empties a folder."""
+    `!name` hides a file from the runs, or empties a folder."""
     shared: list[str] = Field(default_factory=list)
-    """For a `command`: folders that all its runs may write to, such as a download cache."""
+    """Folders that all runs may write to, such as a download cache."""
+    observe: Literal["tracer", "python"] = "tracer"
+    """`python` has runs observed by Python's audit hook alone, for programs that cannot be
+    traced. It sees less, so no other sweep reuses those runs."""
     derive: dict[str, Derivation] = Field(default_factory=dict, max_length=100)
     """Further metrics, each computed from a run's curves, as in `{best: {max: val/accuracy}}`."""
     objective: Objective = Field(default_factory=dict)
@@ -172,6 +175,11 @@ class SharedKeys(Settings):
     def is_limited(self) -> bool:
         """Whether `configs` or a `budget` would end a search."""
         return self.configs is not None or self.budget != Budget()
+
+    @property
+    def hidden(self) -> list[str]:
+        """The patterns for what no run sees."""
+        return [name[1:].rstrip("/") for name in self.inputs if name.startswith("!")]
 
     def is_set(self, key: str) -> bool:
         """Return whether a key has another value than its default."""

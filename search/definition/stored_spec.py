@@ -5,8 +5,7 @@ from typing import Any, Self
 from pydantic import BaseModel, ConfigDict, Field
 
 from gensweep.search.definition.spec import SharedKeys
-from gensweep.trainables.loading.kinds import BUILT_IN
-from gensweep.trainables.loading.runnable import Runnable
+from gensweep.trainables.entry.runnable import Runnable
 from gensweep.trainables.task import TIME_METRICS
 
 
@@ -42,20 +41,12 @@ class StoredTask(BaseModel):
     preset: str = ""
     fixed: dict[str, Any] = {}
     space: dict[str, dict[str, Any]] = {}
-    kept: dict[str, Any] = {}
-    """The values that the sweep was stored with, of parameters whose defaults have changed."""
     inputs: dict[str, str] = {}
     parts: list[tuple[str, str, str, str | None]] = []
     """For each plugin: its parameter, the value that names it, its reference and its folder."""
     files: dict[str, str] = {}
-    about: TaskInfo | None = None
-    """It is None in stores of format 1."""
+    about: TaskInfo = TaskInfo()
     metric_ranges: dict[str, tuple[float, float] | None] = {}
-
-    def info(self) -> TaskInfo:
-        if self.about is None and isinstance(self.reference, str) and self.reference in BUILT_IN:
-            return TaskInfo.of(BUILT_IN[self.reference].outline())
-        return self.about or TaskInfo()
 
 
 class StoredSpec(SharedKeys):

@@ -1,9 +1,10 @@
 """One task of a sweep: its checked values, and the config that a point of its space means."""
 
 import difflib
+import os
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -28,11 +29,13 @@ from gensweep.search.definition.ranges import (
 from gensweep.search.definition.settings import TaskSection
 from gensweep.search.definition.space import Sample, Space
 from gensweep.trainables.config import TaskConfig
-from gensweep.trainables.loading import data_files, fingerprints
-from gensweep.trainables.loading.data_files import DataSeal
-from gensweep.trainables.loading.fingerprints import Reads
-from gensweep.trainables.loading.kinds import find_parts, locate
-from gensweep.trainables.loading.source import TaskSource
+from gensweep.trainables.entry import data_files
+from gensweep.trainables.entry.data_files import DataDigest
+from gensweep.trainables.entry.kinds import find_parts, locate
+from gensweep.trainables.entry.source import TaskSource
+from gensweep.trainables.observing.fingerprints import Reads
+from gensweep.trainables.observing.inputs import Inputs
+from gensweep.trainables.project.private import is_private
 from gensweep.trainables.refusals import check_preset
 from gensweep.trainables.task import TIME_METRICS
 
@@ -49,20 +52,24 @@ class TaskPlan:
     prefix: str = ""  # of its keys in the sweep file, for messages
     added: AddedSpace = field(default_factory=AddedSpace)
     measured: Collection[str] | None = ()  # see `Plan`
-    kept: Mapping[str, Any] = field(default_factory=dict)  # stored values, in place of defaults
     derived: Mapping[str, Derivation] = field(default_factory=dict)
+    hidden: Sequence[str] = ()
+    shared: Sequence[str] = ()
 
     def __post_init__(self) -> None:
-        self._seals: dict[tuple[tuple[str, Path], ...], DataSeal] = {}
+        self._data: dict[tuple[tuple[str, Path], ...], DataDigest] = {}
         self.label = self.source.label
         self.warnings: list[str] = []
         self.runnable = self.source.outline()
         self._find_parts()
-        self.fingerprint = cache(self.runnable.fingerprint)
+        self.source = self.source.in_project(self.folder, self.hidden, self.shared)
+        self.project = self.source.project
+        self.current = Inputs(self.project, dict(os.environ)) if self.project else None
+        """What a new run would read."""
         places = {
             name: locate(Path(path), self.folder) for name, path in self.source.inputs.items()
         }
-        self.inputs = data_files.seal_inputs(places) if places else None
+        self.inputs = data_files.digest_inputs(places) if places else None
         self.config_class: type[TaskConfig] = self.runnable.config_class
         self.is_untyped = not self.runnable.is_typed
         self.version = Version.of(self.source, self.runnable.version)
@@ -114,13 +121,6 @@ class TaskPlan:
                 given.pop(name, None)
         try:
             config = self.config_class.build(preset, **given)
-            kept = {name: value for name, value in self.kept.items() if name not in given}
-            if kept:
-                values = {**config.parameters(), **kept}
-                unused = self.config_class.unused(values)
-                config = self.config_class.build(
-                    preset, **{n: v for n, v in {**kept, **given}.items() if n not in unused}
-                )
         except InputError as error:
             raise ImpossibleError(str(error)) from None
         self.runnable.check(config.parameters())
@@ -147,28 +147,38 @@ class TaskPlan:
 
     def data_digest(self, config: TaskConfig) -> str | None:
         """Of all that a config reads: its data files, the `inputs`, and its parts' code."""
-        sealed, parts = self.seal(config), self.source.for_run(config.parameters()).parts
-        data = sealed.digest if sealed else None
+        planned, parts = self.data_of(config), self.source.for_run(config.parameters()).parts
+        data = planned.digest if planned else None
         more = [parts[key].code for key in sorted(parts)]
         more += [self.inputs.digest] if self.inputs else []
         return digest([data, more]) if more else data
 
     def changed_reads(self, reads: Reads) -> list[str]:
         """Return the names of what a run read that a new run would find otherwise."""
-        return fingerprints.changed(reads, self.fingerprint)
+        return self.current.changed(reads) if self.current else []
 
     def code_files(self) -> dict[str, bytes]:
-        """Return the text of each module that identifies a function or a class, by its path."""
+        """Return the text of the file that defines a function or a class, by its path."""
         return {source.path: source.text.encode() for source in self.source.files.values()}
 
-    def seal(self, config: TaskConfig) -> DataSeal | None:
+    def public_code_files(self) -> dict[str, bytes]:
+        """Return those of `code_files` that may be kept and shown."""
+        return {
+            path: text for path, text in self.code_files().items() if not is_private(Path(path))
+        }
+
+    def remarks(self) -> list[str]:
+        """Return what the user should hear once, before its runs start."""
+        return list(self.project.remarks()) if self.project else []
+
+    def data_of(self, config: TaskConfig) -> DataDigest | None:
         """Of the config's data files, if it has any. Each set of files is read once."""
         paths = tuple(data_files.data_paths(config).items())
         if not paths:
             return None
-        if paths not in self._seals:
-            self._seals[paths] = data_files.seal(self.runnable.task_class(), config)
-        return self._seals[paths]
+        if paths not in self._data:
+            self._data[paths] = data_files.digest_data(self.runnable.task_class(), config)
+        return self._data[paths]
 
     def stored_config(self, params: Mapping[str, Any]) -> TaskConfig | None:
         """The config that stored values mean today; None if the task now refuses them."""

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 from gensweep.search.definition.ranges import Choice, Int, Range
 from gensweep.search.definition.task_plan import TaskPlan
-from gensweep.trainables.loading.command_task import CommandTask
 
 _OTHER_TOOLS_RANGE = re.compile(
     r"\s*(tune\.|hp\.|tag\(\w+, *)?(interval|range|choice|q?(log_?)?uniform|q?(log)?randint)\(.*\)"
@@ -26,23 +25,11 @@ def likely_mistakes(task: TaskPlan) -> Iterator[str]:
             yield f"{task.prefix}space.{name} {mistake}"
 
 
-def command_mistakes(task: TaskPlan, *, has_seeds: bool) -> Iterator[str]:
-    """Yield a warning for each way in which a script may not get its seed or its parameters."""
-    if not isinstance(script := task.runnable, CommandTask):
-        return
-    is_told = "seed" in script.line.placeholders or script.mentions("GENSWEEP_SEED")
-    if not is_told and has_seeds:
-        yield (
-            "command: it has no {seed}, so if the script seeds itself, all seeds are one and the "
-            "same run. Add it, as in `--seed {seed}`."
-        )
+def mistakes_in_passing(task: TaskPlan, *, has_seeds: bool) -> Iterator[str]:
+    """Yield a warning for each way in which a run may not get its seed or its parameters."""
     values = [*task.fixed.values()]
     values += [v for r in task.ranges().values() if isinstance(r, Choice) for v in r.values]
-    if script.line.style in ("flags", "args") and any(isinstance(value, bool) for value in values):
-        if script.mentions(r"type\s*=\s*bool\b"):
-            yield "command: argparse's type=bool reads --name=False as true. Use store_true."
-        if script.mentions("store_true"):
-            yield "command: store_true takes no --name=True. Add the word {*switches} to it."
+    return task.runnable.mistakes(values, has_seeds=has_seeds)
 
 
 def _range_mistake(allowed: Range, *, untyped: bool) -> str | None:

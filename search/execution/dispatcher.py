@@ -1,6 +1,7 @@
 """Between some work and an executor: places each run, and retries those that meet a mishap."""
 
 import logging
+import time
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from gensweep.search.scheduling.pruner import RunId
 from gensweep.search.store.opening import unusable
 from gensweep.search.store.records import RunRecord
 from gensweep.search.terminal import say
-from gensweep.trainables.runtime.records import (
+from gensweep.trainables.run.records import (
     Outcome,
     Progress,
     RunEvent,
@@ -57,6 +58,7 @@ class Dispatcher:
         self._flights: dict[str, _Flight] = {}
         self._retries: dict[RunId, _Attempts] = {}
         self._capacity = Capacity(())
+        self._began_ns = time.time_ns()
 
     @property
     def busy(self) -> bool:
@@ -114,7 +116,7 @@ class Dispatcher:
             request = placement.choose(spec.resources, task.gpu_memory(config), self._capacity)
             if request is None:
                 return False
-            attempts = _Attempts(request, _MOST_HALVINGS * task.runnable.is_typed)
+            attempts = _Attempts(request, _MOST_HALVINGS if task.runnable.is_typed else 0)
         order = RunOrder(
             task.source.for_run(stored.params),
             stored.params,
@@ -122,8 +124,11 @@ class Dispatcher:
             attempts.request.cpu,
             attempts.request.gpu,
             attempts.request.halvings,
-            data=task.seal(config),
+            data=task.data_of(config),
             inputs=task.inputs,
+            observer=spec.observe,
+            salt=self._work.salt,
+            sweep_began_ns=self._began_ns,
         )
         run, order = self._work.begin(run_id, order)
         self._flights[run.uid] = _Flight(run, attempts)

@@ -10,7 +10,8 @@ from typing import Any
 from gensweep.data.errors import last_line
 from gensweep.trainables import checkup
 from gensweep.trainables.checkup import Finding
-from gensweep.trainables.runtime.helper_process import describe_exit, python_command
+from gensweep.trainables.run.failures import describe_exit
+from gensweep.trainables.workers.helper_process import python_command
 
 _SECONDS = 180  # a first time compiles kernels
 

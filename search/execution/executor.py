@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar, Self
 
-from gensweep.trainables.runtime.records import RunEvent, RunOrder
+from gensweep.trainables.run.records import RunEvent, RunOrder
 
 
 @dataclass(frozen=True)

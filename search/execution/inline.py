@@ -10,10 +10,9 @@ from pathlib import Path
 from gensweep.data.cache import cache_folder
 from gensweep.search.execution.executor import Capacity, Executor, NodeKind
 from gensweep.search.terminal import say
-from gensweep.trainables.loading import snapshots
-from gensweep.trainables.runtime import process
-from gensweep.trainables.runtime.records import RunEvent, RunOrder
-from gensweep.trainables.runtime.run import Run
+from gensweep.trainables.run import process
+from gensweep.trainables.run.records import RunEvent, RunOrder
+from gensweep.trainables.run.run import Run
 from gensweep.trainables.training.cards import size_seen_by_torch
 
 
@@ -48,7 +47,6 @@ class InlineExecutor(Executor):
                 "Warning: timeout_minutes has no effect inline, where a run may wait in a debugger."
             )
         self._undo.enter_context(process.left_as_found())
-        self._undo.enter_context(snapshots.imported_afresh(order.task.files))
         run = Run(
             replace(order, cache=str(cache_folder(self.store)), variables=dict(os.environ)), say
         )

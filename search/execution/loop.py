@@ -15,10 +15,10 @@ from gensweep.search.execution.progress import ProgressView
 from gensweep.search.execution.signals import HeldSignals, Interrupted
 from gensweep.search.execution.training import Training
 from gensweep.search.planning.plan import Plan
-from gensweep.search.planning.reconcile import StartOptions, open_sweep
-from gensweep.search.planning.stored_values import plan_for_store
+from gensweep.search.planning.reconcile import StartOptions, check_against_store, open_sweep
 from gensweep.search.questions.question import Tasks
 from gensweep.search.scheduling.scheduler import Scheduler
+from gensweep.search.store.cleaning import left_by_kills
 from gensweep.search.store.database import Store
 from gensweep.search.store.records import SweepState
 from gensweep.search.store.reuse import RunCache
@@ -45,11 +45,12 @@ def run_sweep(
     """
     with Store(folder, write=True) as store, store.lock_sweep(plan.spec.name):
         store.check_whole()
-        plan = plan_for_store(plan, folder, options)
+        check_against_store(plan, folder, options)
         ledger, kept = open_sweep(store, plan, options)
+        left_by_kills(store, ledger.all_runs()).remove(store)
         for warning in plan.warnings:
             say(f"Warning: {warning}")
-        for remark in (text for task in plan.tasks.values() for text in task.runnable.remarks()):
+        for remark in (text for task in plan.tasks.values() for text in task.remarks()):
             say(remark)
         if skipped := plan.design.skipped:
             say(f"Skipping {len(skipped)} impossible combination(s): {skipped[0]}")
@@ -99,7 +100,7 @@ class Loop:
                     self._set_state(state, note)
             self._tell_of_reuse()
             for task in self._training.tasks.values():
-                for remark in task.runnable.closing_remarks():
+                for remark in task.project.closing_remarks() if task.project else ():
                     say(f"Warning: {remark}")
             if not signals.received:
                 show()

@@ -1,10 +1,12 @@
 """Calling a user's function on every finished run of a sweep, and storing what it returns."""
 
+import os
 from collections import deque
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from gensweep.data.errors import InputError
+from gensweep.search.execution.consistency import Consistency
 from gensweep.search.execution.dispatcher import Dispatcher
 from gensweep.search.execution.options import ExecutionOptions
 from gensweep.search.execution.signals import HeldSignals, Interrupted
@@ -16,14 +18,15 @@ from gensweep.search.questions.registry import StoredHistory
 from gensweep.search.results.tables import print_configs
 from gensweep.search.scheduling.pruner import RunId
 from gensweep.search.store.ledger import Ledger, locked_ledger
-from gensweep.search.store.measurements import forget_other_versions, with_measurement
+from gensweep.search.store.measurements import with_measurement, without_measurements
 from gensweep.search.store.records import RunRecord
 from gensweep.search.terminal import print_line, say
 from gensweep.search.tracking.tracker import Tracker
-from gensweep.trainables.loading.function_task import takes
-from gensweep.trainables.loading.kinds import find_code, find_task
-from gensweep.trainables.loading.source import TaskSource
-from gensweep.trainables.runtime.records import Outcome, Progress, RunOrder
+from gensweep.trainables.entry.kinds import find_code, find_task
+from gensweep.trainables.entry.measurement import Measurement
+from gensweep.trainables.entry.source import TaskSource
+from gensweep.trainables.observing.inputs import Inputs
+from gensweep.trainables.run.records import Outcome, Progress, RunOrder
 from gensweep.trainables.task import TIME_METRICS
 
 _TABLE_ROWS = 30
@@ -47,10 +50,10 @@ def find_measurement(reference: object) -> TaskSource:
         if callable(reference)
         else find_code("function", str(reference), here)
     )
-    if not any(takes(function.load_object(), count) for count in (1, 2)):
+    if not Measurement(function.load_object()).is_callable:
         raise InputError(
             f"function: {function.label} must take one argument, the trained task or a script's "
-            "folder. It may take the run's curve as a second."
+            "folder. It may take the run's curve as a second, and `params` and `seed` by name."
         )
     return function
 
@@ -74,9 +77,9 @@ def measure_runs(
     execution: ExecutionOptions,
     tasks: Tasks | None = None,
 ) -> Tally:
-    """Measure each finished run that the same code has not measured yet.
+    """Measure each finished run that the same code has not measured yet, with the same inputs.
 
-    What other code of that name has measured is forgotten. Without `tasks`, they are found
+    What was measured under that name in another way is forgotten. Without `tasks`, they are found
     where the sweep last had them.
     """
     with locked_ledger(folder, name) as ledger:
@@ -97,28 +100,36 @@ class _Measuring(Work):
 
     def __init__(self, ledger: Ledger, function: TaskSource, tasks: Tasks | None) -> None:
         """Raises InputError before anything is measured."""
-        self._ledger, self._function = ledger, function
-        self._takes_curve = not takes(function.load_object(), 1)
+        self._ledger = ledger
+        self._function = function.in_project(Path.cwd(), (), _shared_folders(ledger))
+        assert self._function.project
+        self._project = self._function.project
+        self._current = Inputs(self._project, dict(os.environ))
+        self._takes_curve = Measurement(function.load_object()).takes_curve
+        self._consistency = Consistency()
         kept = {key for key, c in ledger.configs.items() if c.role != "trial" and not c.dropped}
         finished = [r for r in ledger.all_runs() if r.status == "finished" and r.key in kept]
         if not finished:
             raise InputError(f"The sweep {ledger.sweep.name!r} has no finished run. Run it first.")
-        self._waiting = deque(
-            (run.key, run.seed)
-            for run in finished
-            if run.measurements.get(function.label, {}).get("code") != function.code
-        )
+        self._waiting = deque((r.key, r.seed) for r in finished if not self._is_measured(r))
         self._total = len(self._waiting)
         self.tally = Tally(already=len(finished) - self._total)
         configs = [ledger.configs[key] for key in dict.fromkeys(key for key, _ in self._waiting)]
-        super().__init__(StoredHistory(ledger), tasks or stored_tasks(ledger.sweep.spec, configs))
+        tasks = tasks or stored_tasks(ledger.sweep.spec, configs)
+        super().__init__(StoredHistory(ledger), tasks, ledger.store.salt)
         for config in configs:
-            config_for_weights(self.tasks[config.task], config)
+            config_for_weights(self.tasks[config.task], config, ledger.runs[config.key].values())
+
+    def _is_measured(self, run: RunRecord) -> bool:
+        noted = run.measurements.get(self._function.label)
+        if noted is None or noted["code"] != self._function.code:
+            return False
+        return not self._current.changed(noted["reads"])
 
     @property
     def why_hopeless(self) -> str:
         is_hopeless = not self.tally.measured and len(self.tally.failures) >= _MOST_FAILURES
-        return "The first measurements all failed." * is_hopeless
+        return "The first measurements all failed." if is_hopeless else ""
 
     def has_next(self) -> bool:
         return bool(self._waiting)
@@ -130,10 +141,15 @@ class _Measuring(Work):
         self._waiting.appendleft(run_id)
 
     def begin(self, run_id: RunId, order: RunOrder) -> tuple[RunRecord, RunOrder]:
-        task = replace(order.task, files={**self._function.files, **order.task.files})
+        project = self._project
+        if order.task.roots and order.task.project:  # its own modules must be there too
+            project = project.with_trees_of(order.task.project)
+        task = replace(order.task.with_code_of([self._function]), project=project)
         run = self._ledger.runs[run_id[0]][run_id[1]]
         curve = self.history.points(run) if self._takes_curve else None
-        return run, replace(order, task=task, measure=self._function, curve=curve)
+        return run, replace(
+            order, task=task, measure=replace(self._function, project=None), curve=curve
+        )
 
     def interrupted(self, run: RunRecord) -> None:
         """The run stays finished, and is measured the next time."""
@@ -146,13 +162,27 @@ class _Measuring(Work):
             tally.failures.append((self.history.describe_run(run), outcome))
             return False
         metrics = {n: value for n, value in outcome.metrics.items() if n not in TIME_METRICS}
+        self._consistency.check(outcome)
+        origin = {"code": function.code, "reads": outcome.reads}
         with ledger.store.transaction():
             if not tally.measured:  # only now that the new code is known to work
-                forget_other_versions(ledger, function.label, function.code)
+                self._forget_the_outdated()
             run = ledger.runs[run.key][run.seed]
-            ledger.save_run(
-                with_measurement(run, function.label, function.code, metrics, outcome.missing)
-            )
+            ledger.save_run(with_measurement(run, function.label, origin, metrics, outcome.missing))
         tally.measured += 1
         say(f"[{tally.measured}/{self._total}] {self.history.describe_run(run)}: measured")
         return False
+
+    def _forget_the_outdated(self) -> None:
+        """No mean may mix them with the new ones."""
+        label = self._function.label
+        for run in list(self._ledger.all_runs()):
+            if label in run.measurements and not self._is_measured(run):
+                self._ledger.save_run(without_measurements(run, [label]))
+
+
+def _shared_folders(ledger: Ledger) -> list[str]:
+    """Return the sweep's `shared` folders, wherever the measurement is started."""
+    spec = ledger.sweep.spec
+    homes = {Path(task.folder or Path.cwd()) for task in spec.tasks.values()}
+    return [str(home / Path(name).expanduser()) for home in homes for name in spec.shared]

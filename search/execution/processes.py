@@ -8,8 +8,8 @@ from pathlib import Path
 
 from gensweep.data.cache import cache_folder
 from gensweep.search.execution.executor import Capacity, Executor, NodeKind
-from gensweep.trainables.runtime.records import RunEvent, RunOrder, is_last
-from gensweep.trainables.runtime.supervisor import Supervisor
+from gensweep.trainables.run.records import RunEvent, RunOrder, is_last
+from gensweep.trainables.workers.supervisor import Supervisor
 
 
 class ProcessExecutor(Executor):

@@ -15,7 +15,7 @@ from gensweep.search.questions.scores import Summary, default_display_metrics
 from gensweep.search.scheduling.scheduler import Scheduler
 from gensweep.search.store.records import RunRecord
 from gensweep.search.terminal import plain_text, say
-from gensweep.trainables.runtime.records import CurvePoint
+from gensweep.trainables.metrics.curve import CurvePoint
 
 _REDRAW_SECONDS = 0.5
 _HEARTBEAT_SECONDS = 60.0

@@ -4,10 +4,12 @@ import difflib
 import logging
 import re
 import time
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from gensweep.data.errors import GensweepError, first_few
+from gensweep.search.definition.task_plan import TaskPlan
 from gensweep.search.execution.consistency import Consistency
 from gensweep.search.execution.progress import ProgressView
 from gensweep.search.execution.work import Work
@@ -17,10 +19,11 @@ from gensweep.search.scheduling.scheduler import Scheduler
 from gensweep.search.store.derived import why_underivable
 from gensweep.search.store.records import RunRecord, RunStatus
 from gensweep.search.terminal import say
-from gensweep.trainables.loading.data_files import data_paths
-from gensweep.trainables.loading.runnable import is_code
-from gensweep.trainables.runtime import run_files
-from gensweep.trainables.runtime.records import Outcome, Progress, RunOrder
+from gensweep.trainables.entry.data_files import data_paths
+from gensweep.trainables.observing.fingerprints import Reads, is_code, is_of_content
+from gensweep.trainables.observing.notes import PYTHON, TRACER
+from gensweep.trainables.project import run_files
+from gensweep.trainables.run.records import Outcome, Progress, RunOrder
 from gensweep.trainables.task import TIME_METRICS
 
 log = logging.getLogger(__name__)
@@ -28,6 +31,11 @@ log = logging.getLogger(__name__)
 _ALIKE_CONFIGS = 5  # if this many fail in one way before any run succeeds, the rest would too
 _STEP_SAVE_SECONDS = 10.0
 _SHARE = re.compile("acc|err|rate|f1", re.IGNORECASE)
+_INCOMPLETE = "No other sweep reuses them. List under `inputs` what else they read."
+_NOT_TRACED = (
+    "Runs are not traced, so only Python's own reads and writes are seen, and not those of native "
+    f"code or other programs. {_INCOMPLETE}"
+)
 _STATUSES: Mapping[str, RunStatus] = {s: s for s in ("finished", "paused", "diverged")}
 
 
@@ -44,7 +52,7 @@ class Training(Work):
     """Records each run as it goes, so that a kill loses no more than the last few seconds."""
 
     def __init__(self, scheduler: Scheduler, tasks: Tasks, view: ProgressView) -> None:
-        super().__init__(scheduler.history, tasks)
+        super().__init__(scheduler.history, tasks, scheduler.ledger.store.salt)
         self._scheduler, self._ledger, self._view = scheduler, scheduler.ledger, view
         self._saved: dict[str, _Saved] = {}
         finished = (run for run in self.history.all_runs() if run.status == "finished")
@@ -52,7 +60,13 @@ class Training(Work):
         self._first_errors: dict[str, set[str]] = {}
         self._why_hopeless = ""
         self._has_heard = self._any_scored
-        self._consistency, self._said = Consistency(self.history), set[str]()
+        self._said = set[str]()
+        self._kept_code = set[str]()
+        self._consistency = defaultdict[str, Consistency](Consistency)  # by task
+        for run in self.history.all_runs():
+            config = self.history.configs[run.key]
+            if run.status == "finished" and not config.dropped:
+                self._consistency[config.task].add(run.reads)
 
     @property
     def why_hopeless(self) -> str:
@@ -121,22 +135,39 @@ class Training(Work):
         task, warnings = self.tasks[self.history.configs[run.key].task], list(outcome.remarks)
         if outcome.status == "finished":
             try:
-                warnings += self._consistency.check(task.label, outcome)
+                self._consistency[task.label].check(outcome)
             except GensweepError:
                 # Its checkpoint rests on the change.
                 run_files.start_afresh(self.history.files(run))
                 raise
-            for name, fingerprint in outcome.reads.items():
-                is_current = is_code(name) and task.fingerprint(name) == fingerprint
-                if is_current and (text := task.runnable.text_of(name)):
-                    self._ledger.store.keep_code(fingerprint, text)
+            self._keep_code(task, outcome.reads)
             warnings += self._percentages(outcome.metrics)
+        self._tell_of_observer(outcome.environment.get("observer"))
         if outcome.sources is not None and not self._has_heard:
             self._tell_of_sources(run, outcome.sources)
         for warning in dict.fromkeys(warnings):
             if warning not in self._said:
                 self._said.add(warning)
                 say(f"Warning: {warning}")
+
+    def _keep_code(self, task: TaskPlan, reads: Reads) -> None:
+        for name in reads.keys() - self._kept_code:
+            self._kept_code.add(name)
+            if task.current and is_code(name) and is_of_content(reads[name]):
+                text = task.current.text_of(name)
+                if text and task.current.fingerprint(name) == reads[name]:
+                    self._ledger.store.keep_code(reads[name], text)
+
+    def _tell_of_observer(self, observer: str | None) -> None:
+        if observer is None or observer in self._said:
+            return
+        self._said.add(observer)
+        if observer == TRACER:
+            self._view.tell(["Runs are traced, so all that they read and write is seen."])
+        elif observer == PYTHON:
+            self._view.tell([_NOT_TRACED])
+        else:
+            self._view.tell([f"Runs are observed by the {observer}. {_INCOMPLETE}"])
 
     def _percentages(self, metrics: Mapping[str, float]) -> Iterator[str]:
         """Yield a warning for each condition that holds what seems a percentage against a share."""
@@ -201,7 +232,7 @@ class Training(Work):
             error=outcome.error,
             environment={**outcome.environment, **({"commit": commit} if commit else {})},
             reads=outcome.reads,
-            libraries=outcome.libraries,
+            lendable=run.lendable and outcome.environment.get("observer", TRACER) == TRACER,
             dtype=outcome.dtype,
             micro_batch=outcome.micro_batch,
         )

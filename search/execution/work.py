@@ -6,14 +6,14 @@ from gensweep.search.questions.history import History
 from gensweep.search.questions.question import Tasks
 from gensweep.search.scheduling.pruner import RunId
 from gensweep.search.store.records import RunRecord
-from gensweep.trainables.runtime.records import Progress, RunOrder
+from gensweep.trainables.run.records import Progress, RunOrder
 
 
 class Work(ABC):
     """A queue of runs: those that a sweep trains, or those that `measure` visits."""
 
-    def __init__(self, history: History, tasks: Tasks) -> None:
-        self.history, self.tasks = history, tasks
+    def __init__(self, history: History, tasks: Tasks, salt: str) -> None:
+        self.history, self.tasks, self.salt = history, tasks, salt
 
     @abstractmethod
     def has_next(self) -> bool:

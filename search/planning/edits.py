@@ -7,11 +7,21 @@ from pathlib import Path
 from gensweep.data.errors import first_few
 from gensweep.data.files import digest
 from gensweep.search.definition.candidate import Candidate
-from gensweep.search.definition.identity import same_data
 from gensweep.search.definition.task_plan import TaskPlan
 from gensweep.search.store.ledger import Ledger
-from gensweep.search.store.records import ConfigRecord
-from gensweep.trainables.loading.fingerprints import ABSENT, LISTING, TREE
+from gensweep.search.store.records import ConfigRecord, RunRecord
+from gensweep.trainables.observing.fingerprints import (
+    FILES,
+    LIBRARY,
+    LINK,
+    LISTING,
+    TREE,
+    UNKNOWN,
+    VARIABLE,
+    WORKING_DIRECTORY,
+)
+from gensweep.trainables.observing.inputs import Inputs
+from gensweep.trainables.observing.notes import ABSENT
 
 _DIFF_LINES = 30
 
@@ -25,22 +35,16 @@ class Edits:
 
     def since(self, task: TaskPlan, config: ConfigRecord, candidate: Candidate | None) -> list[str]:
         """Return a line for each change. `candidate` is the config today, if the space holds it."""
-        lines = (
-            []
-            if task.version.matches(config.version, config.aliases)
-            else [self._code(task, config)]
-        )
-        if candidate and not same_data(config.data, candidate.data):
+        lines = []
+        if not task.version.matches(config.version, config.aliases):
+            lines.append(self._code(task, config))
+        if candidate and config.data != candidate.data:
             plugins = (value for _, value in task.source.for_run(config.params).parts)
             names = " or ".join(["its data files", *task.source.inputs, *plugins])
             lines.append(f"the content of {names} changed")
-        for run in self._ledger.runs[config.key].values() if candidate else ():
-            for name in task.changed_reads(run.reads) if run.status == "finished" else ():
-                if not _is_only_on_nodes(task, name):
-                    lines.append(_in_words(name, run.reads[name], task.fingerprint(name)))
-                    if name not in self._texts:
-                        before = self._ledger.store.kept_code(run.reads[name])
-                        self._texts[name] = before, task.runnable.text_of(name)
+        if candidate and task.current:
+            for run in self._ledger.runs[config.key].values():
+                lines += self._reads(task.current, run)
         return [f"{task.label}: {line}" for line in dict.fromkeys(lines)]
 
     def diff(self) -> str:
@@ -52,36 +56,57 @@ class Edits:
                 lines += difflib.unified_diff(
                     before, after, f"{name} then", f"{name} now", n=1, lineterm=""
                 )
-        more = ["..."] * (len(lines) > _DIFF_LINES)
-        return "".join(f"    {line[:120]}\n" for line in lines[:_DIFF_LINES] + more)
+        if len(lines) > _DIFF_LINES:
+            lines[_DIFF_LINES:] = ["..."]
+        return "".join(f"    {line[:120]}\n" for line in lines)
+
+    def _reads(self, current: Inputs, run: RunRecord) -> list[str]:
+        lines = []
+        for name in current.changed(run.reads) if run.status == "finished" else ():
+            then = run.reads[name]
+            now = current.fingerprint(name, then)
+            # A cluster's head cannot check what only its nodes have. New runs' reads are checked.
+            if now == ABSENT and "RAY_ADDRESS" in os.environ and not current.in_snapshot(name):
+                continue
+            lines.append(_in_words(name, then, now))
+            if name not in self._texts:
+                self._texts[name] = self._ledger.store.kept_code(then), current.text_of(name)
+        return lines
 
     def _code(self, task: TaskPlan, config: ConfigRecord) -> str:
         old, new = config.version.partition(" ")[0], task.version.text.partition(" ")[0]
         if old != new:
             return f"version {old} -> {new}"
-        if task.source.is_command:
-            return "the command or its metrics were edited"
         stored, edited = self._ledger.sweep.spec.tasks.get(task.label), []
+        public = task.public_code_files()
         for path, text in task.code_files().items():
             if stored and stored.files.get(path, digest(text)) != digest(text):
-                self._texts[path] = self._ledger.store.kept_code(stored.files[path]), text
+                before = self._ledger.store.kept_code(stored.files[path])
+                self._texts[path] = before, public.get(path)
                 edited.append(Path(path).name)
         if edited:
             return f"its code was edited: {first_few(edited)}"
-        return "its code was edited, or a value that it refers to has changed"
-
-
-def _is_only_on_nodes(task: TaskPlan, name: str) -> bool:
-    """A cluster's head cannot check such a file. Each new run's reads are checked instead."""
-    is_absent = task.fingerprint(name) == ABSENT
-    return is_absent and "RAY_ADDRESS" in os.environ and Path(name).is_absolute()
+        return task.runnable.if_edited
 
 
 def _in_words(name: str, then: str, now: str) -> str:
+    if then == UNKNOWN:
+        return f"an earlier gensweep recorded {name} in a way that cannot be checked"
+    if name.startswith(LIBRARY):
+        library = name.removeprefix(LIBRARY)
+        return f"{library} was {then}, and is {'not installed' if now == ABSENT else now} now"
+    if name.startswith(VARIABLE):
+        if ABSENT in (then, now):
+            return f"the variable {name[1:]} is {'no longer' if now == ABSENT else 'newly'} set"
+        return f"the variable {name[1:]} has another value"
+    if name.startswith(LINK):
+        return f"the link {name.removeprefix(LINK)} leads elsewhere"
+    if name == WORKING_DIRECTORY:
+        return "runs read files in the working directory, and that is another one now"
     if then == ABSENT:
         return f"{name} has appeared, and runs looked for it"
     if now == ABSENT:
-        return f"{name.removesuffix('**')} is gone"
-    if name.endswith((LISTING, TREE)):
-        return f"the files in {name.removesuffix('**')} have changed"
+        return f"{name} is gone"
+    if name.endswith((LISTING, FILES, TREE)):
+        return f"the files in {name.rstrip('*')} have changed"
     return f"{name} was edited"

@@ -14,37 +14,30 @@ from gensweep.search.definition.settings import MAX_RUNS
 from gensweep.search.definition.spec import SweepSpec
 from gensweep.search.definition.stored_spec import StoredSpec, StoredTask, TaskInfo
 from gensweep.search.definition.task_plan import TaskPlan
-from gensweep.search.definition.warnings import command_mistakes, likely_mistakes
+from gensweep.search.definition.warnings import likely_mistakes, mistakes_in_passing
 from gensweep.search.planning.commit import commit_of
 from gensweep.search.questions.designing import is_one_metric
 from gensweep.search.questions.registry import QUESTIONS, read_sweep
-from gensweep.trainables.loading.command_line import CommandLine
-from gensweep.trainables.loading.command_task import Command
-from gensweep.trainables.loading.kinds import find_task, locate
-from gensweep.trainables.loading.source import TaskSource
+from gensweep.trainables.entry.command_line import CommandLine
+from gensweep.trainables.entry.command_task import Command
+from gensweep.trainables.entry.kinds import find_task, locate
+from gensweep.trainables.entry.source import TaskSource
 
 log = logging.getLogger(__name__)
 
 
 def task_named(spec: SweepSpec, task: object) -> object:
     """Return what `find_task` is given for one of the spec's sections."""
-    hidden = [name[1:].rstrip("/") for name in spec.inputs if name.startswith("!")]
     if spec.command is None:
-        if (hidden or spec.shared) and not isinstance(task, TaskSource):
-            key, value = ("inputs", f"!{hidden[0]}") if hidden else ("shared", spec.shared[0])
-            raise InputError(
-                f"{key}: {value} has no effect, since only a `command` runs in a copy of your "
-                "folder. Remove it."
-            )
         return task
     if not isinstance(spec.command, str | list | tuple):
         raise InputError(f"command: {spec.command!r} is no command. Give text, or a list of words.")
     line = CommandLine.parse(spec.command)
-    return Command(line, spec.metrics, spec.metrics_file, hidden, spec.shared)
+    return Command(line, spec.metrics, spec.metrics_file, spec.hidden, spec.shared)
 
 
 def _with_inputs(source: TaskSource, inputs: Sequence[str], folder: Path) -> TaskSource:
-    start = Path(source.folder) if source.is_command and source.folder else folder
+    start = source.home or folder
     names = sorted({name for name in inputs if not name.startswith("!")})
     places = {name: str(locate(Path(name), start)) for name in names}
     return replace(source, inputs=source.inputs or places) if names else source
@@ -61,21 +54,12 @@ class Plan:
         keys: Mapping[str, Any],
         folder: Path,
         measured: Collection[str] | None = (),
-        kept: Mapping[str, Mapping[str, Any]] | None = None,
     ) -> None:
-        """`measured` are the metrics that `measure` has added to its runs; None if unknown.
-
-        `kept` has, by task, stored values that take the place of defaults.
-        """
+        """`measured` are the metrics that `measure` has added to its runs; None if unknown."""
         self.keys, self.folder, self.measured = keys, folder, measured
         self.spec, self.question = read_sweep(keys)
-        self.recipe_settings: Sequence[str] | None = None
-        """If it is a bundled sweep, what `--set` has changed in it."""
-        self.keys_of_format_2 = keys
-        """The keys as an earlier release read them from the same file."""
-        self.is_for_store = False
-        """Whether it already has the values that the sweep was stored with."""
-        self.tasks = self._plan_tasks(kept or {})
+        self.tasks = self._plan_tasks()
+        self._check_folders()
         check_derived(self.spec, self.tasks)
         self.design = self.question.check(self.tasks)
         self._check_goals()
@@ -98,25 +82,34 @@ class Plan:
             self.design = self.question.check(self.tasks)
             self.planned_runs = self._count_runs()
 
-    def _plan_tasks(self, kept: Mapping[str, Mapping[str, Any]]) -> dict[str, TaskPlan]:
+    def _plan_tasks(self) -> dict[str, TaskPlan]:
         spec, folder, tasks = self.spec, self.folder, dict[str, TaskPlan]()
         for task, section in spec.sections().items():
             source = _with_inputs(find_task(task_named(spec, task), folder), spec.inputs, folder)
             if source.label in tasks:
                 raise InputError(f"tasks: two tasks are called {source.label!r}. Rename one.")
-            prefix, added = f"tasks.{source.label}." * bool(spec.tasks), self.question.added_space()
             tasks[source.label] = TaskPlan(
                 source,
                 section,
                 folder,
-                prefix,
-                added,
-                self.measured,
-                kept.get(source.label, {}),
-                spec.derive,
+                prefix=f"tasks.{source.label}." if spec.tasks else "",
+                added=self.question.added_space(),
+                measured=self.measured,
+                derived=spec.derive,
+                hidden=spec.hidden,
+                shared=spec.shared,
             )
             tasks[source.label].example()  # it raises if no config is possible
         return tasks
+
+    def _check_folders(self) -> None:
+        named = [f"inputs: !{name}" for name in self.spec.hidden]
+        named += [f"shared: {name}" for name in self.spec.shared]
+        if named and not any(task.project for task in self.tasks.values()):
+            raise InputError(
+                f"{named[0]} has no effect, since only your own code runs in a copy of your "
+                "folder. Remove it."
+            )
 
     def _check_goals(self) -> None:
         spec, objective = self.spec, self.design.objective
@@ -146,7 +139,7 @@ class Plan:
         yield from task.warnings
         yield from likely_mistakes(task)
         has_seeds = len(self.spec.seeds) > 1 or self.question.seeds_vary
-        yield from command_mistakes(task, has_seeds=has_seeds)
+        yield from mistakes_in_passing(task, has_seeds=has_seeds)
         for kind in QUESTIONS:
             yield from kind.advice(self.spec, task)
 
@@ -165,7 +158,6 @@ class Plan:
                 files={path: digest(text) for path, text in task.code_files().items()},
                 about=TaskInfo.of(task.runnable),
                 metric_ranges=task.runnable.metric_ranges,
-                kept=task.kept,
                 **task.as_written(),
             )
             for label, task in self.tasks.items()

@@ -1,11 +1,15 @@
 """Bringing a stored sweep in line with the spec that it is run with now."""
 
+import json
 import logging
+import shlex
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import partial
+from pathlib import Path
+from typing import Any
 
 from gensweep.data.errors import InputError, first_few
 from gensweep.data.files import digest
@@ -19,7 +23,6 @@ from gensweep.search.store.derived import why_underivable
 from gensweep.search.store.ledger import Ledger
 from gensweep.search.store.names import set_aside
 from gensweep.search.store.records import FAILURES, ConfigRecord, SweepRecord
-from gensweep.search.terminal import say
 
 log = logging.getLogger(__name__)
 
@@ -58,15 +61,16 @@ class Comparison:
 def reconcile(plan: Plan, ledger: Ledger, *, keep_runs: bool = False) -> Comparison:
     """Return which stored configs the plan keeps. Raises InputError if it would mix unlike runs."""
     comparison, edits, taken = Comparison(), Edits(ledger), set(ledger.configs)
-    can_keep = True
+    settings: dict[str, Any] = {}  # the values with which the stored configs would go on
     for key, config in ledger.configs.items():
         if (task := plan.tasks.get(config.task)) is None:
             continue
         candidate, differences = _replay(task, config)
         changed = edits.since(task, config, candidate)
         if differences or (changed and not keep_runs):
-            comparison.clashes[key] = differences + changed
-            can_keep &= not differences
+            lines = [f"{task.label}.{n}: {old} -> {new}" for n, (old, new) in differences.items()]
+            comparison.clashes[key] = lines + changed
+            settings |= {f"{task.prefix}fixed.{n}": old for n, (old, _) in differences.items()}
         elif candidate and plan.question.role_of(config, candidate):
             is_twin = candidate.key != key and candidate.key in taken
             if not is_twin:  # a pull can bring one config under an old and a new key
@@ -82,12 +86,11 @@ def reconcile(plan: Plan, ledger: Ledger, *, keep_runs: bool = False) -> Compari
     ]
     if at_stake:
         listed = "\n".join(f"  {line}" for line in list(dict.fromkeys(at_stake))[:12])
-        keeping = " If the change cannot affect results, add --keep-runs." * can_keep
         raise InputError(
             f"The sweep {plan.spec.name!r} has results that new runs could not be compared with:\n"
             f"{listed}\n{edits.diff()}Undo the change, give the sweep another name (--set "
             f"name=...), or add --restart to set the old results aside under a numbered "
-            f"name.{keeping}"
+            f"name.{_way_to_go_on(settings)}"
         )
     finished = [r for r in ledger.all_runs() if r.status == "finished" and r.key in comparison.kept]
     if len(plan.tasks) == 1 and (why := why_underivable(plan.spec.derive, finished)):
@@ -95,7 +98,18 @@ def reconcile(plan: Plan, ledger: Ledger, *, keep_runs: bool = False) -> Compari
     return comparison
 
 
-def _replay(task: TaskPlan, config: ConfigRecord) -> tuple[Candidate | None, list[str]]:
+def _way_to_go_on(settings: Mapping[str, Any]) -> str:
+    if not settings:
+        return " If the change cannot affect results, add --keep-runs."
+    if _UNSET in settings.values():
+        return ""
+    words = (shlex.quote(f"{name}={json.dumps(value)}") for name, value in settings.items())
+    return f" To go on with the stored values, add --set {' --set '.join(words)}"
+
+
+def _replay(
+    task: TaskPlan, config: ConfigRecord
+) -> tuple[Candidate | None, dict[str, tuple[Any, Any]]]:
     """Return what a stored config's values give in the new space, or the values that differ."""
     # A parameter that the task has gained since is taken to have been at its default.
     stored = task.stored_config(config.params)
@@ -105,7 +119,7 @@ def _replay(task: TaskPlan, config: ConfigRecord) -> tuple[Candidate | None, lis
     try:
         candidate = task.candidate(task.space.walk(pick))
     except ImpossibleError:
-        return None, []
+        return None, {}
     same_values = stored and task.key_of(stored, candidate.data) == candidate.key
     pairs = {
         name: (params.get(name, _UNSET), candidate.params.get(name, _UNSET))
@@ -114,11 +128,26 @@ def _replay(task: TaskPlan, config: ConfigRecord) -> tuple[Candidate | None, lis
     # As JSON, in which 1, 1.0 and true differ.
     changes = {n: (a, b) for n, (a, b) in pairs.items() if spaces.label(a) != spaces.label(b)}
     if same_values or not changes:
-        return candidate, []
+        return candidate, {}
     # A config that differs in something varied, then or now, has merely left the space.
     if changes.keys() & {*config.varied, *candidate.point.params}:
-        return None, []
-    return None, [f"{task.label}.{name}: {old} -> {new}" for name, (old, new) in changes.items()]
+        return None, {}
+    return None, changes
+
+
+def check_against_store(plan: Plan, folder: Path, options: StartOptions) -> None:
+    """Let the plan recall the stored sweep of its name, or raise InputError if it cannot extend it.
+
+    The store is not changed.
+    """
+    if options.restart or not Store.exists(folder):
+        return
+    with Store(folder) as store:
+        sweep = store.find_sweep(plan.spec.name)
+        if sweep is None:
+            return
+        reconcile(plan, Ledger(store, sweep), keep_runs=options.keep_runs)
+    plan.recall(sweep.spec)
 
 
 def open_sweep(store: Store, plan: Plan, options: StartOptions) -> tuple[Ledger, list[Candidate]]:
@@ -136,12 +165,11 @@ def open_sweep(store: Store, plan: Plan, options: StartOptions) -> tuple[Ledger,
         comparison = reconcile(plan, ledger, keep_runs=options.keep_runs)
         _overlook(plan, ledger, comparison.overlooked)
         for task in plan.tasks.values():
-            for text in task.code_files().values():
+            for text in task.public_code_files().values():
                 store.keep_code(digest(text), text)
         log.info(
             "%s: %d of %d stored configs kept", name, len(comparison.kept), len(ledger.configs)
         )
-        _warn_of_old_identities(plan, ledger)
         for key in comparison.clashes:  # none of them has a finished run
             for run in list(ledger.runs[key].values()):
                 ledger.forget_run(run)
@@ -165,7 +193,7 @@ def _overlook(plan: Plan, ledger: Ledger, changes: Mapping[str, list[str]]) -> N
     for key in changes:
         task = plan.tasks[ledger.configs[key].task]
         for run in list(ledger.runs[key].values()):
-            reads = run.reads | {n: task.fingerprint(n) for n in task.changed_reads(run.reads)}
+            reads = task.current.renewed(run.reads) if task.current else run.reads
             ledger.save_run(replace(run, reads=reads, lendable=False))
             kept += run.status == "finished"
     if kept:
@@ -173,18 +201,6 @@ def _overlook(plan: Plan, ledger: Ledger, changes: Mapping[str, list[str]]) -> N
         sentence = f"On {date.today()}, {kept} earlier run(s) were kept despite a change ({what})."
         ledger.sweep.kept_despite.append(sentence)
         ledger.store.save_sweep(ledger.sweep)
-
-
-def _warn_of_old_identities(plan: Plan, ledger: Ledger) -> None:
-    for label, task in plan.tasks.items():
-        is_old = any(
-            task.version.in_format_1 in c.aliases and not c.dropped for c in ledger.configs.values()
-        )
-        if is_old and isinstance(task.source.target, bytes):
-            say(
-                f"Warning: an earlier gensweep began this sweep, and did not record what "
-                f"{label} refers to. That is taken to be the same as now. If not, use --restart."
-            )
 
 
 def _reopen_runs(ledger: Ledger, key: str, *, retry_failed: bool) -> None:

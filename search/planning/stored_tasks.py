@@ -1,20 +1,19 @@
 """Finding a stored sweep's tasks again, and making sure that they are what its runs trained."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from gensweep.data.errors import InputError
-from gensweep.search.definition.identity import same_data
 from gensweep.search.definition.settings import TaskSection
 from gensweep.search.definition.spec import SweepSpec, validated
 from gensweep.search.definition.stored_spec import StoredSpec
 from gensweep.search.definition.task_plan import TaskPlan
 from gensweep.search.planning.plan import task_named
-from gensweep.search.store.records import ConfigRecord
+from gensweep.search.store.records import ConfigRecord, RunRecord
 from gensweep.trainables.config import TaskConfig
-from gensweep.trainables.loading.kinds import find_code, find_task
+from gensweep.trainables.entry.kinds import find_code, find_task
 
 
 def stored_tasks(spec: StoredSpec, configs: Sequence[ConfigRecord]) -> dict[str, TaskPlan]:
@@ -51,24 +50,37 @@ def _stored_task(spec: StoredSpec, configs: Sequence[ConfigRecord]) -> TaskPlan:
             if any(other.params.get(parameter) == value for other in configs)
         },
     }
-    task = TaskPlan(replace(find_task(reference, folder), **more), section, folder)
+
+    def planned(found: object) -> TaskPlan:
+        source = replace(find_task(found, folder), **more)
+        return TaskPlan(source, section, folder, hidden=spec.hidden, shared=spec.shared)
+
+    task = planned(reference)
     if task.version.matches(config.version, config.aliases) or not isinstance(reference, str):
         return task
     # A sweep that was started from a script knew its task by its pickle, so try that too.
-    return TaskPlan(replace(find_task(task.source.load_object(), folder), **more), section, folder)
+    return planned(task.source.load_object())
 
 
 def unchanged_config(task: TaskPlan, stored: ConfigRecord, consequence: str) -> TaskConfig:
     """Return the config, or raise InputError with the `consequence` if code or data changed."""
     config = task.stored_config(stored.params)
     is_same_code = task.version.matches(stored.version, stored.aliases)
-    if not (config and is_same_code and same_data(stored.data, task.data_digest(config))):
+    if not (config and is_same_code and stored.data == task.data_digest(config)):
         raise InputError(
             f"The code or data of {task.label} has changed since the sweep ran, so {consequence}"
         )
     return config
 
 
-def config_for_weights(task: TaskPlan, stored: ConfigRecord) -> TaskConfig:
+def config_for_weights(
+    task: TaskPlan, stored: ConfigRecord, runs: Iterable[RunRecord]
+) -> TaskConfig:
+    """Return the config for rebuilding these runs' models, whose modules must be unchanged."""
     consequence = "its weights may no longer mean what they did. Undo the change."
+    for run in runs if task.runnable.is_typed else ():
+        modules = {name: then for name, then in run.reads.items() if name.endswith(".py")}
+        changed = task.changed_reads(modules)
+        if changed:
+            raise InputError(f"{changed[0]} has changed since the sweep ran, so {consequence}")
     return unchanged_config(task, stored, consequence)

@@ -15,7 +15,7 @@ from gensweep.analysis.intervals import (
     metric_range,
 )
 from gensweep.analysis.text import format_params, format_value
-from gensweep.search.definition.stored_spec import StoredSpec, StoredTask, TaskInfo
+from gensweep.search.definition.stored_spec import StoredSpec, TaskInfo
 from gensweep.search.questions.scores import (
     ConfigStatus,
     Goals,
@@ -26,7 +26,7 @@ from gensweep.search.questions.scores import (
 )
 from gensweep.search.store.ledger import Ledger
 from gensweep.search.store.records import FAILURES, ConfigRecord, RunRecord
-from gensweep.trainables.runtime.records import CurvePoint
+from gensweep.trainables.metrics.curve import CurvePoint
 
 _ACCURACIES = ("ood/accuracy", "id/accuracy")
 _MOST_METRICS = 3
@@ -69,7 +69,6 @@ class History:
         self.configs: Mapping[str, ConfigRecord] = ledger.configs
         self.runs: Mapping[str, Mapping[int, RunRecord]] = ledger.runs
         """By a config's key, and then by seed."""
-        self._infos: dict[str, TaskInfo] = {}
         self._ranges: dict[tuple[str, str], Bounds | None] = {}
         self._ranges_at = ledger.revision
 
@@ -188,9 +187,8 @@ class History:
         return columns
 
     def info(self, task: str) -> TaskInfo:
-        if task not in self._infos:  # the sweep may no longer have the task
-            self._infos[task] = self.spec.tasks.get(task, StoredTask(reference=task)).info()
-        return self._infos[task]
+        stored = self.spec.tasks.get(task)  # the sweep may no longer have the task
+        return stored.about if stored else TaskInfo()
 
     def fit_rule(self, task: str) -> FitRule | None:
         text = self.spec.fit or self.info(task).fit

@@ -20,7 +20,7 @@ from gensweep.search.questions.registry import StoredHistory, read_history
 from gensweep.search.questions.scores import Summary, default_display_metrics
 from gensweep.search.store.records import RunRecord
 from gensweep.search.terminal import print_line, print_rows, print_table, say
-from gensweep.trainables.loading.runnable import is_code
+from gensweep.trainables.observing.fingerprints import LIBRARY, VARIABLE, agree, is_code
 
 _COLUMNS = {"task", "metric", "a", "b", "estimate", "low", "high", "n", "reason", "interval"}
 _MOST_METRICS = 6
@@ -155,14 +155,19 @@ class Comparison:
             if name in self.metrics:
                 yield f"Metric: {name} is {_both(self.a.spec.derive, self.b.spec.derive, name)}."
         for first, second in pair.runs:
-            for name in (
-                {*_changed(first.reads, second.reads)} & first.reads.keys() & second.reads.keys()
-            ):
-                yield f"{'Code' if is_code(name) else 'Data'}: {name} differs."
+            for name in sorted(first.reads.keys() & second.reads.keys()):
+                if not (agree(first.reads[name], second.reads[name]) or name.startswith(LIBRARY)):
+                    yield f"{_kind_of_read(name)}: {name} differs."
             used = [run.environment | run.libraries for run in (first, second)]
             for name in _changed(*used):
                 if all(name in own for own in used):
                     yield f"Environment: {name} is {_both(used[0], used[1], name)}."
+
+
+def _kind_of_read(name: str) -> str:
+    if name.startswith(VARIABLE):
+        return "Environment"
+    return "Code" if is_code(name) else "Data"
 
 
 def _first(pair: Pair) -> Summary:

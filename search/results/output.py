@@ -10,7 +10,7 @@ from gensweep.search.questions.registry import StoredHistory
 from gensweep.search.store.database import Store
 from gensweep.search.store.records import RunRecord
 from gensweep.search.terminal import print_line
-from gensweep.trainables.runtime.records import OUTPUT_FILE
+from gensweep.trainables.project.run_files import OUTPUT_FILE
 
 _LAST_LINES = 20
 _POLL_SECONDS = 1.0

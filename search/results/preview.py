@@ -29,7 +29,7 @@ class Preview:
 
 
 def preview(plan: Plan, folder: Path, options: StartOptions) -> Preview:
-    """Return what `run` would do with a plan from `plan_for_store`."""
+    """Return what `run` would do with a plan, after `check_against_store`."""
     if not Store.exists(folder):
         return Preview(new=plan.planned_runs)
     seeds = plan.spec.seeds

@@ -21,7 +21,7 @@ from gensweep.search.results.answers import unmeasured
 from gensweep.search.store.measurements import measured_names
 from gensweep.search.store.records import FAILURES, RunRecord
 from gensweep.trainables.config import DEFAULT_PRESET
-from gensweep.trainables.loading.kinds import BUILT_IN
+from gensweep.trainables.entry.kinds import BUILT_IN
 from gensweep.trainables.task import REPRESENTATIONS_FILE, TIME_METRICS
 
 _SOFTWARE = ("gensweep", "python", "torch", "ray", "optuna")
@@ -143,7 +143,7 @@ def _methods(
     section = history.spec.tasks[task]
     configs = counted(len({run.key for run in runs}), "config")
     preset = (name := _preset(history, task)) and f"preset {name}"
-    recipe = list(filter(None, (preset, format_params({**section.kept, **section.fixed}))))
+    recipe = list(filter(None, (preset, format_params(section.fixed))))
     seeds = f"the seed{'s' * (len(history.seeds) > 1)} {listed(history.seeds, 10)}"
     if history.rules.seeds_vary:
         seeds = question.seeds or f"some or all of {seeds}"

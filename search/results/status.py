@@ -83,7 +83,7 @@ def _section(task: StoredTask) -> dict[str, Any]:
         name: {key: value for key, value in allowed.items() if value not in (None, {})}
         for name, allowed in task.space.items()
     }
-    section = {"preset": task.preset, "fixed": {**task.kept, **task.fixed}, "space": space}
+    section = {"preset": task.preset, "fixed": task.fixed, "space": space}
     return {key: value for key, value in section.items() if value}
 
 

@@ -10,7 +10,7 @@ from gensweep.search.definition.settings import COST_SIGN, EarlyStopping
 from gensweep.search.questions.history import History
 from gensweep.search.scheduling.pruner import Pruner
 from gensweep.search.store.records import RunRecord
-from gensweep.trainables.runtime.records import CurvePoint
+from gensweep.trainables.metrics.curve import CurvePoint
 
 _CONFIDENCE = 0.998  # at each step, of which a config may meet dozens
 _Costs = dict[str, dict[int, float]]  # at one step: by config, and then by seed

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from gensweep.search.store.records import RunRecord
-from gensweep.trainables.runtime.records import CurvePoint
+from gensweep.trainables.metrics.curve import CurvePoint
 
 RunId = tuple[str, int]  # a config's key and a seed
 

@@ -17,7 +17,7 @@ from gensweep.search.scheduling.pruner import Pruner, RunId
 from gensweep.search.store.ledger import Ledger
 from gensweep.search.store.records import OVER, RunRecord
 from gensweep.search.store.reuse import RunCache
-from gensweep.trainables.runtime.records import CurvePoint
+from gensweep.trainables.metrics.curve import CurvePoint
 
 log = logging.getLogger(__name__)
 

@@ -25,13 +25,13 @@ from pydantic import TypeAdapter
 from gensweep.data.errors import GensweepError, InputError, shorten
 from gensweep.data.files import replacing
 from gensweep.search.definition.spec import SWEEP_NAME
-from gensweep.search.store import migrations
+from gensweep.search.store import file_migrations, migrations
 from gensweep.search.store.database import Store
 from gensweep.search.store.ledger import Ledger
 from gensweep.search.store.names import numbered_name
 from gensweep.search.store.records import ConfigRecord, RunRecord, SweepRecord, as_json, new_uid
-from gensweep.trainables.runtime import run_files
-from gensweep.trainables.runtime.records import CurvePoint
+from gensweep.trainables.metrics.curve import CurvePoint
+from gensweep.trainables.project import run_files
 
 CONTENTS = "sweep.json"
 _CURVE = TypeAdapter(list[CurvePoint])
@@ -102,6 +102,7 @@ class Archive:
             place = run_files.place_in(folder, inside)
             with self._file.open(member) as source, replacing(place) as target:
                 shutil.copyfileobj(source, target)
+        file_migrations.upgrade_run_folder(folder, self._version)
 
     def _read_json(self, name: str) -> Any:
         if self._file.getinfo(name).file_size > _MOST_JSON_BYTES:
@@ -110,7 +111,8 @@ class Archive:
 
     def _read_records(self) -> Records:
         found = self._read_json(CONTENTS)
-        if (version := found["format"]) > migrations.FORMAT_VERSION:
+        version = self._version = found["format"]
+        if version > migrations.FORMAT_VERSION:
             raise InputError(f"The sweep has format {version}. Upgrade gensweep to read it.")
         sweep = migrations.upgraded_sweep(found["sweep"], version)
         configs = {

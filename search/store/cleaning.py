@@ -10,8 +10,10 @@ from pathlib import Path
 
 from gensweep.data.files import PARTIAL_FILES
 from gensweep.search.store.database import Store
-from gensweep.search.store.records import OVER, SweepRecord
-from gensweep.trainables.runtime.records import CHECKPOINT_FILE
+from gensweep.search.store.records import OVER, RunRecord, SweepRecord
+from gensweep.trainables.project import run_files
+from gensweep.trainables.project.scratch import abandoned_folders
+from gensweep.trainables.run.records import CHECKPOINT_FILE
 
 
 @dataclass
@@ -21,13 +23,18 @@ class DiskUsage:
     paths: list[Path] = field(default_factory=list)
     curves: dict[str, int] = field(default_factory=dict)
     """The size of each, by the uid of its run."""
+    copies: list[Path] = field(default_factory=list)
+    """The folders of runs, of which only the unchanged copies from a project are meant."""
 
     @property
     def size(self) -> int:
-        return sum(map(size_of, self.paths)) + sum(self.curves.values())
+        copied = sum(map(run_files.staged_size, self.copies))
+        return sum(map(size_of, self.paths)) + sum(self.curves.values()) + copied
 
     def remove(self, store: Store) -> None:
         store.forget_curves(self.curves)
+        for folder in self.copies:
+            run_files.remove_staged_files(folder)
         for path in self.paths:
             if path.is_dir() and not path.is_symlink():
                 shutil.rmtree(path, ignore_errors=True)
@@ -86,6 +93,7 @@ class Inventory:
         return {
             "runs that no sweep has": self._usage(uids - self._users.keys()),
             "half-written files, and checkpoints of ended runs": DiskUsage([*ended, *partial]),
+            "copies and temporary files of killed runs": left_by_kills(store, runs),
             "cached images, rendered again when needed": DiskUsage([store.folder / "cache/arrays"]),
         }
 
@@ -95,6 +103,13 @@ class Inventory:
     def _usage(self, uids: Iterable[str]) -> DiskUsage:
         curves = {uid: self._curves.get(uid, 0) for uid in uids}
         return DiskUsage([self._store.folder / "runs" / Path(uid).name for uid in curves], curves)
+
+
+def left_by_kills(store: Store, runs: Iterable[RunRecord]) -> DiskUsage:
+    """Return what these runs, of which none is at work, and any killed sweep have left behind."""
+    folders = {store.files(run) for run in runs}
+    copies = [folder for folder in folders if (folder / run_files.STAGED_FILE).exists()]
+    return DiskUsage(list(abandoned_folders()), copies=copies)
 
 
 def remove_sweep(store: Store, sweep: SweepRecord) -> None:

@@ -1,10 +1,12 @@
 """The store: the truth about every sweep, in one SQLite file and a folder of files for each run."""
 
 import json
+import secrets
 import shutil
 import sqlite3
 from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -15,8 +17,9 @@ from gensweep.data.errors import GensweepError, InputError, suggest
 from gensweep.data.files import PARTIAL_FILES, digest, write_atomically
 from gensweep.search.store import drivers, opening
 from gensweep.search.store.records import OVER, ConfigRecord, RunRecord, SweepRecord, as_json
-from gensweep.trainables.runtime import run_files
-from gensweep.trainables.runtime.records import CHECKPOINT_FILE, CurvePoint
+from gensweep.trainables.metrics.curve import CurvePoint
+from gensweep.trainables.project import run_files
+from gensweep.trainables.run.records import CHECKPOINT_FILE
 
 Record = TypeVar("Record", SweepRecord, ConfigRecord, RunRecord)
 
@@ -158,13 +161,6 @@ class Store:
         query = "SELECT record FROM configs WHERE sweep = ? AND changed > ?"
         return sorted(self._records(ConfigRecord, query, sweep, since), key=lambda c: c.number)
 
-    def configs_known_as(self, task: str, alias: str | None) -> list[tuple[str, ConfigRecord]]:
-        """In any sweep, each with that sweep's uid."""
-        query = "SELECT sweep, record FROM configs WHERE instr(record, ?)"
-        rows = self._rows(query, json.dumps(alias)) if alias else []
-        found = ((sweep, self._decode(ConfigRecord, text)) for sweep, text in rows)
-        return [(sweep, c) for sweep, c in found if c.task == task and alias in c.aliases]
-
     def save_config(self, sweep: str, config: ConfigRecord) -> None:
         with self.transaction():
             row = (sweep, config.key, json.dumps(as_json(config)), self._touch(sweep))
@@ -210,13 +206,13 @@ class Store:
             for table in ("configs", "runs"):
                 self._db.execute(f"DELETE FROM {table} WHERE sweep = ? AND key = ?", (sweep, key))
 
-    def finished_runs(self, key: str, seed: int, sweep: str | None) -> list[tuple[str, RunRecord]]:
-        """In one sweep or, given None, in any; each with its sweep's name."""
+    def finished_runs(self, key: str, seed: int) -> list[tuple[str, RunRecord]]:
+        """In any sweep, each with its sweep's name."""
         query = (
             "SELECT sweeps.name, runs.record FROM runs JOIN sweeps ON sweeps.uid = runs.sweep "
-            "WHERE key = ? AND seed = ? AND status = 'finished' AND sweep = coalesce(?, sweep)"
+            "WHERE key = ? AND seed = ? AND status = 'finished'"
         )
-        rows = self._rows(query, key, seed, sweep)
+        rows = self._rows(query, key, seed)
         return [(name, self._decode(RunRecord, text)) for name, text in rows]
 
     # Curves and files
@@ -277,8 +273,17 @@ class Store:
         return self.folder / "slurm" / sweep
 
     def parcel_file(self, sweep: str) -> Path:
-        """On a head: what the sweep was last submitted as."""
-        return self.folder / "parcels" / f"{sweep}.zip"
+        """On a head: what the sweep was last submitted as. It may hold private files."""
+        return Path.home() / ".cache" / "gensweep" / "submitted" / f"{sweep}.zip"
+
+    @cached_property
+    def salt(self) -> str:
+        """A random text of this store's own, for the digests of environment variables."""
+        path = self.folder / "locks" / "salt"
+        with self._explaining_faults():
+            if not path.exists():
+                write_atomically(path, secrets.token_hex(8).encode())
+            return path.read_text()
 
     def report_folder(self, names: Sequence[str]) -> Path:
         return self.folder / "reports" / "+".join(names).encode()[:200].decode(errors="ignore")

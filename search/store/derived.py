@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from gensweep.search.definition.derive import Derivation, Underived
 from gensweep.search.store.records import RunRecord
-from gensweep.trainables.runtime.records import CurvePoint
+from gensweep.trainables.metrics.curve import CurvePoint
 
 
 def _own_names(run: RunRecord) -> set[str]:

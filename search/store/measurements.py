@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from gensweep.data.errors import InputError
 from gensweep.search.store.database import Store
@@ -11,13 +12,17 @@ from gensweep.search.store.records import RunRecord
 
 
 def with_measurement(
-    run: RunRecord, name: str, code: str, metrics: Mapping[str, float], missing: Mapping[str, str]
+    run: RunRecord,
+    name: str,
+    origin: Mapping[str, Any],
+    metrics: Mapping[str, float],
+    missing: Mapping[str, str],
 ) -> RunRecord:
-    """Raises InputError rather than write over a metric."""
+    """`origin` has its `code` and its `reads`. Raises InputError rather than replace a metric."""
     for metric in (*metrics, *missing):
         if metric in run.metrics or metric in run.missing:
             raise InputError(f"{name} returns {metric!r}, which the runs have already. Rename it.")
-    noted = {"code": code, "metrics": [*metrics, *missing]}
+    noted = {**origin, "metrics": [*metrics, *missing]}
     return replace(
         run,
         metrics={**run.metrics, **metrics},
@@ -51,12 +56,13 @@ def measured_in(folder: Path, name: str) -> list[str]:
 
 
 def with_measurements_of(run: RunRecord, copy: RunRecord) -> RunRecord:
-    """Return the run with the measurements that only its copy from another store has."""
-    for name in copy.measurements.keys() - run.measurements.keys():
+    """Return the run with the measurements that its copy from another store has."""
+    for name in copy.measurements:
+        run = without_measurements(run, run.measurements.keys() & {name})
         names = copy.measurements[name]["metrics"]
         metrics = {n: value for n, value in copy.metrics.items() if n in names}
         missing = {n: reason for n, reason in copy.missing.items() if n in names}
-        run = with_measurement(run, name, copy.measurements[name]["code"], metrics, missing)
+        run = with_measurement(run, name, copy.measurements[name], metrics, missing)
     return run
 
 

@@ -7,10 +7,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from gensweep.data.errors import last_line, shorten
-from gensweep.search.definition.identity import format_1_alias
-from gensweep.trainables.loading.fingerprints import EXACT
+from gensweep.search.definition.stored_spec import TaskInfo
+from gensweep.trainables.entry.kinds import BUILT_IN
+from gensweep.trainables.observing.fingerprints import LIBRARY, UNKNOWN, is_of_content
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 _COMMAND = "the command or its metrics"  # format 2 listed its digest among a script's files
 
 Fields = dict[str, Any]
@@ -62,7 +63,8 @@ def migrate(database: sqlite3.Connection) -> None:
         rewrite(
             "runs", row, upgraded_run(json.loads(text), configs[sweep, key], sweeps[sweep], version)
         )
-    if version < 2:  # MLflow may hold means that are out of date, so have it compared again
+    if version < 4:  # MLflow may lack views, or hold old means, so have it compared again
+        database.execute("DELETE FROM tracking WHERE server LIKE '% views'")
         database.execute("UPDATE tracking SET revision = 0 WHERE server != 'pulled'")
     if version < 3:  # a pull left out what `measure` had added to the runs of an earlier pull
         database.execute("UPDATE tracking SET revision = 0 WHERE server = 'pulled'")
@@ -71,13 +73,22 @@ def migrate(database: sqlite3.Connection) -> None:
 
 def upgraded_sweep(sweep: Fields, version: int) -> Fields:
     """Return the fields of a sweep of that format in today's."""
-    sweep = _sweep_from_format_1(sweep) if version < 2 else sweep
-    return _sweep_from_format_2(sweep) if version < 3 else sweep
+    if version < 2:
+        sweep = _sweep_from_format_1(sweep)
+    if version < 3:
+        sweep = _sweep_from_format_2(sweep)
+    if version < 4:
+        sweep = _sweep_from_format_3(sweep)
+    return sweep
 
 
 def upgraded_config(config: Fields, sweep: Fields, version: int) -> Fields:
     """Return a config's fields in today's format. `sweep` is its sweep, already upgraded."""
-    config = _config_from_format_1(config) if version < 2 else config
+    if version < 2:
+        config = _config_from_format_1(config)
+    if version < 4:
+        aliases = [alias for alias in config["aliases"] if not alias.startswith("format 1: ")]
+        config = {**config, "aliases": aliases}
     if version < 3 and (files := _script_files(config, sweep)):
         # Format 2 knew a script by its files. Now its command does, and runs record their reads.
         has_inputs = any(not name.startswith("!") for name in sweep["spec"].get("inputs", ()))
@@ -88,20 +99,71 @@ def upgraded_config(config: Fields, sweep: Fields, version: int) -> Fields:
 
 def upgraded_run(run: Fields, config: Fields, sweep: Fields, version: int) -> Fields:
     """Return a run's fields in today's format. Its config and sweep are already upgraded."""
-    run = _run_from_format_1(run, config) if version < 2 else run
-    if version >= 3:
-        return run
-    # Nobody knows what a user's code read, so its runs count in their own sweep alone.
-    is_built_in, was_set_aside = (
-        " " not in config["version"],
-        sweep["name"] != sweep["spec"]["name"],
-    )
-    files = _script_files(config, sweep).items()
+    if version < 2:
+        run = _run_from_format_1(run, config)
+    if version < 3:
+        run = _run_from_format_2(run, config, sweep)
+    if version < 4:
+        run = _run_from_format_3(run, config, sweep)
+    return run
+
+
+def _run_from_format_3(run: Fields, config: Fields, sweep: Fields) -> Fields:
+    """Format 3 missed some of what a user's code read, so such a run counts in its sweep alone."""
+    task = sweep["spec"]["tasks"].get(config["task"], {})
+    reads = dict(run.get("reads", {}))
+    for name, fingerprint in reads.items():
+        is_yaml = name.endswith((".yaml", ".yml")) and is_of_content(fingerprint)
+        if is_yaml or fingerprint.startswith("exact "):  # their comments counted
+            reads[name] = UNKNOWN
+    reads |= dict.fromkeys(_imported_files(task), UNKNOWN)
+    reads |= {LIBRARY + name.lower(): v for name, v in run.get("libraries", {}).items()}
+    measurements = {
+        name: {**noted, "reads": {"what it read": UNKNOWN}}
+        for name, noted in run.get("measurements", {}).items()
+    }
+    has_plugins = any(config["params"].get(p[0]) == p[1] for p in task.get("parts", ()))
+    return {
+        **{name: value for name, value in run.items() if name != "libraries"},
+        "lendable": run["lendable"] and _is_built_in(config) and not has_plugins,
+        "reads": reads,
+        "measurements": measurements,
+    }
+
+
+def _imported_files(task: Fields) -> list[str]:
+    """Return the modules that were part of a function's version, and are now among its reads."""
+    if isinstance(task.get("reference"), dict) or len(task.get("files", ())) < 2:
+        return []
+    place = str(task["reference"]).rpartition(":")[0]
+    own = place if place.endswith(".py") else f"/{place.replace('.', '/')}.py"
+    return [path for path in task["files"] if not path.endswith(own)]
+
+
+def _is_built_in(config: Mapping[str, Any]) -> bool:
+    return " " not in config["version"]  # a user's has the digest of its code appended
+
+
+def _run_from_format_2(run: Fields, config: Fields, sweep: Fields) -> Fields:
+    was_set_aside = sweep["name"] != sweep["spec"]["name"]
     return {
         **run,
-        "lendable": run["lendable"] and is_built_in and not was_set_aside,
-        "reads": {name: EXACT + content for name, content in files if name != _COMMAND},
+        "lendable": run["lendable"] and not was_set_aside,
+        "reads": {name: UNKNOWN for name in _script_files(config, sweep) if name != _COMMAND},
     }
+
+
+def _sweep_from_format_3(sweep: Fields) -> Fields:
+    """Format 3 kept the values of changed defaults apart, and format 1 described no task."""
+    tasks = {}
+    for label, given in sweep["spec"]["tasks"].items():
+        task = tasks[label] = dict(given)
+        task["fixed"] = {**task.pop("kept", {}), **task.get("fixed", {})}
+        if task.get("about") is None:
+            built_in = BUILT_IN.get(str(task["reference"]))
+            about = TaskInfo.of(built_in.outline()) if built_in else TaskInfo()
+            task["about"] = about.model_dump()
+    return {**sweep, "spec": {**sweep["spec"], "tasks": tasks}}
 
 
 def _script_files(config: Fields, sweep: Fields) -> dict[str, str]:
@@ -134,12 +196,11 @@ def _sweep_from_format_1(sweep: Fields) -> Fields:
 
 def _config_from_format_1(config: Fields) -> Fields:
     """Its key left defaults out. It gets a new one when its sweep is next run."""
-    return {**config, "uid": config["key"], "aliases": [format_1_alias(config["version"])]}
+    return {**config, "uid": config["key"], "aliases": []}
 
 
 def _run_from_format_1(run: Fields, config: Mapping[str, Any]) -> Fields:
     """Format 1 could not see all that a user's task depended on, nor data edited during a sweep."""
-    is_built_in = " " not in config["version"]  # a user's has the digest of its code appended
     paths = {
         name: value
         for name, value in config["params"].items()
@@ -148,7 +209,7 @@ def _run_from_format_1(run: Fields, config: Mapping[str, Any]) -> Fields:
     return {
         **{name: value for name, value in run.items() if name != "confirms"},
         "purpose": "confirm" if run["confirms"] else "sweep",
-        "lendable": is_built_in and config["data"] is None,
+        "lendable": config["data"] is None,
         "cause": _cause_in(run["error"]) if run["error"] else None,
         "data_files": paths,
     }

@@ -9,8 +9,8 @@ from pathlib import Path
 from gensweep.data.cache import STORE_DATABASE
 from gensweep.data.errors import GensweepError, InputError
 from gensweep.data.files import partial_beside
-from gensweep.search.store import migrations, privacy
-from gensweep.search.store.drivers import is_live, lock
+from gensweep.search.store import file_migrations, migrations, privacy
+from gensweep.search.store.drivers import lock
 from gensweep.search.store.migrations import FORMAT_VERSION, format_of
 
 log = logging.getLogger(__name__)
@@ -26,7 +26,7 @@ def connect(folder: Path, *, write: bool) -> sqlite3.Connection:
             _prepare_for_writing(folder)
         database = sqlite3.connect(path, timeout=60, isolation_level=None)
         try:
-            return _in_todays_format(database, folder, write=write)
+            return _in_todays_format(database, folder)
         except BaseException:
             database.close()
             raise
@@ -68,9 +68,7 @@ def _prepare_for_writing(folder: Path) -> None:
             partial.replace(folder / STORE_DATABASE)
 
 
-def _in_todays_format(
-    database: sqlite3.Connection, folder: Path, *, write: bool
-) -> sqlite3.Connection:
+def _in_todays_format(database: sqlite3.Connection, folder: Path) -> sqlite3.Connection:
     version = format_of(database)
     if version <= 0:
         raise damaged(folder, "it is empty, or another program's")
@@ -82,15 +80,7 @@ def _in_todays_format(
     database.execute("PRAGMA journal_mode=TRUNCATE")  # unlike WAL, it is safe on NFS
     if version == FORMAT_VERSION:
         return database
-    live = [
-        n for (n,) in database.execute("SELECT name FROM sweeps").fetchall() if is_live(folder, n)
-    ]
-    if live and write and format_of(database) < FORMAT_VERSION:
-        raise GensweepError(
-            f"An earlier gensweep is running the sweep {live[0]!r} in the store at {folder}, so "
-            "its format cannot be upgraded now. Wait for that sweep, or stop it."
-        )
-    if live or not is_writable(folder):
+    if not is_writable(folder):
         log.info("reading %s through a migrated copy in memory", folder)
         with closing(database) as on_disk:
             on_disk.backup(database := sqlite3.connect(":memory:", isolation_level=None))
@@ -103,6 +93,8 @@ def _migrate(database: sqlite3.Connection, folder: Path, version: int) -> None:
     try:
         database.execute("BEGIN IMMEDIATE")
         migrations.migrate(database)
+        if is_writable(folder):
+            file_migrations.migrate(database, folder, version)
         database.execute("COMMIT")
     except Exception as error:  # closing the database rolls back
         raise GensweepError(

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from gensweep.search.definition.candidate import Role
 from gensweep.search.definition.stored_spec import StoredSpec
+from gensweep.trainables.observing.fingerprints import LIBRARY
 
 RunStatus = Literal["running", "killed", "paused", "finished", "failed", "diverged", "stopped"]
 SweepState = Literal["running", "done", "interrupted", "aborted"]
@@ -121,9 +122,16 @@ class RunRecord:
     data_files: dict[str, str] = field(default_factory=dict)
     """Where its data lay, by parameter."""
     reads: dict[str, str] = field(default_factory=dict)
-    """The fingerprint of each file and listing that it was seen to read, by its name."""
-    libraries: dict[str, str] = field(default_factory=dict)
-    """The version of each installed library that it was seen to use."""
+    """The fingerprint of each thing that it was seen to read; see `observing/fingerprints.py`."""
+
+    @property
+    def libraries(self) -> dict[str, str]:
+        """The version of each installed library that it was seen to use."""
+        return {
+            name.removeprefix(LIBRARY).rpartition("/")[2]: version
+            for name, version in self.reads.items()
+            if name.startswith(LIBRARY)
+        }
 
     @property
     def storage_uid(self) -> str:

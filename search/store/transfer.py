@@ -2,19 +2,18 @@
 
 import base64
 import io
-import json
 import zipfile
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from gensweep.search.store.archive import CONTENTS, Archive, Records, write_archive
+from gensweep.search.store.archive import Archive, Records, write_archive
 from gensweep.search.store.database import Store
 from gensweep.search.store.ledger import Ledger
 from gensweep.search.store.measurements import forget_other_versions, with_measurements_of
 from gensweep.search.store.names import set_aside
 from gensweep.search.store.records import ConfigRecord, RunRecord
-from gensweep.trainables.runtime import run_files
+from gensweep.trainables.project import run_files
 
 _PAGE_BYTES = 30_000_000
 MOST_BYTES = 200_000_000  # of a run's `{dir}`
@@ -47,7 +46,7 @@ def export(store: Store, name: str, seen: dict[str, int]) -> dict[str, Any]:
 
 def merge(store: Store, page: dict[str, Any], note: Callable[[str], object]) -> None:
     """Take in a page. A run that has finished here is kept, and gains any new measurements."""
-    content = base64.b64decode(page["archive"]) if "archive" in page else _as_archive(page)
+    content = base64.b64decode(page["archive"])
     archive = Archive(zipfile.ZipFile(io.BytesIO(content)))
     sweep = archive.records.sweep
     if sweep.state == "running":
@@ -72,7 +71,9 @@ def merge(store: Store, page: dict[str, Any], note: Callable[[str], object]) -> 
                 store.save_points(run, 0, archive.curve(number))
                 ledger.save_run(replace(run, status="killed") if run.status == "running" else run)
                 store.drop_checkpoint_if_over(run)
-            elif here.uid == run.uid and run.measurements.keys() - here.measurements.keys():
+            elif here.uid == run.uid and any(
+                noted != here.measurements.get(name) for name, noted in run.measurements.items()
+            ):
                 ledger.save_run(with_measurements_of(here, run))
         ledger.derive_anew()
         store.save_tracked(sweep.uid, PULLED, "", page["revision"])
@@ -96,15 +97,3 @@ def _merge_configs(ledger: Ledger, configs: list[ConfigRecord]) -> dict[str, str
         if ledger.configs.get(config.key) != config:
             ledger.save_config(config)
     return keys
-
-
-def _as_archive(page: dict[str, Any]) -> bytes:
-    """Return as an archive a page of formats 1 and 2, which held curves and files as JSON."""
-    contents = {**page, "format": page.get("format", 1), "runs": [e["run"] for e in page["runs"]]}
-    with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
-        archive.writestr(CONTENTS, json.dumps(contents))
-        for number, entry in enumerate(page["runs"]):
-            archive.writestr(f"curves/{number}.json", json.dumps(entry["points"]))
-            for name, text in entry["files"].items():
-                archive.writestr(f"runs/{number}/{name}", base64.b64decode(text))
-    return file.getvalue()

@@ -5,8 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from gensweep.search.store.records import RunRecord
-from gensweep.trainables.runtime.curve import MAX_STEP
-from gensweep.trainables.runtime.records import CurvePoint
+from gensweep.trainables.metrics.curve import MAX_STEP, CurvePoint
 
 _UNTHINNED = 1000  # points of a metric; each doubling beyond that adds half as many
 LEADING = "curves/"  # MLflow orders a run's charts by their names

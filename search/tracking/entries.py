@@ -10,7 +10,8 @@ from gensweep.data.files import digest
 from gensweep.search.questions.registry import StoredHistory
 from gensweep.search.questions.scores import Summary
 from gensweep.search.store.records import OVER, RunRecord
-from gensweep.trainables.runtime.records import CONFIG_FILE, TRACEBACK_FILE, CurvePoint
+from gensweep.trainables.metrics.curve import CurvePoint
+from gensweep.trainables.run.records import CONFIG_FILE, TRACEBACK_FILE
 
 _STATUSES = {
     "running": "RUNNING",

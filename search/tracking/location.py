@@ -50,8 +50,7 @@ def experiment_of(
     tracked = store.tracked(sweep, server_name(uri))
     if tracked is None or not (uri or _own_database_has(store.folder, tracked[0], sweep)):
         return None
-    has_views = store.tracked(sweep, with_views(uri)) is not None
-    is_current = not uri and has_views and tracked[1] == store.revision(sweep)
+    is_current = not uri and tracked[1] == store.revision(sweep)
     return tracked[0] if is_current or not current else None
 
 
@@ -72,11 +71,6 @@ def experiment_name(sweep: str, uri: str | None) -> str:
 def artifacts_of(folder: Path, sweep: str) -> DiskUsage:
     """What the store's own MLflow keeps on disk for a sweep."""
     return DiskUsage([folder / ARTIFACTS / sweep])
-
-
-def with_views(uri: str | None) -> str:
-    """Noted beside a server's name, since earlier releases wrote no saved views."""
-    return f"{server_name(uri)} views"
 
 
 def runs_link(server: str, experiment: str, view: str = MAIN_VIEW) -> str:

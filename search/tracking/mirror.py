@@ -61,8 +61,6 @@ class Mirror:
         server = location.server_name(self._uri)
         if self._store.tracked(ledger.sweep.uid, server) != tracked:
             self._store.save_tracked(ledger.sweep.uid, server, *tracked)
-        if not self._store.tracked(ledger.sweep.uid, marker := location.with_views(self._uri)):
-            self._store.save_tracked(ledger.sweep.uid, marker, *tracked)
 
     def _write_views(self, live: bool) -> None:
         known = self._experiment_tags

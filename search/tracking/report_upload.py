@@ -8,7 +8,7 @@ from mlflow import MlflowClient
 from gensweep.search.tracking import location
 from gensweep.search.tracking.experiments import experiments_of
 from gensweep.search.tracking.own_database import ensure_database
-from gensweep.trainables.runtime.helper_process import link_to_parent
+from gensweep.trainables.workers.helper_process import link_to_parent
 
 _REPORT_TAG = "gensweep.report"
 

@@ -23,14 +23,12 @@ from gensweep.search.store.records import OVER
 from gensweep.search.tracking import location
 from gensweep.search.tracking.curves import Thinner, closing_point, leading_copies, milliseconds
 from gensweep.search.tracking.entries import Entry, safe_name
-from gensweep.trainables.runtime.journal import READS_FILE, REPORTS_FILE, SECONDS_FILE
-from gensweep.trainables.runtime.readers.loggers import LOGGED_FILE
-from gensweep.trainables.runtime.records import (
-    CHECKPOINT_FILE,
-    OUTPUT_FILE,
-    WEIGHTS_FILE,
-    CurvePoint,
-)
+from gensweep.trainables.metrics.curve import CurvePoint
+from gensweep.trainables.metrics.loggers import LOGGED_FILE
+from gensweep.trainables.observing.record import LOG_FILE, READS_FILE
+from gensweep.trainables.project.run_files import OUTPUT_FILE
+from gensweep.trainables.run.journal import REPORTS_FILE, SECONDS_FILE
+from gensweep.trainables.run.records import CHECKPOINT_FILE, WEIGHTS_FILE
 
 log = logging.getLogger(__name__)
 
@@ -43,6 +41,7 @@ _NOT_SHOWN = (
     REPORTS_FILE,
     SECONDS_FILE,
     READS_FILE,
+    LOG_FILE,
     OUTPUT_FILE,
     LOGGED_FILE,
 )
@@ -63,8 +62,8 @@ class _Written:
     tags: dict[str, str] = field(default_factory=dict)
     means: dict[str, float] = field(default_factory=dict)
     points: int = 0
-    curve: str | None = ""
-    """A digest of its points; None if an earlier release wrote them."""
+    curve: str = ""
+    """A digest of its points."""
     deleted: bool = False
     name: str = ""
     thinner: Thinner | None = None
@@ -84,7 +83,7 @@ class _Written:
             params=run.data.params,
             means={} if _PARENT_TAG in tags else run.data.metrics,
             points=points,
-            curve=tags.get(_CURVE_TAG) if points else "",
+            curve=tags.get(_CURVE_TAG, "") if points else "",
             name=run.info.run_name,
             deleted=run.info.lifecycle_stage == "deleted",
         )
@@ -197,7 +196,7 @@ class RunWriter:
         ]
         params = [Param(*pair) for pair in entry.params.items() if pair[0] not in written.params]
         points = written.points + len(new)
-        curve = None if written.curve is None else _chain(written.curve, new)
+        curve = _chain(written.curve, new)
         tags = {name: text for name, text in entry.tags.items() if written.tags.get(name) != text}
         tags[_STATE_TAG] = state if has_files else "without its files"
         if points:

@@ -12,12 +12,8 @@ from gensweep.search.access import TOKEN_VARIABLE
 from gensweep.search.ports import HOST, wait_for_port
 from gensweep.search.store.database import Store
 from gensweep.search.tracking import location
-from gensweep.trainables.runtime.helper_process import (
-    HelperProcess,
-    describe_exit,
-    link_to_parent,
-    python_command,
-)
+from gensweep.trainables.run.failures import describe_exit
+from gensweep.trainables.workers.helper_process import HelperProcess, link_to_parent, python_command
 
 _START_SECONDS = 120
 _LEAN = {

@@ -13,7 +13,7 @@ from gensweep.search.store.opening import is_writable
 from gensweep.search.store.records import SweepRecord
 from gensweep.search.terminal import say
 from gensweep.search.tracking.location import experiment_of, users_uri
-from gensweep.trainables.runtime.helper_process import (
+from gensweep.trainables.workers.helper_process import (
     HelperDiedError,
     HelperProcess,
     python_command,

@@ -19,7 +19,7 @@ from gensweep.search.store.database import Store
 from gensweep.search.tracking import location
 from gensweep.search.tracking.mirror import Mirror
 from gensweep.search.tracking.own_database import ensure_database
-from gensweep.trainables.runtime.helper_process import link_to_parent
+from gensweep.trainables.workers.helper_process import link_to_parent
 
 log = logging.getLogger(__name__)
 

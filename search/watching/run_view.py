@@ -14,9 +14,9 @@ from gensweep.search.questions.history import History
 from gensweep.search.store.records import RunRecord
 from gensweep.search.watching.followed import Followed
 from gensweep.trainables.config import DEFAULT_PRESET
-from gensweep.trainables.runtime import run_files
-from gensweep.trainables.runtime.commands.hearing import START_MARK
-from gensweep.trainables.runtime.records import OUTPUT_FILE
+from gensweep.trainables.metrics.command_metrics import START_MARK
+from gensweep.trainables.project import run_files
+from gensweep.trainables.project.run_files import OUTPUT_FILE
 
 PICTURES = {".png": "image/png", ".jpg": "image/jpeg", ".jpeg": "image/jpeg", ".gif": "image/gif"}
 _OUTPUT_BYTES, _MOST_BYTES = 100_000, 50_000_000
@@ -93,9 +93,7 @@ def _command(history: History, run: RunRecord, first_line: str) -> str:
     task = history.spec.tasks.get(config.task)
     if task is None or not isinstance(task.reference, str):
         return ""
-    given = {
-        n: v for n, v in config.params.items() if n in {*task.kept, *task.fixed, *config.varied}
-    }
+    given = {n: v for n, v in config.params.items() if n in {*task.fixed, *config.varied}}
     settings = (
         f"--set={name}={v if isinstance(v, str) else label(v)}" for name, v in given.items()
     )

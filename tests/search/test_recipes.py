@@ -15,7 +15,7 @@ from gensweep.search.questions.answer import Answer
 from gensweep.search.questions.compare.question import Compare
 from gensweep.search.scheduling.pruner import Pruner
 from gensweep.search.scheduling.scheduler import PRUNERS
-from gensweep.trainables.loading import kinds
+from gensweep.trainables.entry import kinds
 from support import gensweep, run_here, stored_runs, toy, write_sweep
 
 SWEEP = {"task": toy("bowl"), "space": {"x": [0.1, 0.2, 0.3]}, "objective": {"loss": "min"}}

@@ -110,12 +110,6 @@ class MultimodalConfig(StudyConfig):
         "architecture": "gensweep.trainables.multimodal:SceneModel",
         "transform": "gensweep.trainables.multimodal:SceneTransform",
     }
-    added_parameters: ClassVar[Mapping[str, Any]] = {
-        "architecture": "transformer",
-        "transform": None,
-        "ground_tint": 0.0,
-        "rounds": 1,
-    }
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "tiny": {
             "train_size": 512,

@@ -155,18 +155,6 @@ class Seq2SeqConfig(StudyConfig):
         "architecture": "gensweep.trainables.seq2seq:SequenceModel",
         "transform": "gensweep.trainables.seq2seq:LineTransform",
     }
-    added_parameters: ClassVar[Mapping[str, Any]] = {
-        "case_column": None,
-        "transform": None,
-        "min_steps": 1,
-        "rounds": 1,
-        "lone_word_share": 0.0,
-        "meaning_lr_scale": 1.0,
-        "layers": 2,
-        "positions": "learned",
-        "scaled_embeddings": False,
-        "fixed_action_vectors": False,
-    }
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "tiny": {"hidden_size": 16, "steps": 20, "batch_size": 8},
         "small": {},

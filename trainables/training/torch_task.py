@@ -106,7 +106,7 @@ class TorchTask(Task[ConfigType]):
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.step = state["step"]
-        self._set_round(state.get("round", 1))  # earlier checkpoints have none
+        self._set_round(state["round"])
         self.model.load_state_dict(state["model"])
         for optimizer, saved in zip(self.optimizers, state["optimizers"], strict=True):
             optimizer.load_state_dict(saved)

@@ -29,7 +29,7 @@ from gensweep.search.store.database import Store
 from gensweep.search.store.drivers import check_shared_locks
 from gensweep.search.store.records import OVER
 from gensweep.search.terminal import say
-from gensweep.trainables.runtime.records import SAVE_NOW_VARIABLE
+from gensweep.trainables.run.records import SAVE_NOW_VARIABLE
 
 _ASK_SECONDS = 10.0
 _MARGIN_SHARE, _LEAST_MARGIN, _MOST_MARGIN = 0.1, 15.0, 300.0

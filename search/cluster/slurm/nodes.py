@@ -17,8 +17,8 @@ from gensweep.search.definition.settings import Resources
 from gensweep.search.execution.ray.executor import make_scratch, private_settings
 from gensweep.search.ports import HOST
 from gensweep.search.terminal import say
-from gensweep.trainables.runtime.helper_process import HelperProcess, link_to_parent, python_command
-from gensweep.trainables.runtime.records import SAVE_NOW_VARIABLE
+from gensweep.trainables.run.records import SAVE_NOW_VARIABLE
+from gensweep.trainables.workers.helper_process import HelperProcess, link_to_parent, python_command
 
 _JOINING_SECONDS = 180
 # srun would take these requests of the whole job for its own.
@@ -46,7 +46,9 @@ def ray_in_allocation(log_file: Path, each_run: Resources) -> Iterator[None]:
             if others
             else HOST
         )
-        command = python_command(__name__, "head", memory, make_scratch(), address, count)
+        scratch = make_scratch()
+        stack.callback(scratch.remove)
+        command = python_command(__name__, "head", memory, scratch.path, address, count)
         head = stack.enter_context(HelperProcess("Ray", command, log_file=log_file))
         ray_address, steps = head.receive(), []
         for given in dict.fromkeys(others.values()):
@@ -125,14 +127,14 @@ def _be_a_worker(memory: int, head: str) -> None:
         f"--node-ip-address={_own_address_towards(head.rpartition(':')[0])}",
         *(f"--num-cpus={cpus}", f"--num-gpus={cards}"),
         *[f"--memory={memory << 20}"] * bool(memory),
-        *(f"--object-store-memory={OBJECT_STORE_BYTES}", f"--temp-dir={scratch}"),
+        *(f"--object-store-memory={OBJECT_STORE_BYTES}", f"--temp-dir={scratch.path}"),
         *(f"--{name}=0" for name in _ANY_PORT),
         *("--disable-usage-stats", "--include-log-monitor=false"),
     ]
     # Slurm sends SIGTERM to every process of a step when a pre-emption's grace begins. Ray inherits
     # this mask, and so stays until the runs have saved and the head has gone.
     signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
-    node = subprocess.Popen(command, env={**os.environ, "RAY_TMPDIR": scratch})
+    node = subprocess.Popen(command, env={**os.environ, "RAY_TMPDIR": str(scratch.path)})
     while node.poll() is None and not signal.sigtimedwait([signal.SIGTERM], 1):
         pass
     if node.poll() is None:
@@ -142,7 +144,7 @@ def _be_a_worker(memory: int, head: str) -> None:
         while node.poll() is None:
             socket.create_connection((host, int(port)), timeout=10).close()
             time.sleep(1)
-    end_own_ray(scratch)
+    end_own_ray(str(scratch.path))
 
 
 def main() -> None:

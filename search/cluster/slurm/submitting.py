@@ -17,12 +17,11 @@ from gensweep.data.files import write_atomically
 from gensweep.search.cluster.parcel import pack
 from gensweep.search.cluster.slurm.commands import slurm
 from gensweep.search.planning.plan import Plan
-from gensweep.search.planning.reconcile import StartOptions, open_sweep
-from gensweep.search.planning.stored_values import plan_for_store
+from gensweep.search.planning.reconcile import StartOptions, check_against_store, open_sweep
 from gensweep.search.store.database import Store
 from gensweep.search.store.drivers import check_shared_locks
 from gensweep.search.terminal import say
-from gensweep.trainables.runtime.helper_process import python_command
+from gensweep.trainables.workers.helper_process import python_command
 
 OUTPUT, TICKET, STOP = "output.txt", "job.json", "stop"
 MORE_CPUS = "Each run needs a CPU, so ask for more, as in --sbatch=--cpus-per-gpu=8."
@@ -47,7 +46,7 @@ class Ticket:
 
     @property
     def where(self) -> list[str]:
-        return [f"--clusters={self.cluster}"] * bool(self.cluster)
+        return [f"--clusters={self.cluster}"] if self.cluster else []
 
     @classmethod
     def read(cls, home: Path) -> "Ticket":
@@ -107,13 +106,13 @@ class Allocation:
 def preview(plan: Plan, folder: Path, options: StartOptions, allocation: Allocation) -> str:
     """The batch script, with nothing changed."""
     check_shared_locks(folder)
-    plan_for_store(plan, folder, options)
+    check_against_store(plan, folder, options)
     return allocation.script(plan.spec.name, folder, folder / "slurm" / "SWEEP-ID")
 
 
 def submit(plan: Plan, folder: Path, options: StartOptions, allocation: Allocation) -> str:
     """Returns the job's id. The job runs the code as it is now, however often it is requeued."""
-    name, parcel = plan.spec.name, pack(plan, data_in_place=True)
+    name, parcel = plan.spec.name, pack(plan, data_in_place=True, is_for_the_store=True)
     # Before the store changes, so that a refused option costs nothing.
     preview(plan, folder, options, allocation)
     allocation.sbatch("--test-only", name, folder, folder)
@@ -124,7 +123,7 @@ def submit(plan: Plan, folder: Path, options: StartOptions, allocation: Allocati
             raise GensweepError(f"The sweep {name!r} is already in {job}. Stop it first.")
         with store.lock_sweep(name):
             # Here and only once, or each requeue would restart the sweep or retry its failures.
-            sweep = open_sweep(store, plan_for_store(plan, folder, options), options)[0].sweep
+            sweep = open_sweep(store, plan, options)[0].sweep
             sweep.state, sweep.note = "interrupted", ""
             store.save_sweep(sweep)
             home = store.slurm_folder(sweep.uid)

@@ -2,8 +2,6 @@
 
 import os
 import secrets
-import shutil
-import tempfile
 from collections import deque
 from dataclasses import replace
 from pathlib import Path
@@ -12,12 +10,13 @@ from gensweep.data.cache import cache_folder
 from gensweep.data.errors import GensweepError
 from gensweep.search.execution.executor import Capacity, Executor
 from gensweep.search.execution.ray.messages import Reported, Wanted
-from gensweep.trainables.runtime.helper_process import (
+from gensweep.trainables.project.scratch import Scratch
+from gensweep.trainables.run.records import RunEvent, RunOrder
+from gensweep.trainables.workers.helper_process import (
     HelperDiedError,
     HelperProcess,
     python_command,
 )
-from gensweep.trainables.runtime.records import RunEvent, RunOrder
 
 _TUNE = {
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
@@ -46,7 +45,7 @@ class RayExecutor(Executor):
         self._scratch = make_scratch()
         self._tuner = HelperProcess(
             "Ray",
-            python_command("gensweep.search.execution.ray.tuner", self._scratch),
+            python_command("gensweep.search.execution.ray.tuner", self._scratch.path),
             settings=_TUNE if on_cluster else {**_TUNE, **private_settings()},
             log_file=store / "logs" / f"{sweep_uid}.log",
         )
@@ -80,12 +79,11 @@ class RayExecutor(Executor):
 
     def close(self) -> None:
         self._tuner.close()
-        shutil.rmtree(self._scratch, ignore_errors=True)
+        self._scratch.remove()
 
 
-def make_scratch() -> str:
-    is_short = len(tempfile.gettempdir()) <= _LONGEST_TEMP
-    return tempfile.mkdtemp(prefix="gs", dir=None if is_short else "/tmp")
+def make_scratch() -> Scratch:
+    return Scratch(_LONGEST_TEMP)
 
 
 def private_settings() -> dict[str, str]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from gensweep.search.execution.executor import Capacity
-from gensweep.trainables.runtime.records import RunEvent
+from gensweep.trainables.run.records import RunEvent
 
 
 @dataclass(frozen=True)

@@ -27,11 +27,11 @@ from gensweep.data.errors import shorten
 from gensweep.search.execution.ray.capacity import CapacityGauge
 from gensweep.search.execution.ray.messages import Reported, Wanted
 from gensweep.search.execution.ray.private import end_own_ray, start_private_ray
-from gensweep.trainables.runtime.folder_copy import Courier
-from gensweep.trainables.runtime.helper_process import link_to_parent
-from gensweep.trainables.runtime.ray_trainable import Envelope, TaskTrainable
-from gensweep.trainables.runtime.records import WorkerLost, is_last
+from gensweep.trainables.run.records import WorkerLost, is_last
 from gensweep.trainables.training.cards import visible_slices
+from gensweep.trainables.workers.folder_copy import FileServer
+from gensweep.trainables.workers.helper_process import link_to_parent
+from gensweep.trainables.workers.ray_trainable import Envelope, TaskTrainable
 
 log = logging.getLogger(__name__)
 
@@ -73,9 +73,9 @@ _driver: _Driver  # a global, because Tune pickles its searcher and callbacks
 class _DriverSearcher(Searcher):
     """Suggests whatever run the driver has waiting."""
 
-    def __init__(self, courier: str | None) -> None:
+    def __init__(self, file_server: str | None) -> None:
         super().__init__(metric="unused", mode="max")
-        self._courier = courier
+        self._file_server = file_server
         self._measured = time.monotonic()
 
     def suggest(self, trial_id: str) -> dict[str, Any] | None:
@@ -86,7 +86,12 @@ class _DriverSearcher(Searcher):
             return None
         ticket, order = answer
         _driver.trials[trial_id] = ticket, (envelope := Envelope(order))
-        return {"order": envelope, "courier": self._courier, "cpu": order.cpu, "gpu": order.gpu}
+        return {
+            "order": envelope,
+            "file_server": self._file_server,
+            "cpu": order.cpu,
+            "gpu": order.gpu,
+        }
 
     def on_trial_complete(
         self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False
@@ -124,18 +129,20 @@ def _forget(trial_id: str) -> str:
 
 def _start_courier(name: str) -> Any:
     here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
-    actor: Any = ray.remote(Courier)
+    actor: Any = ray.remote(FileServer)
     return actor.options(name=name, num_cpus=0, max_restarts=-1, scheduling_strategy=here).remote()
 
 
 def main() -> None:
     global _driver
-    scratch, courier = sys.argv[1], None
+    scratch, file_server = sys.argv[1], None
     _driver = _Driver(scratch)
     try:
         if address := os.environ.get("RAY_ADDRESS"):
             ray.init(address, log_to_driver=False)
-            _handle_that_keeps_it_alive = _start_courier(courier := f"courier-{uuid.uuid4().hex}")
+            _handle_that_keeps_it_alive = _start_courier(
+                file_server := f"file_server-{uuid.uuid4().hex}"
+            )
         elif slices := visible_slices():  # Ray would count cards, and so use one slice of each
             os.environ["CUDA_VISIBLE_DEVICES"] = ",".join(slices)
             start_private_ray(scratch, num_gpus=len(slices))
@@ -145,7 +152,7 @@ def main() -> None:
         tune.Tuner(
             TaskTrainable,
             tune_config=tune.TuneConfig(
-                search_alg=_DriverSearcher(courier), num_samples=-1, reuse_actors=True
+                search_alg=_DriverSearcher(file_server), num_samples=-1, reuse_actors=True
             ),
             run_config=tune.RunConfig(
                 name="tune",

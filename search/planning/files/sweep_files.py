@@ -1,7 +1,6 @@
 """Finding a sweep by name or path, and applying `--set` to it."""
 
 from collections.abc import Callable, Collection, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,7 @@ from gensweep.search.planning.files.overrides import with_settings
 from gensweep.search.planning.files.wandb import is_wandb
 from gensweep.search.planning.plan import Plan
 from gensweep.search.questions.registry import read_sweep
-from gensweep.trainables.loading import snapshots
+from gensweep.trainables.entry import modules
 
 _BUNDLED = Path(__file__).parents[2] / "bundled"
 
@@ -39,22 +38,17 @@ def load_plan(
     `measured` gives the metrics that `measure` has added to the stored sweep of a name.
     """
     path = _find(sweep)
-    keys = earlier = read_keys(path)
+    keys = read_keys(path)
     translation = None
     if is_wandb(keys):
-        given, keys = keys, (translation := wandb.Translation(keys)).keys
-        earlier = keys
-        with suppress(InputError):  # then no store has it that way
-            earlier = wandb.Translation(given, as_format_2=True).keys
+        translation = wandb.Translation(keys)
+        keys = translation.keys
     elif hydra.is_hydra(keys):
         raise hydra.refusal(keys, path)
     keys = with_settings({"name": path.stem, **keys}, settings)
     if translation:
         wandb.check_it_ends(keys)
     plan = Plan(keys, path.parent, measured(read_sweep(keys)[0].name))
-    plan.keys_of_format_2 = with_settings({"name": path.stem, **earlier}, settings)
-    if path.parent == _BUNDLED:
-        plan.recipe_settings = settings
     if translation and translation.notes:
         plan.warnings.append("\n  ".join([f"{path.name} is a W&B sweep.", *translation.notes]))
     return plan
@@ -83,10 +77,9 @@ def read_keys(path: Path) -> dict[str, Any]:
 
 
 def _sweep_in(path: Path) -> SweepInPython:
-    name = snapshots.module_name(path)
-    files = snapshots.snapshot(name, path, path.parent)
-    snapshots.serve(files)
-    module = snapshots.import_user_module(name, files)
+    name = modules.module_name(path)
+    modules.serve({name: modules.Source.read(path, path.parent)}, [str(path.parent)])
+    module = modules.import_user_module(name)
     found = {
         label: value for label, value in vars(module).items() if isinstance(value, SweepInPython)
     }

@@ -10,19 +10,11 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from gensweep.data.errors import InputError
 from gensweep.search.planning.files.wandb_parameters import Parameter, derived_space, flatten
-from gensweep.trainables.loading.command_line import WANDB_STYLES, literal
+from gensweep.trainables.entry.command_line import WANDB_STYLES, literal
 from gensweep.trainables.refusals import explain
 
 _SAMPLERS = {"grid": "grid", "random": "random", "bayes": "tpe"}
 _STYLES = {f"${{{name}}}": name for name in WANDB_STYLES}
-_STYLES_OF_FORMAT_2 = {
-    "${args}": "flags",
-    "${args_no_boolean_flags}": "switches",
-    "${args_no_hyphens}": "hydra",
-    "${args_json}": "json",
-    "${args_json_file}": "json_file",
-    "${args_none}": "none",
-}
 _USUAL_COMMAND = ("${env}", "${interpreter}", "${program}", "${args}")
 _WITHOUT_EFFECT = ("entity", "project", "controller")
 _REFUSED = {
@@ -82,9 +74,7 @@ class _File(_Section):
 class Translation:
     """`keys` are the sweep's, and `notes` say where it departs from the file."""
 
-    def __init__(self, given: Mapping[str, Any], *, as_format_2: bool = False) -> None:
-        """With `as_format_2`, the command and the seeds are those that older stores hold."""
-        self._as_format_2 = as_format_2
+    def __init__(self, given: Mapping[str, Any]) -> None:
         for key in _REFUSED.keys() & given.keys():
             raise InputError(f"{key}: {_REFUSED[key]}.")
         try:
@@ -116,12 +106,12 @@ class Translation:
         parameters |= {
             n: parameters.pop(n.replace("/", ".")) for n in by_path if n not in self._paths
         }
-        seeds = [name for name in parameters if name.endswith(".seed") and not self._as_format_2]
-        if (
-            name := seeds[0] if len(seeds) == 1 and "seed" not in parameters else "seed"
-        ) in parameters:
-            self._take_seeds(name, parameters.pop(name))
-            self._paths += [name] * (name in self._file.parameters and name != "seed")
+        nested_seeds = [name for name in parameters if name.endswith(".seed")]
+        seed = nested_seeds[0] if len(nested_seeds) == 1 and "seed" not in parameters else "seed"
+        if seed in parameters:
+            self._take_seeds(seed, parameters.pop(seed))
+            if seed in self._file.parameters and seed != "seed":
+                self._paths.append(seed)
         fixed = {n: p.settings["value"] for n, p in parameters.items() if "value" in p.settings}
         varied = {name: p for name, p in parameters.items() if name not in fixed}
         ranges = {name: p.plain_range(in_a_grid=in_a_grid) for name, p in varied.items()}
@@ -152,14 +142,14 @@ class Translation:
         self.notes.append(f"The values of `{name}` are the sweep's seeds, for every config.")
 
     def _take_command(self) -> None:
-        styles = _STYLES_OF_FORMAT_2 if self._as_format_2 else _STYLES
-        ending = "+seed" * ("seeds" in self.keys)
-        ending += "".join(f" {path}" for path in self._paths if not self._as_format_2)
+        ending = "+seed" if "seeds" in self.keys else ""
+        ending += "".join(f" {path}" for path in self._paths)
         given = [str(word) for word in self._file.command or _USUAL_COMMAND if word != "${env}"]
-        if not styles.keys() & {*given}:
+        if not _STYLES.keys() & {*given}:
             given.append("${args_none}")
-        words = [f"{{*{styles[w]}{ending}}}" if w in styles else self._filled(w) for w in given]
-        self.keys["command"] = ["env"] * bool(re.match(r"\w+=", words[0])) + words
+        words = [f"{{*{_STYLES[w]}{ending}}}" if w in _STYLES else self._filled(w) for w in given]
+        starts_with_a_variable = re.match(r"\w+=", words[0])
+        self.keys["command"] = ["env", *words] if starts_with_a_variable else words
 
     def _filled(self, word: str) -> str:
         def value(found: re.Match[str]) -> str:
@@ -174,7 +164,7 @@ class Translation:
             return str(os.environ[variable] if macro == "envvar" else known[macro])
 
         filled = re.sub(r"\$\{(interpreter|program|env|args\w*|envvar:\w+)\}", value, word)
-        return filled if self._as_format_2 else literal(filled)
+        return literal(filled)
 
     def _take_metric(self) -> None:
         file, metric = self._file, self._file.metric
@@ -200,7 +190,7 @@ class Translation:
         else:
             raise InputError("early_terminate: give `min_iter`, or `max_iter` and `s`.")
         self.keys["early_stopping"] = {"method": "halving", "min_steps": first, "factor": bands.eta}
-        self.keys["early_stopping"]["count"] = "steps" if self._as_format_2 else "reports"
+        self.keys["early_stopping"]["count"] = "reports"
         self.notes.append(
             f"`hyperband` becomes `halving`: runs pause once they have logged the metric {first} "
             f"time(s), and 1 in {bands.eta:g} goes on."

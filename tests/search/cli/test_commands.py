@@ -114,7 +114,7 @@ def test_debug_shows_the_log_and_the_whole_traceback():
     assert "Traceback" not in gensweep("run", sweep, code=2).stderr
     for words in (("run", sweep, "--debug"), ("--debug", "run", sweep)):
         said = gensweep_process(*words, code=2).stderr
-        assert "DEBUG gensweep.trainables.loading.kinds" in said
+        assert "DEBUG gensweep.trainables.entry.kinds" in said
         assert "line 2, in helper" in said
 
 

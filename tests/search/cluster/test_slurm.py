@@ -9,8 +9,8 @@ import pytest
 from gensweep.search import GensweepError
 from gensweep.search.cluster.slurm import job
 from gensweep.search.cluster.slurm.submitting import Ticket
-from gensweep.trainables.runtime.records import SAVE_NOW_VARIABLE
-from gensweep.trainables.runtime.run import Run
+from gensweep.trainables.run.records import SAVE_NOW_VARIABLE
+from gensweep.trainables.run.run import Run
 from support import STORE, gensweep, order_of, run_here, toy, write_sweep
 
 

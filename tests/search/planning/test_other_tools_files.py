@@ -10,7 +10,7 @@ import yaml
 
 from gensweep.search import InputError, load_results
 from gensweep.search.planning.files.sweep_files import load_plan
-from gensweep.trainables.loading.command_line import WANDB_STYLES
+from gensweep.trainables.entry.command_line import WANDB_STYLES
 from support import gensweep, write_sweep
 
 TELLS = """import json, os, sys

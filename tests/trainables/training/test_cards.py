@@ -10,7 +10,7 @@ import pytest
 import torch
 
 from gensweep.trainables import checkup
-from gensweep.trainables.runtime import process
+from gensweep.trainables.run import process
 from gensweep.trainables.training import allowance
 from gensweep.trainables.training.cards import Card, explain, installed_cards, visible_slices
 from support import ROOT, gensweep, gensweep_process, plan_of, run_here, stored_runs, write_sweep

@@ -9,7 +9,7 @@ from subprocess import PIPE
 import pytest
 
 from gensweep.search.execution.ray.executor import make_scratch, private_settings
-from gensweep.trainables.runtime.helper_process import NO_TELEMETRY
+from gensweep.trainables.workers.helper_process import NO_TELEMETRY
 from support import gensweep, start_gensweep, toy, write_sweep
 
 # A head with no CPU, and after a line on its input, a worker.

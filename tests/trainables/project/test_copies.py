@@ -1,0 +1,413 @@
+"""A run neither harms the user's files nor sees another run's, and counts while its reads hold."""
+
+import json
+import os
+import random
+import shutil
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+
+import pytest
+
+from gensweep.search import GensweepError, InputError, load_results
+from gensweep.trainables.entry import command_task
+from gensweep.trainables.observing import inotify
+from gensweep.trainables.project.scan import Limits
+from support import gensweep, plan_of, run_here, stored_runs, trained, write_sweep
+
+COUNTS = """import json, os, sys
+path = sys.argv[1]
+before = open(path).read() if os.path.exists(path) else ""
+open(path, "w").write(before + "x")
+print(json.dumps({"v": len(before)}))
+"""
+
+
+@pytest.fixture(autouse=True)
+def project(own_folder):
+    """It lies two folders down, so that the test owns the folders above it too."""
+    Path("a/b/project").mkdir(parents=True)
+    os.chdir("a/b/project")
+
+
+def leave(files):
+    for name, text in files.items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(text)
+
+
+def tree(top=".."):
+    files = (path for path in Path(top).rglob("*") if "gensweep-store" not in path.parts)
+    return {path: path.is_file() and path.read_bytes() for path in files}
+
+
+def prints(expression, head=""):
+    return f"import glob, json, os, sys\n{head}\nprint(json.dumps({{'v': {expression}}}))\n"
+
+
+def values(**keys):
+    return run_here(**{"command": "python train.py {seed}", **keys})[0].runs["v"].tolist()
+
+
+@pytest.mark.parametrize("executor", ["inline", "processes"])
+@pytest.mark.parametrize("folder", ["checkpoints", "../checkpoints", ".cache", "outputs/deep"])
+def test_no_run_sees_what_another_wrote_and_the_users_files_stay(folder, executor):
+    leave({"train.py": COUNTS, f"{folder}/README.md": "Checkpoints go here"})
+    sweep = write_sweep(command=f"python train.py {folder}/last.pt {{seed}}", seeds=3)
+    before = tree()
+    gensweep("run", sweep, env={**os.environ, "GENSWEEP_EXECUTOR": executor})
+    assert load_results("s").runs["v"].tolist() == [0, 0, 0]
+    assert tree() == before
+
+
+def test_a_leftover_checkpoint_is_seen_as_by_hand_is_warned_of_and_can_be_hidden(capsys):
+    leave({"train.py": COUNTS, "ck/last.pkl": "old"})
+    keys = {"command": "python train.py ck/last.pkl {seed}", "seeds": 2}
+    assert values(**keys) == [3, 3]
+    assert capsys.readouterr().err.count('hide it with `inputs: ["!ck/last.pkl"]`') == 1
+    assert (load_results("s").files(1, 1) / "ck/last.pkl").read_text() == "oldx"
+    for name, pattern in enumerate(("!ck", "!ck/last.pkl", "!*.pkl")):
+        assert values(**keys, name=name, inputs=[pattern]) == [0, 0]
+    assert Path("ck/last.pkl").read_text() == "old"
+
+
+def test_a_shell_clears_and_replaces_only_its_own_copies():
+    script = "rm -rf logs/*; echo $1 > logs/new; echo $1 > t; mv t summary.json; echo '{\"v\": 1}'"
+    leave({"run.sh": script, "logs/paper": "precious", "summary.json": "mine"})
+    before, (result, _) = tree(), run_here(command="sh run.sh {seed}", seeds=2)
+    assert tree() == before
+    kept = {p.name: p.read_text() for p in result.files(1, 1).rglob("*") if p.is_file()}
+    assert kept == {"new": "1\n", "summary.json": "1\n"}
+
+
+def test_all_runs_may_write_to_a_shared_folder():
+    leave({"train.py": COUNTS})
+    assert values(command="python train.py cache/n {seed}", shared="cache", seeds=2) == [0, 1]
+    assert Path("cache/n").read_text() == "xx"
+    assert values(command="python train.py cache/n {seed}", shared="cache", seeds=3) == [0, 1, 2]
+
+
+@pytest.mark.parametrize(
+    "write", ["open(path, 'w')", "os.remove(path)", "import torch; torch.save(1, path)"]
+)
+def test_an_absolute_path_into_the_project_stops_the_sweep_and_harms_nothing(write):
+    leave({"mine.pt": "mine", "train.py": prints(1, f"path = '{Path.cwd()}/mine.pt'; {write}")})
+    with pytest.raises(GensweepError, match=r"tried to change .*/mine\.pt"):
+        values()
+    assert Path("mine.pt").read_text() == "mine"
+
+
+def test_an_absolute_path_in_the_command_leads_into_the_copy():
+    leave({"train.py": COUNTS, "n": "old"})
+    assert values(command=f"python train.py {Path.cwd()}/n {{seed}}", seeds=2) == [3, 3]
+    assert Path("n").read_text() == "old"
+
+
+@pytest.mark.parametrize("way", ["PYTHONPATH", "finder"])
+def test_an_editable_package_is_frozen_at_the_start(way, monkeypatch, capsys):
+    library = Path("src/mylib/__init__.py").resolve()
+    editor = f"os.system('echo V = 200 > {library}')"
+    finder = f"""import importlib.util, sys
+class Finder:
+    def find_spec(name, *_):
+        if name == 'mylib':
+            return importlib.util.spec_from_file_location(name, '{library}')
+sys.meta_path.append(Finder)
+"""
+    leave({library: "V = 1", "train.py": prints("mylib.V", f"import mylib; {editor}")})
+    leave({"../site/sitecustomize.py": finder})  # the user's own must still be loaded
+    monkeypatch.setenv(
+        "PYTHONPATH", str(Path("src" if way == "PYTHONPATH" else "../site").resolve())
+    )
+    assert values(seeds=2) == [1, 1]
+    assert "src/mylib/__init__.py changed in" in capsys.readouterr().err
+
+
+SQLITE = "sqlite3.connect('d.db').execute('PRAGMA user_version').fetchone()[0]"
+READERS = {
+    "../src/model.py": ("V = %d", prints("V", "sys.path.append('..'); from src.model import V")),
+    "../conf/c.yaml": ("%d", prints("int(open('../conf/c.yaml').read())")),
+    "../../../far.txt": ("%d", prints("int(open(os.environ['TOP'] + '/far.txt').read())")),
+    "outputs/init.txt": ("%d", prints("int(os.popen('cat outputs/init.txt').read())")),
+    ".env": ("V=%d", prints("int(os.popen('. ./.env; echo $V').read())")),
+    "data/%d.csv": ("", prints("len(glob.glob('data/*.csv'))")),
+    "warm/%d": ("", prints("1 + os.path.exists('warm/2')")),
+    "d.db": ("", prints(SQLITE, "import sqlite3")),
+}
+
+
+@pytest.mark.parametrize("name", READERS)
+def test_an_edit_to_anything_that_was_read_is_named_and_no_run_is_lent(name, monkeypatch, tmp_path):
+    def edit(value):
+        if name == "d.db":
+            with closing(sqlite3.connect(name)) as database:
+                database.execute(f"PRAGMA user_version={value}")
+        else:
+            leave({name.replace("%d", str(value)): text.replace("%d", str(value))})
+
+    text, script = READERS[name]
+    monkeypatch.setenv("TOP", str(tmp_path))
+    leave({"train.py": script})
+    edit(1)
+    assert values() == [1]
+    assert run_here(command="python train.py {seed}", name="same")[1] == []
+    edit(2)
+    with pytest.raises(InputError, match=name.lstrip("./").replace("%d", "").removesuffix(".csv")):
+        values(seeds=2)
+    assert values(name="other") == [2]
+
+
+def test_comments_and_files_that_were_not_read_do_not_matter():
+    """The script takes long enough for gensweep to look through its folder for metrics."""
+    script = prints(
+        1, "import helper, time; time.sleep(0.5); json.dump(sys.argv, open('args.json', 'w'))"
+    )
+    leave({"train.py": script, "helper.py": "x = 1", "args.json": "[]", "other.yaml": "a: 1"})
+    values()
+    leave({"helper.py": "x  = 1  # one", "args.json": "{}", "other.yaml": "a: 2", "plot.py": ""})
+    assert [o.seed for o in run_here(command="python train.py {seed}", seeds=2)[1]] == [1]
+
+
+def test_a_walk_over_the_store_is_no_listing_by_the_script():
+    """`du` stands for an editor or a backup that passes while the run trains."""
+    script = f"du {Path.cwd()}/gensweep-store >/dev/null; echo '{{\"v\": '$(ls data | wc -l)'}}'"
+    leave({"run.sh": script, "data/a": "", "notes/a": "", "../other/a": ""})
+    assert values(command="sh run.sh {seed}", seeds=1) == [1]
+    leave({"notes/b": "", "../other/b": ""})
+    assert values(command="sh run.sh {seed}", seeds=2) == [1, 1]
+    leave({"data/b": ""})
+    with pytest.raises(GensweepError, match="the files in data/ have changed"):
+        values(command="sh run.sh {seed}", seeds=3)
+
+
+def test_a_change_shows_its_diff_and_keep_runs_goes_on_record():
+    leave({"train.py": prints("V", "V = 1")})
+    sweep = write_sweep(command="python train.py {seed}")
+    gensweep("run", sweep, "--inline")
+    leave({"train.py": prints("V", "V = 2 - 1")})
+    said = gensweep("run", sweep, code=2).stderr
+    assert all(
+        text in said for text in ("train.py was edited", "-V = 1", "+V = 2 - 1", "--keep-runs")
+    )
+    gensweep("run", sweep, "--inline", "--keep-runs")
+    gensweep("run", sweep, "--inline", "--set", "seeds=2")
+    for text in (gensweep("results", "s").stdout, load_results("s").report().read_text()):
+        assert (
+            text.count("1 earlier run(s) were kept despite a change (train.py: train.py was") == 1
+        )
+    assert [o.seed for o in run_here(command="python train.py {seed}", name="t", seeds=2)[1]] == [0]
+
+
+def test_a_function_has_a_record_of_its_data_and_may_keep_its_runs():
+    code = "def f(params, seed):\n    return {'v': int(open('data.txt').read())}\n"
+    leave({"f.py": code, "data.txt": "1"})
+    run_here(task="f.py:f")
+    leave({"data.txt": "2"})
+    with pytest.raises(InputError, match=r"data\.txt was edited"):
+        run_here(task="f.py:f", seeds=2)
+    assert run_here(task="f.py:f", name="t")[0].runs["v"].tolist() == [2]
+    leave({"f.py": code + "UNUSED = 1\n"})
+    assert "+UNUSED = 1" in gensweep("run", write_sweep("t", task="f.py:f"), code=2).stderr
+    assert "to train" not in gensweep("run", "t.yaml", "--keep-runs").stderr
+
+
+def test_runs_that_were_set_aside_are_never_lent(monkeypatch):
+    def unseen(params, seed):
+        return {"v": int(os.environ["UNSEEN"])}
+
+    monkeypatch.setenv("UNSEEN", "1")
+    run_here(task=unseen, name="first", seeds=4)
+    run_here(task=unseen, seeds=3)
+    monkeypatch.setenv("UNSEEN", "100")
+    run_here(task=unseen, seeds=2, restart=True)
+    assert run_here(task=unseen, seeds=4)[0].runs["v"].tolist() == [100] * 4
+    assert run_here(task=unseen, name="new", seeds=3)[0].runs["v"].tolist() == [100] * 3
+
+
+def test_a_file_outside_that_changes_between_two_runs_stops_the_sweep(tmp_path):
+    far = tmp_path / "far.txt"
+    leave({far: "1", "train.py": prints(f"int(open('{far}').read())")})
+    values()
+    plan = plan_of(command="python train.py {seed}", seeds=2)
+    plan.tasks["train.py"].fingerprint(str(far), False)  # as it is at the start
+    far.write_text("2")
+    os.utime(far, (0, 0))
+    with pytest.raises(GensweepError, match=r"far\.txt changed while the sweep ran"):
+        run_here(plan=plan)
+    assert [run.status for run in stored_runs()] == ["finished", "killed"]
+
+
+@pytest.fixture
+def small_limits(monkeypatch):
+    monkeypatch.setattr(command_task, "Limits", partial(Limits, entries=20, size=1000))
+    leave({"big.bin": "7" * 2000, **{f"data/{k}": "1" for k in range(30)}})
+
+
+@pytest.mark.usefixtures("small_limits")
+@pytest.mark.parametrize("name", ["big.bin", "data/5"])
+def test_what_is_too_large_is_linked_said_once_and_still_known(name, capsys):
+    leave({"train.py": prints(f"int(os.popen('head -c 1 {name}').read())")})
+    values(seeds=2)
+    assert capsys.readouterr().err.count("may only read them: big.bin, data.") == 1
+    leave({name: "33"})
+    with pytest.raises(InputError, match=name.partition("/")[0]):
+        values(seeds=3)
+
+
+@pytest.mark.usefixtures("small_limits")
+def test_writing_to_a_link_makes_a_copy_or_stops_the_sweep():
+    leave({"train.py": COUNTS})
+    assert values(command="python train.py big.bin {seed}", seeds=2) == [2000, 2000]
+    with pytest.raises(GensweepError, match=r"tried to change .*data/5"):
+        values(command="python train.py data/5", name="python")
+    assert (len(Path("big.bin").read_text()), Path("data/5").read_text()) == (2000, "1")
+    with pytest.raises(GensweepError, match="data/new was changed"):
+        values(command=["sh", "-c", "echo > data/new"], name="shell")
+
+
+def test_where_nothing_can_be_watched_every_file_counts(monkeypatch, capsys):
+    monkeypatch.setattr(inotify.ctypes, "CDLL", lambda *_, **__: object())
+    leave({"run.sh": "echo '{\"v\": 1}'", "notes.md": "a"})
+    values(command="sh run.sh")
+    assert "every file in the project counts" in capsys.readouterr().err
+    leave({"notes.md": "b"})
+    with pytest.raises(InputError, match=r"notes\.md"):
+        values(command="sh run.sh")
+
+
+def test_a_run_is_no_rank_of_the_job_around_it(monkeypatch):
+    for name in (
+        "SLURM_PROCID",
+        "SLURM_NTASKS",
+        "RANK",
+        "LOCAL_RANK",
+        "WORLD_SIZE",
+        "SLURM_JOB_ID",
+    ):
+        monkeypatch.setenv(name, "1")
+    leave(
+        {
+            "train.py": prints(
+                "sum(n.startswith(('SLURM', 'RANK', 'LOCAL_R', 'WORLD')) for n in os.environ)"
+            )
+        }
+    )
+    assert values() == [1]
+
+
+def test_a_script_that_is_out_of_memory_on_a_cpu_is_not_tried_again():
+    leave({"train.py": "raise SystemExit('CUDA out of memory. Tried to allocate 2.00 GiB')"})
+    assert trained(run_here(command="python train.py", fixed={"x": 1})[1]) == [(1, 0)]
+    assert stored_runs()[0].out_of_memory
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"inputs": ["!chekpoints"]}, "Did you mean 'checkpoints'"),
+        ({"inputs": ["!../../../elsewhere"]}, "can match nothing"),
+        ({"inputs": ["!."]}, "can match nothing"),
+        ({"shared": ["."]}, "shared: . can match nothing"),
+        ({"command": None, "task": "seq2seq", "shared": ["data"]}, "only a `command`"),
+    ],
+)
+def test_refusals(keys, message):
+    leave({"train.py": "", "checkpoints/a": ""})
+    with pytest.raises(InputError, match=message):
+        plan_of(**{"command": "python train.py", **keys})
+
+
+# Each step of a random script is in Python, in a shell, or through the C library.
+STEPS = {
+    "read": ("see(open(A).read())", "see(sh('cat ' + A))", "see(c_read(A))"),
+    "append": ("open(A, 'a').write('+')", "sh('echo + >> ' + A)", "c_write(A, 'a')"),
+    "replace": ("open(A, 'w').write('new')", "sh('echo new > ' + A)", "c_write(A, 'w')"),
+    "rename": ("os.replace(A, B)", "sh(f'mv {A} {B}')", "libc.rename(A.encode(), B.encode())"),
+    "delete": ("os.remove(A)", "sh('rm ' + A)", "libc.unlink(A.encode())"),
+}
+HELPERS = """import ctypes, json, os, sys, zlib
+libc, seen = ctypes.CDLL(None), []
+libc.fopen.restype, see, sh = ctypes.c_void_p, seen.append, lambda line: os.popen(line).read()
+def c_read(name):
+    text, file = ctypes.create_string_buffer(999), ctypes.c_void_p(libc.fopen(name.encode(), b"r"))
+    libc.fread(text, 1, 998, file), libc.fclose(file)
+    return text.value.decode()
+def c_write(name, mode):
+    file = ctypes.c_void_p(libc.fopen(name.encode(), mode.encode()))
+    libc.fputs(b"c", file), libc.fclose(file)
+"""
+
+
+def random_steps(rng, names):
+    """Return lines of code, and the project's files whose content they get to see."""
+    origins, lines, read, settled = {name: name for name in names}, [], set(), set()
+    for _ in range(8):
+        kind = rng.choice([*STEPS, "read", "read"])
+        name, other = rng.sample(sorted(origins), 2)
+        if kind != "read" and name in settled:
+            continue  # a file that is written, read and written again always counts as read
+        lines.append(f"A, B = {name!r}, {other!r}; {rng.choice(STEPS[kind])}")
+        if kind == "read":
+            read.add(origins[name])
+            settled.add(name)
+        elif kind == "replace":
+            origins[name] = None
+        elif kind == "rename":
+            lines[-1] = lines[-1] if other not in settled else "pass"
+            origins |= {other: origins.pop(name)} if other not in settled else {}
+        elif kind == "delete":
+            del origins[name]
+    return lines, read - {None}
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_random_scripts_in_random_projects(seed, tmp_path):
+    rng = random.Random(seed)
+    folders = ["", "data/", "outputs/run/", ".hidden/", "../beside/", "wandb/"]
+    names = [
+        f"{rng.choice(folders)}{k}{rng.choice(['.txt', '.pt', '.json', ''])}" for k in range(10)
+    ]
+    scripts = [random_steps(rng, names) for _ in range(3)]
+    cases = "".join(
+        f"if sys.argv[1] == '{k}':\n    " + "\n    ".join(lines) + "\n"
+        for k, (lines, _) in enumerate(scripts)
+    )
+    leave({name: f"the content of {name}" for name in names})
+    leave({"train.py": prints("zlib.crc32(repr(seen).encode())", HELPERS + cases)})
+    by_hand = []
+    for k in range(3):
+        copy = shutil.copytree("..", tmp_path / f"copy{k}") / "project"
+        by_hand.append(
+            json.loads(subprocess.check_output([sys.executable, "train.py", str(k)], cwd=copy))["v"]
+        )
+    before, keys = tree(), {"command": "python train.py {k}", "space": {"k": [0, 1, 2]}}
+    assert values(**keys) == by_hand
+    assert tree() == before
+    for name in names:
+        original = Path(name).read_text()
+        Path(name).write_text("edited")
+        task = plan_of(**keys).tasks["train.py"]
+        stale = [bool(task.changed_reads(run.reads)) for run in stored_runs()]
+        assert stale == [name in read for _, read in scripts], (name, scripts)
+        Path(name).write_text(original)
+
+
+def test_another_version_of_a_library_is_a_warning(tmp_path, monkeypatch, capsys):
+    def install(version):
+        shutil.rmtree(packages, ignore_errors=True)
+        about = packages / f"mylib-{version}.dist-info"
+        leave({packages / "mylib.py": "V = 1", about / "RECORD": "mylib.py,,"})
+        leave({about / "METADATA": f"Name: mylib\nVersion: {version}\n"})
+
+    packages = tmp_path / "site-packages"
+    monkeypatch.setenv("PYTHONPATH", str(packages))
+    leave({"train.py": prints("mylib.V", "import mylib")})
+    install("1.0")
+    values()
+    install("2.0")
+    assert values(seeds=2) == [1, 1]
+    assert "used mylib 1.0, and new ones use 2.0" in capsys.readouterr().err

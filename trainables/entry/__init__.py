@@ -1,0 +1,1 @@
+"""How a command, a function, a class or a pickled object starts, and what identifies it."""

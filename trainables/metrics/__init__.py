@@ -1,0 +1,1 @@
+"""The readers of a script's metrics, and a run's curve."""

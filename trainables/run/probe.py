@@ -1,0 +1,79 @@
+"""Running a program briefly under a run's rules, to learn something about it."""
+
+import os
+import tempfile
+import time
+from collections.abc import Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from gensweep.trainables.entry.source import TaskSource
+from gensweep.trainables.observing.record import DataTouchedError
+from gensweep.trainables.observing.violations import LeftoverError, UnsafeRunError
+from gensweep.trainables.project.snapshot import Project
+from gensweep.trainables.run import environment
+from gensweep.trainables.run.records import RunOrder
+from gensweep.trainables.run.workspace import Workspace
+
+ANSWER = "{answer}"
+"""A word that stands for a file in which the program may leave its answer."""
+
+
+@dataclass(frozen=True)
+class Probed:
+    answer: bytes | None
+    output: str
+    code: int | None
+    """None if it had to be ended."""
+    refusal: str | None
+    """What it was kept from doing."""
+    is_traced: bool
+    read: frozenset[str]
+    """The names of the files that it read."""
+
+
+def probe(words: Sequence[str], home: Path, seconds: float) -> Probed:
+    """Run a program in a copy of the project at `home`, and remove all that it has made."""
+    order = RunOrder(TaskSource("probe", None, ""), {}, 0)
+    with Workspace(order, Project(home, home)) as workspace, tempfile.TemporaryFile() as output:
+        answer, usage = workspace.folder / "answer", workspace.record.usage
+        words = [str(answer) if w == ANSWER else workspace.copy.in_the_copy(w) for w in words]
+        (workspace.folder / "logged").touch()
+        variables = {**environment.NO_TELEMETRY, **os.environ, "WANDB_MODE": "disabled"}
+        loggers = {"logged": str(workspace.folder / "logged"), "offline": True}
+        loggers["dir"] = str(workspace.folder)
+        deadline = time.monotonic() + seconds
+        with closing(workspace.execute(words, variables, output, loggers)) as process:
+            while time.monotonic() < deadline and not process.has_ended(0.1):
+                pass
+        refusal = None
+        try:
+            workspace.check()
+        except (LeftoverError, DataTouchedError):  # no result is taken from it
+            pass
+        except UnsafeRunError as error:
+            refusal = str(error)
+        _remove_what_it_made(workspace)
+        output.seek(0)
+        read = (workspace.record.names.name_of(p) for p, use in usage.paths.items() if use.read)
+        return Probed(
+            answer.read_bytes() if answer.exists() else None,
+            output.read().decode(errors="replace"),
+            process.code,
+            refusal,
+            usage.is_traced,
+            frozenset(read),
+        )
+
+
+def _remove_what_it_made(workspace: Workspace) -> None:
+    """A file left at a fixed path would be in the way of the first run."""
+    places = workspace.record.names.places
+    for path in sorted(workspace.record.usage.made, reverse=True):
+        if not (places.is_in_copy(path) or places.is_open(path) or "/__pycache__" in path):
+            with suppress(OSError):
+                if Path(path).is_dir() and not Path(path).is_symlink():
+                    Path(path).rmdir()
+                else:
+                    Path(path).unlink()

@@ -1,0 +1,213 @@
+"""Where a user's code runs: its copy of the project, its rules, and the record of what it reads."""
+
+import fcntl
+import json
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import IO, Any, Self
+
+from gensweep.data.errors import first_few
+from gensweep.trainables.observing.notes import PYTHON, TRACER, Log
+from gensweep.trainables.observing.record import DataTouchedError, Record
+from gensweep.trainables.observing.violations import LeftoverError, UnsafeRunError
+from gensweep.trainables.project import run_files
+from gensweep.trainables.project.copy import Copy
+from gensweep.trainables.project.scratch import Scratch
+from gensweep.trainables.project.snapshot import Project
+from gensweep.trainables.project.tree import stamp_of
+from gensweep.trainables.run import environment
+from gensweep.trainables.run.kept import KeptProcess
+from gensweep.trainables.run.records import Outcome, RunOrder
+from gensweep.trainables.run.settings import observer_settings
+
+_LONGEST_TMPDIR = 50  # the path of a Unix socket below it may take 107 characters
+
+
+class Workspace:
+    """One attempt's surroundings. They are the same for every kind of task, and for measurements.
+
+    A measurement, or a run without a folder, works in a temporary one.
+    """
+
+    def __init__(self, order: RunOrder, project: Project) -> None:
+        self._order, self._project = order, project
+        self._user = environment.of_the_user(order)
+        self._problem: Exception | None = None
+        self._undo = ExitStack()
+        self._words: Sequence[str] = ()
+        self.notes: list[str] = []
+
+    def __enter__(self) -> Self:
+        with ExitStack() as undo:
+            self._prepare(undo)
+            self._undo = undo.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._undo:
+            run_files.remove_staged_files(self.folder)
+            if isinstance(self._problem, LeftoverError | DataTouchedError):
+                run_files.start_afresh(self.folder)  # its checkpoint rests on what went wrong
+
+    def _prepare(self, undo: ExitStack) -> None:
+        order = self._order
+        if order.folder and not order.measure:
+            self.folder = Path(order.folder).resolve()
+            self.folder.mkdir(parents=True, exist_ok=True)
+        else:
+            self.folder = _scratch_until(undo, Scratch()).path
+        # The keeper holds it too, so no attempt starts while processes of the last one live.
+        self._lock = undo.enter_context((self.folder / run_files.LOCK_FILE).open("w"))
+        fcntl.flock(self._lock, fcntl.LOCK_EX)
+        self._temporary = _scratch_until(undo, Scratch(_LONGEST_TMPDIR))
+        self.copy = Copy(self._project, self.folder)
+        self.settings = observer_settings(order, self._project, self.copy, self._temporary.path)
+        stale = self._open_record().resume()
+        if stale:
+            self.notes.append(f"it starts again, since {first_few(stale)} changed")
+            run_files.start_afresh(self.folder)
+            self._open_record()
+        self.copy.build(order.inputs.paths if order.inputs else {})
+        self._links = {
+            entry.source: stamp_of(entry.source)
+            for tree in self._project.trees
+            for entry in tree.linked().values()
+        }
+        self.variables = environment.for_the_copy(
+            self._user, self.copy, self._temporary.path, Path(self.settings["file"])
+        )
+        self._write_settings()
+
+    def _open_record(self) -> Record:
+        order = self._order
+        with Path(self.settings["log"]).open("a") as log:
+            log.write("\n")  # a kill may have cut the last line short
+        covered = [file.path for file in order.task.files.values()]
+        covered += order.data.paths if order.data else ()
+        for name, path in order.inputs.paths.items() if order.inputs else ():
+            covered += [path, os.path.normpath(self._project.home / name)]
+        self.record = Record(self._project, self.settings, self._user, covered)
+        return self.record
+
+    def _write_settings(self) -> None:
+        Path(self.settings["file"]).write_text(json.dumps(self.settings))
+
+    def execute(
+        self,
+        command: Sequence[str],
+        variables: Mapping[str, str],
+        output: IO[bytes],
+        hook_settings: Mapping[str, Any],
+    ) -> KeptProcess:
+        """Start a program in the copy, under a keeper."""
+        self.settings.update(hook_settings)
+        self._write_settings()
+        variables = {**variables, **self.variables}
+        program, *arguments = command
+        words = [environment.interpreter(program, variables), *arguments]
+        self._words = command
+        return KeptProcess.execute(words, self.settings, variables, output, [self._lock.fileno()])
+
+    def check(self) -> None:
+        """Take in what the run has done. Raises UnsafeRunError if it has broken a rule."""
+        if self._problem:
+            raise self._problem
+        try:
+            self.record.follow()
+        except UnsafeRunError as error:
+            self._problem = error
+            raise
+
+    def conclude(self, outcome: Outcome) -> Outcome:
+        """Return the outcome with what the run read, once its processes have ended.
+
+        Raises UnsafeRunError or DataTouchedError if the outcome cannot be trusted.
+        """
+        try:
+            reads = self._final_reads(outcome)
+        except (UnsafeRunError, DataTouchedError) as error:
+            self._problem = error
+            raise
+        if outcome.status == "finished":
+            self._keep_files()
+        elif outcome.status == "failed" and outcome.cause:
+            outcome = self._with_hint(outcome, outcome.cause)
+        since = self._order.sweep_began_ns
+        return replace(
+            outcome,
+            reads=reads,
+            young_reads=tuple(self.record.read_since(since)) if since else (),
+            environment={**outcome.environment, "observer": self._observer()},
+        )
+
+    def _final_reads(self, outcome: Outcome) -> dict[str, str]:
+        self.check()
+        if not self.record.usage.is_traced:
+            self._check_linked_originals()
+            self._note_unseen_reads()
+            self.check()
+        self.record.violations.check_ending(has_failed=outcome.status == "failed")
+        files = self._order.task.files.values()
+        return self.record.reads({file.path: file.text.encode() for file in files})
+
+    def _check_linked_originals(self) -> None:
+        for path, stamp in self._links.items():
+            if stamp_of(path) != stamp:
+                raise UnsafeRunError(
+                    f"{path} was changed while a run had a link to it. Python's observer cannot "
+                    "hold native code or other programs back. If the run writes there, name it "
+                    'under `shared`, or give each run an empty one, as in `inputs: ["!logs"]`.'
+                )
+
+    def _note_unseen_reads(self) -> None:
+        """Without the tracer, count files that the command names, or whose access time moved."""
+        log, named = Log(self.settings), {str(self.copy.home / word) for word in self._words}
+        for path, modified_ns in self._copied_files():
+            with suppress(OSError):
+                found = Path(path).stat()
+                is_used = found.st_atime_ns != modified_ns or path in named
+                if is_used and found.st_mtime_ns == modified_ns:
+                    log.note("read", path, [found.st_size, modified_ns])
+
+    def _copied_files(self) -> Iterator[tuple[str, int]]:
+        for tree, top in self.copy.tops.items():
+            for key, entry in tree.entries.items():
+                if entry.kind == "file":
+                    yield f"{top}/{key}", entry.modified_ns
+
+    def _observer(self) -> str:
+        usage = self.record.usage
+        if not usage.is_traced:
+            return PYTHON
+        return f"{TRACER}, except for {', '.join(sorted(usage.unseen))}" if usage.unseen else TRACER
+
+    def _with_hint(self, outcome: Outcome, cause: str) -> Outcome:
+        hint = self.record.violations.hint_for(cause)
+        if not hint and self.record.usage.unseen:
+            hint = (
+                "A traced program cannot gain privileges, which "
+                f"{min(self.record.usage.unseen)} may need. If so, add `observe: python`."
+            )
+        if not hint:
+            return outcome
+        return replace(outcome, cause=f"{cause} {hint}", error=f"{outcome.error}\n{hint}")
+
+    def _keep_files(self) -> None:
+        order = self._order
+        if order.folder is None:
+            return
+        place = Path(order.folder, run_files.FILES_FOLDER)
+        if order.measure:
+            place = Path(order.folder, run_files.MADE_FOLDER, order.measure.label)
+        elif not place.is_dir():
+            place = Path(order.folder, run_files.MADE_FOLDER)
+        self.copy.collect(place)
+        self.record.discard()
+
+
+def _scratch_until(undo: ExitStack, scratch: Scratch) -> Scratch:
+    undo.callback(scratch.remove)
+    return scratch

@@ -1,1 +1,0 @@
-"""Running a user's program as a task: its folder, its processes, and what it reports."""

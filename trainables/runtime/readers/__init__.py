@@ -1,1 +1,0 @@
-"""Reading a script's metrics: one MetricReader for each way in which a script may log them."""
