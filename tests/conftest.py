@@ -1,6 +1,7 @@
 import gc
 import os
 import shutil
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -28,9 +29,18 @@ def shared_cache(tmp_path_factory):
     os.environ["XDG_CONFIG_HOME"] = str(tmp_path_factory.mktemp("settings"))
 
 
+@pytest.fixture
+def tmp_path(tmp_path):
+    """A run gets a copy of the two folders above it too, so those must not hold other tests."""
+    (tmp_path / "above/it").mkdir(parents=True)
+    return tmp_path / "above/it"
+
+
 @pytest.fixture(autouse=True)
-def own_folder(tmp_path, monkeypatch):
+def own_folder(tmp_path, monkeypatch, shared_cache):
     monkeypatch.chdir(tmp_path)
+    notes = tempfile.mkdtemp(dir=os.environ["GENSWEEP_CACHE"])
+    monkeypatch.setenv("GENSWEEP_TEST_NOTES", notes)
 
 
 @pytest.fixture(autouse=True)

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from contextlib import redirect_stderr, redirect_stdout
+from dataclasses import replace
 from pathlib import Path
 from unittest import mock
 
@@ -17,6 +18,7 @@ from gensweep.search import cli, load_results
 from gensweep.search.execution import loop
 from gensweep.search.execution.inline import InlineExecutor
 from gensweep.search.execution.options import ExecutionOptions
+from gensweep.search.execution.processes import ProcessExecutor
 from gensweep.search.planning.plan import Plan
 from gensweep.search.planning.reconcile import StartOptions
 from gensweep.search.store.database import Store
@@ -26,14 +28,19 @@ from gensweep.trainables.run.records import RunOrder
 from gensweep.trainables.run.run import Run
 
 ROOT = Path(__file__).parents[1]
-TOYS = Path(__file__).with_name("toys.py")
-DIRTY = Path(__file__).with_name("dirty.py")
+TOYS = ROOT / "tests/tasks/toys.py"
+DIRTY = ROOT / "tests/tasks/dirty.py"
 GENSWEEP = str(Path(sys.executable).with_name("gensweep"))
 STORE = Path("gensweep-store")
 
 
 def toy(name):
     return f"{TOYS}:{name}"
+
+
+def note(name):
+    """Return a file through which a test and its runs can speak. No run counts it as read."""
+    return Path(os.environ["GENSWEEP_TEST_NOTES"], name)
 
 
 def write_sweep(name="s", **keys):
@@ -134,11 +141,16 @@ def plan_of(**keys):
     return Plan({"name": "s", **keys}, Path.cwd())
 
 
-def run_here(*, reuse=True, retry_failed=False, restart=False, plan=None, **keys):
-    """Run a sweep inline. Returns its results, and the orders that were trained."""
+class OneWorker(ProcessExecutor):
+    def capacity(self):
+        return replace(super().capacity(), most_runs=1)
+
+
+def run_here(*, reuse=True, retry_failed=False, restart=False, plan=None, traced=False, **keys):
+    """Run a sweep inline, or traced in one worker. Return its results, and the trained orders."""
     plan, orders = plan or plan_of(**keys), []
 
-    class Recording(InlineExecutor):
+    class Recording(OneWorker if traced else InlineExecutor):
         def start(self, ticket, order):
             orders.append(order)
             super().start(ticket, order)

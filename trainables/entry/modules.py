@@ -261,13 +261,18 @@ def imported_afresh(folders: Sequence[str]) -> Iterator[None]:
 def _modules_in(folders: tuple[str, ...]) -> list[str]:
     names = []
     for name, module in list(sys.modules.items()):
-        namespace = vars(module) if type(module) is ModuleType else {}
-        place = namespace.get("__file__")
-        if place is None and isinstance(namespace.get("__path__"), list):  # a mere folder
-            place = "".join(namespace["__path__"][:1]) + "/.py"
+        if type(module) is not ModuleType:
+            continue
+        place = vars(module).get("__file__") or _folder_of(module)
         if not (isinstance(place, str) and place.startswith(folders) and place.endswith(".py")):
             continue
         is_installed = library_of(place) or is_in_an_environment(place)
         if not is_installed and name.partition(".")[0] not in ("gensweep", "__main__"):
             names.append(name)
     return names
+
+
+def _folder_of(module: ModuleType) -> str | None:
+    """Return the file that a package would have, if it is a mere folder."""
+    path = vars(module).get("__path__")
+    return f"{path[0]}/__init__.py" if isinstance(path, list) and path else None

@@ -26,6 +26,8 @@ _PASSING_ON = ("os", "pathlib", "glob", "fsspec", "lightning_utilities")
 
 def is_housekeeping(frame: Any) -> bool:
     """Return whether the code in a frame lists a folder without making use of its files."""
+    if frame is None:
+        return False
     while frame.f_back and _module_of(frame).partition(".")[0] in _PASSING_ON:
         frame = frame.f_back
     module = _module_of(frame)
@@ -57,11 +59,12 @@ class AuditObserver:
             return
         if threading.get_ident() in self.other_threads:
             return
-        if event in LISTING_EVENTS and is_housekeeping(sys._getframe(1)):
+        caller = sys._getframe().f_back  # there is none when Python opens the script itself
+        if event in LISTING_EVENTS and is_housekeeping(caller):
             return
         self._thread.is_busy = True  # the rules open files too
         try:
-            error = _apply(rules, event, arguments, sys._getframe(1))
+            error = _apply(rules, event, arguments, caller)
         except _NoPathError:
             error = 0
         finally:
@@ -76,7 +79,7 @@ class _NoPathError(Exception):
 
 def _apply(rules: Rules, event: str, arguments: tuple[Any, ...], frame: Any) -> int:
     if event == "open":
-        if "rmtree" in frame.f_code.co_name:  # it opens folders by names that start elsewhere
+        if frame and "rmtree" in frame.f_code.co_name:  # its names start at other folders
             return 0
         return rules.open(_path(arguments[0]), arguments[2])
     if event == "sqlite3.connect":
@@ -93,7 +96,7 @@ def _apply(rules: Rules, event: str, arguments: tuple[Any, ...], frame: Any) -> 
     if event == "os.mkdir":
         return rules.create(_path(arguments[0], arguments[2]))
     if event == "os.symlink":
-        return rules.create_link(_path(arguments[1], arguments[2]))
+        return rules.create_link(_path(arguments[1], arguments[2]), os.fsdecode(arguments[0]))
     source, target = _path(arguments[0], arguments[2]), _path(arguments[1], arguments[3])
     return rules.rename(source, target) if event == "os.rename" else rules.hard_link(source, target)
 
@@ -105,9 +108,9 @@ def _connect(rules: Rules, database: Any) -> int:
     if name in ("", ":memory:") or "mode=memory" in options:
         return 0
     path = _path(name)
-    if "mode=ro" in options or rules.is_uncounted(path):
-        return rules.open(path, os.O_RDONLY)
-    return rules.open(path, os.O_RDWR | os.O_CREAT)
+    # Nobody can tell whether it will write. Only in the copy is it harmless to suppose so.
+    may_write = "mode=ro" not in options and rules.is_in_copy(path)
+    return rules.open(path, os.O_RDWR | os.O_CREAT if may_write else os.O_RDONLY)
 
 
 def _path(given: Any, folder: int | None = None) -> str:

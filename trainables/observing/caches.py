@@ -2,8 +2,10 @@
 
 import os
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
+
+from gensweep.trainables.observing.resolving import Resolver
 
 # What is in these never changes a result: compiled kernels, fonts, logs and credentials.
 _CACHES = (
@@ -44,37 +46,45 @@ _DOWNLOAD_VARIABLES = (
 
 def caches(variables: Mapping[str, str]) -> list[str]:
     """Return the places that are no input of a run. `name*` stands for any ending."""
-    settings = Path(variables.get("XDG_CONFIG_HOME") or _home(variables) / ".config")
-    paths = [_cache_home(variables) / name for name in _CACHES]
-    paths += [settings / name for name in _SETTINGS]
-    paths += [_home(variables) / name for name in _IN_HOME]
-    paths += [Path(tempfile.gettempdir(), name) for name in _IN_TEMPORARY]
-    paths += [folder / "token" for folder in _named_by(("HF_HOME",), variables)]
-    paths += _named_by(_CACHE_VARIABLES, variables)
-    return [*map(os.path.realpath, paths), *_SHARED_MEMORY]
+    settings = variables.get("XDG_CONFIG_HOME") or f"{_home(variables)}/.config"
+    return [
+        *_inside(_cache_home(variables), _CACHES),
+        *_inside(settings, _SETTINGS),
+        *_inside(_home(variables), _IN_HOME),
+        *_inside(tempfile.gettempdir(), _IN_TEMPORARY),
+        *(f"{folder}/token" for folder in _named_by(["HF_HOME"], variables)),
+        *_named_by(_CACHE_VARIABLES, variables),
+        *_SHARED_MEMORY,
+    ]
 
 
 def downloads(variables: Mapping[str, str]) -> list[str]:
-    paths = [_cache_home(variables) / name for name in _DOWNLOADS]
-    paths += [_home(variables) / name for name in _DOWNLOADS_IN_HOME]
-    paths += _named_by(_DOWNLOAD_VARIABLES, variables)
-    return [os.path.realpath(path) for path in paths]
+    return [
+        *_inside(_cache_home(variables), _DOWNLOADS),
+        *_inside(_home(variables), _DOWNLOADS_IN_HOME),
+        *_named_by(_DOWNLOAD_VARIABLES, variables),
+    ]
 
 
 def credentials(variables: Mapping[str, str]) -> list[str]:
     """Return places that are no input either, but that a run may not change."""
-    return [os.path.realpath(_home(variables) / name) for name in _CREDENTIALS]
+    return _inside(_home(variables), _CREDENTIALS)
 
 
-def _home(variables: Mapping[str, str]) -> Path:
-    return Path(variables.get("HOME") or Path.home())
+def _home(variables: Mapping[str, str]) -> str:
+    return variables.get("HOME") or str(Path.home())
 
 
-def _cache_home(variables: Mapping[str, str]) -> Path:
-    return Path(variables.get("XDG_CACHE_HOME") or _home(variables) / ".cache")
+def _cache_home(variables: Mapping[str, str]) -> str:
+    return variables.get("XDG_CACHE_HOME") or f"{_home(variables)}/.cache"
 
 
-def _named_by(names: tuple[str, ...], variables: Mapping[str, str]) -> list[Path]:
+def _inside(folder: str, names: Iterable[str]) -> list[str]:
+    resolver, start = Resolver(lambda link, target: None), Path(folder).absolute()
+    return [resolver.resolve(f"{start}/{name}") for name in names]
+
+
+def _named_by(names: Iterable[str], variables: Mapping[str, str]) -> list[str]:
     """A relative path leads into the run's copy, and so needs no rule."""
     paths = (Path(variables[name]).expanduser() for name in names if variables.get(name))
-    return [path for path in paths if path.is_absolute()]
+    return [os.path.realpath(path) for path in paths if path.is_absolute()]

@@ -11,12 +11,12 @@ from pathlib import Path
 class SiteFolder:
     """One site-packages folder, of any Python."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: str) -> None:
         self._path = path
 
     def version_of(self, distribution: str) -> str | None:
         found = self._metadata.get(distribution)
-        return found.stem.split("-")[1] if found else None
+        return found.rpartition(".")[0].split("-")[1] if found else None
 
     def providers_of(self, module: str) -> list[str]:
         """Return the distributions that have installed a top-level module."""
@@ -29,24 +29,28 @@ class SiteFolder:
         return [n for n, files in self._files.items() if any(start in files for start in starts)]
 
     @cached_property
-    def _metadata(self) -> dict[str, Path]:
-        found = sorted(self._path.glob("*-*.*-info"))
-        return {path.name.partition("-")[0].lower(): path for path in found}
+    def _metadata(self) -> dict[str, str]:
+        try:
+            names = os.listdir(self._path)  # noqa: PTH208
+        except OSError:
+            return {}
+        found = sorted(name for name in names if name.endswith("-info") and name.count("-") > 1)
+        return {name.partition("-")[0].lower(): name for name in found}
 
     @cached_property
     def _top_levels(self) -> dict[str, list[str]]:
-        lists = {name: _read(path / "top_level.txt") for name, path in self._metadata.items()}
+        lists = {n: _read(f"{self._path}/{info}/top_level.txt") for n, info in self._metadata.items()}
         return {name: text.decode(errors="replace").split() for name, text in lists.items()}
 
     @cached_property
     def _files(self) -> dict[str, bytes]:
         silent = [name for name, modules in self._top_levels.items() if not modules]
-        return {name: b"\n" + _read(self._metadata[name] / "RECORD") for name in silent}
+        return {n: b"\n" + _read(f"{self._path}/{self._metadata[n]}/RECORD") for n in silent}
 
 
-def _read(path: Path) -> bytes:
+def _read(path: str) -> bytes:
     with suppress(OSError):
-        return path.read_bytes()
+        return Path(path).read_bytes()
     return b""
 
 
@@ -78,7 +82,7 @@ class Libraries:
 
     def _folder(self, path: str) -> SiteFolder:
         if path not in self._folders:
-            self._folders[path] = SiteFolder(Path(path))
+            self._folders[path] = SiteFolder(path)
         return self._folders[path]
 
     @cached_property

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from typing import Any
 
-from .notes import append_line
+from .notes import Log, append_line
 from .places import Places
 from .resolving import Resolver
 
@@ -15,12 +15,21 @@ class LinkedOriginals:
 
     def __init__(self, settings: dict[str, Any], places: Places) -> None:
         self._places = places
+        self._log = Log(settings)
+        self._runs_own: set[str] = set()  # the targets of the links that the run has made
         self._run: str = settings["run"]
         self._staged_file: str = settings["staged"]
 
     def is_ours(self, link: str, target: str) -> bool:
         """Return whether gensweep made a link, and not the user or the run."""
-        return target == self._places.original_of(link)
+        original = self._places.original_of(link)
+        if original is None or not target.startswith("/"):
+            return False
+        if target == original:
+            return True
+        # One of ours that the run has moved still leads to an original.
+        self._runs_own.update(t for event, _, t in self._log.new_events() if event == "linked")
+        return target not in self._runs_own
 
     def detach(self, path: str, follow: bool, keeps_content: bool) -> None:
         """Replace the links on the way to a path, until it no longer leads to an original."""

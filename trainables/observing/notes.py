@@ -8,6 +8,7 @@ folder, so that the log still holds when the run resumes on another machine.
     list      a folder was listed
     many      so many files of a folder were read that they are no longer noted one by one
     link      a symbolic link was followed; the detail is its target
+    linked    a symbolic link was made; the detail is its target
     made      a file or folder was created
     changed   a file was opened for writing; the detail is its size and time before that
     replaced  a file was written anew
@@ -18,6 +19,7 @@ folder, so that the log still holds when the run resumes on another machine.
     variable  the project's Python asked for an environment variable
     refused   a write was refused; the detail says by which rule
     denied    a file was refused for reading and writing, which a program may get over
+    insisted  it has not got over that
     observer  an attempt began, with `tracer` or `python` as its observer
     unseen    a program was started that the tracer cannot follow
 """

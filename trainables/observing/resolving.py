@@ -41,3 +41,8 @@ class Resolver:
             return real
         self._on_link(real, target)
         return self._resolve(os.path.join(folder + "/", target), True, links + 1)
+
+
+def real_path(path: str, follow: bool = True) -> str:
+    """Return where an absolute path leads at this moment."""
+    return Resolver(lambda link, target: None).resolve(path, follow)

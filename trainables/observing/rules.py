@@ -15,7 +15,7 @@ from .linked import LinkedOriginals
 from .notes import Log
 from .places import Places, is_in_an_environment
 from .reads import ReadNotes, stat_of
-from .resolving import Resolver
+from .resolving import real_path
 
 IN_PROJECT, IN_ENVIRONMENT, NOT_ITS_OWN = "project", "environment", "not its own"
 
@@ -38,7 +38,7 @@ class Rules:
         if access == os.O_RDONLY and not flags & (os.O_CREAT | os.O_TRUNC):
             self.reads.read(path)
             return 0
-        real = _real(path, True)
+        real = real_path(path, True)
         found = stat_of(real)
         if found and flags & os.O_EXCL and flags & os.O_CREAT:
             return self._exists_already(real)
@@ -52,13 +52,13 @@ class Rules:
             return self._write(path, "replaced", True)
         if access == os.O_RDONLY:
             return 0
-        is_soft = access == os.O_RDWR  # SQLite, for one, then opens it for reading alone
+        is_soft = access == os.O_RDWR and self._own_since is None  # the tracer sees what follows
         return self._write(path, "changed", True, "denied" if is_soft else "refused")
 
     def create(self, path: str) -> int:
         """Decide on a new folder, link or pipe."""
         path = path.rstrip("/") or "/"
-        real = _real(path, False)
+        real = real_path(path, False)
         if real in self._emptied and os.path.isdir(real) and not os.listdir(real):
             self._emptied.remove(real)
             os.rmdir(real)  # it only stands for a hidden folder, so the run may make its own
@@ -66,13 +66,15 @@ class Rules:
             return self._exists_already(real)
         return self._write(path, "made", False)
 
-    def create_link(self, path: str) -> int:
+    def create_link(self, path: str, target: str) -> int:
         self.reads.forget_paths()
+        if target.startswith("/"):
+            self.log.note("linked", real_path(path, False), target)
         return self.create(path)
 
     def change(self, path: str, follow: bool = True) -> int:
         """Decide on a change to a file's length, mode, owner or times."""
-        if not os.path.lexists(_real(path, follow)):
+        if not os.path.lexists(real_path(path, follow)):
             return 0
         return self._write(path, "touched", follow)
 
@@ -81,7 +83,7 @@ class Rules:
         if path in self.reads.temporary:
             self.reads.temporary.remove(path)
             return 0
-        found = stat_of(_real(path, False), False)
+        found = stat_of(real_path(path, False), False)
         if found is None or stat.S_ISSOCK(found.st_mode):  # no observer sees a socket being made
             return 0
         if stat.S_ISLNK(found.st_mode):
@@ -90,16 +92,16 @@ class Rules:
 
     def rename(self, source: str, target: str) -> int:
         source, target = source.rstrip("/"), target.rstrip("/")
-        old = _real(source, False)
+        old = real_path(source, False)
         if not os.path.lexists(old):
             return 0
-        if self._places.is_in_copy(old) and not self._places.is_in_copy(_real(target, False)):
+        if self._places.is_in_copy(old) and not self._places.is_in_copy(real_path(target, False)):
             self._read_whole(old)  # nobody follows what becomes of it out there
-        event = "replaced" if os.path.lexists(_real(target, False)) else "made"
+        event = "replaced" if os.path.lexists(real_path(target, False)) else "made"
         error = self._write(source, "touched", False) or self._write(target, event, False)
         if error:
             return error
-        old, new = _real(source, False), _real(target, False)
+        old, new = real_path(source, False), real_path(target, False)
         if not self._places.is_scratch(new):
             self._note_move(old, new)
         if not self._places.is_scratch(old):
@@ -110,14 +112,14 @@ class Rules:
 
     def hard_link(self, source: str, target: str) -> int:
         """A second name for an original would be a way to write to it, so the run must copy it."""
-        real = _real(source, True)
+        real = real_path(source, True)
         if os.path.isfile(real) and self._broken_rule(real, True):
             return errno.EXDEV
         self.reads.read(source)
         return self.create(target)
 
-    def is_uncounted(self, path: str) -> bool:
-        return not self._places.counts(_real(path, True))
+    def is_in_copy(self, path: str) -> bool:
+        return self._places.is_in_copy(os.path.normpath(path))
 
     def _note_move(self, old: str, new: str) -> None:
         is_within_the_copy = self._places.is_in_copy(old) and self._places.is_in_copy(new)
@@ -162,15 +164,15 @@ class Rules:
         return not (places.is_open(real) or self._broken_rule(real, False))
 
     def _write(self, path: str, event: str, follow: bool, refusal: str = "refused") -> int:
-        real = _real(path, follow)
+        real = real_path(path, follow)
         if not os.path.isdir(os.path.dirname(real)):
             return 0  # the call fails, as it would by hand
         is_bytecode = "/__pycache__" in real
         stays = self._places.is_in_copy(real) or self._places.is_open(real)
         if not (stays or is_bytecode or is_in_an_environment(real)):
             self._linked.detach(path, follow, event != "replaced")
-            if _real(path, follow) != real:
-                real = _real(path, follow)
+            if real_path(path, follow) != real:
+                real = real_path(path, follow)
                 self.reads.forget_paths()
         rule = self._broken_rule(real, event != "made")
         if rule is None:
@@ -221,11 +223,6 @@ class Rules:
             self.log.note_once(event, real)
         if event == "made":
             self._made.add(real)
-
-
-def _real(path: str, follow: bool) -> str:
-    """Return where a path leads at this moment. A write never relies on what is remembered."""
-    return Resolver(lambda link, target: None).resolve(path, follow)
 
 
 def _is_empty_lock(path: str) -> bool:

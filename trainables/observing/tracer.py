@@ -42,6 +42,10 @@ class _Thread:
     ignores_next_listing: bool = False
     ignored_folder: str | None = None
     """The folder whose listing is being ignored. One listing takes several calls."""
+    denied: str | None = None
+    """A file that it was refused for reading and writing. SQLite then opens it for reading."""
+    makes_do: bool = False
+    """It has done so. If it fails all the same, it wanted to write."""
     import_folders: set[str] = field(default_factory=set)
     """The folders that a starting Python lists before the hook can say that it is importing."""
 
@@ -74,7 +78,7 @@ class Tracer:
                 self._on_call()
                 tracee.resume()
             elif not os.WIFSTOPPED(status):
-                self._threads.pop(tracee.id, None)
+                self._on_exit(status)
                 if tracee.id == child:
                     return os.waitstatus_to_exitcode(status)
             elif event == ptrace.EVENT_STOP and os.WSTOPSIG(status) in _STOPPING:
@@ -122,7 +126,7 @@ class Tracer:
         if action == "create":
             return rules.create(path)
         if action == "symlink":
-            return rules.create_link(path)
+            return rules.create_link(path, os.fsdecode(self._tracee.text_at(arguments[0])))
         if action == "link":
             return rules.hard_link(path, target)
         if action == "rename":
@@ -135,6 +139,10 @@ class Tracer:
     def _open(self, path: str, flags: int, mode: int) -> int:
         thread = self._thread()
         thread.ignored_folder = None
+        if thread.denied and not thread.makes_do:
+            thread.makes_do = path == thread.denied and not flags & os.O_ACCMODE
+            if not thread.makes_do:
+                self._confirm_denial(thread)
         if flags & _PATH_ONLY:
             self._note_read("look", path)
             return 0
@@ -144,7 +152,22 @@ class Tracer:
             if thread.ignores_next_listing and not os.access(path, os.R_OK):
                 thread.ignores_next_listing = False  # that listing will not take place
             return 0
-        return self._rules.open(path, flags, mode & ~self._umask() if flags & os.O_CREAT else None)
+        new_mode = mode & ~self._umask() if flags & os.O_CREAT else None
+        error = self._rules.open(path, flags, new_mode)
+        if error and flags & os.O_ACCMODE == os.O_RDWR:
+            thread.denied, thread.makes_do = path, False
+        return error
+
+    def _on_exit(self, status: int) -> None:
+        thread = self._threads.pop(self._tracee.id, None)
+        has_failed = os.WIFEXITED(status) and os.WEXITSTATUS(status)
+        if thread and thread.denied and (has_failed or not thread.makes_do):
+            self._confirm_denial(thread)
+
+    def _confirm_denial(self, thread: _Thread) -> None:
+        assert thread.denied
+        self._rules.log.note("insisted", os.path.realpath(thread.denied))
+        thread.denied = None
 
     def _note_read(self, action: str, path: str) -> None:
         thread, reads = self._thread(), self._rules.reads

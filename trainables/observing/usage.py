@@ -75,6 +75,8 @@ class Usage:
                 self.refused[text] = detail
             elif event == "denied":
                 self.denied[text] = detail
+            elif event == "insisted" and text in self.denied:
+                self.refused[text] = self.denied[text]
             else:
                 paths.append(self._take(event, self._absolute(text), detail))
         return list(dict.fromkeys(paths))

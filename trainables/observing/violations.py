@@ -127,6 +127,8 @@ class Violations:
         is_too_wide = folder in (".", "/", "/tmp", str(Path.home())) or folder.endswith("..")
         place = json.dumps(self._names.as_typed(path) if is_too_wide else folder)
         sharing = f"If all runs may write there, add `shared: [{place}]`."
+        if is_too_wide and not Path(path).exists():  # `shared` would make a folder of that name
+            sharing = "If all runs may write to it, put it in a folder, and name that as `shared`."
         if rule == rules.IN_ENVIRONMENT:
             return (
                 f"A run tried to change {path}, in the environment that it runs in. It is "

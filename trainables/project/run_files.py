@@ -95,14 +95,18 @@ def _remove_staged(path: str, name: str, staged: Staged) -> None:
         for item in list(os.scandir(path)):
             inner = f"{name}/{item.name}"
             if not item.is_dir(follow_symlinks=False):
-                with suppress(OSError):
-                    if _is_as_staged(inner, item.stat(follow_symlinks=False), staged):
-                        os.unlink(item.path)  # noqa: PTH108
+                if inner in staged and (item.is_symlink() or staged[inner] == _stamp(item)):
+                    os.unlink(item.path)  # noqa: PTH108
             elif item.name == "__pycache__":
                 shutil.rmtree(item.path, ignore_errors=True)
             else:
                 _remove_staged(item.path, inner, staged)
         os.rmdir(path)  # noqa: PTH106
+
+
+def _stamp(item: os.DirEntry[str]) -> list[int]:
+    found = item.stat()
+    return [found.st_size, found.st_mtime_ns]
 
 
 def _staged_files(folder: Path) -> Staged:

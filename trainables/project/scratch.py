@@ -9,6 +9,7 @@ import weakref
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import Self
 
 _NAMES = "gs-" + "[0-9a-f]" * 8
 
@@ -30,6 +31,12 @@ class Scratch:
             fcntl.flock(lock, fcntl.LOCK_SH)
         self.path = unlocked.rename(unlocked.with_name(f"gs-{secrets.token_hex(4)}"))
         self.remove = weakref.finalize(self, _remove, self.path, lock, os.getpid())
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.remove()
 
     def keep_as_long_as(self, user: object) -> None:
         weakref.finalize(user, lambda: self.remove())

@@ -9,6 +9,7 @@ from contextlib import ExitStack, chdir, contextmanager, suppress
 from dataclasses import replace
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection, wait
+from pathlib import Path
 
 from gensweep.trainables.entry import modules
 from gensweep.trainables.observing.notes import Log
@@ -20,7 +21,7 @@ from gensweep.trainables.run.training import Training
 from gensweep.trainables.run.workspace import Workspace
 from gensweep.trainables.startup import hooks
 
-_POLL_SECONDS = 0.1
+_POLL_SECONDS, _EXIT_SECONDS = 0.1, 1.0
 # A worker may have imported these before the run began, so no observer sees them being read.
 _PRELOADED = ("numpy", "pandas", "scipy", "sklearn", "torch")
 
@@ -54,6 +55,8 @@ class ForkedTraining:
         with suppress(EOFError, OSError):
             if self._link.poll():
                 progress: Progress = self._link.recv()
+                if progress.outcome:
+                    self._process.has_ended(_EXIT_SECONDS)  # that is cheaper than to be killed
                 return progress
         while not self._process.has_ended(_POLL_SECONDS):
             self._workspace.check()
@@ -80,8 +83,11 @@ def _train_in_the_fork(order: RunOrder, workspace: Workspace, link: Connection) 
     hooks.install(workspace.settings)
     training = Training(_in_the_copy(order, workspace), tell)
     with suppress(EOFError, OSError):  # the run has been ended
-        while True:
-            report(training.advance())
+        progress = training.advance()
+        while not progress.outcome:
+            report(progress)
+            progress = training.advance()
+        link.send(progress)
 
 
 class BorrowedTraining:
@@ -102,6 +108,7 @@ class BorrowedTraining:
             return self._training.advance()
 
     def close(self) -> None:
+        Path(self._directory).mkdir(parents=True, exist_ok=True)  # the sweep clears a stopped run's
         with self._undo, self._as_the_run():
             self._training.close()
 

@@ -58,11 +58,11 @@ class Workspace:
             self.folder = Path(order.folder).resolve()
             self.folder.mkdir(parents=True, exist_ok=True)
         else:
-            self.folder = _scratch_until(undo, Scratch()).path
+            self.folder = undo.enter_context(Scratch()).path
         # The keeper holds it too, so no attempt starts while processes of the last one live.
         self._lock = undo.enter_context((self.folder / run_files.LOCK_FILE).open("w"))
         fcntl.flock(self._lock, fcntl.LOCK_EX)
-        self._temporary = _scratch_until(undo, Scratch(_LONGEST_TMPDIR))
+        self._temporary = undo.enter_context(Scratch(_LONGEST_TMPDIR))
         self.copy = Copy(self._project, self.folder)
         self.settings = observer_settings(order, self._project, self.copy, self._temporary.path)
         stale = self._open_record().resume()
@@ -193,7 +193,9 @@ class Workspace:
             )
         if not hint:
             return outcome
-        return replace(outcome, cause=f"{cause} {hint}", error=f"{outcome.error}\n{hint}")
+        return replace(
+            outcome, cause=f"{cause.rstrip('.')}. {hint}", error=f"{outcome.error}\n{hint}"
+        )
 
     def _keep_files(self) -> None:
         order = self._order
@@ -206,8 +208,3 @@ class Workspace:
             place = Path(order.folder, run_files.MADE_FOLDER)
         self.copy.collect(place)
         self.record.discard()
-
-
-def _scratch_until(undo: ExitStack, scratch: Scratch) -> Scratch:
-    undo.callback(scratch.remove)
-    return scratch

@@ -45,7 +45,7 @@ def install(settings: dict[str, Any]) -> ProjectImports:
 
 def _announce_housekeeping(event: str, arguments: object) -> None:
     """Tell the tracer when a folder is listed only to find modules, say, which it cannot see."""
-    if event in LISTING_EVENTS and is_housekeeping(sys._getframe(1)):
+    if event in LISTING_EVENTS and is_housekeeping(sys._getframe().f_back):
         os.access(notes.IGNORE_LISTING, os.F_OK)
 
 

@@ -11,6 +11,7 @@ from typing import Any
 
 from ..observing.notes import ABSENT, Log
 from ..observing.places import is_in_an_environment, is_under, library_of, prefixes
+from ..observing.resolving import real_path
 
 
 class ImportHooks:
@@ -72,13 +73,12 @@ class ProjectImports(ImportHooks):
         """Return the copy's twin of a path in the project, or the path itself if it has none."""
         if not os.path.isabs(path) or is_under(path, self._copies):
             return path
-        real = os.path.realpath(path)
+        real = real_path(path)
         for root, copy in self._roots:
-            twin = copy + real[len(root.rstrip("/")) :]
-            # A virtual environment is only a link in the copy, and a store is missing there.
-            is_copied = os.path.exists(twin) and os.path.realpath(twin) != real
-            if is_under(real, prefixes([root])) and is_copied:
-                return twin
+            if is_under(real, prefixes([root])):
+                twin = copy + real[len(root.rstrip("/")) :]
+                # A virtual environment is only a link in the copy, and a store is missing there.
+                return twin if real_path(twin) != real and os.path.exists(twin) else path
         return path
 
     def _is_of_interest(self, name: str, path: Any) -> bool:

@@ -67,7 +67,7 @@ class Supervisor:
 
     def begin(self, order: RunOrder) -> None:
         """End whatever still runs, and start on `order`."""
-        if self._order or order.task.project:
+        if self._order or order.has_users_code:
             self.end()
         self._child = self._child or self._fork(order)
         self._child.begin(order)
@@ -90,7 +90,7 @@ class Supervisor:
             _keep_output(order, child)
             progress = _with_last_lines(progress, progress.outcome, child)
             self._order = None
-            if order.task.project or (progress.outcome and progress.outcome.cause):
+            if order.has_users_code or (progress.outcome and progress.outcome.cause):
                 self.end()  # after an error on a card, every later call in the process fails
             return progress
         if time.monotonic() - self._kept >= _HEARTBEAT_SECONDS and child.has_printed:

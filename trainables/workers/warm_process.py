@@ -30,7 +30,7 @@ from gensweep.trainables.workers.helper_process import link_to_parent
 def main() -> None:
     supervisor = link_to_parent()
     logging.getLogger("gensweep").setLevel(logging.WARNING)  # a run's output is the task's own
-    for library in sys.argv[1:]:
+    for library in ("numpy.random", *sys.argv[1:]):
         with suppress(ImportError):  # the run that needs it will say so
             import_module(library)
     del sys.argv[1:]

@@ -46,8 +46,7 @@ def ray_in_allocation(log_file: Path, each_run: Resources) -> Iterator[None]:
             if others
             else HOST
         )
-        scratch = make_scratch()
-        stack.callback(scratch.remove)
+        scratch = stack.enter_context(make_scratch())
         command = python_command(__name__, "head", memory, scratch.path, address, count)
         head = stack.enter_context(HelperProcess("Ray", command, log_file=log_file))
         ray_address, steps = head.receive(), []

@@ -6,7 +6,7 @@ import pytest
 
 from gensweep.search.scheduling import scheduler
 from gensweep.search.scheduling.pruner import Pruner
-from support import run_here, stored_runs, toy, trained
+from support import note, run_here, stored_runs, toy, trained
 
 SCORE = {"objective": {"score": "max"}}
 
@@ -40,7 +40,7 @@ def test_a_pruner_can_pause_a_run_and_let_it_go_on(monkeypatch):
     assert run_here(task=toy("Walk"), early_stopping=True)[0].runs["status"].tolist() == [
         "finished"
     ]
-    assert len(Path("starts.log").read_text().splitlines()) == 40  # no step was taken twice
+    assert len(note("starts.log").read_text().splitlines()) == 40  # no step was taken twice
 
 
 @pytest.mark.parametrize("seeds", [1, 3])
@@ -63,7 +63,7 @@ HALVING = {"task": toy("Walk"), "early_stopping": {"method": "halving"}, "fixed"
 def test_halving_resumes_the_best_from_their_checkpoints_and_can_be_undone():
     keys = {**HALVING, "space": {"width": list(range(2, 38, 2))}, "seeds": 2}
     result, _ = run_here(**keys)
-    steps = Counter(Path("starts.log").read_text().splitlines())
+    steps = Counter(note("starts.log").read_text().splitlines())
     assert set(steps.values()) == {1}
     assert steps.total() < 18 * 2 * 90 / 2.5
     assert {9, 27, 90} <= {run.step for run in stored_runs()} <= {9, 27, 81, 90}
@@ -80,7 +80,7 @@ def test_halving_resumes_the_best_from_their_checkpoints_and_can_be_undone():
 
     whole = run_here(**{**keys, "early_stopping": None})[0].configs
     assert set(whole["status"]) == {"finished"}
-    assert len(Path("starts.log").read_text().splitlines()) == 18 * 2 * 90
+    assert len(note("starts.log").read_text().splitlines()) == 18 * 2 * 90
     kept = result.configs.query("status == 'finished'")
     assert kept["ood/accuracy"].equals(whole["ood/accuracy"][kept.index])
 

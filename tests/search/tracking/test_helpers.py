@@ -16,6 +16,7 @@ from support import (
     gensweep,
     mlflow_client,
     mlflow_runs,
+    note,
     rows,
     run_here,
     toy,
@@ -46,7 +47,7 @@ def test_with_mlflow_down_the_sweep_finishes_and_it_all_arrives_at_the_next_star
     with mlflow_server(Path("server").resolve(), port, TOKEN):
         assert "Warning" not in gensweep("run", sweep, env=tracked).stderr
         assert [run.info.status for run in mlflow_runs(uri=uri)] == ["FINISHED"] * 3
-    assert len(Path("starts.log").read_text().splitlines()) == 3
+    assert len(note("starts.log").read_text().splitlines()) == 3
 
 
 @pytest.mark.mlflow

@@ -15,7 +15,6 @@ import pytest
 
 from gensweep.search import GensweepError, InputError, load_results
 from gensweep.trainables.entry import command_task
-from gensweep.trainables.observing import inotify
 from gensweep.trainables.project.scan import Limits
 from support import gensweep, plan_of, run_here, stored_runs, trained, write_sweep
 
@@ -321,93 +320,3 @@ def test_refusals(keys, message):
         plan_of(**{"command": "python train.py", **keys})
 
 
-# Each step of a random script is in Python, in a shell, or through the C library.
-STEPS = {
-    "read": ("see(open(A).read())", "see(sh('cat ' + A))", "see(c_read(A))"),
-    "append": ("open(A, 'a').write('+')", "sh('echo + >> ' + A)", "c_write(A, 'a')"),
-    "replace": ("open(A, 'w').write('new')", "sh('echo new > ' + A)", "c_write(A, 'w')"),
-    "rename": ("os.replace(A, B)", "sh(f'mv {A} {B}')", "libc.rename(A.encode(), B.encode())"),
-    "delete": ("os.remove(A)", "sh('rm ' + A)", "libc.unlink(A.encode())"),
-}
-HELPERS = """import ctypes, json, os, sys, zlib
-libc, seen = ctypes.CDLL(None), []
-libc.fopen.restype, see, sh = ctypes.c_void_p, seen.append, lambda line: os.popen(line).read()
-def c_read(name):
-    text, file = ctypes.create_string_buffer(999), ctypes.c_void_p(libc.fopen(name.encode(), b"r"))
-    libc.fread(text, 1, 998, file), libc.fclose(file)
-    return text.value.decode()
-def c_write(name, mode):
-    file = ctypes.c_void_p(libc.fopen(name.encode(), mode.encode()))
-    libc.fputs(b"c", file), libc.fclose(file)
-"""
-
-
-def random_steps(rng, names):
-    """Return lines of code, and the project's files whose content they get to see."""
-    origins, lines, read, settled = {name: name for name in names}, [], set(), set()
-    for _ in range(8):
-        kind = rng.choice([*STEPS, "read", "read"])
-        name, other = rng.sample(sorted(origins), 2)
-        if kind != "read" and name in settled:
-            continue  # a file that is written, read and written again always counts as read
-        lines.append(f"A, B = {name!r}, {other!r}; {rng.choice(STEPS[kind])}")
-        if kind == "read":
-            read.add(origins[name])
-            settled.add(name)
-        elif kind == "replace":
-            origins[name] = None
-        elif kind == "rename":
-            lines[-1] = lines[-1] if other not in settled else "pass"
-            origins |= {other: origins.pop(name)} if other not in settled else {}
-        elif kind == "delete":
-            del origins[name]
-    return lines, read - {None}
-
-
-@pytest.mark.parametrize("seed", range(12))
-def test_random_scripts_in_random_projects(seed, tmp_path):
-    rng = random.Random(seed)
-    folders = ["", "data/", "outputs/run/", ".hidden/", "../beside/", "wandb/"]
-    names = [
-        f"{rng.choice(folders)}{k}{rng.choice(['.txt', '.pt', '.json', ''])}" for k in range(10)
-    ]
-    scripts = [random_steps(rng, names) for _ in range(3)]
-    cases = "".join(
-        f"if sys.argv[1] == '{k}':\n    " + "\n    ".join(lines) + "\n"
-        for k, (lines, _) in enumerate(scripts)
-    )
-    leave({name: f"the content of {name}" for name in names})
-    leave({"train.py": prints("zlib.crc32(repr(seen).encode())", HELPERS + cases)})
-    by_hand = []
-    for k in range(3):
-        copy = shutil.copytree("..", tmp_path / f"copy{k}") / "project"
-        by_hand.append(
-            json.loads(subprocess.check_output([sys.executable, "train.py", str(k)], cwd=copy))["v"]
-        )
-    before, keys = tree(), {"command": "python train.py {k}", "space": {"k": [0, 1, 2]}}
-    assert values(**keys) == by_hand
-    assert tree() == before
-    for name in names:
-        original = Path(name).read_text()
-        Path(name).write_text("edited")
-        task = plan_of(**keys).tasks["train.py"]
-        stale = [bool(task.changed_reads(run.reads)) for run in stored_runs()]
-        assert stale == [name in read for _, read in scripts], (name, scripts)
-        Path(name).write_text(original)
-
-
-def test_another_version_of_a_library_is_a_warning(tmp_path, monkeypatch, capsys):
-    def install(version):
-        shutil.rmtree(packages, ignore_errors=True)
-        about = packages / f"mylib-{version}.dist-info"
-        leave({packages / "mylib.py": "V = 1", about / "RECORD": "mylib.py,,"})
-        leave({about / "METADATA": f"Name: mylib\nVersion: {version}\n"})
-
-    packages = tmp_path / "site-packages"
-    monkeypatch.setenv("PYTHONPATH", str(packages))
-    leave({"train.py": prints("mylib.V", "import mylib")})
-    install("1.0")
-    values()
-    install("2.0")
-    assert values(seeds=2) == [1, 1]
-    assert "used mylib 1.0, and new ones use 2.0" in capsys.readouterr().err

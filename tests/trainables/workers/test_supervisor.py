@@ -17,7 +17,7 @@ from gensweep.trainables.run.records import Silence, WorkerLost
 from gensweep.trainables.seq2seq.config import Seq2SeqConfig
 from gensweep.trainables.workers import supervisor as supervising
 from gensweep.trainables.workers.supervisor import Supervisor
-from support import DIRTY, alive, order_of, toy, wait_until
+from support import DIRTY, alive, note, order_of, toy, wait_until
 
 
 @pytest.fixture
@@ -108,7 +108,7 @@ def test_a_kill_that_the_kernel_counts_is_a_lack_of_memory(worker, monkeypatch):
 
 
 def hung_processes():
-    pids = wait_until(lambda: Path("pids").exists() and Path("pids").read_text().split())
+    pids = wait_until(lambda: note("pids").exists() and note("pids").read_text().split())
     return [psutil.Process(int(pid)) for pid in pids]
 
 

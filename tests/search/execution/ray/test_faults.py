@@ -5,7 +5,6 @@ import signal
 import subprocess
 import sys
 from collections import Counter
-from pathlib import Path
 
 import psutil
 import pytest
@@ -19,6 +18,7 @@ from support import (
     alive,
     gensweep,
     mlflow_runs,
+    note,
     rows,
     run_here,
     start_gensweep,
@@ -32,7 +32,7 @@ SLOW = {"task": toy("Walk"), "space": {"width": [2, 4]}, "checkpoint_seconds": 0
 
 
 def steps_taken():
-    return Counter(Path("starts.log").read_text().splitlines())
+    return Counter(note("starts.log").read_text().splitlines())
 
 
 @pytest.mark.mlflow

@@ -21,6 +21,7 @@ from support import (
     gensweep_process,
     mlflow_client,
     mlflow_runs,
+    note,
     rows,
     start_gensweep,
     timeless,
@@ -181,11 +182,11 @@ def test_every_kind_of_bad_run_is_marked_and_only_those_are_retried():
         v for k, v in runs["mood=fine seed=0"].data.metrics.items() if k.startswith("acc_1")
     ] == [0.5]
 
-    Path("starts.log").unlink()
-    Path("mended").touch()
+    note("starts.log").unlink()
+    note("mended").touch()
     gensweep("run", sweep, code=1)
-    assert not Path("starts.log").exists()
+    assert not note("starts.log").exists()
     gensweep("run", sweep, "--inline", "--retry-failed", "--set", "space.mood=[fine, raises]")
-    assert Path("starts.log").read_text() == "raises 1\n"
+    assert note("starts.log").read_text() == "raises 1\n"
     assert rows("s")[1]["score"] == 100
     assert len(mlflow_runs()) == 10

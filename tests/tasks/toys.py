@@ -1,4 +1,4 @@
-"""Tasks that cost nothing and misbehave on request. Workers run in the test's folder."""
+"""Tasks that cost nothing and misbehave on request."""
 
 import math
 import os
@@ -13,8 +13,13 @@ from pydantic import model_validator
 from gensweep.trainables import Task, TaskConfig
 
 
+def note(name):
+    """As in `support`, which a run does not import."""
+    return Path(os.environ.get("GENSWEEP_TEST_NOTES", ""), name)
+
+
 def log_start(*words):
-    with Path("starts.log").open("a") as log:
+    with note("starts.log").open("a") as log:
         print(*words, file=log)
 
 
@@ -28,7 +33,7 @@ def moody(params, seed):
     log_start(params["mood"], seed)
     print("the mood is", params["mood"])
     yield {"acc@1": 0.25}
-    if params["mood"] == "raises" and seed == 1 and not Path("mended").exists():
+    if params["mood"] == "raises" and seed == 1 and not note("mended").exists():
         raise ZeroDivisionError("seed 1 is unlucky")
     if params["mood"] == "dies":
         os.kill(os.getpid(), signal.SIGKILL)
@@ -86,8 +91,8 @@ class Walk(Task[WalkConfig]):
     def train(self, steps):
         for _ in range(steps):
             log_start("step", self.config.width, self.seed, self.taken)
-            if self.config.fault == "dies once" and self.taken == 20 and not Path("died").exists():
-                Path("died").touch()
+            if self.config.fault == "dies once" and self.taken == 20 and not note("died").exists():
+                note("died").touch()
                 os.kill(os.getpid(), signal.SIGKILL)
             time.sleep(self.config.pause)
             move = random.Random(f"{self.seed} {self.taken} {self.config.width}").random()
@@ -106,9 +111,9 @@ class Walk(Task[WalkConfig]):
 
 def crowd(params, seed):
     """Waits until eight runs are at work together, and reports the card that it was given."""
-    Path(f"present-{params['x']}").touch()
+    note(f"present-{params['x']}").touch()
     deadline = time.monotonic() + 120
-    while len(list(Path().glob("present-*"))) < 8 and time.monotonic() < deadline:
+    while len(list(note("").glob("present-*"))) < 8 and time.monotonic() < deadline:
         time.sleep(0.1)
     return {
         "together": time.monotonic() < deadline,

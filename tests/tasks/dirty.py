@@ -58,7 +58,7 @@ def ends_badly(params, seed):
         os.kill(os.getpid(), signal.SIGKILL)
     if params["how"] == "hang":
         child = subprocess.Popen(["sleep", "600"])
-        Path("pids").write_text(f"{os.getpid()} {child.pid}")
+        Path(os.environ["GENSWEEP_TEST_NOTES"], "pids").write_text(f"{os.getpid()} {child.pid}")
         wait_for_ever()
     return {"y": 1}
 
