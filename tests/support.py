@@ -146,7 +146,16 @@ class OneWorker(ProcessExecutor):
         return replace(super().capacity(), most_runs=1)
 
 
-def run_here(*, reuse=True, retry_failed=False, restart=False, plan=None, traced=False, **keys):
+def run_here(
+    *,
+    reuse=True,
+    retry_failed=False,
+    restart=False,
+    keep_runs=False,
+    plan=None,
+    traced=False,
+    **keys,
+):
     """Run a sweep inline, or traced in one worker. Return its results, and the trained orders."""
     plan, orders = plan or plan_of(**keys), []
 
@@ -155,9 +164,14 @@ def run_here(*, reuse=True, retry_failed=False, restart=False, plan=None, traced
             orders.append(order)
             super().start(ticket, order)
 
-    options = StartOptions(reuse, retry_failed, restart)
+    options = StartOptions(reuse, retry_failed, restart, keep_runs)
     loop.run_sweep(plan, STORE.resolve(), options, ExecutionOptions(Recording, quiet=True))
     return load_results(plan.spec.name), orders
+
+
+def run_traced(**keys):
+    """Only traced runs are lent to other sweeps."""
+    return run_here(traced=True, **keys)
 
 
 def trained(orders, name="x"):

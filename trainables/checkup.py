@@ -13,7 +13,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from gensweep.data.cache import CACHE_VARIABLE
+from gensweep.data.errors import last_line
 from gensweep.trainables.run import process
+from gensweep.trainables.run.probe import probe
 from gensweep.trainables.training import cards
 
 _LEAST_FREE_BYTES = 2e9
@@ -31,7 +33,14 @@ _STUDIES: dict[str, list[dict[str, Any]]] = {
         for name in ("lstm_attention", "lstm_content")
     ],
 }
-PARTS = ("machine", *_STUDIES)
+PARTS = ("machine", "tracer", *_STUDIES)
+_TRACED_SECONDS = 120
+_TRACED_SCRIPT = """import subprocess, sys
+subprocess.run(["cat", "data.txt"], check=True)
+if sys.argv[1:]:
+    import torch
+    assert torch.ones(8, 8, device="cuda").square().sum().item() == 64
+"""
 
 
 @dataclass(frozen=True)
@@ -57,6 +66,33 @@ def _machine(folder: Path) -> Iterator[Finding]:
         elif free < _LEAST_FREE_BYTES:
             fix = "Free some space (`gensweep gc`), or name another place with --store or TMPDIR."
         yield Finding("disk", f"{free / 1e9:.1f} GB free in {path}", fix)
+
+
+def _tracer() -> Iterator[Finding]:
+    """Yield whether a traced script runs and is seen, and the same for one that uses the card."""
+    on_card = cards.is_any_offered() and not _cards().fix
+    with tempfile.TemporaryDirectory() as folder:
+        home = Path(folder, "above/the/project").resolve()
+        home.mkdir(parents=True)
+        (home / "check.py").write_text(_TRACED_SCRIPT)
+        (home / "data.txt").write_text("data\n")
+        yield _traced([sys.executable, "check.py"], home, "a script")
+        if on_card:
+            yield _traced([sys.executable, "check.py", "cuda"], home, "a script on the card")
+
+
+def _traced(words: list[str], home: Path, what: str) -> Finding:
+    probed = probe(words, home, _TRACED_SECONDS)
+    untraced = "Add `observe: python` to your sweep files on this machine."
+    if probed.code != 0 or probed.refusal:
+        said = probed.refusal or last_line(probed.output) or "it did not end"
+        return Finding("tracer", f"{what} fails in a run's copy: {said}", untraced)
+    if not probed.is_traced:
+        why = "it needs x86-64 Linux, ptrace, and no debugger"
+        return Finding("tracer", f"{what} cannot be traced ({why}), so Python observes the runs")
+    if "data.txt" not in probed.read:
+        return Finding("tracer", f"what {what} read was not seen", untraced)
+    return Finding("tracer", f"{what} runs traced, and what it reads is seen")
 
 
 def _outdated_packages() -> Iterator[Finding]:
@@ -149,5 +185,8 @@ def main() -> None:
     process.limit_threads(1)
     with tempfile.TemporaryDirectory() as cache:
         os.environ[CACHE_VARIABLE] = cache
-        findings = list(_machine(folder) if part == "machine" else _study(part))
+        if part == "machine":
+            findings = list(_machine(folder))
+        else:
+            findings = list(_tracer() if part == "tracer" else _study(part))
     print(json.dumps([asdict(finding) for finding in findings]))

@@ -45,8 +45,7 @@ def check(folder: Path, train_size: int, eval_size: int) -> str:
     """Raise InputError if the scenes to be used are broken; else a digest of the whole folder.
 
     Reading every image at every start would take minutes. So an image counts by its size and its
-    last bytes, which in a PNG file hold a checksum of all its pixels. Stores of format 1 have only
-    the part of the digest before the `+`.
+    last bytes, which in a PNG file hold a checksum of all its pixels.
     """
     sizes, checksums = {}, list[bytes]()
     for name, listing in _list_splits(folder, train_size, eval_size).items():

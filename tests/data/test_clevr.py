@@ -7,7 +7,6 @@ from PIL import Image
 
 from gensweep.data.errors import InputError
 from gensweep.data.scenes import clevr
-from gensweep.search.definition.identity import same_data
 from gensweep.trainables.multimodal.config import MultimodalConfig
 from gensweep.trainables.multimodal.scenes import load_scenes
 from gensweep.trainables.multimodal.task import MultimodalTask
@@ -118,9 +117,7 @@ def test_an_image_that_changes_but_keeps_its_size_changes_the_digest(cogent):
     for shade in (10, 20):
         Image.new("RGB", (30, 20), (shade,) * 3).save(file, compress_level=0)
         digests.append(clevr.check(cogent, 100, 100))
-    as_in_format_1 = digests[0].partition("+")[0]
-    assert not same_data(digests[0], digests[1])
-    assert same_data(as_in_format_1, digests[1])
+    assert digests[0] != digests[1]
 
 
 @pytest.mark.parametrize("name", ["colors", "burst_probability", "exclusive_colors", "max_objects"])

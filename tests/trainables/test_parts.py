@@ -94,7 +94,7 @@ def test_an_edit_counts_only_for_the_configs_that_use_the_file():
     with Path("models.py").open("a") as file:
         file.write("EDITED = True\n")
     assert [o.params["architecture"] for o in run_here(**keys, name="t")[1]] == ["own.py:Blind"]
-    with pytest.raises(InputError, match=r"own\.py:Blind changed"):
+    with pytest.raises(InputError, match=r"models\.py was edited"):
         run_here(**keys)
     assert load_results("s").load(1, 0)
     with pytest.raises(InputError, match="has changed since"):

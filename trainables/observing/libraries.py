@@ -39,7 +39,9 @@ class SiteFolder:
 
     @cached_property
     def _top_levels(self) -> dict[str, list[str]]:
-        lists = {n: _read(f"{self._path}/{info}/top_level.txt") for n, info in self._metadata.items()}
+        lists = {
+            n: _read(f"{self._path}/{info}/top_level.txt") for n, info in self._metadata.items()
+        }
         return {name: text.decode(errors="replace").split() for name, text in lists.items()}
 
     @cached_property

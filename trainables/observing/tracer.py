@@ -142,7 +142,7 @@ class Tracer:
         if thread.denied and not thread.makes_do:
             thread.makes_do = path == thread.denied and not flags & os.O_ACCMODE
             if not thread.makes_do:
-                self._confirm_denial(thread)
+                self._note_insisting(thread)
         if flags & _PATH_ONLY:
             self._note_read("look", path)
             return 0
@@ -162,9 +162,9 @@ class Tracer:
         thread = self._threads.pop(self._tracee.id, None)
         has_failed = os.WIFEXITED(status) and os.WEXITSTATUS(status)
         if thread and thread.denied and (has_failed or not thread.makes_do):
-            self._confirm_denial(thread)
+            self._note_insisting(thread)
 
-    def _confirm_denial(self, thread: _Thread) -> None:
+    def _note_insisting(self, thread: _Thread) -> None:
         assert thread.denied
         self._rules.log.note("insisted", os.path.realpath(thread.denied))
         thread.denied = None

@@ -1,5 +1,6 @@
 """Training a function or a Task in its copy of the project, in a fork or in this process."""
 
+import faulthandler
 import os
 import signal
 import sys
@@ -37,6 +38,8 @@ class ForkedTraining:
         def work() -> None:
             self._link.close()
             signal.signal(signal.SIGTERM, on_sigterm)  # a fork would not outlast Slurm's warning
+            faulthandler.unregister(STACK_SIGNAL)
+            faulthandler.register(STACK_SIGNAL)
             _train_in_the_fork(order, workspace, theirs)
 
         with theirs:

@@ -84,10 +84,6 @@ class RunOrder:
     """Progress is sent about this often; 0 sends every point of the curve at once."""
 
     @property
-    def has_users_code(self) -> bool:
-        return bool(self.measure) or not self.task.is_built_in
-
-    @property
     def keeps_printed(self) -> bool:
         """Whether its process's output is the run's. A command keeps its own."""
         return bool(self.folder) and not (self.measure or self.task.is_command)

@@ -26,7 +26,7 @@ class Run:
     ) -> None:
         """`tell` is given what the user should hear at once, in the middle of an `advance`.
 
-        `may_fork` is for a process that has no other threads, and that ends with the run.
+        `may_fork` is for a process that has no other threads, and has never used CUDA.
         """
         self._order, self._tell, self._may_fork = order, tell, may_fork
         self._reports = self._train()

@@ -11,6 +11,7 @@ from multiprocessing import Pipe
 from multiprocessing.connection import wait
 from multiprocessing.reduction import send_handle
 from pathlib import Path
+from typing import NamedTuple
 
 from gensweep.data.files import write_atomically
 from gensweep.trainables.entry.source import TaskSource
@@ -51,24 +52,41 @@ _SLOW_IMPORTS = {
 }
 
 
-class Supervisor:
-    """Gives each run of a user's code a new process, forked from a warm one.
+class _Needs(NamedTuple):
+    """Runs that differ in these cannot share a process. One that has used CUDA must not fork."""
 
-    Built-in tasks keep no state between runs, and loading their compiled kernels takes seconds, so
-    their process serves run after run until one of them fails or is stopped.
+    libraries: tuple[str, ...]
+    has_a_copy: bool
+    is_built_in: bool
+
+    @classmethod
+    def of(cls, order: RunOrder) -> "_Needs":
+        task = order.task
+        return cls(_libraries_for(task), task.project is not None, task.is_built_in)
+
+
+class Supervisor:
+    """Makes runs, one after the other, in a process that is forked from a warm one.
+
+    That process serves run after run until one of them fails or is stopped. It never holds a
+    user's code, which gets a further fork or a program of its own for each run. Built-in tasks
+    train in it, since they keep no state, and loading their compiled kernels takes seconds.
     """
 
     def __init__(self) -> None:
         self._warm: dict[tuple[str, ...], HelperProcess] = {}
         self._child: _RunProcess | None = None
+        self._needs: _Needs | None = None
         self._order: RunOrder | None = None
         self._last = Progress(0, None, [])
         self._began = self._kept = 0.0
 
     def begin(self, order: RunOrder) -> None:
         """End whatever still runs, and start on `order`."""
-        if self._order or order.has_users_code:
+        needs = _Needs.of(order)
+        if self._order or needs != self._needs:
             self.end()
+        self._needs = needs
         self._child = self._child or self._fork(order)
         self._child.begin(order)
         self._order, self._last = order, Progress(0, None, [])
@@ -90,7 +108,8 @@ class Supervisor:
             _keep_output(order, child)
             progress = _with_last_lines(progress, progress.outcome, child)
             self._order = None
-            if order.has_users_code or (progress.outcome and progress.outcome.cause):
+            is_spoilt = order.task.project is None and not order.task.is_built_in
+            if is_spoilt or (progress.outcome and progress.outcome.cause):
                 self.end()  # after an error on a card, every later call in the process fails
             return progress
         if time.monotonic() - self._kept >= _HEARTBEAT_SECONDS and child.has_printed:

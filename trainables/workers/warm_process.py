@@ -111,4 +111,5 @@ def _make_runs(supervisor: Connection) -> NoReturn:
         run = Run(supervisor.recv(), tell, may_fork=True)
         while not (progress := run.advance()).outcome:
             report(progress)
+        run.close()
         supervisor.send(progress)

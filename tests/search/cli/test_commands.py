@@ -11,7 +11,7 @@ from pydantic import Field
 from gensweep.search import load_results
 from gensweep.trainables import TaskConfig
 from gensweep.trainables.parameter_table import parameter_table
-from support import STORE, gensweep, gensweep_process, rows, run_here, toy, write_sweep
+from support import STORE, gensweep, gensweep_process, rows, run_here, run_traced, toy, write_sweep
 
 
 def test_help_imports_nothing_heavy():
@@ -46,8 +46,8 @@ def test_dry_run_counts_and_stores_nothing():
 
 
 def test_dry_run_tells_new_runs_from_reused_ones_and_estimates_their_time():
-    run_here(name="other", task=toy("Walk"), space={"width": [2, 4]}, seeds=2)
-    run_here(task=toy("Walk"), space={"width": [6]})
+    run_traced(name="other", task=toy("Walk"), space={"width": [2, 4]}, seeds=2)
+    run_traced(task=toy("Walk"), space={"width": [6]})
     sweep = write_sweep(task=toy("Walk"), space={"width": [2, 6, 8]}, seeds=3)
     text = gensweep("run", sweep, "--dry-run").stdout
     assert "Runs: 6 new, 2 reused, 1 finished" in text

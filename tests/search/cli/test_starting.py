@@ -55,7 +55,7 @@ def test_the_file_for_hydra_lists_its_config():
     ("script", "warning"),
     [
         ("import argparse, absent", "No module named 'absent'"),
-        ("import argparse; open('kept', 'w')", "would change"),
+        ("import argparse; open('kept', 'w')", "ended without reading any"),
         ("open('kept', 'w')", ""),
     ],
 )

@@ -11,7 +11,7 @@ import pytest
 
 from gensweep.search import load_results
 from gensweep.search.store.database import Store
-from support import STORE, gensweep, mlflow_client, rows, run_here, stored_runs, toy
+from support import STORE, gensweep, mlflow_client, rows, run_here, run_traced, stored_runs, toy
 
 KEEPER = """
 def train(params, seed, dir):
@@ -24,7 +24,7 @@ def train(params, seed, dir):
 def keep(name, *values):
     Path("keeper.py").write_text(KEEPER)
     keys = {"task": "keeper.py:train", "space": {"x": list(values)}, "objective": {"y": "max"}}
-    return run_here(name=name, **keys)
+    return run_traced(name=name, **keys)
 
 
 def listing(*flags):

@@ -1,3 +1,5 @@
+import os
+import shutil
 import zipfile
 from io import BytesIO
 from pathlib import Path
@@ -8,7 +10,8 @@ import yaml
 from gensweep.search import Float, GensweepError, InputError, Sweep
 from gensweep.search.cluster import parcel
 from gensweep.search.ports import free_port
-from support import ROOT, gensweep, plan_of, toy
+from projects import leave
+from support import ROOT, gensweep, plan_of, run_traced, toy
 
 FILES = [
     yaml.safe_load((ROOT / name).read_text())
@@ -71,9 +74,11 @@ def test_a_parcel_holds_only_what_is_needed_and_means_the_same_sweep(monkeypatch
         "seq2seq": {"space": {"train_file": ["train.txt"], "lr": [0.1, 1]}},
         toy("Walk"): {"space": space},
     }
+    built_in = parcel.pack(plan_of(task="seq2seq", **tasks["seq2seq"]), data_in_place=False)
+    assert zipfile.ZipFile(BytesIO(built_in)).namelist() == ["sweep.pickle", "data/0/train.txt"]
     plan = plan_of(tasks=tasks, seeds=2, constraints=["train/loss < 1e-7"])
     with zipfile.ZipFile(BytesIO(parcel.pack(plan, data_in_place=False))) as archive:
-        assert archive.namelist() == ["sweep.pickle", "data/0/train.txt"]
+        assert archive.namelist()[:2] == ["sweep.pickle", "data/0/train.txt"]
         archive.extractall("head")
     monkeypatch.setattr(parcel, "MAX_BYTES", 10)
     with pytest.raises(InputError, match=r"train\.txt.*--data-in-place"):
@@ -115,3 +120,27 @@ def test_doctor_finds_another_python_in_the_file_before_any_machine_is_up():
     Path("cluster.yaml").write_text(text.replace("python=3.11", "python=3.9"))
     said = gensweep("doctor", "--cluster", "cluster.yaml", code=1).stdout
     assert f"Set python={parcel.python_version()} in its setup_commands" in said
+
+
+def test_a_function_is_planned_and_run_where_its_files_are_not(tmp_path):
+    leave({"laptop/f.py": "from lib.scale import N\ndef f(p, s): return {'y': N}"})
+    leave({"laptop/lib/scale.py": "N = 6"})
+    os.chdir("laptop")
+    sent = parcel.pack(plan_of(task="f.py:f"), data_in_place=False)
+    os.chdir(tmp_path)
+    shutil.rmtree("laptop")
+    zipfile.ZipFile(BytesIO(sent)).extractall("head")
+    plan = parcel.unpack(Path("head").resolve())
+    assert run_traced(plan=plan)[0].runs["y"].tolist() == [6]
+
+
+def test_what_slurm_keeps_in_the_store_only_links_to_private_files():
+    leave({"train.py": "print({'y': len(open('key').read())})", "key": "made-up-secret"})
+    Path("key").chmod(0o600)
+    sent = parcel.pack(
+        plan_of(command="python train.py"), data_in_place=True, is_for_the_store=True
+    )
+    with zipfile.ZipFile(BytesIO(sent)) as archive:
+        assert not any(b"made-up-secret" in archive.read(name) for name in archive.namelist())
+        archive.extractall("job")
+    assert run_traced(plan=parcel.unpack(Path("job").resolve()))[0].runs["y"].tolist() == [14]

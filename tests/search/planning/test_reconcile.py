@@ -1,5 +1,6 @@
 """Running a stored sweep again, with another spec."""
 
+import shlex
 from pathlib import Path
 
 import pytest
@@ -43,18 +44,15 @@ def test_a_sweep_with_nothing_finished_takes_a_mended_task():
     assert run_here(task="mine.py:f")[0].configs["status"].tolist() == ["finished"]
 
 
-def test_a_changed_default_relabels_no_run_and_stops_no_sweep(monkeypatch, capsys):
+def test_a_changed_default_relabels_no_run_and_the_refusal_says_how_to_go_on(monkeypatch):
     """As an upgrade would change it, with no new version."""
     keys = {"task": "seq2seq", "preset": "tiny", "fixed": {"steps": 2, "primitives": 3}}
     run_here(**keys)
     run_here(**keys, name="both", space={"dropout": [0.1, 0.3]})
     changed = create_model("Changed", __base__=Seq2SeqConfig, dropout=(float, 0.3))
     monkeypatch.setattr(Seq2SeqOutline, "config_class", changed)
-    for seeds in (2, 3):
-        assert trained(run_here(**keys, seeds=seeds)[1], "dropout") == [(0.1, seeds - 1)]
-    assert capsys.readouterr().err.count("goes on with dropout=0.1") == 1
-    with pytest.raises(InputError, match=r"dropout: 0\.1 -> 0\.3"):
-        run_here(**{**keys, "fixed": {**keys["fixed"], "dropout": 0.3}})
+    with pytest.raises(InputError, match=r"(?s)dropout: 0\.1 -> 0\.3.*--set fixed\.dropout=0\.1$"):
+        run_here(**keys, seeds=2)
     assert load_results("s").configs["dropout"].tolist() == [0.1]
     both, orders = run_here(**keys, name="both", space={"dropout": [0.1, 0.3]})
     assert (both.configs["dropout"].tolist(), orders) == ([0.1, 0.3], [])
@@ -63,16 +61,6 @@ def test_a_changed_default_relabels_no_run_and_stops_no_sweep(monkeypatch, capsy
         borrowed["train/loss"][0] == both.configs["train/loss"][1] != both.configs["train/loss"][0]
     )
     assert run_here(**{**keys, "fixed": {**keys["fixed"], "dropout": 0.1}})[1] == []
-
-
-def test_a_sweep_from_before_benchmark_fixed_its_action_vectors_keeps_learning_them(monkeypatch):
-    fixed = {"steps": 2, "primitives": 3, "rounds": 1}
-    keys = {"task": "seq2seq", "preset": "benchmark", "fixed": fixed}
-    with monkeypatch.context() as earlier:
-        earlier.delitem(Seq2SeqConfig.presets["benchmark"], "fixed_action_vectors")
-        run_here(**keys)
-    assert trained(run_here(**keys, seeds=2)[1], "fixed_action_vectors") == [(False, 1)]
-    assert trained(run_here(**keys, name="new")[1], "fixed_action_vectors") == [(True, 0)]
 
 
 def test_a_task_that_gains_a_parameter_keeps_its_runs(monkeypatch):
@@ -84,15 +72,13 @@ def test_a_task_that_gains_a_parameter_keeps_its_runs(monkeypatch):
     assert (result.configs["depth"].tolist(), orders) == ([1], [])
 
 
-def test_a_bundled_sweep_goes_on_with_the_recipe_that_it_was_stored_with(monkeypatch):
+def test_a_bundled_sweep_whose_recipe_changed_goes_on_with_the_printed_settings(monkeypatch):
     monkeypatch.setattr(sweep_files, "_BUNDLED", Path("bundled").resolve())
     Path("bundled").mkdir()
     recipe = "{task: seq2seq, preset: tiny, fixed: {steps: %d}, space: {primitives: [3]}}"
     Path("bundled/s.yaml").write_text(recipe % 2)
     gensweep("run", "s", "--inline")
     Path("bundled/s.yaml").write_text(recipe % 3)
-    assert "goes on with its own" in gensweep("run", "s", "--inline", "--set", "seeds=2").stderr
+    settings = gensweep("run", "s", code=2).stderr.partition("stored values, add ")[2]
+    gensweep("run", "s", "--inline", "--set", "seeds=2", *shlex.split(settings))
     assert load_results("s").runs["steps"].tolist() == [2, 2]
-    assert "steps: 2 -> 4" in gensweep("run", "s", "--set", "fixed.steps=4", code=2).stderr
-    gensweep("run", "s", "--inline", "--restart")
-    assert load_results("s").runs["steps"].tolist() == [3]

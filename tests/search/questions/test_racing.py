@@ -1,10 +1,9 @@
 import random
-from pathlib import Path
 
 import pytest
 
 from gensweep.search import InputError
-from support import gensweep, plan_of, run_here, toy
+from support import gensweep, note, plan_of, run_here, toy
 
 SCORE = {"objective": {"score": "max"}}
 
@@ -62,9 +61,9 @@ def test_what_makes_no_sense_is_refused_by_name(keys, message):
 
 
 def fragile(params, seed):
-    with Path("ticks").open("a") as file:
+    with note("ticks").open("a") as file:
         file.write("x")
-    if Path("ticks").stat().st_size in (15, 21):
+    if note("ticks").stat().st_size in (15, 21):
         raise KeyboardInterrupt
     return hill(params, seed)
 

@@ -6,14 +6,14 @@ from pathlib import Path
 import pytest
 
 from gensweep.search import InputError
-from support import gensweep, plan_of, rows, run_here, write_sweep
+from support import gensweep, note, plan_of, rows, run_here, write_sweep
 
 TASK = """
 import math, os, random
 
 def f(params, seed):
-    if seed == 20 and os.path.exists("interrupt"):
-        os.remove("interrupt")
+    if seed == 20 and os.path.exists(note := os.environ["GENSWEEP_TEST_NOTES"] + "/interrupt"):
+        os.remove(note)
         raise KeyboardInterrupt
     size, law = math.log(params["width"] / 128), params.get("law", "straight")
     middle = math.log(100) + {"straight": -size / 2, "bent": abs(size), "never": 20}[law]
@@ -62,7 +62,7 @@ def test_a_kill_or_a_larger_budget_changes_no_run():
     keys = KEYS | {"budget": {"runs": 30}}
     assert "as a power of width" in gensweep("run", write_sweep(**keys), "--dry-run").stdout
     run_here(**KEYS | {"budget": {"runs": 10}})
-    Path("interrupt").touch()
+    note("interrupt").touch()
     with pytest.raises(KeyboardInterrupt):
         run_here(**keys)
     whole = run_here(**keys, name="whole", reuse=False)[0]

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from gensweep.search import InputError
-from support import gensweep, mlflow_runs, plan_of, run_here, write_sweep
+from support import gensweep, mlflow_runs, plan_of, run_here, run_traced, write_sweep
 
 TASK = """
 def f(params, seed):
@@ -30,14 +30,14 @@ def task(own_folder):
 
 
 def test_adding_changing_or_removing_them_trains_nothing():
-    run_here(**KEYS)
-    result, orders = run_here(**KEYS, derive=DERIVE)
+    run_traced(**KEYS)
+    result, orders = run_traced(**KEYS, derive=DERIVE)
     assert result.runs.loc[0, list(DERIVE)].tolist() == pytest.approx([0.92, 2, 30, 0.2, 3.5])
     assert result.runs["grok_step_censored_at"].fillna(0).tolist() == [0, 0, 0, 0, 40, 40]
-    changed, more = run_here(**KEYS, derive={"best": {"max": "val/loss"}})
+    changed, more = run_traced(**KEYS, derive={"best": {"max": "val/loss"}})
     assert (changed.runs["best"][0], orders, more) == (5, [], [])
     assert "least" not in changed.runs
-    borrower, none = run_here(**KEYS, name="other", derive={"least": {"min": "test/accuracy"}})
+    borrower, none = run_traced(**KEYS, name="other", derive={"least": {"min": "test/accuracy"}})
     assert (borrower.runs["least"][0], "best" in borrower.runs, none) == (0.1, False, [])
 
 

@@ -7,17 +7,16 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+import numpy
 import pytest
 
 from gensweep.search import GensweepError, InputError, Sweep, load_results
-from gensweep.search.planning.files.sweep_files import load_plan
-from gensweep.search.planning.plan import Plan
-from gensweep.search.store import opening, transfer
-from gensweep.search.store.database import Store
-from support import STORE, gensweep, run_here, stored_runs, toy, trained, write_sweep
+from projects import leave
+from support import STORE, gensweep, run_here, stored_runs, toy, trained
 
 FORMAT_1 = Path(__file__).with_name("format_1")
 FORMAT_2 = Path(__file__).with_name("format_2")
+FORMAT_3 = Path(__file__).with_name("format_3")
 DATABASE = STORE / "store.db"
 
 
@@ -47,14 +46,14 @@ def test_a_newer_format_is_refused_and_left_alone():
 def test_format_1_still_opens_and_its_runs_still_count():
     restore("built_in.sql")
     result = load_results("s")
-    assert query("PRAGMA user_version") == [(3,)]
+    assert query("PRAGMA user_version") == [(4,)]
     assert result.configs[["primitives", "n", "status"]].values.tolist() == [[3, 2, "finished"]]
     assert result.curve(1, 1)["step"].tolist() == list(range(1, 3))
     assert "ood/accuracy" in result.report().read_text()
     keys = {"task": "seq2seq", "preset": "tiny", "fixed": {"steps": 2}}
     keys["space"] = {"primitives": [3]}
-    assert [order.seed for order in run_here(**keys, name="other", seeds=3)[1]] == [2]
-    assert [order.seed for order in run_here(**keys, seeds=3, reuse=False)[1]] == [2]
+    assert [order.seed for order in run_here(**keys, seeds=3)[1]] == [2]
+    assert run_here(**keys, name="other", seeds=3)[1] == []
     assert load_results("s").runs["train/loss"][:2].equals(result.runs["train/loss"])
 
 
@@ -74,7 +73,7 @@ def test_nothing_of_a_run_is_lost():
     assert stored_runs("data")[0].data_files == {"train_file": str(Path("pairs.tsv").resolve())}
 
 
-def test_sweeps_of_users_tasks_and_data_extend_but_lend_nothing(monkeypatch, capsys):
+def test_sweeps_of_users_tasks_and_data_extend_but_lend_nothing(monkeypatch):
     restore("own_tasks.sql")
     assert "to train" not in gensweep("confirm", "file", "--seeds", 2, "--inline").stderr
     in_file = {"task": "study.py:plain", "space": {"x": [-1, 1, 2, 3]}}
@@ -85,15 +84,14 @@ def test_sweeps_of_users_tasks_and_data_extend_but_lend_nothing(monkeypatch, cap
     assert len(run_here(**data, name="new data")[1]) == 1
 
     made = []
-    monkeypatch.setattr(Sweep, "run", lambda sweep: made.extend(run_here(**sweep._keys)[1]))
+
+    def run(sweep):
+        made.extend(run_here(**sweep._keys, keep_runs=True)[1])
+
+    monkeypatch.setattr(Sweep, "run", run)
     monkeypatch.setattr(Sweep, "confirm", lambda *_, **__: None)
     runpy.run_path(str(Path("study.py").resolve()), run_name="__main__")
-    assert made == []
-    assert capsys.readouterr().err.count("an earlier gensweep began this sweep") == 2
-    assert load_results("script").configs["y"].tolist() == [10]
-    assert (
-        run_here(name="unscaled", task="study.py:scaled", space={"x": [1]})[0].configs["y"][0] == 1
-    )
+    assert (made, load_results("script").configs["y"].tolist()) == ([], [10])
 
 
 def test_a_failed_migration_leaves_format_1_whole():
@@ -104,32 +102,6 @@ def test_a_failed_migration_leaves_format_1_whole():
         load_results("file")
     assert query("PRAGMA user_version") == [(1,)]
     assert [query(f"SELECT * FROM {table}") for table in ("sweeps", "configs", "runs")] == before
-
-
-def test_a_store_that_an_earlier_release_is_running_in_is_read_but_not_changed():
-    restore("built_in.sql")
-    with opening.lock(STORE, "s", "driver"):
-        assert load_results("s").configs["n"].tolist() == [2]
-        with pytest.raises(GensweepError, match="An earlier gensweep is running"):
-            run_here(name="other", task=toy("bowl"), fixed={"x": 0})
-    assert query("PRAGMA user_version") == [(1,)]
-
-
-def test_a_sweep_is_pulled_from_a_cluster_with_format_1_before_and_after_it_is_run_here():
-    restore("built_in.sql")
-
-    def records(table):
-        return [json.loads(text) for (text,) in query(f"SELECT record FROM {table}")]
-
-    runs = [{"run": run, "points": [], "files": {}} for run in records("runs")]
-    page = {"sweep": records("sweeps")[0], "configs": records("configs"), "runs": runs}
-    shutil.rmtree(STORE)
-    keys = {"preset": "tiny", "fixed": {"steps": 2}, "space": {"primitives": [3]}, "seeds": 2}
-    for _ in range(2):
-        with Store(STORE, write=True) as store:
-            transfer.merge(store, {**page, "revision": 7, "more": False}, print)
-        result, orders = run_here(task="seq2seq", **keys)
-        assert (result.configs["n"].tolist(), orders) == ([2], [])
 
 
 def restore_format_2():
@@ -153,7 +125,7 @@ def test_each_question_of_format_2_opens_reports_and_extends(name, more, said, r
     before = stored_runs(name)
     assert said in gensweep("results", name).stdout
     assert load_results(name).report().exists()
-    assert "to train" not in gensweep("run", f"{name}.yaml", "--inline").stderr
+    assert "to train" not in gensweep("run", f"{name}.yaml", "--keep-runs").stderr
     gensweep("run", f"{name}.yaml", "--inline", "--set", more)
     assert (len(before), len(stored_runs(name))) == runs
     assert {run.uid for run in before} < {run.uid for run in stored_runs(name)}
@@ -165,11 +137,65 @@ def test_an_archive_of_format_2_is_imported():
     assert load_results("racing").curve(1, 0)["y"].tolist() == [1.1]
 
 
-def test_a_wandb_sweep_of_format_2_keeps_its_command_line():
-    Path("train.py").write_text("import sys; print({'flat': int('--opt.lr=0.1' in sys.argv)})")
-    parameters = {"opt": {"parameters": {"lr": {"values": [0.1]}}}}
-    sweep = write_sweep(program="train.py", method="grid", parameters=parameters)
-    run_here(plan=Plan(load_plan(sweep).keys_of_format_2, Path.cwd()))
-    said = gensweep("run", sweep, "--inline", "--set", "seeds=2").stderr
-    assert "goes on with the command that it was stored with" in said
-    assert load_results("s").runs["flat"].tolist() == [1, 1]
+def restore_format_3():
+    shutil.copytree(FORMAT_3, ".", dirs_exist_ok=True)
+    for path in Path().glob("*.*"):
+        path.chmod(0o600 if path.name == "secrets.yaml" else 0o644)
+    STORE.mkdir()
+    Path("code").rename(STORE / "code")
+    dump = Path("store.sql").read_text().replace("/project", str(Path.cwd()))
+    with closing(sqlite3.connect(DATABASE)) as database:
+        database.executescript(dump.replace('"2.4.6"', f'"{numpy.__version__}"'))
+
+
+@pytest.mark.parametrize(
+    ("name", "refusal", "edited"),
+    [
+        ("script", "recorded scale.yaml in a way that cannot be checked", "scale.yaml"),
+        ("function", "helper.py in a way that cannot be checked", "helper.py"),
+        ("alone", None, "factor.txt"),
+        ("built_in", None, None),
+    ],
+)
+def test_format_3_opens_and_extends_after_one_keep_runs_at_most(name, refusal, edited):
+    restore_format_3()
+    before, sweep = load_results(name).runs, f"{name}.yaml"
+    if refusal:
+        assert refusal in gensweep("run", sweep, code=2).stderr
+        assert "to train" not in gensweep("run", sweep, "--keep-runs").stderr
+    assert [run.lendable for run in stored_runs(name)] == [name == "built_in"] * len(before)
+    if edited:
+        original = Path(edited).read_text()
+        Path(edited).write_text(original + "1\n")
+        assert f"{edited} was edited" in gensweep("run", sweep, code=2).stderr
+        Path(edited).write_text(original)
+    gensweep("run", sweep, "--inline", "--set", "seeds=2")
+    after = load_results(name).runs
+    assert len(after) == 2 * len(before)
+    metric = "train/loss" if name == "built_in" else "y"
+    assert after[after["seed"] == 0][metric].tolist() == before[metric].tolist()
+
+
+def test_format_3_loses_its_private_text_and_nothing_else():
+    restore_format_3()
+    run = STORE / "runs" / query("SELECT record ->> 'uid' FROM runs")[0][0]
+    leave({run / "work/key": "made-up-secret", run / "work/checkpoint": "the run's own"})
+    copied = (run / "work/key").stat()
+    leave({run / ".lent.json": json.dumps({"work/key": [copied.st_size, copied.st_mtime_ns]})})
+    leave({STORE / "slurm/1/gensweep-project.bin": "made-up-secret"})
+    assert stored_runs("script")[0].libraries == {"numpy": numpy.__version__}
+    stored = b"".join(path.read_bytes() for path in STORE.rglob("*") if path.is_file())
+    assert b"made-up-secret" not in stored
+    assert all(text in stored for text in (b"numpy.prod", b"OFFSET = 10", b"the run's own"))
+    assert (STORE / ".gitignore").read_text() == "*\n"
+
+
+def test_a_measurement_of_format_3_is_kept_and_made_again_when_asked_for():
+    restore_format_3()
+    assert load_results("alone").runs["probe"].tolist() == [3, 3]
+    assert "Measured 2 run(s)" in gensweep("measure", "alone", "alone.py:probe", "--inline").stdout
+
+
+def test_an_archive_of_format_3_is_imported():
+    gensweep("import", FORMAT_3 / "script.zip")
+    assert load_results("script").runs["y"].tolist() == [2, 4]

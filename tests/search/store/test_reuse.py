@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from gensweep.search import InputError
-from support import TOYS, gensweep, rows, run_here, stored_runs, toy, write_sweep
+from support import TOYS, gensweep, rows, run_here, run_traced, stored_runs, toy, write_sweep
 
 
 def test_reuse_follows_code_and_data_content():
@@ -17,21 +17,21 @@ def test_reuse_follows_code_and_data_content():
     Path("a.txt").write_text("one")
     Path("b.txt").write_text("one")
     keys = {"task": "mine.py:Walk", "fixed": {"data_file": "a.txt"}}
-    made = run_here(**keys)[0]
-    copy, orders = run_here(task="mine.py:Walk", name="copy", fixed={"data_file": "b.txt"})
+    made = run_traced(**keys)[0]
+    copy, orders = run_traced(task="mine.py:Walk", name="copy", fixed={"data_file": "b.txt"})
     assert (orders, copy.runs["reused_from"].tolist()) == ([], ["s"])
     assert copy.curve(1, 0).equals(made.curve(1, 0))
-    assert len(run_here(**keys, name="afresh", reuse=False)[1]) == 1
+    assert len(run_traced(**keys, name="afresh", reuse=False)[1]) == 1
     Path("a.txt").write_text("two")
     with pytest.raises(InputError, match="data files changed"):
-        run_here(**keys)
-    assert len(run_here(**keys, name="new data")[1]) == 1
+        run_traced(**keys)
+    assert len(run_traced(**keys, name="new data")[1]) == 1
     Path("mine.py").write_text(
         TOYS.read_text().replace("self.position + move", "self.position - move")
     )
     with pytest.raises(InputError, match="its code was edited"):
-        run_here(**keys, name="new data")
-    assert run_here(**keys, name="new code")[0].best["ood/accuracy"] < 0
+        run_traced(**keys, name="new data")
+    assert run_traced(**keys, name="new code")[0].best["ood/accuracy"] < 0
 
 
 class Trainer:
@@ -70,15 +70,15 @@ def with_a_keyword(factor):
     [Trainer, lambda n: Trainer(n).fit, over_a_frame, over_a_model, over_a_set, with_a_keyword],
 )
 def test_an_object_is_known_by_all_that_it_holds(make):
-    run_here(name="one", task=make(1))
+    run_traced(name="one", task=make(1))
     assert run_here(name="two", task=make(2))[0].configs["y"].tolist() == [2]
-    assert run_here(name="again", task=make(1))[1] == []
+    assert run_traced(name="again", task=make(1))[1] == []
     with pytest.raises(InputError, match="a value that it refers to has changed"):
-        run_here(name="one", task=make(2))
+        run_traced(name="one", task=make(2))
 
 
 def test_a_reuse_says_which_sweep_and_when():
-    run_here(name="first", task=toy("bowl"), space={"x": [0, 1]})
+    run_traced(name="first", task=toy("bowl"), space={"x": [0, 1]})
     said = gensweep("run", write_sweep(task=toy("bowl"), space={"x": [0, 1]}), "--inline").stderr
     day = stored_runs("first")[0].day
     assert f"Reused 2 run(s) that the sweep 'first' made on {day}." in said

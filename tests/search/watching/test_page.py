@@ -10,7 +10,7 @@ from gensweep.search.execution import progress
 from gensweep.search.ports import free_port
 from gensweep.search.watching.server import page_server
 from gensweep.search.watching.viewer import Viewer
-from support import STORE, gensweep, run_here, toy, write_sweep
+from support import STORE, gensweep, note, run_here, toy, write_sweep
 
 RUN = {"sweep": "s", "config": "1", "seed": "0"}
 
@@ -42,14 +42,16 @@ def test_it_follows_the_store_and_sends_only_what_has_changed():
 
 
 def test_the_answer_of_a_sweep_that_runs_is_provisional():
+    store = STORE.resolve()
+
     def task(params, seed):
         if seed:
-            Path("seen").write_text(str(contents(Viewer(STORE.resolve()), sweep="s")))
+            note("seen").write_text(str(contents(Viewer(store), sweep="s")))
         return {"y": 1}
 
     run_here(task=task, seeds=3)
     for text in ("provisional", "2 of 3 runs have ended; 1 running; about", "cell running"):
-        assert text in Path("seen").read_text()
+        assert text in note("seen").read_text()
 
 
 def test_users_text_stays_text():

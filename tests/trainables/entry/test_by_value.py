@@ -5,8 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from gensweep.trainables.entry.kinds import find_task
-from support import outcome
+from support import run_traced
 
 SCRIPT = """
 import sys
@@ -45,7 +44,7 @@ def codes(*scales, hash_seed=0):
     return [line.split() for line in printed.splitlines()]
 
 
-def test_a_scripts_task_is_known_by_its_globals_and_helpers_and_by_nothing_incidental():
+def test_a_scripts_task_is_known_by_its_globals_and_by_nothing_incidental():
     Path("helper.py").write_text("FACTOR = 1")
     Path("script.py").write_text(SCRIPT)
     one, two, one_again = codes("1", "2", "1")
@@ -53,15 +52,13 @@ def test_a_scripts_task_is_known_by_its_globals_and_helpers_and_by_nothing_incid
     assert not set(one) & set(two)
     Path("script.py").write_text(f"# A comment.\n\n{SCRIPT}")
     assert codes("1", hash_seed=5) == [one]
-    Path("helper.py").write_text("FACTOR = 22")
-    assert not set(codes("1")[0]) & set(one)
 
 
 def test_a_notebooks_function_takes_the_local_modules_that_it_imports_along():
     Path("neighbour.py").write_text("VALUE = 1")
     cell = {"__name__": "a notebook"}
     exec("def f(params, seed):\n import neighbour\n return {'y': neighbour.VALUE}", cell)
-    before = find_task(cell["f"], Path.cwd()).code
+    assert run_traced(task=cell["f"])[0].runs["y"].tolist() == [1]
+    assert run_traced(task=cell["f"], name="same")[1] == []
     Path("neighbour.py").write_text("VALUE = 2")
-    assert find_task(cell["f"], Path.cwd()).code != before
-    assert outcome(cell["f"]).metrics["y"] == 2
+    assert run_traced(task=cell["f"], name="edited")[0].runs["y"].tolist() == [2]

@@ -1,12 +1,13 @@
 """Data that changes while a sweep runs. Each task here edits its own, at a known moment."""
 
+import os
 from pathlib import Path
 
 import pytest
 
 from gensweep.search import GensweepError, InputError, load_results
 from gensweep.trainables import Task, TaskConfig
-from support import run_here
+from support import note, run_here
 
 
 class ReaderConfig(TaskConfig):
@@ -21,13 +22,14 @@ class Reader(Task[ReaderConfig]):
     steps = 2
 
     def train(self, steps):
-        if self.config.x == 2 and (order := Path("order")).exists():
+        if self.config.x == 2 and (order := note("order")).exists():
             how = order.read_text()
             order.unlink()
             self.text = "spoilt"
-            Path("data/a.txt").write_text("spoilt")
+            real = self.config.file or (self.config.files or [self.config.folder / "a.txt"])[0]
+            os.system(f"printf spoilt > {real}")  # as an editor would
             if how == "undo":
-                Path("data/a.txt").write_text("one")
+                os.system(f"printf one > {real}")
             if how == "raise":
                 raise ValueError("cannot parse that")
         return {}
@@ -54,7 +56,7 @@ def data(own_folder):
 )
 def test_an_edit_stops_the_sweep_and_spoils_no_result(fixed, how):
     keys = {"task": Reader, "fixed": fixed, "space": {"x": [1, 2, 3]}, "checkpoint_seconds": 0}
-    Path("order").write_text(how)
+    note("order").write_text(how)
     with pytest.raises(GensweepError, match=r"data.* changed while the sweep ran"):
         run_here(**keys)
     assert load_results("s").runs["status"].tolist() == ["finished", "killed"]
@@ -65,7 +67,7 @@ def test_an_edit_stops_the_sweep_and_spoils_no_result(fixed, how):
 
 
 def test_an_edit_that_is_undone_at_once_costs_only_that_attempt():
-    Path("order").write_text("undo")
+    note("order").write_text("undo")
     result, orders = run_here(task=Reader, fixed={"folder": "data"}, space={"x": [1, 2, 3]})
     assert [order.params["x"] for order in orders] == [1, 2, 2, 3]
     assert result.configs["size"].tolist() == [3, 3, 3]

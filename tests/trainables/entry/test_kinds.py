@@ -1,7 +1,4 @@
 import json
-import math
-import os
-import pickle
 import subprocess
 import sys
 from pathlib import Path
@@ -10,7 +7,6 @@ import pytest
 
 from gensweep.data.errors import InputError
 from gensweep.trainables.entry.kinds import find_task
-from gensweep.trainables.run.records import RunOrder
 from support import gensweep_process, outcome, rows
 
 TASK = """
@@ -55,28 +51,22 @@ def find(task="mine.py:train"):
     return find_task(task, Path.cwd())
 
 
-def test_a_task_travels_with_its_helpers_to_where_its_files_are_not(files):
-    order = pickle.dumps(RunOrder(find(), {"x": 2}, 0, report_seconds=math.inf))
-    Path("mine.py").unlink()
-    Path("parts/scale.py").unlink()
-    script = """import pickle, sys
-from gensweep.trainables.run.run import Run
-print(Run(pickle.load(sys.stdin.buffer)).advance().outcome.metrics["y"])"""
-    done = subprocess.run(
-        [sys.executable, "-c", script], input=order, capture_output=True, cwd=os.sep
-    )
-    assert done.stdout == b"6.0\n", done.stderr
-
-
-def test_only_edits_to_what_a_task_does_change_its_code(files):
+def test_comments_and_the_sweep_in_a_tasks_file_are_no_part_of_its_code(files):
     before = find().code
     assert outcome("mine.py:train", x=1).metrics["y"] == 3
     Path("mine.py").write_text("# A comment.\n" + TASK.replace("seeds=2", "seeds=5"))
     assert find().code == before
     Path("parts/scale.py").write_text("FACTOR = 4")
-    assert find().code != before
     assert outcome("mine.py:train", x=1).metrics["y"] == 4
     assert not Path("gensweep-store").exists()
+
+
+def test_a_users_own_class_called_sweep_is_part_of_the_code():
+    codes = set()
+    for hertz in (10, 99):
+        Path("own.py").write_text(f"Sweep = abs\ndef f(p, s): return {{'y': Sweep({hertz})}}")
+        codes.add(find_task("own.py:f", Path.cwd()).code)
+    assert len(codes) == 2
 
 
 def test_a_closure_is_known_by_its_values():

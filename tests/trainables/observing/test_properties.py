@@ -11,9 +11,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import pytest
-from projects import KINDS, LANGUAGES, keys_for, leave, step, tree, values_of, write_work
 
 from gensweep.search import GensweepError
+from projects import KINDS, LANGUAGES, keys_for, leave, step, tree, values_of, write_work
 from support import ROOT, plan_of, stored_runs
 
 # A run gets a copy of the first four, and links to the next two, which are neighbours.

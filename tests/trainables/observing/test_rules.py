@@ -9,9 +9,9 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from projects import KINDS, keys_for, leave, tree, values_of, write_work
 
 from gensweep.search import GensweepError, InputError, load_results
+from projects import KINDS, keys_for, leave, tree, values_of, write_work
 from support import STORE, gensweep, plan_of, run_here, stored_runs, write_sweep
 
 RESUMES = [

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import psutil
 import pytest
-from projects import KINDS, keys_for, leave, values_of, write_work
 
 from gensweep.trainables.run.probe import probe
+from projects import KINDS, keys_for, leave, values_of, write_work
 from support import alive, note, run_here, start_gensweep, stored_runs, wait_until, write_sweep
 
 PROGRAMS = {

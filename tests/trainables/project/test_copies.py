@@ -1,22 +1,29 @@
 """A run neither harms the user's files nor sees another run's, and counts while its reads hold."""
 
-import json
 import os
-import random
-import shutil
 import sqlite3
-import subprocess
-import sys
+import tempfile
 from contextlib import closing
-from functools import partial
 from pathlib import Path
 
+import psutil
 import pytest
 
 from gensweep.search import GensweepError, InputError, load_results
-from gensweep.trainables.entry import command_task
 from gensweep.trainables.project.scan import Limits
-from support import gensweep, plan_of, run_here, stored_runs, trained, write_sweep
+from projects import leave, tree
+from support import (
+    STORE,
+    gensweep,
+    note,
+    plan_of,
+    run_here,
+    start_gensweep,
+    stored_runs,
+    trained,
+    wait_until,
+    write_sweep,
+)
 
 COUNTS = """import json, os, sys
 path = sys.argv[1]
@@ -31,17 +38,6 @@ def project(own_folder):
     """It lies two folders down, so that the test owns the folders above it too."""
     Path("a/b/project").mkdir(parents=True)
     os.chdir("a/b/project")
-
-
-def leave(files):
-    for name, text in files.items():
-        Path(name).parent.mkdir(parents=True, exist_ok=True)
-        Path(name).write_text(text)
-
-
-def tree(top=".."):
-    files = (path for path in Path(top).rglob("*") if "gensweep-store" not in path.parts)
-    return {path: path.is_file() and path.read_bytes() for path in files}
 
 
 def prints(expression, head=""):
@@ -63,17 +59,6 @@ def test_no_run_sees_what_another_wrote_and_the_users_files_stay(folder, executo
     assert tree() == before
 
 
-def test_a_leftover_checkpoint_is_seen_as_by_hand_is_warned_of_and_can_be_hidden(capsys):
-    leave({"train.py": COUNTS, "ck/last.pkl": "old"})
-    keys = {"command": "python train.py ck/last.pkl {seed}", "seeds": 2}
-    assert values(**keys) == [3, 3]
-    assert capsys.readouterr().err.count('hide it with `inputs: ["!ck/last.pkl"]`') == 1
-    assert (load_results("s").files(1, 1) / "ck/last.pkl").read_text() == "oldx"
-    for name, pattern in enumerate(("!ck", "!ck/last.pkl", "!*.pkl")):
-        assert values(**keys, name=name, inputs=[pattern]) == [0, 0]
-    assert Path("ck/last.pkl").read_text() == "old"
-
-
 def test_a_shell_clears_and_replaces_only_its_own_copies():
     script = "rm -rf logs/*; echo $1 > logs/new; echo $1 > t; mv t summary.json; echo '{\"v\": 1}'"
     leave({"run.sh": script, "logs/paper": "precious", "summary.json": "mine"})
@@ -84,10 +69,10 @@ def test_a_shell_clears_and_replaces_only_its_own_copies():
 
 
 def test_all_runs_may_write_to_a_shared_folder():
-    leave({"train.py": COUNTS})
-    assert values(command="python train.py cache/n {seed}", shared="cache", seeds=2) == [0, 1]
-    assert Path("cache/n").read_text() == "xx"
-    assert values(command="python train.py cache/n {seed}", shared="cache", seeds=3) == [0, 1, 2]
+    leave({"train.py": prints(1, "open('logs/all', 'a').write('x')")})
+    values(shared="logs", seeds=2)
+    values(shared="logs", seeds=3)
+    assert Path("logs/all").read_text() == "xxx"
 
 
 @pytest.mark.parametrize(
@@ -102,14 +87,13 @@ def test_an_absolute_path_into_the_project_stops_the_sweep_and_harms_nothing(wri
 
 def test_an_absolute_path_in_the_command_leads_into_the_copy():
     leave({"train.py": COUNTS, "n": "old"})
-    assert values(command=f"python train.py {Path.cwd()}/n {{seed}}", seeds=2) == [3, 3]
+    assert values(command=f"python train.py {Path.cwd()}/n {{seed}}", seeds=2, inputs="n") == [3, 3]
     assert Path("n").read_text() == "old"
 
 
 @pytest.mark.parametrize("way", ["PYTHONPATH", "finder"])
 def test_an_editable_package_is_frozen_at_the_start(way, monkeypatch, capsys):
     library = Path("src/mylib/__init__.py").resolve()
-    editor = f"os.system('echo V = 200 > {library}')"
     finder = f"""import importlib.util, sys
 class Finder:
     def find_spec(name, *_):
@@ -117,12 +101,14 @@ class Finder:
             return importlib.util.spec_from_file_location(name, '{library}')
 sys.meta_path.append(Finder)
 """
-    leave({library: "V = 1", "train.py": prints("mylib.V", f"import mylib; {editor}")})
+    leave({library: "V = 1", "train.py": prints("mylib.V", "import mylib")})
     leave({"../site/sitecustomize.py": finder})  # the user's own must still be loaded
     monkeypatch.setenv(
         "PYTHONPATH", str(Path("src" if way == "PYTHONPATH" else "../site").resolve())
     )
-    assert values(seeds=2) == [1, 1]
+    plan = plan_of(command="python train.py {seed}")
+    leave({library: "V = 200"})
+    assert run_here(plan=plan)[0].runs["v"].tolist() == [1]
     assert "src/mylib/__init__.py changed in" in capsys.readouterr().err
 
 
@@ -171,9 +157,8 @@ def test_comments_and_files_that_were_not_read_do_not_matter():
     assert [o.seed for o in run_here(command="python train.py {seed}", seeds=2)[1]] == [1]
 
 
-def test_a_walk_over_the_store_is_no_listing_by_the_script():
-    """`du` stands for an editor or a backup that passes while the run trains."""
-    script = f"du {Path.cwd()}/gensweep-store >/dev/null; echo '{{\"v\": '$(ls data | wc -l)'}}'"
+def test_only_the_folders_that_a_script_lists_count():
+    script = "echo '{\"v\": '$(ls data | wc -l)'}'"
     leave({"run.sh": script, "data/a": "", "notes/a": "", "../other/a": ""})
     assert values(command="sh run.sh {seed}", seeds=1) == [1]
     leave({"notes/b": "", "../other/b": ""})
@@ -232,7 +217,7 @@ def test_a_file_outside_that_changes_between_two_runs_stops_the_sweep(tmp_path):
     leave({far: "1", "train.py": prints(f"int(open('{far}').read())")})
     values()
     plan = plan_of(command="python train.py {seed}", seeds=2)
-    plan.tasks["train.py"].fingerprint(str(far), False)  # as it is at the start
+    plan.tasks["train.py"].current.fingerprint(str(far))  # as it is at the start
     far.write_text("2")
     os.utime(far, (0, 0))
     with pytest.raises(GensweepError, match=r"far\.txt changed while the sweep ran"):
@@ -242,7 +227,7 @@ def test_a_file_outside_that_changes_between_two_runs_stops_the_sweep(tmp_path):
 
 @pytest.fixture
 def small_limits(monkeypatch):
-    monkeypatch.setattr(command_task, "Limits", partial(Limits, entries=20, size=1000))
+    monkeypatch.setattr(Limits.__init__, "__defaults__", (20, 1000, 500, 5_000_000, True))
     leave({"big.bin": "7" * 2000, **{f"data/{k}": "1" for k in range(30)}})
 
 
@@ -251,31 +236,57 @@ def small_limits(monkeypatch):
 def test_what_is_too_large_is_linked_said_once_and_still_known(name, capsys):
     leave({"train.py": prints(f"int(os.popen('head -c 1 {name}').read())")})
     values(seeds=2)
-    assert capsys.readouterr().err.count("may only read them: big.bin, data.") == 1
+    assert capsys.readouterr().err.count("what they write to: big.bin, data.") == 1
     leave({name: "33"})
     with pytest.raises(InputError, match=name.partition("/")[0]):
         values(seeds=3)
 
 
 @pytest.mark.usefixtures("small_limits")
-def test_writing_to_a_link_makes_a_copy_or_stops_the_sweep():
-    leave({"train.py": COUNTS})
-    assert values(command="python train.py big.bin {seed}", seeds=2) == [2000, 2000]
-    with pytest.raises(GensweepError, match=r"tried to change .*data/5"):
-        values(command="python train.py data/5", name="python")
-    assert (len(Path("big.bin").read_text()), Path("data/5").read_text()) == (2000, "1")
-    with pytest.raises(GensweepError, match="data/new was changed"):
-        values(command=["sh", "-c", "echo > data/new"], name="shell")
+def test_a_run_gets_its_own_copy_of_a_linked_file_when_it_writes_and_keeps_it_when_resumed():
+    first = "echo 22 > data/5; echo 3 > data/new; rm data/6; echo >> big.bin; kill -9 $$"
+    script = f"test -e data/new || {{ {first}; }}; echo \"{{'v': $(cat data/[57] | wc -c)}}\""
+    leave({"run.sh": script})
+    before = tree()
+    assert values(command="sh run.sh") == [4]
+    assert tree() == before
+    kept = load_results("s").files(1, 0)
+    sizes = {str(p.relative_to(kept)): p.stat().st_size for p in kept.rglob("*") if p.is_file()}
+    assert sizes == {"data/5": 3, "data/new": 2, "big.bin": 2001}
 
 
-def test_where_nothing_can_be_watched_every_file_counts(monkeypatch, capsys):
-    monkeypatch.setattr(inotify.ctypes, "CDLL", lambda *_, **__: object())
-    leave({"run.sh": "echo '{\"v\": 1}'", "notes.md": "a"})
-    values(command="sh run.sh")
-    assert "every file in the project counts" in capsys.readouterr().err
-    leave({"notes.md": "b"})
-    with pytest.raises(InputError, match=r"notes\.md"):
-        values(command="sh run.sh")
+@pytest.mark.usefixtures("small_limits")
+def test_without_the_tracer_a_shell_is_not_held_back_but_its_harm_and_its_reads_are_found():
+    leave({"run.sh": "echo \"{'v': $(cat n)}\"", "n": "1", "notes.md": ""})
+    values(command="sh run.sh", observe="python")
+    assert "run.sh" in stored_runs()[0].reads
+    assert "notes.md" not in stored_runs()[0].reads
+    with pytest.raises(GensweepError, match="big.bin was changed while a run had a link"):
+        values(command=["sh", "-c", "echo > big.bin"], name="harm", observe="python")
+
+
+@pytest.mark.parametrize("how", ["gc", "the next start"])
+def test_what_a_killed_sweep_left_is_cleared(how, monkeypatch, tmp_path):
+    (tmp_path / "tmp").mkdir()
+    monkeypatch.setenv("TMPDIR", str(tmp_path / "tmp"))
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "tmp"))
+    leave({"run.sh": f"echo $$ > {note('pid')}; echo mine > ckpt; sleep 600", "key": "made-up"})
+    sweep = start_gensweep("run", write_sweep(command="sh run.sh"), "--inline")
+    pid = int(wait_until(lambda: note("pid").exists() and note("pid").read_text()))
+    sweep.kill()
+    sweep.communicate()
+    wait_until(lambda: not psutil.pid_exists(pid))
+
+    def holders():
+        files = [*STORE.rglob("*"), *(tmp_path / "tmp").rglob("*")]
+        return [path for path in files if path.is_file() and b"made-up" in path.read_bytes()]
+
+    assert len(holders()) == 2  # the snapshot, and the run's copy
+    if how == "gc":
+        gensweep("gc", "--yes")
+    else:
+        gensweep("run", "s.yaml", "--set", "budget.hours=1e-9")
+    assert (holders(), len(list(STORE.rglob("ckpt")))) == ([], 1)
 
 
 def test_a_run_is_no_rank_of_the_job_around_it(monkeypatch):
@@ -311,12 +322,10 @@ def test_a_script_that_is_out_of_memory_on_a_cpu_is_not_tried_again():
         ({"inputs": ["!../../../elsewhere"]}, "can match nothing"),
         ({"inputs": ["!."]}, "can match nothing"),
         ({"shared": ["."]}, "shared: . can match nothing"),
-        ({"command": None, "task": "seq2seq", "shared": ["data"]}, "only a `command`"),
+        ({"command": None, "task": "seq2seq", "shared": ["data"]}, "only your own code"),
     ],
 )
 def test_refusals(keys, message):
     leave({"train.py": "", "checkpoints/a": ""})
     with pytest.raises(InputError, match=message):
         plan_of(**{"command": "python train.py", **keys})
-
-

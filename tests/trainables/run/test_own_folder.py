@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from gensweep.search import GensweepError, InputError
-from support import run_here
+from support import note, run_here, run_traced
 
 RESUMES = """
 import os
@@ -13,7 +13,7 @@ def train(params, seed, folder):
     done = int((folder / "done").read_text()) if (folder / "done").exists() else 0
     for step in range(done + 1, 5):
         yield {"step": step, "score": step, "began": done}
-        if step == 3 and not os.path.exists("gate"):
+        if step == 3 and not os.path.exists(os.environ["GENSWEEP_TEST_NOTES"] + "/gate"):
             raise KeyboardInterrupt
         (folder / "done").write_text(str(step))
 
@@ -25,7 +25,7 @@ def reads(params, seed):
 
 def edits(params, seed, folder):
     (folder / "checkpoint").write_text("rests on the edit")
-    open("data/x.txt", "w").write("5")
+    os.system(f"echo 5 > {params['real']}")  # as an editor would
     return {"score": 5}
 """
 
@@ -40,7 +40,7 @@ def files(own_folder):
 def test_a_function_resumes_from_its_folder_with_its_whole_curve():
     with pytest.raises(KeyboardInterrupt):
         run_here(task="f.py:train")
-    Path("gate").touch()
+    note("gate").touch()
     result, _ = run_here(task="f.py:train")
     assert result.curve(1, 0).to_dict("list") == {
         "step": [1, 2, 3, 4],
@@ -56,15 +56,15 @@ def test_a_third_argument_with_a_default_keeps_it():
 
 def test_inputs_are_part_of_a_functions_identity():
     keys = {"task": "f.py:reads", "inputs": ["data"]}
-    run_here(**keys)
-    assert not run_here(**keys, name="same")[1]
+    run_traced(**keys)
+    assert not run_traced(**keys, name="same")[1]
     Path("data/x.txt").write_text("2")
-    assert run_here(**keys, name="other")[0].runs["score"][0] == 2
+    assert run_traced(**keys, name="other")[0].runs["score"][0] == 2
     with pytest.raises(InputError, match="content of its data files or data changed"):
-        run_here(**keys)
+        run_traced(**keys)
 
 
 def test_an_input_that_changes_during_a_run_leaves_no_result_and_no_checkpoint():
     with pytest.raises(GensweepError, match="changed while the sweep ran"):
-        run_here(task="f.py:edits", inputs=["data"])
+        run_here(task="f.py:edits", inputs=["data"], fixed={"real": f"{Path.cwd()}/data/x.txt"})
     assert not list(Path("gensweep-store").glob("runs/*/files/*"))

@@ -1,0 +1,2 @@
+task: alone.py:train
+space: {x: [1, 2]}

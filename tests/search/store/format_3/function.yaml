@@ -1,0 +1,2 @@
+task: study.py:train
+space: {x: [1, 2]}

@@ -1,0 +1,2 @@
+command: python train.py {x} {seed}
+space: {x: [1, 2]}

@@ -1,0 +1,1 @@
+token: made-up-secret
