@@ -27,6 +27,7 @@ from gensweep.search.tracking.server import mlflow_server
 from gensweep.trainables.workers.helper_process import NO_TELEMETRY
 
 WEIGHTS = {"driver": 4, "starting": 2, "worker": 2, "run": 5, "hang": 1, "edit": 3, "disk": 3}
+WEIGHTS |= {"tracer": 4, "traced": 3}
 TOKEN = new_token()
 ATTEMPTS = 10  # at one fault, which misses if the run or the sweep ends just before it
 PAIRS = "".join(f"{w}\t{w.upper()}\n{w} twice\t{w.upper()} {w.upper()}\n" for w in "abcdef")
@@ -173,7 +174,6 @@ class Subject:
     def _saved_since(self, moment: float) -> bool:
         with Store(self.store) as store, suppress(FileNotFoundError):
             runs = (run for run in store.runs(store.sweep("chaos").uid) if run.status == "running")
-            # A search of the run's folder would pass for the script's own.
             names = ("checkpoint.pt", f"work/{self.folder.name}/project/state.json")
             files = (store.files(run) / name for run in runs for name in names)
             return any(file.exists() and file.stat().st_mtime > moment for file in files)
@@ -215,6 +215,21 @@ class Subject:
         time.sleep(0.3)
         return True
 
+    def fault_tracer(self) -> bool:
+        return self._kill_below_the_run(1)
+
+    def fault_traced(self) -> bool:
+        return self._kill_below_the_run(2)
+
+    def _kill_below_the_run(self, depth: int) -> bool:
+        """The run's process has the keeper, which traces, as its child. That has the user's."""
+        victim, retries = self.training_process(), self.log().count("lost its worker")
+        for _ in range(depth):
+            victim = next(iter(victim.children()), None)
+        victim.kill()
+        self.wait_for(lambda: self.log().count("lost its worker") > retries, 10)
+        return self.log().count("lost its worker") > retries
+
     def fault_hang(self) -> bool:
         victim, timeouts = self.training_process(), self.log().count("failed; ")
         victim.suspend()
@@ -250,7 +265,8 @@ class Subject:
 
 def _is_run_process(process: psutil.Process) -> bool:
     with suppress(psutil.Error):
-        return all("warm_process" in " ".join(p.cmdline()) for p in (process, process.parent()))
+        line = [process, *process.parents()[:2]]
+        return ["warm_process" in " ".join(p.cmdline()) for p in line] == [True, True, False]
     return False
 
 
@@ -355,8 +371,11 @@ def main() -> None:
     rng, count = random.Random(options.seed), -(-options.faults // len(options.tasks))
     faults = {}
     for sweep in options.tasks:
-        # A script reads a copy of the data, which no edit reaches.
-        weights = {**WEIGHTS, "edit": 0} if sweep == "script" else WEIGHTS
+        weights = dict(WEIGHTS)
+        if sweep == "script":  # it reads a copy of the data, which no edit reaches
+            weights["edit"] = 0
+        if sweep == "built-in":  # it is not traced
+            weights["tracer"] = weights["traced"] = 0
         kinds = options.kinds or rng.choices(list(weights), list(weights.values()), k=count)
         faults[sweep] = [kind for kind in kinds if weights[kind]]
     if any("disk" in kinds for kinds in faults.values()) and not options.may_mount:

@@ -1,4 +1,4 @@
-"""The seconds that it takes to hear a log of some length, for each kind of source."""
+"""The seconds that it takes to read a log of some length, for each kind of source."""
 
 import json
 import tempfile
@@ -10,9 +10,8 @@ from measuring import seconds
 
 from gensweep.trainables.entry.command_line import CommandLine
 from gensweep.trainables.entry.command_task import Command
-from gensweep.trainables.entry.kinds import BUILT_IN
 from gensweep.trainables.metrics.command_metrics import CommandMetrics
-from gensweep.trainables.run.records import RunOrder
+from gensweep.trainables.metrics.printed import PrintedMappings
 
 
 def _events(step: int) -> bytes:
@@ -32,11 +31,9 @@ def _read(name: str, line: Callable[[int], str | bytes], count: int) -> float:
         )
         (folder / name).write_bytes(b"".join(parts))
         command = Command(CommandLine(("train",)), {"loss": "loss {number}"}, "*.csv")
-        hearing = CommandMetrics(
-            command, RunOrder(BUILT_IN["seq2seq"], {}, 0), folder, folder / "work"
-        )
-        spent = seconds(lambda: list(hearing.news(has_ended=True, echo=False)))
-        assert len(hearing.heard.points) >= count
+        metrics = CommandMetrics(command, PrintedMappings({}, ()), folder, folder / "work")
+        spent = seconds(lambda: list(metrics.news(has_ended=True, echo=False)))
+        assert len(metrics.reported.points) >= count
         return spent
 
 

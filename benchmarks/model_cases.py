@@ -75,7 +75,9 @@ def kernels(device: str) -> str:
             tasks = [Seq2SeqTask(config, FRESH_SEED) for _ in spent]
             for is_warm, uses_kernels in product((0, 1, 1, 1), (0, 1)):
                 with mock.patch.object(base, "takes_kernels", return_value=uses_kernels):
-                    spent[uses_kernels] += is_warm * seconds(partial(tasks[uses_kernels].train, 15))
+                    spent[uses_kernels] += (
+                        seconds(partial(tasks[uses_kernels].train, 15)) if is_warm else 0.0
+                    )
             ratios.append(f"{spent[0] / spent[1]:.1f}×")
         lines.append(f"{architecture} {' and '.join(ratios)}")
     return "; ".join(lines)

@@ -21,12 +21,13 @@ MODEL_CASES = (
     "disentanglement",
 )
 SWEEP_CASES = ("overhead", "project", "logs", "memory", "checkpoint")
-LONG_CASES = ("scale", "demo", "diversity")
+TRACER_CASES = ("traced_import", "traced_loader", "traced_training")
+LONG_CASES = ("scale", "demo", "diversity", *TRACER_CASES)
 
 
 def run_case(name: str, device: str) -> None:
     if name not in MODEL_CASES:
-        cases = importlib.import_module("sweep_cases")
+        cases = importlib.import_module("tracer_cases" if name in TRACER_CASES else "sweep_cases")
         print(f"{name}: {getattr(cases, name)(device)}")
         return
     process.limit_threads(1)
@@ -50,7 +51,7 @@ def main() -> None:
     every = (*MODEL_CASES, *SWEEP_CASES, *LONG_CASES)
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "cases", nargs="*", help=f"of {', '.join(every)}; the last three only if named"
+        "cases", nargs="*", help=f"of {', '.join(every)}; the last six only if named"
     )
     parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu")
     parser.add_argument("--here", action="store_true", help=argparse.SUPPRESS)

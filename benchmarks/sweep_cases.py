@@ -5,18 +5,16 @@ import statistics
 import subprocess
 import sys
 import time
-from contextlib import closing
 from pathlib import Path
 
 from log_reading import READERS
 from measuring import Usage, watch
 
 from gensweep.search import load_results
-from gensweep.trainables.observing.watch import Watch
-from gensweep.trainables.project.copy import Workspace
-from gensweep.trainables.project.run_files import FILES_FOLDER, remove_staged_files
-from gensweep.trainables.project.scan import Limits
+from gensweep.trainables.entry.source import TaskSource
 from gensweep.trainables.project.snapshot import Project
+from gensweep.trainables.run.records import Outcome, RunOrder
+from gensweep.trainables.run.workspace import Workspace
 from gensweep.trainables.workers.helper_process import NO_TELEMETRY
 
 GENSWEEP = Path(sys.executable).with_name("gensweep")
@@ -109,18 +107,17 @@ def project(device: str) -> str:
             (folder := home / f"folder{number // 50}").mkdir(parents=True, exist_ok=True)
             (folder / f"{number}.txt").write_bytes(os.urandom(4000))
         start = time.monotonic()
-        taken = Project.take(home, (), (), Limits())
+        taken = Project(home, home)
+        assert taken.trees
         snapshot, walls = time.monotonic() - start, []
         for number in range(5):
-            folder = Path(f"run{count}-{number}").resolve()
-            (folder / FILES_FOLDER).mkdir(parents=True)
+            folder = Path(f"store/runs/{count}-{number}").resolve()
+            order = RunOrder(TaskSource("script", None, ""), {}, 0, folder=str(folder))
             start = time.monotonic()
-            (space := Workspace(taken, folder)).build({})
-            with closing(Watch(taken, space, folder)):
+            with Workspace(order, taken) as workspace:
                 walls.append(time.monotonic() - start)
                 disk = sum(path.lstat().st_blocks * 512 for path in folder.rglob("*"))
-            remove_staged_files(folder)
-            space.collect()
+                workspace.conclude(Outcome("finished"))
         left = sum(path.lstat().st_blocks * 512 for path in folder.rglob("*"))
         lines.append(
             f"{count:,} files: a snapshot takes {snapshot:.2f} s, and a run's set-up "

@@ -51,7 +51,8 @@ def shorten(text: str, most: int) -> str:
 
 def first_few(names: Sequence[str], most: int = 5) -> str:
     """Return the first names as a list in words, with a count of the rest."""
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" * (len(names) > most))
+    shown = ", ".join(names[:most])
+    return f"{shown} and {len(names) - most:,} more" if len(names) > most else shown
 
 
 @contextmanager

@@ -28,7 +28,7 @@ def claims() -> Table:
     rows = [["Sweep", "Claim", "Published", "Ours", "n", "Verdict"]]
     for sweep in PLAN:
         for place, claim in enumerate(saved(sweep, "claims").itertuples()):
-            verdict = claim.verdict + " and robust" * claim.robust
+            verdict = claim.verdict + (" and robust" if claim.robust else "")
             if claim.verdict in ("inconclusive", "not tested"):
                 verdict += f". {claim.reason}"
             found = format_interval(claim.estimate, claim.low, claim.high)

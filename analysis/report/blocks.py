@@ -103,7 +103,7 @@ def interval_column(found: pd.DataFrame, decimals: int | None = None) -> "pd.Ser
 
 def listed(words: Sequence[object], most: int = 12) -> str:
     """`a, b and c`."""
-    texts = [*map(str, words[:most]), *[f"{len(words) - most} more"] * (len(words) > most)]
+    texts = [*map(str, words[:most]), *([f"{len(words) - most} more"] if len(words) > most else [])]
     return " and ".join(filter(None, (", ".join(texts[:-1]), *texts[-1:])))
 
 

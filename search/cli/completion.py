@@ -17,7 +17,7 @@ def sweep_files(incomplete: str) -> list[str]:
     bundled = sorted(path.stem for path in Path(__file__).parents[1].glob("bundled/*.yaml"))
     paths = sorted(map(Path, glob(f"{escape(incomplete)}*")))  # noqa: PTH207
     own = [
-        f"{p}{'/' * p.is_dir()}"
+        f"{p}{'/' if p.is_dir() else ''}"
         for p in paths
         if p.is_dir() or p.suffix in (".yaml", ".yml", ".py")
     ]

@@ -104,16 +104,12 @@ def _lines(script: str, kind: str, options: list[_Option]) -> Iterator[str]:
     words = ["python", script] if is_python else [script if "/" in script else f"./{script}"]
     command = shlex.join(words).replace("{", "{{").replace("}", "}}")
     seed = min(filter(_is_seed, options), key=lambda option: len(option.key), default=None)
-    for option in options:
-        if option is seed:
-            command += (
-                f" {option.name}{'=' if is_hydra else ' '}{{seed}}"
-                if is_hydra or "-" in option.name[0]
-                else " {seed}"
-            )
-        elif option.required and not (is_hydra or option.name.startswith("--")):
-            command += f" {option.name * option.name.startswith('-')} {{{option.key}}}"
-    style = "{*hydra}" if is_hydra else "{*switches}" * any(option.is_switch for option in options)
+    command += "".join(_word_for(o, is_seed=o is seed, is_hydra=is_hydra) for o in options)
+    style = ""
+    if is_hydra:
+        style = "{*hydra}"
+    elif any(option.is_switch for option in options):
+        style = "{*switches}"
     yield f"# yaml-language-server: $schema={_SCHEMA_FILE}"
     if SWEEP_NAME.fullmatch(name := Path(script).stem):
         yield f"name: {json.dumps(name)}"
@@ -127,9 +123,25 @@ def _lines(script: str, kind: str, options: list[_Option]) -> Iterator[str]:
     yield "space:"
     for option in options if kind else [_Option("--lr", 0.1, False, "is passed as --lr=0.1")]:
         if option is not seed and (is_hydra or option.required or option.name.startswith("--")):
-            note = " ".join(["required." * option.required, *option.help.split()]).strip()
-            key = option.key if re.fullmatch(r"[\w.-]+", option.key) else json.dumps(option.key)
-            yield f"  # {key}: {option.values}" + f"  # {note}" * bool(note)
+            yield _comment_for(option)
     yield "\n# The first run lists the metrics that it heard. Name one to rank the configs by it."
     yield "# objective: {loss: min}"
     yield '# metrics: {loss: "loss: {number}"}  # only for a script that prints prose'
+
+
+def _word_for(option: _Option, *, is_seed: bool, is_hydra: bool) -> str:
+    """Return what the command needs for an option that cannot be passed as `--name=value`."""
+    if is_seed and is_hydra:
+        return f" {option.name}={{seed}}"
+    if not is_seed and (is_hydra or not option.required or option.name.startswith("--")):
+        return ""
+    value = "{seed}" if is_seed else f"{{{option.key}}}"
+    return f" {option.name} {value}" if option.name.startswith("-") else f" {value}"
+
+
+def _comment_for(option: _Option) -> str:
+    key = option.key if re.fullmatch(r"[\w.-]+", option.key) else json.dumps(option.key)
+    line, note = f"  # {key}: {option.values}", option.help.split()
+    if option.required:
+        note.insert(0, "required.")
+    return f"{line}  # {' '.join(note)}" if note else line

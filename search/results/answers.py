@@ -29,9 +29,9 @@ def verdict_lines(history: StoredHistory) -> Iterator[str]:
         kinds = " and ".join(dict.fromkeys(filter(None, (row["interval"] for row in rows))))
         yield f"Claims, with {kinds}:" if kinds else "Claims:"
     for row in rows:
-        task = f"{row['task']}: " * (len(history.spec.tasks) > 1)
+        task = f"{row['task']}: " if len(history.spec.tasks) > 1 else ""
         found = format_interval(row["estimate"], row["low"], row["high"])
-        yield f"  {row['verdict']}{' and robust' * row['robust']}: {task}{row['says']}"
+        yield f"  {row['verdict']}{' and robust' if row['robust'] else ''}: {task}{row['says']}"
         yield f"    {found}. {row['reason']}" if found else f"    {row['reason']}"
 
 

@@ -46,7 +46,7 @@ def comparison_chapters(found: Comparison, label: Labels) -> Iterator[ReportData
         rows = rows.astype(dict.fromkeys(("a", "b", "estimate", "low", "high"), float))
         own = rows[rows["task"] == task] if "task" in rows else rows
         yield ReportData(
-            f"{names[0]} less {names[1]}" + f": {task}" * ("task" in rows),
+            f"{names[0]} less {names[1]}" + (f": {task}" if "task" in rows else ""),
             runs,
             [],
             label=Labels({**label.given, _SIDE: "sweep"}, label.descriptions),

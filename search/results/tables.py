@@ -31,7 +31,7 @@ def print_results(
     """Print a sweep's configs, its runs, or the table of its answer that is `asked` for."""
     history = read_history(name, store)
     answer = history.answer() if asked else Answer()
-    known = {*answer.tables, *answer.run_tables, *[CLAIMS] * bool(history.spec.claims)}
+    known = {*answer.tables, *answer.run_tables, *([CLAIMS] if history.spec.claims else [])}
     if asked and asked not in known:
         key = "scales_with" if asked == "scaling" else asked
         raise InputError(f"The sweep {name!r} has no `{key}`. Add that key, and run it again.")
@@ -61,7 +61,9 @@ def print_findings(history: StoredHistory) -> None:
 
 
 def _print_claims(rows: list[Row], *, with_task: bool) -> None:
-    names = [*["task"] * with_task, "says", "estimate", "low", "high", "n", "verdict", "robust"]
+    names = ["says", "estimate", "low", "high", "n", "verdict", "robust"]
+    if with_task:
+        names.insert(0, "task")
     _print_answer_table([{name: row[name] for name in (*names, "reason")} for row in rows])
     for kind in dict.fromkeys(filter(None, (row["interval"] for row in rows))):
         print_line(f"`low` and `high` are the ends of {kind}.")
@@ -116,16 +118,19 @@ def print_configs(history: History, most: int | None = None) -> None:
         front = history.goals.front(summaries) if len(history.goals.objective) > 1 else ranked[:1]
         part = "" if shown is summaries else f" ({len(shown)} of {len(summaries)} configs)"
         print_line(f"\n{task}{part}")
-        has_rule = history.fit_rule(task) is not None
+        fitted = ["fitted"] if history.fit_rule(task) else []
         print_table(
-            ["config", *_headers(varied, metrics), "n", *["fitted"] * has_rule, "status"],
+            ["config", *_headers(varied, metrics), "n", *fitted, "status"],
             (
                 [
                     str(summary.config.number),
                     *(format_value(summary.config.setting.get(name, "")) for name in varied),
                     *(mean_text(history, summary, name) for name in metrics),
                     str(len(summary.finished)),
-                    *[str([*map(history.has_fitted, summary.finished)].count(True))] * has_rule,
+                    *(
+                        str([*map(history.has_fitted, summary.finished)].count(True))
+                        for _ in fitted
+                    ),
                     _standing(history, summary, front),
                 ]
                 for summary in shown
@@ -137,7 +142,7 @@ def print_configs(history: History, most: int | None = None) -> None:
                 for s in shown
                 for n in metrics
             )
-            exception = ", or cautious ones where all seeds are equal" * has_equals
+            exception = ", or cautious ones where all seeds are equal" if has_equals else ""
             print_line(f"Brackets hold {history.interval_rule} over seeds{exception}.")
         for line in islice(_split_seeds(history, shown, metrics), _MOST_SPLITS):
             print_line(line)
@@ -185,7 +190,7 @@ def _print_runs(history: History, runs: Sequence[RunRecord]) -> None:
                 *_headers(varied, []),
                 "seed",
                 *_headers([], metrics),
-                *["fitted"] * has_rule,
+                *(["fitted"] if has_rule else []),
                 "status",
             ],
             (
@@ -199,7 +204,7 @@ def _print_runs(history: History, runs: Sequence[RunRecord]) -> None:
                         else format_metric(run.metrics.get(name))
                         for name in metrics
                     ),
-                    *[_YES_NO[history.has_fitted(run)]] * has_rule,
+                    *([_YES_NO[history.has_fitted(run)]] if has_rule else []),
                     f"reused from {run.reused_from}, made {run.day}"
                     if run.reused_from
                     else run.status,

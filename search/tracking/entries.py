@@ -106,7 +106,7 @@ def config_entry(
             "standing": place,
             VIEW_TAG: "main" if is_main or running else "",
             "seeds": f"{len(summary.finished)}{seeds} finished"
-            + f", {running} running" * bool(running),
+            + (f", {running} running" if running else ""),
             **_fit_tag(history, summary),
             "error": _safe_text(next(filter(None, map(history.problem, runs)), "")),
             "task_number": str([*history.spec.tasks, config.task].index(config.task) + 1),

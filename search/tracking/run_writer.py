@@ -264,10 +264,9 @@ def _tail(path: Path) -> bytes:
     if not path.is_file():
         return b""
     with path.open("rb") as file:
-        start = file.seek(max(0, path.stat().st_size - _MOST_BYTES // 2))
-        return (
-            b"[The start is left out here; `gensweep logs` has it.]\n" * bool(start) + file.read()
-        )
+        if file.seek(max(0, path.stat().st_size - _MOST_BYTES // 2)) == 0:
+            return file.read()
+        return b"[The start is left out here; `gensweep logs` has it.]\n" + file.read()
 
 
 def _by_safe_name(points: Sequence[CurvePoint]) -> dict[str, float]:

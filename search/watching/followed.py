@@ -136,4 +136,4 @@ class Followed:
         rests = [max(0, fmean(walls) - (time.time() - run.started)) for run in running]
         paced = max([(sum(rests) + waiting * fmean(walls)) / max(1, len(running)), *rests])
         may_end_early = self.history.rules.seeds_vary or spec.early_stopping
-        return f"{'up to ' * bool(may_end_early)}about {duration(min([paced, *limits]))} left"
+        return f"{'up to ' if may_end_early else ''}about {duration(min([paced, *limits]))} left"

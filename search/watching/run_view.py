@@ -82,7 +82,7 @@ def _ends_of(path: Path) -> tuple[str, str]:
         printable(Text.from_ansi(line.rstrip("\r")).plain) if not line.isprintable() else line
         for line in lines
     )
-    return first, "[`gensweep logs` has the start.]\n" * bool(is_cut) + "\n".join(shown)
+    return first, ("[`gensweep logs` has the start.]\n" if is_cut else "") + "\n".join(shown)
 
 
 def _command(history: History, run: RunRecord, first_line: str) -> str:
@@ -97,7 +97,7 @@ def _command(history: History, run: RunRecord, first_line: str) -> str:
     settings = (
         f"--set={name}={v if isinstance(v, str) else label(v)}" for name, v in given.items()
     )
-    preset = [f"--preset={task.preset}"] * (task.preset != DEFAULT_PRESET)
+    preset = [f"--preset={task.preset}"] if task.preset != DEFAULT_PRESET else []
     return shlex.join(
         ["gensweep", "train", task.reference, *preset, *settings, f"--seed={run.seed}"]
     )

@@ -15,6 +15,7 @@ FILTER = "is."  # with a parameter's name, a key of the address
 _PAGE_ROWS = 50
 _MOST_CONFIGS, _MOST_RUNS = 7, 60  # whose curves are drawn
 _MOST_LEVELS = 60
+_MARKS = {"trial": "trial"}
 
 
 class SweepView:
@@ -138,7 +139,7 @@ class SweepView:
             {
                 "number": config.number,
                 "name": self._history.describe(config.key),
-                "mark": "best" if config.key in best else "trial" * (config.role == "trial"),
+                "mark": "best" if config.key in best else _MARKS.get(config.role, ""),
                 "mean": self._mean(self._history.summary(config.key)),
                 "cells": self._cells(config, self._runs[config.key]),
             }

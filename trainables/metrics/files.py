@@ -105,11 +105,12 @@ def _side_by_side(sources: Mapping[str, list[Record]], remarks: list[str]) -> li
             f"several files give {first_few(shared)}, so each is named after its file, as in "
             f"{first_few(examples)}."
         )
+
+    def named(source: str, values: Mapping[str, Any]) -> dict[str, Any]:
+        return {prefixes[source] + n if n in shared else n: value for n, value in values.items()}
+
     return [
-        [
-            {**{prefixes[source] * (n in shared) + n: v for n, v in values.items()}, "step": step}
-            for step, values in own
-        ]
+        [{**named(source, values), "step": step} for step, values in own]
         for source, own in points.items()
     ]
 

@@ -45,4 +45,4 @@ class Loggers(MetricReader):
         self.catch_up()
         for rank, source in sorted(self._records, key=lambda key: (key[0], key[1] != "wandb")):
             attempts = list(self._records[rank, source].values())
-            yield Log(source + f" in rank {rank}" * bool(rank), attempts)
+            yield Log(source + (f" in rank {rank}" if rank else ""), attempts)

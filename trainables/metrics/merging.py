@@ -78,7 +78,10 @@ def points_of(attempts: Sequence[Sequence[Record]], doubts: list[str]) -> list[P
     if any(step is not None and not (abs(step) <= MAX_STEP and step % 1 == 0) for step in steps):
         doubts.append("`step` is not always a whole number, so the reports are counted instead.")
         steps = [None] * len(steps)
-    table = _Table(everything, steps, {"step", OWN_STEP, SUMMARY, "epoch" * uses_epochs}, doubts)
+    no_metrics = {"step", OWN_STEP, SUMMARY}
+    if uses_epochs:
+        no_metrics.add("epoch")
+    table = _Table(everything, steps, no_metrics, doubts)
     rows, points, names_steps = zip(everything, steps, strict=True), list[Point](), False
     for records in attempts:
         has_restarted, step = True, points[-1].step if points else 0

@@ -58,7 +58,7 @@ def evidence(subject: ReportData) -> Iterator[Block]:
         "none of it does, and not tested if a run behind it misses its conditions. It is robust if "
         "it also stands when seeds may fail outright."
     )
-    caption += f" Brackets hold {kinds}." * bool(kinds)
+    caption += f" Brackets hold {kinds}." if kinds else ""
     figures = [_figure(subject, claim) for claim in claims]
     yield TableBlock(
         "claims",

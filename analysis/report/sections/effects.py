@@ -192,7 +192,7 @@ def _cross_table(subject: ReportData, across: str, down: str) -> TableBlock:
     if (way := subject.direction(metric)) and not np.isnan(means).all():
         best = np.nanmax(means) if way == "max" else np.nanmin(means)
         bold = [(row, column + 1) for row, column in np.argwhere(means == best).tolist()]
-        caption += f" The best {'feasible one ' * bool(subject.search.constraints)}is in bold."
+        caption += f" The best {'feasible one ' if subject.search.constraints else ''}is in bold."
     return TableBlock(
         f"{down}-by-{across}",
         caption,

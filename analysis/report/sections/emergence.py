@@ -84,7 +84,7 @@ def _shares(found: Mapping[str, Crossings], condition: str, canvas: Canvas) -> F
     figure, (axes,) = canvas.panels(1)
     steps = [step for one in found.values() for step in (*one.steps, *one.censored)]
     is_log = 0 < _LOG_RATIO * min(steps) <= max(steps)
-    start, end, legend = min(steps) / 1.5 * is_log, max(steps), {}
+    start, end, legend = (min(steps) / 1.5 if is_log else 0.0), max(steps), {}
     axes.axhline(0.5, color=GREY, lw=0.6, ls=":")
     for place, (color, (name, one)) in enumerate(zip(COLORS, found.items(), strict=False)):
         shares = {start: 0.0} | {step: float(share) for step, share in one.shares().items()}

@@ -125,7 +125,7 @@ def _be_a_worker(memory: int, head: str) -> None:
         f"--address={head}",
         f"--node-ip-address={_own_address_towards(head.rpartition(':')[0])}",
         *(f"--num-cpus={cpus}", f"--num-gpus={cards}"),
-        *[f"--memory={memory << 20}"] * bool(memory),
+        *([f"--memory={memory << 20}"] if memory else []),
         *(f"--object-store-memory={OBJECT_STORE_BYTES}", f"--temp-dir={scratch.path}"),
         *(f"--{name}=0" for name in _ANY_PORT),
         *("--disable-usage-stats", "--include-log-monitor=false"),

@@ -55,7 +55,7 @@ def _range(text: str) -> str:
             return json.dumps(values, ensure_ascii=False)
         if call[1] == "interval":
             low, high = map(kind or float, values)
-            return f"{{min: {low}, max: {high}{', log: true' * log}}}"
+            return f"{{min: {low}, max: {high}{', log: true' if log else ''}}}"
         if call[1] == "range":  # it leaves its end out
             start, stop, step = [*([0] if len(values) == 1 else []), *values, 1][:3]
             last = round(start + (-(-round((stop - start) / step, 9) // 1) - 1) * step, 12)

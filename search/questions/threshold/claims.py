@@ -25,7 +25,7 @@ def check_estimates(
 ) -> None:
     """Raise InputError unless each claim about an estimate picks just one in each task."""
     for place, claim in enumerate(claims):
-        free = [asked.scales_with or ""] * (claim.estimate == "exponent")
+        free = [asked.scales_with or ""] if claim.estimate == "exponent" else []
         tasks = {group.task.label for group in groups if claim.task in (None, group.task.label)}
         for task in tasks if claim.estimate == "threshold" or any(free) else ():
             own = [
@@ -55,8 +55,8 @@ def judge_estimate(
         doubt = "" if group.is_settled and group.found.status == "found" else group.note()
     estimate, low, high = (math.nan if value is None else value for value in values)
     verdict = "inconclusive" if doubt else claim.verdict(low, high)
-    reason = (
-        f"It rests on {runs} runs{', which are too few to tell' * (verdict == 'inconclusive')}."
-    )
+    reason = f"It rests on {runs} runs."
+    if verdict == "inconclusive":
+        reason = f"It rests on {runs} runs, which are too few to tell."
     found = Estimate(estimate, low, high, runs)
     return Judgement(claim, found, verdict, doubt or reason, "Bayesian 95% intervals")

@@ -132,7 +132,7 @@ class Law:
         """Return how sure the bend's direction is; 0 if the bend is too small to matter."""
         bends = self._laws[:, 2]
         upward = float(self._weights[bends > 0].sum())
-        return max(upward, 1 - upward) * bool(abs(self._weights @ bends) >= _LEAST_BEND)
+        return max(upward, 1 - upward) if abs(self._weights @ bends) >= _LEAST_BEND else 0.0
 
     def _few(self) -> tuple[Floats, Floats]:
         """Return some draws of equal weight, with their signs."""

@@ -75,7 +75,7 @@ def _draw(axes: Axes, fits: Sequence[ThresholdRuns], other: str, canvas: Canvas)
         inside = [value for value in values if y[0] * 0.999 <= value <= y[-1] * 1.001]
         axes.set_yticks(inside, [format_value(value) for value in inside])
         axes.yaxis.set_minor_locator(NullLocator())
-    suffix = " (log scale)" * (axis.is_log or is_law)
+    suffix = " (log scale)" if axis.is_log or is_law else ""
     axes.set_ylabel(canvas.axis_label(fits[0].settings.parameter, suffix))
     rest = {name: value for name, value in fits[0].others.items() if name != other}
     axes.set_title(style.wrapped(canvas.label.setting(rest), 34))

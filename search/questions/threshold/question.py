@@ -62,7 +62,7 @@ class Threshold(Question[ThresholdSettings]):
         self.seeds_vary = not self._is_grid
         if settings.scales_with:
             self.finding_columns = (*self.finding_columns, "scaling/exponent")
-        self.estimates = ["threshold", *["exponent"] * bool(settings.scales_with)]
+        self.estimates = ["threshold", *(["exponent"] if settings.scales_with else [])]
 
     @classmethod
     def shared_keys(cls, keys: Mapping[str, Any], settings: Any) -> Mapping[str, Any]:
@@ -96,14 +96,15 @@ class Threshold(Question[ThresholdSettings]):
             design = replace(self._grid(tasks), groups=design.groups)
         else:
             self._check_search()
-            design.size = "until each is settled" * bool(asked.within and not self.spec.budget.runs)
+            ends_when_settled = asked.within and not self.spec.budget.runs
+            design.size = "until each is settled" if ends_when_settled else ""
         check_estimates(self.spec.claims, asked, design.groups)
         design.aims = [
             f"{len(design.groups)} threshold(s) of {asked.parameter}: where {asked.share:.0%} of "
             f"seeds reach {asked.rule}",
-            *[f"Scaling: the threshold as a power of {asked.scales_with}"]
-            * bool(asked.scales_with),
         ]
+        if asked.scales_with:
+            design.aims.append(f"Scaling: the threshold as a power of {asked.scales_with}")
         self._picker, self._cells = Picker(asked, design.groups), design.cells
         return design
 

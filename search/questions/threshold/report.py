@@ -33,7 +33,8 @@ def chapter(
         "a grid" if is_grid else "a sequential search for a threshold",
         is_sampled=not is_grid,
         seeds="a fresh seed for each run",
-        intervals=method + " Means have intervals over seeds, as their captions say." * is_grid,
+        intervals=method
+        + (" Means have intervals over seeds, as their captions say." if is_grid else ""),
         finding=partial(_finding, fits, laws),
         sections={"Thresholds": partial(_evidence, fits, laws)},
     )

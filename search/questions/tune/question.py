@@ -173,7 +173,7 @@ class Tune(Question[TuneSettings]):
             method=f"Each config was tuned for its own {' and '.join(ranges)}: the best of up to "
             f"{allowed_trials(tune, history.spec.memory)} trials by {next(iter(tune.objective))}. "
             "The first were spread evenly, and a Gaussian process chose the rest. Each ran on "
-            f"{seeds} other seed{'s' * (seeds > 1)}, and counts in no mean.",
+            f"{seeds} other seed{'s' if seeds > 1 else ''}, and counts in no mean.",
             warnings=list(tuning_warnings(history, tune, task)),
         )
 

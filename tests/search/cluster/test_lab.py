@@ -23,7 +23,8 @@ tasks:
   multimodal: {fixed: {steps: 1500}}
   seq2seq: {fixed: {train_file: train.tsv, ood_file: ood.tsv}}
 """
-LOSSES = """import sys, mlflow
+LOSSES = """import os, sys, mlflow
+os.environ["MLFLOW_TRACKING_TOKEN"] = sys.argv.pop()
 runs = mlflow.MlflowClient("http://127.0.0.1:5001").search_runs(sys.argv[1:])
 print([run.data.metrics["train/loss"] for run in runs])
 """
@@ -109,11 +110,11 @@ def test_a_sweep_outlives_a_worker_and_comes_home(cluster):
         "launcher", f"exec gensweep ui --port 5001 {CLUSTER}", stdout=subprocess.PIPE
     ) as ui:
         try:
-            experiment = re.search(
-                r"experiments/(\d+)", next(line for line in ui.stdout if "both:" in line)
-            )[1]
+            link = next(line for line in ui.stdout if "both:" in line)
+            token, experiment = re.search(r"token=([\w-]+).*experiments/(\d+)", link).groups()
+            assert lab.on("launcher", STATUS + "http://127.0.0.1:5001/health").strip() == "403"
             lab.write("losses.py", LOSSES)
-            seen = lab.on("launcher", f"python losses.py {experiment}")
+            seen = lab.on("launcher", f"python losses.py {experiment} {token}")
         finally:
             lab.on("launcher", "pkill -f 'bin/gensweep ui'", code=None)
     assert sorted(json.loads(seen.splitlines()[-1])) == sorted(
@@ -202,8 +203,10 @@ def test_a_threshold_and_paused_runs_work_through_the_head(cluster):
         "launcher",
         f"gensweep watch --port 5055 {CLUSTER} > watch.log 2>&1 & "
         "until grep -qE 'Ctrl-C|Error' watch.log; do sleep 1; done; "
+        "token=$(grep -o 'token=[A-Za-z0-9_-]*' watch.log | head -1); "
         'python -c "import urllib.request as u; '
-        "print(u.urlopen('http://127.0.0.1:5055/parts?sweep=settle').read())\"; kill $!; wait",
+        "print(u.build_opener(u.HTTPCookieProcessor()).open("
+        "'http://127.0.0.1:5055/parts?sweep=settle&$token').read())\"; kill $!; wait",
     )
     assert "supported: It grows" in page
 
@@ -245,6 +248,11 @@ def test_a_command_resumes_from_its_own_checkpoint_and_its_files_come_home(clust
     assert result.curve(1, 0)["score"].tolist() == [10, 20, 30, 40, 50, 60]
     assert result.curve(1, 0)["began"].tolist() == [0, 0, 0, 3, 3, 3]
     assert (result.files(1, 0) / "state/done").read_text() == "6"
+    (run,) = runs_on_head(lab, "script")
+    assert (run.environment["observer"], "helper.py" in run.reads) == ("tracer", True)
+    lab.write("script/helper.py", "STEPS = 7")
+    refusal = lab.on("launcher", f"gensweep submit script/script.yaml {CLUSTER}", code=2)
+    assert "helper.py was edited" in refusal
 
 
 def test_doctor_finds_the_card_that_is_only_declared(cluster):
@@ -257,7 +265,7 @@ def test_doctor_finds_the_card_that_is_only_declared(cluster):
 
 def test_nothing_is_open_to_other_hosts_or_without_the_token(cluster):
     lab = cluster
-    assert lab.on("head", STATUS + "http://127.0.0.1:5000/health").strip() == "200"
+    assert lab.on("head", STATUS + "http://127.0.0.1:5000/health").strip() == "403"
     for port in (5000, 8265):
         assert "refused" in lab.on("launcher", STATUS + f"http://{HEAD}:{port}/")
     assert lab.on("head", STATUS + "http://127.0.0.1:8265/api/jobs/").strip() == "401"

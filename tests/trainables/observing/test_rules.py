@@ -139,7 +139,7 @@ def test_a_database_outside_can_be_read_but_not_written(far):
 def test_a_link_of_the_runs_own_is_no_way_round_the_rules(far):
     leave({far / "yours": "yours"})
     write_work([f"sh('ln {far}/yours a; echo > a; ln -s {far}/yours b; echo > b')"])
-    with pytest.raises(GensweepError, match="tried to change .*far/yours"):
+    with pytest.raises(GensweepError, match=r"tried to change .*far/yours"):
         values_of("command")
     assert (far / "yours").read_text() == "yours"
 

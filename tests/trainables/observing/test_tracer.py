@@ -52,7 +52,8 @@ import socket, tempfile
 with tempfile.TemporaryDirectory() as folder:
     socket.socket(socket.AF_UNIX).bind(folder + "/listener-12345678"); print("bound")""",
     "odd names": """
-name = b"\\xff caf\\xc3\\xa9\\n"; open(name, "w").write("x"); print(open(name).read()); os.remove(name)
+name = b"\\xff caf\\xc3\\xa9\\n"; open(name, "w").write("x"); print(open(name).read())
+os.remove(name)
 print(os.path.exists("x" * 5000), os.path.exists(""))""",
     "its arguments and variables under a launcher": """
 code = "import os, sys; print(sys.argv, os.environ['A'], any('mine' in p for p in sys.path))"

@@ -261,7 +261,7 @@ def test_without_the_tracer_a_shell_is_not_held_back_but_its_harm_and_its_reads_
     values(command="sh run.sh", observe="python")
     assert "run.sh" in stored_runs()[0].reads
     assert "notes.md" not in stored_runs()[0].reads
-    with pytest.raises(GensweepError, match="big.bin was changed while a run had a link"):
+    with pytest.raises(GensweepError, match=r"big\.bin was changed while a run had a link"):
         values(command=["sh", "-c", "echo > big.bin"], name="harm", observe="python")
 
 
