@@ -1,13 +1,16 @@
 import json
+import os
 import runpy
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 from gensweep.search import load_results
 from gensweep.trainables.testing import check_task
-from support import ROOT, gensweep, mlflow_client, rows
+from support import ROOT, gensweep, mlflow_client, rows, stored_runs
 
 EXAMPLES = ROOT / "examples"
 BRIEFLY = (
@@ -73,11 +76,29 @@ def test_a_wandb_file():
     assert not list(EXAMPLES.glob("argparse_script/checkpoint*"))
 
 
-def swept(folder, name):
+def login(number):
+    """Return the variables that differ between two logins to one machine."""
+    session = {"SSH_TTY": f"/dev/pts/{number}", "SSH_CONNECTION": f"client {number}"}
+    session |= {"XDG_SESSION_ID": str(number), "SHLVL": str(number), "OLDPWD": f"/{number}"}
+    session |= {"TERM": ["xterm", "screen"][number], "COLUMNS": str(80 + number)}
+    return {**os.environ, **session, "PATH": f"{os.environ['PATH']}:/login/{number}"}
+
+
+def swept(folder, name, *settings):
+    """Sweep an example, use it by hand, and then extend the sweep from a second login."""
     assert "gensweep" not in (EXAMPLES / folder / "train.py").read_text()
-    said = gensweep("run", EXAMPLES / folder / "sweep.yaml", "--inline").stderr
+    sweep = shutil.copytree(EXAMPLES / folder, Path(folder)) / "sweep.yaml"
+    said = gensweep("run", sweep, "--inline", *settings, env=login(0)).stderr
     assert "\nWarning: " not in said.partition("--- gensweep runs")[2]
-    return load_results(name)
+    result, runs = load_results(name), stored_runs(name)
+    assert {run.environment["observer"] for run in runs} == {"tracer"}
+    shutil.copytree(result.files(1, 0), folder, symlinks=True, dirs_exist_ok=True)
+    Path(folder, "notes.md").write_text("new")
+    seeds = len({run.seed for run in runs}) + 1
+    gensweep("run", sweep, *settings, "--set", f"seeds={seeds}", env=login(1))
+    assert {run.uid for run in runs} < {run.uid for run in stored_runs(name)}
+    assert {run.status for run in stored_runs(name)} == {"finished"}
+    return result
 
 
 def curve_of(result, metric, seed=0):
@@ -139,8 +160,7 @@ def test_a_torchrun_script(monkeypatch):
 def test_a_hydra_script():
     title = """$(x); 'y' \\"z\\", {seed}=1\\"""
     settings = ("--set", f"fixed.title={title}", "--set", "fixed.optimizer.momentum=0.1")
-    gensweep("run", EXAMPLES / "hydra_script/sweep.yaml", "--inline", *settings)
-    result = load_results("bowl")
+    result = swept("hydra_script", "bowl", *settings)
     assert result.best["optimizer.lr"] == 0.3
     assert result.best["loss"] < 1e-3
     assert list(result.curve(1, 0)["step"]) == list(range(1, 11))

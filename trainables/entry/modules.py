@@ -137,6 +137,9 @@ class _Served:
         if spec and spec.origin and isinstance(spec.loader, SourceFileLoader):
             text = importlib.util.decode_source(Path(spec.origin).read_bytes())
             return self.spec_for(name, Source(spec.origin, text, root))
+        if spec and spec.origin is None:  # a mere folder, which must be forgotten like the rest
+            folder = f"{folders[0]}/{name.rpartition('.')[2]}"
+            return self.spec_for(name, Source(f"{folder}/__init__.py", "", root))
         return spec
 
     def forget(self, names: Sequence[str]) -> None:
@@ -169,8 +172,10 @@ class _FirstFinder(importlib.abc.MetaPathFinder):
         if fullname in sys.stdlib_module_names or fullname == "gensweep":
             return None
         root = self._root_of_importer(fullname)
-        spec = _served.find_in(fullname, [root], root) if root else None
-        return spec if spec and spec.origin else None  # a mere folder comes after the libraries
+        found = PathFinder.find_spec(fullname, [root]) if root else None
+        if root and found and found.origin:  # a mere folder comes after the libraries
+            return _served.find_in(fullname, [root], root)
+        return None
 
     def _root_of_importer(self, name: str) -> str | None:
         for served, source in _served.sources.items():
@@ -189,12 +194,8 @@ class _LastFinder(importlib.abc.MetaPathFinder):
     ) -> ModuleSpec | None:
         for root in _served.roots if path is None else ():
             spec = _served.find_in(fullname, [root], root)
-            if spec and spec.origin:
-                return spec
             if spec:
-                folder = ModuleSpec(fullname, None, is_package=True)
-                folder.submodule_search_locations = [f"{root}/{fullname}"]
-                return folder
+                return spec
         return None
 
 
@@ -263,16 +264,10 @@ def _modules_in(folders: tuple[str, ...]) -> list[str]:
     for name, module in list(sys.modules.items()):
         if type(module) is not ModuleType:
             continue
-        place = vars(module).get("__file__") or _folder_of(module)
+        place = vars(module).get("__file__")
         if not (isinstance(place, str) and place.startswith(folders) and place.endswith(".py")):
             continue
         is_installed = library_of(place) or is_in_an_environment(place)
         if not is_installed and name.partition(".")[0] not in ("gensweep", "__main__"):
             names.append(name)
     return names
-
-
-def _folder_of(module: ModuleType) -> str | None:
-    """Return the file that a package would have, if it is a mere folder."""
-    path = vars(module).get("__path__")
-    return f"{path[0]}/__init__.py" if isinstance(path, list) and path else None

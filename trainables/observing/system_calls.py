@@ -45,7 +45,7 @@ CALLS = {
     265: Call("link", _AT, _SECOND_AT),  # linkat
     82: Call("rename", _FIRST, _SECOND),
     264: Call("rename", _AT, _SECOND_AT),  # renameat
-    316: Call("rename", _AT, _SECOND_AT),  # renameat2
+    316: Call("rename", _AT, _SECOND_AT, flags=4),  # renameat2
     87: Call("remove", _FIRST),  # unlink
     263: Call("remove", _AT),  # unlinkat
     84: Call("remove", _FIRST),  # rmdir

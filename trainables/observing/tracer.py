@@ -23,6 +23,7 @@ FOREIGN_PROGRAM = "32-bit"
 
 _STOPPING = {signal.SIGSTOP, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU}
 _WORKING_DIRECTORY, _NO_FOLLOW, _PATH_ONLY = -100 & 0xFFFFFFFF, 0x100, 0o10000000
+_RENAME_NO_REPLACE, _RENAME_EXCHANGE = 1, 2
 _OWN_PROCESS = re.compile(r"/proc/(self|thread-self)(?=/)|/dev(?=/fd/)")
 _STANDARD_STREAMS = {"/dev/stdin": 0, "/dev/stdout": 1, "/dev/stderr": 2}
 _PYTHON = re.compile(r"python[\d.]*t?")
@@ -130,7 +131,7 @@ class Tracer:
         if action == "link":
             return rules.hard_link(path, target)
         if action == "rename":
-            return rules.rename(path, target)
+            return self._rename(path, target, 0 if call.flags is None else arguments[call.flags])
         if action == "remove":
             return rules.remove(path)
         flags = 0 if call.flags is None else arguments[call.flags]
@@ -157,6 +158,13 @@ class Tracer:
         if error and flags & os.O_ACCMODE == os.O_RDWR:
             thread.denied, thread.makes_do = path, False
         return error
+
+    def _rename(self, source: str, target: str, flags: int) -> int:
+        if flags & _RENAME_EXCHANGE:  # many file systems lack it, so programs do without
+            return errno.EINVAL
+        if flags & _RENAME_NO_REPLACE and os.path.lexists(target):
+            return 0
+        return self._rules.rename(source, target)
 
     def _on_exit(self, status: int) -> None:
         thread = self._threads.pop(self._tracee.id, None)

@@ -121,9 +121,6 @@ class Training:
         try:
             self._check_data()
         except DataTouchedError as touched:  # the edit may be what the task tripped over
-            if self._resumes_itself and self.state.folder:
-                self.close()
-                run_files.start_afresh(self.state.folder)  # its checkpoint may rest on the edit
             return failure(touched)
         self.input_error = error if isinstance(error, InputError) else None
         return failure(error)

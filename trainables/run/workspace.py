@@ -20,7 +20,7 @@ from gensweep.trainables.project.snapshot import Project
 from gensweep.trainables.project.tree import stamp_of
 from gensweep.trainables.run import environment
 from gensweep.trainables.run.kept import KeptProcess
-from gensweep.trainables.run.records import Outcome, RunOrder
+from gensweep.trainables.run.records import CHECKPOINT_FILE, Outcome, RunOrder
 from gensweep.trainables.run.settings import observer_settings
 
 _LONGEST_TMPDIR = 50  # the path of a Unix socket below it may take 107 characters
@@ -126,6 +126,10 @@ class Workspace:
 
         Raises UnsafeRunError or DataTouchedError if the outcome cannot be trusted.
         """
+        # A Task's checkpoint is written only while its data is untouched. Others' may not be.
+        if outcome.status == "data_touched" and not (self.folder / CHECKPOINT_FILE).exists():
+            self._problem = DataTouchedError(outcome.cause)
+            return outcome
         try:
             reads = self._final_reads(outcome)
         except (UnsafeRunError, DataTouchedError) as error:

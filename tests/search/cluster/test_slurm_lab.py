@@ -187,3 +187,21 @@ def test_a_pre_empted_run_on_the_second_node_saves_and_stop_in_the_grace_is_fina
     assert output_of(lab, "other").count("Requeueing") == 1
     assert "gensweep" not in login("squeue --noheader --format=%j")
     assert "is not running" in login("gensweep stop other")
+
+
+def test_a_script_runs_traced_and_its_private_file_stays_out_of_the_store(lab, login):
+    script = lab.state / "shared/script"
+    script.mkdir()
+    (script / "run.sh").write_text("""echo "{'y': $(cat scale), 'key': $(wc -c < key)}"\n""")
+    (script / "traced.yaml").write_text("{command: sh run.sh, resources: {gpu: 0}}")
+    (script / "scale").write_text("3")
+    (script / "key").write_text("made-up-secret")
+    (script / "key").chmod(0o600)
+    login("gensweep submit script/traced.yaml --slurm --follow")
+    with Store(lab.state / "shared/gensweep-store") as store:
+        (run,) = store.runs(store.sweep("traced").uid)
+    assert (run.metrics["y"], run.metrics["key"], run.environment["observer"]) == (3, 14, "tracer")
+    assert run.environment["host"] in NODES
+    login("grep -r made-up-secret gensweep-store", code=1)
+    (script / "scale").write_text("4")
+    assert "scale was edited" in login("gensweep submit script/traced.yaml --slurm", code=2)

@@ -6,14 +6,16 @@ import pytest
 from scipy import stats
 
 from gensweep.search import InputError
-from support import gensweep, plan_of, rows, run_here, write_sweep
+from support import gensweep, note, plan_of, rows, run_here, write_sweep
 
 TASK = """
 import math, os, random
 
+INTERRUPT = os.environ["GENSWEEP_TEST_NOTES"] + "/interrupt"
+
 def f(params, seed):
-    if seed == 5 and os.path.exists("interrupt"):
-        os.remove("interrupt")
+    if seed == 5 and os.path.exists(INTERRUPT):
+        os.remove(INTERRUPT)
         raise KeyboardInterrupt
     if params["arm"] == "fragile" and seed == 2:
         return {"loss": math.nan}
@@ -55,7 +57,7 @@ def test_seeds_go_only_to_open_claims_and_the_deciding_interval_is_shown():
 
 
 def test_a_kill_a_larger_max_and_parallel_runs_give_the_same_verdicts():
-    Path("interrupt").touch()
+    note("interrupt").touch()
     run_here(**keys("small", "same", most=4))
     with pytest.raises(KeyboardInterrupt):
         run_here(**keys("small", "same"))

@@ -7,17 +7,19 @@ import pandas as pd
 import pytest
 
 from gensweep.search import InputError
-from support import gensweep, plan_of, rows, run_here, write_sweep
+from support import gensweep, note, plan_of, rows, run_here, write_sweep
 
 TASK = """
 import math, os, random
+
+INTERRUPT = os.environ["GENSWEEP_TEST_NOTES"] + "/interrupt"
 
 def f(params, seed):
     n, kind = params["n"], params.get("kind", "rises")
     if n > params.get("crashes_above", math.inf):
         raise RuntimeError("too many")
-    if seed == 5 and os.path.exists("interrupt"):
-        os.remove("interrupt")
+    if seed == 5 and os.path.exists(INTERRUPT):
+        os.remove(INTERRUPT)
         raise KeyboardInterrupt
     z = math.log(n / params.get("at", 100)) / 0.25
     z = {"rises": z, "falls": -z, "hump": 5 - abs(z + 2), "never": -9, "always": 9}[kind]
@@ -86,7 +88,7 @@ def test_a_crash_is_no_failure_to_generalize():
 
 
 def test_a_small_budget_settles_nothing_and_a_larger_one_or_a_kill_changes_no_run():
-    Path("interrupt").touch()
+    note("interrupt").touch()
     with pytest.raises(KeyboardInterrupt):
         run_here(**KEYS)
     (row,) = run_here(**{**KEYS, "budget": {"runs": 8}})[0].thresholds.itertuples()

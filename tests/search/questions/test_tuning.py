@@ -6,16 +6,18 @@ import pandas as pd
 import pytest
 
 from gensweep.search import InputError
-from support import gensweep, plan_of, rows, run_here, write_sweep
+from support import gensweep, note, plan_of, rows, run_here, write_sweep
 
 TASK = """
 import math, os, random
 
+INTERRUPT = os.environ["GENSWEEP_TEST_NOTES"] + "/interrupt"
+
 def f(params, seed):
     if params["lr"] > params.get("blows_up_above", 9):
         return {"loss": math.nan}
-    if os.path.exists("interrupt") and params["width"] == 64 and params["lr"] > 0.01:
-        os.remove("interrupt")
+    if os.path.exists(INTERRUPT) and params["width"] == 64 and params["lr"] > 0.01:
+        os.remove(INTERRUPT)
         raise KeyboardInterrupt
     best = 0.01 * (32 / params["width"]) ** 1.5
     noise = random.Random(f"{params} {seed}").gauss(0, 0.01)
@@ -62,7 +64,7 @@ def test_equal_widths_come_out_equal():
 
 def test_a_kill_changes_nothing_and_more_trials_or_seeds_extend_it():
     keys = {**KEYS, "seeds": 2, "tune": {"space": LR, "configs": 4}}
-    Path("interrupt").touch()
+    note("interrupt").touch()
     with pytest.raises(KeyboardInterrupt):
         run_here(**keys)
     resumed, unbroken = run_here(**keys)[0], run_here(**keys, name="whole", reuse=False)[0]

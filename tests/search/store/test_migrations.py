@@ -78,7 +78,7 @@ def test_sweeps_of_users_tasks_and_data_extend_but_lend_nothing(monkeypatch):
     assert "to train" not in gensweep("confirm", "file", "--seeds", 2, "--inline").stderr
     in_file = {"task": "study.py:plain", "space": {"x": [-1, 1, 2, 3]}}
     assert trained(run_here(**in_file, name="file")[1]) == [(3, 0)]
-    assert trained(run_here(**in_file, name="new")[1]) == [(-1, 0), (1, 0), (2, 0)]
+    assert trained(run_here(**in_file, name="new")[1]) == [(x, 0) for x in (-1, 1, 2, 3)]
     data = {"task": "seq2seq", "preset": "tiny", "fixed": {"train_file": "pairs.tsv", "steps": 2}}
     assert run_here(**data, name="data")[1] == []
     assert len(run_here(**data, name="new data")[1]) == 1

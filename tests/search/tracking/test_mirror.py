@@ -17,7 +17,7 @@ from gensweep.search.tracking import own_database
 from gensweep.search.tracking.location import explain_failure, own_uri
 from gensweep.search.tracking.mirror import Mirror
 from gensweep.search.tracking.views import NOTE_TAG
-from support import STORE, mlflow_client, mlflow_runs, rows, run_here, stored_runs
+from support import STORE, mlflow_client, mlflow_runs, note, rows, run_here, stored_runs
 
 pytestmark = pytest.mark.usefixtures("mlflow_ready")
 
@@ -76,14 +76,14 @@ def test_a_run_shows_its_last_values_and_none_that_turned_nan():
 
 def test_a_run_that_starts_again_shows_only_its_second_curve():
     def task(params, seed):
-        yield {"y": 1 if Path("again").exists() else 9}
-        if not Path("again").exists():
+        yield {"y": 1 if note("again").exists() else 9}
+        if not note("again").exists():
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
         run_here(task=task, checkpoint_seconds=0)
     mirror(live=True)
-    Path("again").touch()
+    note("again").touch()
     run_here(task=task)
     assert_mlflow_equals_results()
     history = mlflow_client().get_metric_history(mlflow_runs()[0].info.run_id, "y")

@@ -245,8 +245,8 @@ def test_what_is_too_large_is_linked_said_once_and_still_known(name, capsys):
 @pytest.mark.usefixtures("small_limits")
 def test_a_run_gets_its_own_copy_of_a_linked_file_when_it_writes_and_keeps_it_when_resumed():
     first = "echo 22 > data/5; echo 3 > data/new; rm data/6; echo >> big.bin; kill -9 $$"
-    script = f"test -e data/new || {{ {first}; }}; echo \"{{'v': $(cat data/[57] | wc -c)}}\""
-    leave({"run.sh": script})
+    script = f"test -e data/new || {{ {first}; }}; echo \"{{'v': $(cat data/5 data/x | wc -c)}}\""
+    leave({"run.sh": script, "data/x": "1"})
     before = tree()
     assert values(command="sh run.sh") == [4]
     assert tree() == before
@@ -285,7 +285,8 @@ def test_what_a_killed_sweep_left_is_cleared(how, monkeypatch, tmp_path):
     if how == "gc":
         gensweep("gc", "--yes")
     else:
-        gensweep("run", "s.yaml", "--set", "budget.hours=1e-9")
+        leave({"key": "other"})
+        gensweep("run", "s.yaml", "--set", "timeout_minutes=0.01", code=1)
     assert (holders(), len(list(STORE.rglob("ckpt")))) == ([], 1)
 
 

@@ -100,7 +100,7 @@ def test_two_sweeps_share_a_store_a_second_driver_is_refused_and_a_lost_worker_i
 
 @pytest.mark.ray
 @pytest.mark.slow
-@pytest.mark.parametrize(("sweep", "kind"), [("script", "run"), ("sequential", "worker")])
+@pytest.mark.parametrize(("sweep", "kind"), [("script", "tracer"), ("sequential", "worker")])
 def test_chaos_in_short(sweep, kind):
     script = ROOT / "benchmarks/chaos.py"
     done = subprocess.run(
