@@ -92,9 +92,9 @@ def swept(folder, name, *settings):
     assert "\nWarning: " not in said.partition("--- gensweep runs")[2]
     result, runs = load_results(name), stored_runs(name)
     assert {run.environment["observer"] for run in runs} == {"tracer"}
-    shutil.copytree(result.files(1, 0), folder, symlinks=True, dirs_exist_ok=True)
+    shutil.copytree(result.files(1, runs[0].seed), folder, symlinks=True, dirs_exist_ok=True)
     Path(folder, "notes.md").write_text("new")
-    seeds = len({run.seed for run in runs}) + 1
+    seeds = [*sorted({run.seed for run in runs}), 9]
     gensweep("run", sweep, *settings, "--set", f"seeds={seeds}", env=login(1))
     assert {run.uid for run in runs} < {run.uid for run in stored_runs(name)}
     assert {run.status for run in stored_runs(name)} == {"finished"}

@@ -92,16 +92,16 @@ class Rules:
 
     def rename(self, source: str, target: str) -> int:
         source, target = source.rstrip("/"), target.rstrip("/")
-        old = real_path(source, False)
-        if not os.path.lexists(old):
+        if not os.path.lexists(real_path(source, False)):
             return 0
-        if self._places.is_in_copy(old) and not self._places.is_in_copy(real_path(target, False)):
-            self._read_whole(old)  # nobody follows what becomes of it out there
         event = "replaced" if os.path.lexists(real_path(target, False)) else "made"
         error = self._write(source, "touched", False) or self._write(target, event, False)
         if error:
             return error
         old, new = real_path(source, False), real_path(target, False)
+        stays_inside = self._places.is_in_copy(old) and self._places.is_in_copy(new)
+        if not (stays_inside or old in self._made or self._places.is_scratch(old)):
+            self._read_whole(old)  # only within the copy is it known what becomes of it
         if not self._places.is_scratch(new):
             self._note_move(old, new)
         if not self._places.is_scratch(old):

@@ -33,6 +33,7 @@ class Summary:
         self._paths = {path: use for path, use in usage.paths.items() if names.is_input(path)}
         written = [path for path, use in usage.paths.items() if use.is_own or use.is_removed]
         self._written_folders = _with_parents(written)
+        self._overwritten = {names.original_of(path) for path in written}
         self._read_folders = {_parent(path) for path, use in self._paths.items() if use.read}
 
     def reads(self, landmarks: Iterable[str]) -> Iterator[tuple[str, str]]:
@@ -70,14 +71,14 @@ class Summary:
     def _look(self, path: str, use: Use) -> Iterator[tuple[str, str]]:
         if use.read or use.found is None or not self._names.counts_unread(path):
             return
+        name, found = self._names.name_of(path), use.found
         is_written = use.is_own or use.is_removed or use.opened
-        name = self._names.name_of(path)
+        if found.startswith(SIZE) and (is_written or path in self._overwritten):
+            found = PRESENT  # before overwriting a file, it only wanted to know whether it is there
         if self._names.places.is_in_copy(path):
-            # Of a file that it then overwrote, it only wanted to know whether it is there.
-            like = PRESENT if is_written and use.found.startswith(SIZE) else use.found
-            yield name, self._inputs.fingerprint(name, like)
+            yield name, self._inputs.fingerprint(name, found)
         elif not is_written:
-            yield name, use.found
+            yield name, found
 
     def _listing_and_link(self, path: str, use: Use) -> Iterator[tuple[str, str]]:
         if not (use.link_target or use.is_listed) or not self._names.counts_unread(path):

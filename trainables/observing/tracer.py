@@ -28,8 +28,8 @@ _OWN_PROCESS = re.compile(r"/proc/(self|thread-self)(?=/)|/dev(?=/fd/)")
 _STANDARD_STREAMS = {"/dev/stdin": 0, "/dev/stdout": 1, "/dev/stderr": 2}
 _PYTHON = re.compile(r"python[\d.]*t?")
 _IGNORES_PYTHONPATH = re.compile(rb"[^\0]*(\0-\w+)*\0-[a-zA-Z]*[EI]")
-# These read a whole project to describe it or to tidy up, which makes none of it an input.
-_HOUSEKEEPERS = re.compile(r"git(-.*)?|wandb-.*|gpu_stats|rm|rmdir|mkdir")
+# These look at files only to describe or to arrange them, which makes none of them an input.
+_HOUSEKEEPERS = re.compile(r"git(-.*)?|wandb-.*|gpu_stats|rm|rmdir|mkdir|mv|chmod|touch")
 # These have their work done where the tracer cannot follow.
 _LAUNCHERS = {"docker", "podman", "apptainer", "singularity", "bwrap", "enroot", "sudo"}
 _LAUNCHERS |= {"ssh", "srun", "sbatch"}

@@ -173,7 +173,8 @@ class Workspace:
             with suppress(OSError):
                 found = Path(path).stat()
                 is_used = found.st_atime_ns != modified_ns or path in named
-                if is_used and found.st_mtime_ns == modified_ns:
+                use = self.record.usage.paths.get(path)
+                if is_used and found.st_mtime_ns == modified_ns and not (use and use.is_own):
                     log.note("read", path, [found.st_size, modified_ns])
 
     def _copied_files(self) -> Iterator[tuple[str, int]]:

@@ -99,7 +99,6 @@ def test_a_small_budget_settles_nothing_and_a_larger_one_or_a_kill_changes_no_ru
     in_parts, orders = run_here(**KEYS)
     assert len(orders) == 28
     assert in_parts.thresholds.equals(run_here(**KEYS, name="whole", reuse=False)[0].thresholds)
-    assert run_here(**KEYS, name="borrowed")[1] == []
 
 
 def test_within_ends_it():

@@ -118,7 +118,8 @@ def check_random_project(seed, kind, top, languages, **more):
     def check_edit(name, text, expected):
         original = Path(name).read_text() if Path(name).exists() else None
         Path(name).write_text(text)
-        assert stale() == [expected(script) for script in scripts], (name, scripts)
+        for script, is_stale in zip(scripts, stale(), strict=True):
+            assert is_stale == expected(script), "\n".join([f"{name} is {text}", *script.lines])
         if original is None:
             Path(name).unlink()
         else:
