@@ -18,6 +18,7 @@ _NO_INPUT = re.compile(
 # Here a file counts if it is read, but not for being looked for or listed.
 _ONLY_IF_READ = re.compile(
     r"(^|/)(wandb|mlruns|lightning_logs|glibc-hwcaps)(/|$)|\.lock$|/__init__(\.[^/]*)?\.(so|pyc)$"
+    r"|/lib/python[\d.]+(zip$|/)"
 )
 
 

@@ -150,7 +150,7 @@ class Tracer:
         if not flags & (os.O_ACCMODE | os.O_CREAT | os.O_TRUNC):
             if not thread.is_housekeeper:
                 self._rules.reads.read(path)
-            if thread.ignores_next_listing and not os.access(path, os.R_OK):
+            if thread.ignores_next_listing and not os.access(f"{path}/", os.R_OK):
                 thread.ignores_next_listing = False  # that listing will not take place
             return 0
         new_mode = mode & ~self._umask() if flags & os.O_CREAT else None

@@ -84,12 +84,13 @@ class Copy:
                 staged[f"{inside}/{key}"] = [entry.size, entry.modified_ns]
             elif entry.kind not in ("folder", "emptied"):
                 staged[f"{inside}/{key}"] = None
-        run_files.note_staged_files(self._folder, staged)
+        run_files.note_staged_files(self._folder, dict.fromkeys(staged, run_files.BEING_COPIED))
         with tree.contents.open("rb") as contents:
             for key, entry in entries.items():
                 # An earlier attempt may have put something in its place.
                 with suppress(FileExistsError, NotADirectoryError):
                     _make(f"{top}/{key}", entry, contents.fileno())
+        run_files.note_staged_files(self._folder, staged)
 
     def _link_sent(self, place: Path, original: Path) -> None:
         """Fill in, from an input that was sent apart, whatever the copy lacks of it."""

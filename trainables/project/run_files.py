@@ -19,6 +19,7 @@ OUTPUT_FILE = "output.txt"
 LOCK_FILE = ".lock"
 
 Staged = dict[str, list[int] | None]  # by name: a copy's size and time, or None for a link
+BEING_COPIED = [0, -1]  # in place of those, so that half a copy never passes for the run's own file
 
 
 def users_folder(folder: Path) -> Path:
@@ -95,18 +96,15 @@ def _remove_staged(path: str, name: str, staged: Staged) -> None:
         for item in list(os.scandir(path)):
             inner = f"{name}/{item.name}"
             if not item.is_dir(follow_symlinks=False):
-                if inner in staged and (item.is_symlink() or staged[inner] == _stamp(item)):
+                if inner in staged and (
+                    item.is_symlink() or _is_as_staged(inner, item.stat(), staged)
+                ):
                     os.unlink(item.path)  # noqa: PTH108
             elif item.name == "__pycache__":
                 shutil.rmtree(item.path, ignore_errors=True)
             else:
                 _remove_staged(item.path, inner, staged)
         os.rmdir(path)  # noqa: PTH106
-
-
-def _stamp(item: os.DirEntry[str]) -> list[int]:
-    found = item.stat()
-    return [found.st_size, found.st_mtime_ns]
 
 
 def _staged_files(folder: Path) -> Staged:
@@ -121,7 +119,7 @@ def _staged_files(folder: Path) -> Staged:
 def _is_as_staged(name: str, found: os.stat_result, staged: Staged) -> bool:
     if name not in staged:
         return False
-    return stat.S_ISLNK(found.st_mode) or staged[name] == [found.st_size, found.st_mtime_ns]
+    return staged[name] in (BEING_COPIED, [found.st_size, found.st_mtime_ns])
 
 
 def start_afresh(folder: Path) -> None:

@@ -40,9 +40,9 @@ def of_the_user(order: RunOrder) -> dict[str, str]:
 
 
 def for_the_copy(
-    given: Mapping[str, str], copy: Copy, temporary: Path, settings_file: Path
+    given: Mapping[str, str], home: Path, copy: Copy, temporary: Path, settings_file: Path
 ) -> dict[str, str]:
-    """Return the variables that keep any kind of run to its own folders."""
+    """Return the variables that keep any kind of run to its own folders. `home` is the real one."""
     paths = [HOOK_FOLDER, *filter(None, [copy.in_the_copy(given.get("PYTHONPATH", ""))])]
     found = {
         "PYTHONPATH": os.pathsep.join(paths),
@@ -51,6 +51,9 @@ def for_the_copy(
         "TMPDIR": str(temporary),
         "GIT_CEILING_DIRECTORIES": str(copy.work.parent),  # the store may lie in a repository
     }
+    store = home / Path(given.get("GENSWEEP_STORE") or "gensweep-store").expanduser()
+    if store.exists():  # the copy lacks it, and a run may look up earlier results
+        found["GENSWEEP_STORE"] = str(store)
     with suppress(KeyError, OSError):  # the user has no name
         kernels = Path(tempfile.gettempdir(), f"torchinductor_{getpass.getuser()}")
         found["TORCHINDUCTOR_CACHE_DIR"] = given.get("TORCHINDUCTOR_CACHE_DIR", str(kernels))

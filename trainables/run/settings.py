@@ -1,6 +1,7 @@
 """What the observers are told about a run: its own folders, the user's, and the open ones."""
 
 import os
+import sys
 import time
 from pathlib import Path
 from typing import Any
@@ -37,7 +38,7 @@ def observer_settings(
     # A project may be the home folder or /tmp, of which not everything is its own.
     not_project = [f"{root}/.*" for root in roots if root == Path.home()]
     searched = f"{user.get('PATH', '')}:{user.get('LD_LIBRARY_PATH', '')}"
-    landmarks = [folder, temporary, project.home, copy.home]
+    landmarks = [folder, temporary, project.home, copy.home, Path.home(), sys.base_prefix]
     return {
         "observer": order.observer,
         "began_ns": time.time_ns() - 10**7,  # files get their times from a coarser clock

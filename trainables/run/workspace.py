@@ -77,7 +77,11 @@ class Workspace:
             for entry in tree.linked().values()
         }
         self.variables = environment.for_the_copy(
-            self._user, self.copy, self._temporary.path, Path(self.settings["file"])
+            self._user,
+            self._project.home,
+            self.copy,
+            self._temporary.path,
+            Path(self.settings["file"]),
         )
         self._write_settings()
 

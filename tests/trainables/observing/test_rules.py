@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from gensweep.search import GensweepError, InputError, load_results
+from gensweep.trainables.project import copy
 from projects import KINDS, keys_for, leave, tree, values_of, write_work
 from support import STORE, gensweep, plan_of, run_here, stored_runs, write_sweep
 
@@ -323,3 +324,28 @@ def test_a_private_file_is_neither_kept_nor_shown(why):
     leave({"conf/secrets.yaml": "token: other-secret", "open.yaml": "a: other-public"})
     said = gensweep("run", write_sweep(**keys_for("command")), code=2).stderr
     assert ("-secret" in said, "+a: other-public" in said) == (False, True)
+
+
+def test_a_function_may_look_up_earlier_results():
+    write_work(["v = 7"])
+    values_of("function", name="first")
+    lookup = "from gensweep.search import load_results; v = load_results('first').runs['v'][0]"
+    write_work([lookup])
+    assert values_of("function", seeds=2) == [7, 7]
+    assert stale("function") == []
+
+
+def test_half_a_copy_that_a_kill_left_is_made_again(monkeypatch):
+    def cut_short(path, entry, contents):
+        if path.endswith("/data"):
+            Path(path).write_text("1")
+            raise SystemExit
+        make(path, entry, contents)
+
+    leave({"data": "1234"})
+    write_work(["v = int(open('data').read())"])
+    make = copy._make
+    monkeypatch.setattr(copy, "_make", cut_short)  # a worker has the real one
+    with pytest.raises(SystemExit):
+        run_here(**keys_for("command"))
+    assert values_of("command") == [1234]

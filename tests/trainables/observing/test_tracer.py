@@ -123,3 +123,19 @@ def test_a_run_that_starts_a_container_is_not_lent():
     assert values_of("command") == [0]
     (run,) = stored_runs()
     assert (run.environment["observer"], run.lendable) == ("tracer, except for docker", False)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["command", "function"])
+def test_the_workers_of_a_data_loader_are_seen(kind, tmp_path):
+    leave({tmp_path / f"far/{k}": str(k) for k in range(6)} | {"a/b/c/project/README": ""})
+    os.chdir("a/b/c/project")
+    item = f"lambda _, k: torch.tensor(int(open(f'{tmp_path}/far/{{k}}').read()))"
+    files = f"type('Files', (), {{'__len__': lambda _: 6, '__getitem__': {item}}})()"
+    loader = f"torch.utils.data.DataLoader({files}, num_workers=2)"
+    write_work(["import torch", f"v = int(sum({loader}))"])
+    assert values_of(kind, seeds=2) == [15, 15]
+    for run in stored_runs():
+        outside = {name for name in run.reads if name.startswith("/")}
+        assert outside == {f"{tmp_path}/far/{k}" for k in range(6)}
+        assert "torch" in run.libraries

@@ -113,7 +113,7 @@ def test_on_ray_a_script_sees_what_it_would_by_hand_and_a_timeout_ends_its_tree(
     assert {name for name, value in variables.items() if os.environ.get(name) != value} <= {
         *("PWD", "PYTHONUNBUFFERED", "GENSWEEP_SEED", "GENSWEEP_DIR", "GENSWEEP_GPU", "LC_CTYPE"),
         *("PYTHONPATH", "GENSWEEP_OBSERVER", "WANDB_SWEEP_PARAM_PATH", "WANDB_MODE"),
-        *("TMPDIR", "GIT_CEILING_DIRECTORIES", "TORCHINDUCTOR_CACHE_DIR"),
+        *("GENSWEEP_STORE", "TMPDIR", "GIT_CEILING_DIRECTORIES", "TORCHINDUCTOR_CACHE_DIR"),
         *("WANDB_ERROR_REPORTING", "HF_HUB_DISABLE_TELEMETRY"),
         *("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"),
     }
