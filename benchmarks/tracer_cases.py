@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
@@ -62,15 +63,16 @@ def _traced(words: list[str], home: Path) -> float:
     return seconds
 
 
-def _compare(script: str, arguments: list[object], pairs: int) -> str:
-    """The two take turns, and each pair gives a ratio, since a machine's speed drifts."""
+def _compare(script: str, arguments: list[object], pairs: int, at_once: int = 1) -> str:
+    """Each pair gives a ratio, since a machine's speed drifts. Long ones run side by side."""
     home = _home_with(script)
     words = [sys.executable, "script.py", *map(str, arguments)]
     times = []
     for pair in range(pairs):
         ways = (_by_hand, _traced) if pair % 2 else (_traced, _by_hand)
-        found = {way: way(words, home) for way in ways}
-        times.append((found[_by_hand], found[_traced]))
+        with ThreadPoolExecutor(at_once) as pool:
+            found = {way: pool.submit(way, words, home) for way in ways}
+        times.append((found[_by_hand].result(), found[_traced].result()))
     ratios = sorted(traced / by_hand - 1 for by_hand, traced in times)
     return (
         f"{statistics.median(by_hand for by_hand, _ in times):.2f} s by hand, "
@@ -109,4 +111,4 @@ def traced_loader(device: str) -> str:
 
 def traced_training(device: str) -> str:
     """A minute of training, imports included."""
-    return _compare(TRAINING, [_amount_for(60, TRAINING, [], 5000)], 5)
+    return _compare(TRAINING, [_amount_for(60, TRAINING, [], 5000)], 5, at_once=2)

@@ -84,6 +84,7 @@ def test_a_launcher_that_resets_the_environment_keeps_the_hooks(launcher):
     assert len(run_here(command="sh run.sh", seeds=2)[1]) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_run_whose_tracer_is_killed_leaves_no_process_and_is_tried_again(kind):
     pids = note("pids")
@@ -103,6 +104,7 @@ def test_a_run_whose_tracer_is_killed_leaves_no_process_and_is_tried_again(kind)
     assert (stored_runs()[0].metrics["v"], alive(traced)) == (1, [])
 
 
+@pytest.mark.slow
 def test_under_another_tracer_python_observes_and_the_sweep_says_so_once():
     write_work(["v = int(open('data').read())"])
     leave({"data": "3"})
