@@ -38,6 +38,7 @@ HOOK_FOLDER = os.path.join(os.path.dirname(os.path.dirname(__file__)), "startup"
 # The start-up hook speaks to the tracer by asking `access` about these paths.
 IS_TRACED = "/proc/gensweep/is-traced"
 IGNORE_LISTING = "/proc/gensweep/ignore-the-next-listing"
+UNSEEN_FOLDER = 0x67737770  # no real descriptor; see `startup/quiet.py`
 
 
 class Log:

@@ -7,6 +7,8 @@ import struct
 import sys
 from collections.abc import Collection, Mapping
 
+from gensweep.trainables.observing.notes import UNSEEN_FOLDER
+
 EVENT_EXEC, EVENT_SECCOMP, EVENT_STOP = 4, 7, 128
 ALL_THREADS = 0x40000000  # an option of waitpid
 
@@ -19,6 +21,8 @@ _LOAD, _IF_EQUAL, _IF_ANY_BIT, _RETURN = 0x20, 0x15, 0x45, 0x06
 _ALLOW, _TRACE, _FAIL = 0x7FFF0000, 0x7FF00000, 0x00050000
 _X86_64, _CODE_SEGMENT_32_BIT = 0xC000003E, 0x23
 _IO_URING_SETUP, _AT_EMPTY_PATH = 425, 0x1000
+_OPENAT, _NEWFSTATAT = 257, 262
+_WRITING = os.O_ACCMODE | os.O_CREAT | os.O_TRUNC
 _PAGE = 4096
 # Places in the kernel's `user_regs_struct`.
 _R10, _R8, _RAX, _RDX, _RSI, _RDI, _ORIG_RAX, _CS, _RSP = 7, 9, 10, 12, 13, 14, 15, 17, 19
@@ -34,11 +38,17 @@ def install_filter(calls: Collection[int], descriptor_flags: Mapping[int, int]) 
     """Make this process and its descendants stop for their tracer at these system calls.
 
     `descriptor_flags` has the place of the flags for each call that may be about a descriptor
-    alone, as `fstat` is. io_uring would get round the filter, so it seems not to exist.
+    alone, as `fstat` is. io_uring would get round the filter, so it seems not to exist. A read
+    from UNSEEN_FOLDER does not stop.
     """
     steps = [(_LOAD, 0, 0, 4), (_IF_EQUAL, 1, 0, _X86_64), (_RETURN, 0, 0, _ALLOW)]
     steps += [(_LOAD, 0, 0, 0), (_IF_EQUAL, 0, 1, _IO_URING_SETUP)]
     steps += [(_RETURN, 0, 0, _FAIL | errno.ENOSYS)]
+    steps += [(_IF_EQUAL, 0, 4, _NEWFSTATAT), (_LOAD, 0, 0, 16)]
+    steps += [(_IF_EQUAL, 0, 1, UNSEEN_FOLDER), (_RETURN, 0, 0, _ALLOW), (_LOAD, 0, 0, 0)]
+    steps += [(_IF_EQUAL, 0, 6, _OPENAT), (_LOAD, 0, 0, 16), (_IF_EQUAL, 0, 3, UNSEEN_FOLDER)]
+    steps += [(_LOAD, 0, 0, 32), (_IF_ANY_BIT, 1, 0, _WRITING), (_RETURN, 0, 0, _ALLOW)]
+    steps += [(_RETURN, 0, 0, _TRACE)]
     for call, place in descriptor_flags.items():
         steps += [(_IF_EQUAL, 0, 4, call), (_LOAD, 0, 0, 16 + 8 * place)]
         steps += [(_IF_ANY_BIT, 0, 1, _AT_EMPTY_PATH), (_RETURN, 0, 0, _ALLOW)]

@@ -13,8 +13,9 @@ from typing import Any
 
 from ..observing import notes
 from ..observing.audit import LISTING_EVENTS, AuditObserver, is_housekeeping
+from ..observing.places import library_of
 from ..observing.rules import Rules
-from . import loggers
+from . import loggers, quiet
 from .imports import ProjectImports
 from .variables import VariableObserver
 
@@ -38,14 +39,17 @@ def install(settings: dict[str, Any]) -> ProjectImports:
     VariableObserver(settings).start()
     if os.access(notes.IS_TRACED, os.F_OK):
         sys.addaudithook(_announce_housekeeping)
+        quiet.spare_the_tracer(imports)
     else:
         AuditObserver().rules = Rules(settings, sees_everything=False)
     return imports
 
 
-def _announce_housekeeping(event: str, arguments: object) -> None:
+def _announce_housekeeping(event: str, arguments: tuple[Any, ...]) -> None:
     """Tell the tracer when a folder is listed only to find modules, say, which it cannot see."""
-    if event in LISTING_EVENTS and is_housekeeping(sys._getframe().f_back):
+    if event not in LISTING_EVENTS or library_of(f"{arguments[0]}/"):
+        return
+    if is_housekeeping(sys._getframe().f_back):
         os.access(notes.IGNORE_LISTING, os.F_OK)
 
 

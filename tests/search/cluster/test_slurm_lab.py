@@ -195,8 +195,8 @@ def test_a_script_runs_traced_and_its_private_file_stays_out_of_the_store(lab, l
     (script / "run.sh").write_text("""echo "{'y': $(cat scale), 'key': $(wc -c < key)}"\n""")
     (script / "traced.yaml").write_text("{command: sh run.sh, resources: {gpu: 0}}")
     (script / "scale").write_text("3")
-    (script / "key").write_text("made-up-secret")
-    (script / "key").chmod(0o600)
+    script.chmod(0o777)
+    login("umask 077; printf made-up-secret > script/key")
     login("gensweep submit script/traced.yaml --slurm --follow")
     with Store(lab.state / "shared/gensweep-store") as store:
         (run,) = store.runs(store.sweep("traced").uid)
