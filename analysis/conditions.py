@@ -1,5 +1,6 @@
 """Conditions such as `id/accuracy >= 0.9`, on a run or on a config's means."""
 
+import ctypes
 import re
 import reprlib
 from collections.abc import Mapping
@@ -25,6 +26,8 @@ class Constraint(BaseModel):
 
     def shortfall(self, value: float) -> float:
         """At most 0 where the constraint holds."""
+        if value == _as_float32(self.bound):  # as torch's 0.9 is 0.89999998
+            value = self.bound
         gap = self.bound - value if ">" in self.operator else value - self.bound
         return 1e-12 if gap == 0 and "=" not in self.operator else gap
 
@@ -34,6 +37,11 @@ class Constraint(BaseModel):
 
     def __str__(self) -> str:
         return f"{self.name} {self.operator} {self.bound:g}"
+
+
+@cache
+def _as_float32(number: float) -> float:
+    return ctypes.c_float(number).value if 1e-30 < abs(number) < 1e6 else number
 
 
 @cache

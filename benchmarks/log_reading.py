@@ -11,7 +11,6 @@ from measuring import seconds
 from gensweep.trainables.entry.command_line import CommandLine
 from gensweep.trainables.entry.command_task import Command
 from gensweep.trainables.metrics.command_metrics import CommandMetrics
-from gensweep.trainables.metrics.printed import PrintedMappings
 
 
 def _events(step: int) -> bytes:
@@ -31,7 +30,7 @@ def _read(name: str, line: Callable[[int], str | bytes], count: int) -> float:
         )
         (folder / name).write_bytes(b"".join(parts))
         command = Command(CommandLine(("train",)), {"loss": "loss {number}"}, "*.csv")
-        metrics = CommandMetrics(command, PrintedMappings({}, ()), folder, folder / "work")
+        metrics = CommandMetrics(command, {}, (), folder, folder / "work")
         spent = seconds(lambda: list(metrics.news(has_ended=True, echo=False)))
         assert len(metrics.reported.points) >= count
         return spent

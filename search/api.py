@@ -59,6 +59,7 @@ class Sweep(SweepInPython):
         command: In place of `task`: a program to run, as text or as a list of words.
         metrics: For a `command` that prints prose: each metric with its pattern.
         metrics_file: For a `command`: the file in `{dir}` that it writes its metrics to.
+        reports: For a `command`: how to read logs that could mean two things.
         inputs: Further files or folders whose content is part of a run's identity.
         shared: Folders that all runs may write to.
         observe: "python" for runs that cannot be traced; "tracer" by default.
@@ -76,6 +77,7 @@ class Sweep(SweepInPython):
         configs: How many configs to train, over all tasks. A grid needs none.
         seeds: The seeds that every config trains on: a list, or a count n for 0 to n − 1. Or
             {"until": "settled", "max": 30}, which adds seeds where a claim is open.
+        unchecked: Parameters, or "seed", that may have no effect on a run's curves.
         threshold: Asks how much is enough: a `parameter`, a `success` condition, and perhaps a
             `share`, a `within` or a `scales_with`.
         tune: A `space` that is searched anew for each config, with its `configs` and `objective`.
@@ -104,6 +106,7 @@ class Sweep(SweepInPython):
         command: str | Sequence[object] | None = None,
         metrics: Mapping[str, str] | None = None,
         metrics_file: str | None = None,
+        reports: Mapping[str, Any] | None = None,
         inputs: Sequence[str | Path] | None = None,
         shared: Sequence[str | Path] | None = None,
         observe: str | None = None,
@@ -119,6 +122,7 @@ class Sweep(SweepInPython):
         sampler_seed: int | None = None,
         configs: int | None = None,
         seeds: int | Sequence[int] | Mapping[str, Any] | None = None,
+        unchecked: Sequence[str] | None = None,
         threshold: Mapping[str, Any] | None = None,
         tune: Mapping[str, Any] | None = None,
         racing: bool | None = None,

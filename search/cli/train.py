@@ -18,7 +18,6 @@ from gensweep.data.errors import GensweepError, InputError
 from gensweep.search.definition.candidate import Candidate
 from gensweep.search.definition.settings import TaskSection
 from gensweep.search.definition.task_plan import TaskPlan
-from gensweep.search.definition.warnings import likely_mistakes
 from gensweep.search.planning.files.overrides import parse_setting
 from gensweep.search.terminal import print_table, say
 from gensweep.trainables import Missing
@@ -41,11 +40,10 @@ def _prepare(
         plan = TaskPlan(find_task(task, Path.cwd()), section, Path.cwd())
     except InputError as error:
         raise InputError(str(error).removeprefix("fixed.")) from None
+    if "seed" in plan.fixed:
+        raise InputError("seed: it would be a parameter, and not the run's seed. Give --seed.")
     config = plan.example()
-    for line in (
-        *(f"Warning: {mistake}" for mistake in likely_mistakes(plan)),
-        *plan.describe_data(config),
-    ):
+    for line in plan.describe_data(config):
         say(line)
     return plan, config
 

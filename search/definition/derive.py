@@ -20,9 +20,20 @@ class Underived(NamedTuple):
     """The last step at which it was seen not to have got there."""
 
 
-def _series(points: Sequence[CurvePoint], name: str) -> dict[int, float]:
-    pairs = {step: got[name] for step, _, got in points if math.isfinite(got.get(name, math.nan))}
-    return dict(sorted(pairs.items()))
+class _Report(NamedTuple):
+    """One value of a curve. Several may share a step, so they also have their place in it."""
+
+    place: int
+    step: int
+    value: float
+
+
+def _series(points: Sequence[CurvePoint], name: str) -> list[_Report]:
+    return [
+        _Report(place, step, values[name])
+        for place, (step, _, values) in enumerate(points)
+        if math.isfinite(values.get(name, math.nan))
+    ]
 
 
 class Moment(Settings):
@@ -51,10 +62,11 @@ class Moment(Settings):
     def curve(self) -> str:
         return parse_constraint(self.first).name if self.first else str(self.max or self.min)
 
-    def step(self, series: dict[int, float]) -> int | None:
+    def chosen(self, series: Sequence[_Report]) -> _Report | None:
         if self.first:
-            return next((s for s in series if parse_constraint(self.first).holds(series[s])), None)
-        return (max if self.max else min)(series, key=series.__getitem__)
+            rule = parse_constraint(self.first)
+            return next((report for report in series if rule.holds(report.value)), None)
+        return (max if self.max else min)(series, key=lambda report: report.value)
 
 
 class Derivation(Moment):
@@ -104,11 +116,15 @@ class Derivation(Moment):
         if self.last:
             if len(own) < self.last:
                 return Underived(f"the run reported {self.mean} only {len(own)} time(s)")
-            return fmean([*own.values()][-self.last :])
-        if (step := moment.step(series[moment.curve])) is None:
-            end = max(series[moment.curve])
+            return fmean(report.value for report in own[-self.last :])
+        chosen = moment.chosen(series[moment.curve])
+        if chosen is None:
+            end = max(report.step for report in series[moment.curve])
             reason = f"it had not reached {moment.first} by step {end}"
             return Underived(reason, end if self.first else None)
-        if step not in own:
-            return Underived(f"the run did not report {self.curve} at step {step}")
-        return float(step) if self.first else own[step]
+        if self.first:
+            return float(chosen.step)
+        at_that_step = [report for report in own if report.step == chosen.step]
+        if not at_that_step:
+            return Underived(f"the run did not report {self.curve} at step {chosen.step}")
+        return min(at_that_step, key=lambda report: abs(report.place - chosen.place)).value

@@ -93,6 +93,24 @@ class EarlyStopping(Settings):
     """For `halving`: whether rungs count steps, or how often the objective was reported."""
 
 
+class Reports(Settings):
+    """What a script's logs leave open. A sweep that needs one of these stops, and names it."""
+
+    step: str | None = None
+    """The column or key that holds the step, if it has none of the usual names."""
+    split_by: list[str] = Field(default_factory=list)
+    """Columns whose cells go into the metrics' names. `order` numbers the reports of one step."""
+    repeats: Literal["last"] | None = None
+    """`last`: where a metric has several values for a step, or rows have none, the last counts."""
+    source: str | None = None
+    """The source that counts where several give one metric, such as `wandb` or `printed JSON`."""
+
+    @field_validator("split_by", mode="before")
+    @classmethod
+    def _listed(cls, given: Any) -> Any:
+        return [given] if isinstance(given, str) else given
+
+
 class TaskSection(Settings):
     """What a sweep says about one of its tasks."""
 

@@ -27,6 +27,7 @@ from gensweep.search.definition.settings import (
     Budget,
     EarlyStopping,
     Objective,
+    Reports,
     Resources,
     Settings,
     TaskSection,
@@ -69,6 +70,9 @@ class SharedKeys(Settings):
     seeds: list[Annotated[int, Field(ge=0, le=MAX_SEED, strict=True)]] = Field([0], min_length=1)
     """The seeds that every config trains on: a list, or a count n for 0 to n − 1; or
     `{until: settled, max: 30}`, which adds seeds where a claim is open."""
+    unchecked: list[str] = Field(default_factory=list)
+    """Parameters, or `seed`, that may have no effect. Without this, two runs that differ in them
+    and have the same curves stop the sweep, and so does an option that the script leaves over."""
     resources: Resources = Resources()
     """What each run holds."""
     budget: Budget = Budget()
@@ -109,7 +113,7 @@ class SharedKeys(Settings):
             )
         return name
 
-    @field_validator("inputs", "shared", mode="before")
+    @field_validator("inputs", "shared", "unchecked", mode="before")
     @classmethod
     def _listed_inputs(cls, given: Any) -> Any:
         return plain(given if isinstance(given, list | tuple) else [given])
@@ -181,6 +185,12 @@ class SharedKeys(Settings):
         """The patterns for what no run sees."""
         return [name[1:].rstrip("/") for name in self.inputs if name.startswith("!")]
 
+    def curve_behind(self, name: str, way: str) -> str | None:
+        """Return the curve that shows how an objective fares while a run trains, if one does."""
+        if name in self.derive:  # the highest value so far is no worse than the present one
+            return self.derive[name].max if way == "max" else self.derive[name].min
+        return None if name.startswith("time/") else name
+
     def is_set(self, key: str) -> bool:
         """Return whether a key has another value than its default."""
         default = type(self).model_fields[key].get_default(call_default_factory=True)
@@ -202,6 +212,8 @@ class SweepSpec(SharedKeys, TaskSection):
     """For a `command` that prints prose: each metric with a pattern, as in `"loss: {number}"`."""
     metrics_file: str | None = None
     """For a `command`: the CSV or JSON file that it writes its metrics to; `*` is allowed."""
+    reports: Reports = Reports()
+    """For a `command`: how to read logs that could mean two things."""
     tasks: dict[Any, TaskSection] = Field(default_factory=dict)
     """In place of `task`: a mapping from each task to its own `preset`, `fixed` and `space`."""
 
@@ -232,11 +244,11 @@ class SweepSpec(SharedKeys, TaskSection):
             raise ValueError(
                 "task: give either `task` or `tasks` or `command`, as in `task: seq2seq`."
             )
-        if self.command is None and (self.metrics or self.metrics_file):
-            key = "metrics" if self.metrics else "metrics_file"
-            raise ValueError(
-                f"{key}: it says how to read a `command`, and there is none. Remove it."
-            )
+        for key in ("metrics", "metrics_file", "reports"):
+            if self.command is None and self.is_set(key):
+                raise ValueError(
+                    f"{key}: it says how to read a `command`, and there is none. Remove it."
+                )
         if self.command is None and (self.resources.gpu or 0) > 1:
             raise ValueError("resources.gpu: only a `command` can use several cards. Give up to 1.")
         if self.tasks and self.space:

@@ -64,3 +64,5 @@ class StoredSpec(SharedKeys):
     planned_configs: int | None = None
     planned_runs: int | None = None
     commit: str | None = None
+    warnings: list[str] = Field(default_factory=list)
+    """What the user was told about the sweep's keys."""

@@ -222,6 +222,11 @@ class TaskPlan:
     def ranges(self) -> dict[str, Range]:
         return {name: allowed for point in self._probes for name, allowed in point.ranges.items()}
 
+    def parameter_names(self) -> list[str]:
+        """Return those that the sweep sets, in any of its configs."""
+        varied = (name for point in self._probes for name in point.params)
+        return list(dict.fromkeys([*self.fixed, *varied]))
+
     def known_names(self) -> list[str] | None:
         """What an objective can name; None if the task does not say which metrics it has."""
         return self._known_names

@@ -178,7 +178,9 @@ class Dispatcher:
                 f"A run holds a share of a GPU on {outcome.environment.get('host')}, but "
                 f"{outcome.cause}\nOr train on CPUs, with --set resources.gpu=0."
             )
-        if outcome.status == "out_of_memory":
+        if outcome.status == "no_progress":
+            self._retry(run, attempts, f"it starts afresh, since {outcome.cause}")
+        elif outcome.status == "out_of_memory":
             larger = attempts.request.after_out_of_memory()
             remedy = larger if larger.gpu != attempts.request.gpu else "smaller micro-batches"
             why = f"out of memory; retrying with {remedy}"

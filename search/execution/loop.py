@@ -87,6 +87,8 @@ class Loop:
                     tracker.start()
                     self._work(tracker)
                 state, note = self._ending()
+                if state == "aborted" and not self._keeps_record:  # nothing else would show it
+                    raise GensweepError(note)
             except GensweepError as error:
                 # `ray job stop` and batch schedulers signal every process, so Ray may go first.
                 if not signals.received:

@@ -2,23 +2,22 @@
 
 import difflib
 import logging
-import re
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from gensweep.data.errors import GensweepError, first_few
 from gensweep.search.definition.task_plan import TaskPlan
 from gensweep.search.execution.consistency import Consistency
 from gensweep.search.execution.progress import ProgressView
+from gensweep.search.execution.soundness import Soundness
 from gensweep.search.execution.work import Work
 from gensweep.search.questions.question import Tasks
 from gensweep.search.scheduling.pruner import RunId
 from gensweep.search.scheduling.scheduler import Scheduler
 from gensweep.search.store.derived import why_underivable
 from gensweep.search.store.records import RunRecord, RunStatus
-from gensweep.search.terminal import say
 from gensweep.trainables.entry.data_files import data_paths
 from gensweep.trainables.observing.fingerprints import Reads, is_code, is_of_content
 from gensweep.trainables.observing.notes import PYTHON, TRACER
@@ -30,7 +29,6 @@ log = logging.getLogger(__name__)
 
 _ALIKE_CONFIGS = 5  # if this many fail in one way before any run succeeds, the rest would too
 _STEP_SAVE_SECONDS = 10.0
-_SHARE = re.compile("acc|err|rate|f1", re.IGNORECASE)
 _INCOMPLETE = "No other sweep reuses them. List under `inputs` what else they read."
 _NOT_TRACED = (
     "Runs are not traced, so only Python's own reads and writes are seen, and not those of native "
@@ -63,20 +61,26 @@ class Training(Work):
         self._said = set[str]()
         self._kept_code = set[str]()
         self._consistency = defaultdict[str, Consistency](Consistency)  # by task
+        self._soundness = Soundness(self._ledger, self.history, tasks)
+        scheduler.newly_reused.clear()
         for run in self.history.all_runs():
             config = self.history.configs[run.key]
             if run.status == "finished" and not config.dropped:
                 self._consistency[config.task].add(run.reads)
+                self._soundness.check(run)
 
     @property
     def why_hopeless(self) -> str:
-        return self._why_hopeless
+        return self._why_hopeless or self._soundness.why_unsound
 
     def running(self) -> list[RunRecord]:
         return [saved.run for saved in self._saved.values()]
 
     def has_next(self) -> bool:
-        return self._scheduler.has_next()
+        has_next = self._scheduler.has_next()
+        while self._scheduler.newly_reused:
+            self._soundness.check(self._scheduler.newly_reused.pop(0))
+        return has_next and not self.why_hopeless
 
     def pop(self) -> RunId:
         return self._scheduler.pop()
@@ -102,6 +106,8 @@ class Training(Work):
         return run, replace(
             order,
             required_metrics=tuple(self._required_curves(run)),
+            needed_finals=tuple(self.history.needed_finals()),
+            unchecked=tuple(spec.unchecked),
             until_step=run.until_step,
             counts_reports=pruner.counts_reports,
             timeout_seconds=spec.timeout_minutes and 60 * spec.timeout_minutes,
@@ -131,8 +137,8 @@ class Training(Work):
         self._view.left(run)
 
     def _inspect(self, run: RunRecord, outcome: Outcome) -> None:
-        """Check what the run read, keep its code for later diffs, and pass on new warnings."""
-        task, warnings = self.tasks[self.history.configs[run.key].task], list(outcome.remarks)
+        """Check what the run read, keep its code for later diffs, and say what it reported."""
+        task = self.tasks[self.history.configs[run.key].task]
         if outcome.status == "finished":
             try:
                 self._consistency[task.label].check(outcome)
@@ -141,14 +147,9 @@ class Training(Work):
                 run_files.start_afresh(self.history.files(run))
                 raise
             self._keep_code(task, outcome.reads)
-            warnings += self._percentages(outcome.metrics)
         self._tell_of_observer(outcome.environment.get("observer"))
         if outcome.sources is not None and not self._has_heard:
             self._tell_of_sources(run, outcome.sources)
-        for warning in dict.fromkeys(warnings):
-            if warning not in self._said:
-                self._said.add(warning)
-                say(f"Warning: {warning}")
 
     def _keep_code(self, task: TaskPlan, reads: Reads) -> None:
         for name in reads.keys() - self._kept_code:
@@ -169,16 +170,6 @@ class Training(Work):
         else:
             self._view.tell([f"Runs are observed by the {observer}. {_INCOMPLETE}"])
 
-    def _percentages(self, metrics: Mapping[str, float]) -> Iterator[str]:
-        """Yield a warning for each condition that holds what seems a percentage against a share."""
-        for rule in self.history.conditions():
-            may_be_a_share = ">" in rule.operator or _SHARE.search(rule.name)
-            if may_be_a_share and 0 < rule.bound <= 1 and 1.5 < metrics.get(rule.name, 0) <= 100:
-                yield (
-                    f"{rule.name} is above 1, and so seems to be in per cent, but it is held "
-                    f"against `{rule}`. If so, write {100 * rule.bound:g} there."
-                )
-
     def _tell_of_sources(self, run: RunRecord, sources: Mapping[str, list[str]]) -> None:
         """Say what a script's first run has reported, and stop if the sweep needs more."""
         self._has_heard = True
@@ -190,6 +181,12 @@ class Training(Work):
         lacking = [n for n in self._required_curves(run) if n not in known]
         if not heard:
             self._why_hopeless = "The first run reported no metric, so the sweep stopped."
+        elif lacking and f"mean/{lacking[0]}" in heard:
+            self._why_hopeless = (
+                f"The script logs {lacking[0]} to several runs of its own, as a loop over folds "
+                f"does, so the sweep stopped. Use mean/{lacking[0]} for their mean, or one of "
+                f"them, such as run1/{lacking[0]}, and run the sweep again."
+            )
         elif lacking:
             nearest = difflib.get_close_matches(lacking[0], heard, 5, 0)
             self._why_hopeless = (
@@ -233,6 +230,11 @@ class Training(Work):
             environment={**outcome.environment, **({"commit": commit} if commit else {})},
             reads=outcome.reads,
             lendable=run.lendable and outcome.environment.get("observer", TRACER) == TRACER,
+            remarks=list(outcome.remarks),
+            doubts=outcome.doubts,
+            earlier_steps=outcome.earlier_steps,
+            defaults=outcome.defaults,
+            unseen_parameters=list(outcome.unseen_parameters),
             dtype=outcome.dtype,
             micro_batch=outcome.micro_batch,
         )
@@ -241,6 +243,8 @@ class Training(Work):
         log.info("%s: %s", self.history.describe_run(run), run.status)
         del self._saved[run.uid]
         self._ledger.store.drop_checkpoint_if_over(run)
+        if run.status == "finished":
+            self._soundness.check(run)
         self._scheduler.run_ended(run.key)
         self._view.ended(run)
         spec, problem = self.history.spec, self.history.problem(run)

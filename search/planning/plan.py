@@ -7,19 +7,19 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from gensweep.data.errors import InputError, prefix_errors
+from gensweep.data.errors import InputError, prefix_errors, suggest
 from gensweep.data.files import digest
 from gensweep.search.definition.check_claims import check_derived, check_report_keys
+from gensweep.search.definition.mistakes import refuse_likely_mistakes
 from gensweep.search.definition.settings import MAX_RUNS
 from gensweep.search.definition.spec import SweepSpec
 from gensweep.search.definition.stored_spec import StoredSpec, StoredTask, TaskInfo
 from gensweep.search.definition.task_plan import TaskPlan
-from gensweep.search.definition.warnings import likely_mistakes, mistakes_in_passing
 from gensweep.search.planning.commit import commit_of
 from gensweep.search.questions.designing import is_one_metric
 from gensweep.search.questions.registry import QUESTIONS, read_sweep
 from gensweep.trainables.entry.command_line import CommandLine
-from gensweep.trainables.entry.command_task import Command
+from gensweep.trainables.entry.command_task import Command, ReportRules
 from gensweep.trainables.entry.kinds import find_task, locate
 from gensweep.trainables.entry.source import TaskSource
 
@@ -32,8 +32,10 @@ def task_named(spec: SweepSpec, task: object) -> object:
         return task
     if not isinstance(spec.command, str | list | tuple):
         raise InputError(f"command: {spec.command!r} is no command. Give text, or a list of words.")
-    line = CommandLine.parse(spec.command)
-    return Command(line, spec.metrics, spec.metrics_file, spec.hidden, spec.shared)
+    line, reports = CommandLine.parse(spec.command, spec.fixed), spec.reports.model_dump()
+    return Command(
+        line, spec.metrics, spec.metrics_file, spec.hidden, spec.shared, ReportRules(**reports)
+    )
 
 
 def _with_inputs(source: TaskSource, inputs: Sequence[str], folder: Path) -> TaskSource:
@@ -60,6 +62,7 @@ class Plan:
         self.spec, self.question = read_sweep(keys)
         self.tasks = self._plan_tasks()
         self._check_folders()
+        self._check_parameters()
         check_derived(self.spec, self.tasks)
         self.design = self.question.check(self.tasks)
         self._check_goals()
@@ -111,6 +114,17 @@ class Plan:
                 "folder. Remove it."
             )
 
+    def _check_parameters(self) -> None:
+        known = ["seed"]
+        for task in self.tasks.values():
+            refuse_likely_mistakes(task)
+            if len(self.spec.seeds) > 1 or self.question.seeds_vary:
+                task.runnable.check_seeds(task.fixed)
+            known += task.parameter_names()
+        for name in self.spec.unchecked:
+            if name not in known:
+                raise InputError(f"unchecked: {name!r} is no parameter. {suggest(name, known)}")
+
     def _check_goals(self) -> None:
         spec, objective = self.spec, self.design.objective
         goals = [("objective", name) for name in objective]
@@ -122,7 +136,7 @@ class Plan:
                     raise InputError(f"{key}: {name} is {value!r}, not a number. Name a metric.")
         if spec.budget.target is not None and not objective:
             raise InputError("budget.target: it is a value of the objective. Give an `objective`.")
-        has_curve = not any(name.startswith("time/") or name in spec.derive for name in objective)
+        has_curve = all(spec.curve_behind(name, way) for name, way in objective.items())
         if spec.early_stopping and not (has_curve and is_one_metric(objective, self.tasks)):
             raise InputError("early_stopping: it needs one objective, which has a curve.")
 
@@ -137,9 +151,6 @@ class Plan:
 
     def _warnings(self, task: TaskPlan) -> Iterator[str]:
         yield from task.warnings
-        yield from likely_mistakes(task)
-        has_seeds = len(self.spec.seeds) > 1 or self.question.seeds_vary
-        yield from mistakes_in_passing(task, has_seeds=has_seeds)
         for kind in QUESTIONS:
             yield from kind.advice(self.spec, task)
 
@@ -172,4 +183,5 @@ class Plan:
             planned_configs=design.configs,
             planned_runs=self.planned_runs,
             commit=self.commit,
+            warnings=self.warnings,
         )

@@ -23,6 +23,7 @@ from gensweep.search.questions.scores import (
     crossings_of,
     default_display_metrics,
     shared_metrics,
+    without_copies,
 )
 from gensweep.search.store.ledger import Ledger
 from gensweep.search.store.records import FAILURES, ConfigRecord, RunRecord
@@ -118,6 +119,13 @@ class History:
 
     def required_metrics(self, purpose: str = "sweep") -> list[str]:
         return self.rules.required_metrics(self, purpose)
+
+    def needed_finals(self) -> list[str]:
+        """Return the metrics by whose final values the sweep ranks, judges or chooses."""
+        names = [name for purpose in self.rules.purposes for name in self.required_metrics(purpose)]
+        for claim in self.spec.claims:
+            names += filter(None, (claim.metric, claim.against, claim.holding))
+        return list(dict.fromkeys(names))
 
     def main_metrics(self, task: str) -> list[str]:
         """Return the few metrics that a task's results are shown by, the most important first."""
@@ -218,7 +226,7 @@ class History:
             status = unfinished if config.stopped_at is None else "stopped"
         elif any(self.lacking(run) for run in finished):
             status = "unscored"
-        return Summary(config, status, finished)
+        return Summary(config, status, without_copies(finished))
 
     def lacking(self, run: RunRecord) -> list[str]:
         """Return the required metrics that a finished run has no value for."""

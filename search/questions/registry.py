@@ -19,6 +19,7 @@ from gensweep.search.questions.run_tables import configs_behind
 from gensweep.search.questions.settled.question import Settled
 from gensweep.search.questions.threshold.question import Threshold
 from gensweep.search.questions.tune.question import Tune
+from gensweep.search.questions.units import bounds_of, why_in_other_units
 from gensweep.search.store.database import Store
 from gensweep.search.store.ledger import Ledger
 
@@ -88,7 +89,14 @@ class StoredHistory(History):
                 self.sweep.claims_stated.get(claim.identity, 0),
                 configs_behind(self, task, claim),
             )
-            runs = (run for key in keys for run in self.summary(key).finished)
+            runs = [run for key in keys for run in self.summary(key).finished]
+            bounds = bounds_of(claim)
+            reasons = [why_in_other_units(self, run, bounds) for run in runs]
+            reasons += [run.doubts.get(claim.metric) for run in runs]
+            for reason in list(filter(None, reasons))[:1]:
+                judgements[place] = replace(
+                    judgements[place], verdict="not tested", robust=False, reason=reason
+                )
             if seen := sum((run.ended or run.started) < stated for run in runs):
                 judgements[place] = replace(judgements[place], edited=True).with_remark(
                     f"The claim was added or edited after {seen} of its runs had ended, so it may "

@@ -5,9 +5,11 @@ from typing import TYPE_CHECKING
 
 from gensweep.analysis.censoring import CENSORED_AT
 from gensweep.analysis.claims import FITTED, Claim
+from gensweep.analysis.conditions import parse_constraint
 from gensweep.analysis.text import as_columns, column_of
 from gensweep.search.questions.answer import Row
 from gensweep.search.questions.history import History
+from gensweep.search.questions.scores import without_copies
 from gensweep.search.store.records import ConfigRecord, RunRecord
 
 if TYPE_CHECKING:
@@ -58,13 +60,17 @@ def grouped_runs(
 
     from gensweep.analysis.runs import Runs
 
-    own = [run for run in runs if history.configs[run.key].task == task]
+    own = [run for run in without_copies(runs) if history.configs[run.key].task == task]
     configs = (c for c in history.configs_in_order() if c.task == task and not c.dropped)
     names = (name for config in configs for name in config.setting if name not in chosen)
     varied = list(dict.fromkeys(map(parameter_column, names)))
     table = pd.DataFrame([run_row(history, run) for run in own])
     table = table.reindex(columns=list(dict.fromkeys([*table, "config", "seed", *varied])))
-    return Runs.of(table, varied, history.metric_ranges(task), history.interval_rule)
+    ranges = {
+        f"metric/{name}" if f"metric/{name}" in table else name: bounds
+        for name, bounds in history.metric_ranges(task).items()
+    }
+    return Runs.of(table, varied, ranges, history.interval_rule)
 
 
 def judge_claim(runs: "Runs", claim: Claim) -> "Judgement":
@@ -74,13 +80,26 @@ def judge_claim(runs: "Runs", claim: Claim) -> "Judgement":
     def column(name: str) -> str:
         return renamed if (renamed := parameter_column(name)) in runs.table else name
 
-    columns: dict[str, object] = {}
+    columns: dict[str, object] = {claim.kind: metric_column(runs, claim.metric)}
     for key, given in claim:
         if isinstance(given, dict):
             columns[key] = {column(name): value for name, value in given.items()}
-        elif given and key in ("along", "against", "holding"):
+        elif given and key == "along":
             columns[key] = column(given)
+        elif given and key in ("against", "holding"):
+            is_a_parameter = parameter_column(given) in runs.parameters
+            columns[key] = column(given) if is_a_parameter else column(metric_column(runs, given))
+    rules = [parse_constraint(text) for text in claim.requires if text != FITTED]
+    if any(metric_column(runs, rule.name) != rule.name for rule in rules):
+        columns["requires"] = [text for text in claim.requires if text == FITTED] + [
+            f"{metric_column(runs, rule.name)} {rule.operator} {rule.bound!r}" for rule in rules
+        ]
     return judge(runs, claim.model_copy(update=columns))
+
+
+def metric_column(runs: "Runs", name: str) -> str:
+    """Return a metric's column, which has `metric/` in front if its name was taken."""
+    return f"metric/{name}" if f"metric/{name}" in runs.table else name
 
 
 def configs_behind(history: History, task: str, claim: Claim) -> list[str]:

@@ -27,6 +27,14 @@ def mean_and_sem(values: Sequence[float]) -> tuple[float, float | None]:
     return math.ldexp(mean, exponent), math.ldexp(math.sqrt(variance / count), exponent)
 
 
+def without_copies(runs: Iterable[RunRecord]) -> list[RunRecord]:
+    """Return the runs with just one of those that are copies of each other."""
+    kept: dict[tuple[str, int], RunRecord] = {}
+    for run in runs:
+        kept.setdefault((run.key, run.seed if run.copy_of is None else run.copy_of), run)
+    return list(kept.values())
+
+
 def shared_metrics(runs: Sequence[RunRecord]) -> dict[str, tuple[float, float | None]]:
     """Mean and standard error of the metrics that all of `runs` have."""
     return {

@@ -1,6 +1,5 @@
 """A question's answer as rows and as lines for the terminal."""
 
-from collections import Counter
 from collections.abc import Iterator
 
 from gensweep.analysis.text import format_interval
@@ -8,6 +7,7 @@ from gensweep.search.questions.answer import Row
 from gensweep.search.questions.registry import StoredHistory
 from gensweep.search.questions.run_tables import run_row
 from gensweep.search.results.rows import filled
+from gensweep.search.results.warnings import warnings_of
 
 CLAIMS = "claims"
 
@@ -40,22 +40,13 @@ def findings(history: StoredHistory) -> Iterator[str]:
     answer = history.answer()
     for task in history.spec.tasks:
         yield from (f"Warning: {line}" for line in _unfitted(history, task))
-    yield from (f"Warning: {line}" for line in unmeasured(history))
+    yield from (f"Warning: {line}" for line in warnings_of(history))
+    if history.sweep.state == "aborted" and history.sweep.note:
+        yield history.sweep.note
     yield from history.sweep.kept_despite
     yield from answer.sentences
     yield from verdict_lines(history)
     yield from (f"Warning: {warning}" for warning in answer.warnings)
-
-
-def unmeasured(history: StoredHistory) -> Iterator[str]:
-    """Yield a line for each measurement that some finished runs have, and others lack."""
-    finished = [run for run in history.counted_runs() if run.status == "finished"]
-    for name, count in Counter(name for run in finished for name in run.measurements).items():
-        if count < len(finished):
-            yield (
-                f"{len(finished) - count} of {len(finished)} finished runs lack the measurement "
-                f"{name}, so their configs have no mean of it. Run `gensweep measure` again."
-            )
 
 
 def _unfitted(history: StoredHistory, task: str) -> Iterator[str]:

@@ -15,9 +15,9 @@ from gensweep.analysis.report.report_data import Failure, Fit, QuestionReport, R
 from gensweep.analysis.runs import Runs
 from gensweep.analysis.text import duration, format_params
 from gensweep.search.questions.registry import StoredHistory
-from gensweep.search.questions.run_tables import grouped_runs, parameter_column
+from gensweep.search.questions.run_tables import grouped_runs, metric_column, parameter_column
 from gensweep.search.questions.scores import Summary
-from gensweep.search.results.answers import unmeasured
+from gensweep.search.results.warnings import warnings_of
 from gensweep.search.store.measurements import measured_names
 from gensweep.search.store.records import FAILURES, RunRecord
 from gensweep.trainables.config import DEFAULT_PRESET
@@ -36,10 +36,12 @@ def report_data(history: StoredHistory, task: str) -> ReportData:
     finished = [run for summary in usable.values() for run in summary.finished]
     runs = grouped_runs(history, task, finished, question.chosen)
     varied = runs.parameters
+    main_metrics = [metric_column(runs, name) for name in history.main_metrics(task)]
 
     def curves(config: int) -> pd.DataFrame:
         return pd.DataFrame(
-            {**metrics, "seed": run.seed, "step": step}
+            {metric_column(runs, n): v for n, v in metrics.items()}
+            | {"seed": run.seed, "step": step}
             for run in usable[config].finished
             for step, _, metrics in history.points(run)
         )
@@ -58,7 +60,7 @@ def report_data(history: StoredHistory, task: str) -> ReportData:
     return ReportData(
         title=f"{history.sweep.name}: {task}" if len(spec.tasks) > 1 else history.sweep.name,
         runs=runs,
-        metrics=list(filter(runs.has, history.main_metrics(task)))[::-1],
+        metrics=list(filter(runs.has, main_metrics))[::-1],
         measured=list(filter(runs.has, measured_names(finished))),
         crossings={name: str(spec.derive[name].first) for name in history.crossings},
         description=spec.description,
@@ -68,7 +70,7 @@ def report_data(history: StoredHistory, task: str) -> ReportData:
         methods=_methods(history, task, question, [*map(label, varied)], finished),
         failures=_failures(history, summaries),
         fit=_fit(history, task, runs, list(usable.values())),
-        warnings=[*_warnings(history, summaries), *unmeasured(history), *question.warnings],
+        warnings=[*_warnings(history, summaries), *warnings_of(history, task), *question.warnings],
         baseline={c: v for n, v in spec.baseline.items() if (c := parameter_column(n)) in varied},
         judgements=history.judgements(task),
         published=published if cited else None,
@@ -177,6 +179,8 @@ def _warnings(history: StoredHistory, summaries: Sequence[Summary]) -> list[str]
     counts, warnings = Counter(summary.status for summary in summaries), []
     if history.sweep.state != "done" or counts["incomplete"]:
         warnings.append("The sweep has not finished. Only finished runs count here.")
+    if history.sweep.state == "aborted" and history.sweep.note:
+        warnings.append(history.sweep.note)
     if stopped := counts["stopped"] + counts["paused"]:
         warnings.append(f"{counted(stopped, 'config')} stopped early, and count nowhere here.")
     return warnings

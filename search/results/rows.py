@@ -5,6 +5,7 @@ from gensweep.search.questions.answer import Row
 from gensweep.search.questions.registry import StoredHistory
 from gensweep.search.questions.run_tables import config_row, run_row
 from gensweep.search.questions.scores import Summary
+from gensweep.search.results.warnings import step_of, uneven_metrics
 
 
 def config_rows(history: StoredHistory) -> list[Row]:
@@ -19,13 +20,12 @@ def config_rows(history: StoredHistory) -> list[Row]:
             standing["feasible"] = goals.feasible(summary)
         if is_pareto:
             standing["pareto"] = summary.config.key in front
-        rows.append(
-            config_row(
-                summary.config,
-                standing,
-                history.mean_columns(summary.config.task, summary.scored, metrics),
-            )
-        )
+        columns: Row = {**history.mean_columns(summary.config.task, summary.scored, metrics)}
+        for name in filter(summary.metrics.__contains__, uneven_metrics(summary.scored)):
+            steps = [step_of(run, name) for run in summary.scored]
+            columns.setdefault(f"{name}_step_min", min(steps))
+            columns.setdefault(f"{name}_step_max", max(steps))
+        rows.append(config_row(summary.config, standing, columns))
     return filled(rows)
 
 
@@ -44,7 +44,16 @@ def summary_row(history: StoredHistory, summary: Summary) -> Row:
 
 
 def run_rows(history: StoredHistory) -> list[Row]:
-    return filled([run_row(history, run) for run in history.own_runs()])
+    uneven = dict.fromkeys(n for s in history.summaries() for n in uneven_metrics(s.finished))
+    rows = []
+    for run in history.own_runs():
+        row = run_row(history, run)
+        for name in filter(run.metrics.__contains__, uneven):
+            row.setdefault(f"{name}_step", step_of(run, name))
+        if run.copy_of is not None:
+            row.setdefault("copy_of_seed", run.copy_of)
+        rows.append(row)
+    return filled(rows)
 
 
 def filled(rows: list[Row]) -> list[Row]:

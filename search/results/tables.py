@@ -16,6 +16,7 @@ from gensweep.search.questions.run_tables import parameter_column
 from gensweep.search.questions.scores import Summary, crossings_of, default_display_metrics
 from gensweep.search.results.answers import CLAIMS, findings, table_rows
 from gensweep.search.results.rows import config_rows, run_rows
+from gensweep.search.results.warnings import step_of, uneven_metrics, warnings_of
 from gensweep.search.store.measurements import measured_names
 from gensweep.search.store.records import RunRecord
 from gensweep.search.terminal import print_line, print_rows, print_table, say
@@ -51,6 +52,16 @@ def print_results(
     else:
         print_configs(history)
         print_findings(history)
+        return
+    _say_warnings(history)
+
+
+def _say_warnings(history: StoredHistory) -> None:
+    """They go to standard error, so that they reach whoever exports the rows."""
+    if history.sweep.state == "aborted" and history.sweep.note:
+        say(history.sweep.note)
+    for warning in warnings_of(history):
+        say(f"Warning: {warning}")
 
 
 def print_findings(history: StoredHistory) -> None:
@@ -102,7 +113,8 @@ def _tasks(history: History) -> list[str]:
 
 def _headers(parameters: Sequence[str], metrics: Sequence[str]) -> list[str]:
     """Return the names as in CSV, where one that is taken gets `param/` or `metric/` in front."""
-    own = (name if parameter_column(name) == name else f"metric/{name}" for name in metrics)
+    taken = {name for name in metrics if name in parameters or parameter_column(name) != name}
+    own = (f"metric/{name}" if name in taken else name for name in metrics)
     return [*map(parameter_column, parameters), *own]
 
 
@@ -154,7 +166,19 @@ def mean_text(history: History, summary: Summary, metric: str) -> str:
     if metric not in summary.metrics:
         return str(crossings or "")
     mean = format_interval(*history.estimate(summary.config.task, summary.scored, metric)[:3])
+    if metric in uneven_metrics(summary.scored):
+        steps = sorted({step_of(run, metric) for run in summary.scored})
+        mean += f" at step {steps[0]}" + (f" to {steps[-1]}" if steps[1:] else "")
     return f"{mean}; {crossings}" if crossings else mean
+
+
+def _value_text(history: History, run: RunRecord, metric: str) -> str:
+    if metric in run.censored:
+        return f"> {run.censored[metric]}"
+    text = format_metric(run.metrics.get(metric))
+    if metric in run.metrics and metric in uneven_metrics(history.summary(run.key).finished):
+        return f"{text} at step {step_of(run, metric)}"
+    return text
 
 
 def _split_seeds(
@@ -189,7 +213,7 @@ def _print_runs(history: History, runs: Sequence[RunRecord]) -> None:
                 "config",
                 *_headers(varied, []),
                 "seed",
-                *_headers([], metrics),
+                *_headers(varied, metrics)[len(varied) :],
                 *(["fitted"] if has_rule else []),
                 "status",
             ],
@@ -198,12 +222,7 @@ def _print_runs(history: History, runs: Sequence[RunRecord]) -> None:
                     str(config.number),
                     *(format_value(config.setting.get(name, "")) for name in varied),
                     str(run.seed),
-                    *(
-                        f"> {run.censored[name]}"
-                        if name in run.censored
-                        else format_metric(run.metrics.get(name))
-                        for name in metrics
-                    ),
+                    *(_value_text(history, run, name) for name in metrics),
                     *([_YES_NO[history.has_fitted(run)]] if has_rule else []),
                     f"reused from {run.reused_from}, made {run.day}"
                     if run.reused_from

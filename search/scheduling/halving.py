@@ -20,7 +20,8 @@ class Halving(Pruner):
 
     def __init__(self, history: History, settings: EarlyStopping) -> None:
         self._history, self._settings = history, settings
-        ((self._metric, way),) = history.goals.objective.items()
+        ((objective, way),) = history.goals.objective.items()
+        self._metric = history.spec.curve_behind(objective, way) or objective
         self._sign, self.counts_reports = COST_SIGN[way], settings.count == "reports"
         self._reports: dict[str, int] = {}  # of the objective, by a run's uid
         self._first_rungs: dict[str, int] = {}  # by task

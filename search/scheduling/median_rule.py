@@ -23,7 +23,8 @@ class MedianRule(Pruner):
 
     def __init__(self, history: History, settings: EarlyStopping) -> None:
         self._history, self._settings = history, settings
-        ((self._metric, way),) = history.goals.objective.items()
+        ((objective, way),) = history.goals.objective.items()
+        self._metric = history.spec.curve_behind(objective, way) or objective
         self._sign = COST_SIGN[way]
         self._costs: dict[str, dict[int, _Costs]] = defaultdict(dict)  # by task, and then by step
         for run in history.all_runs():

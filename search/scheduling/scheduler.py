@@ -44,6 +44,8 @@ class Scheduler:
         self.ledger, self.history, self.question, self._cache = ledger, history, question, cache
         self.reused: Counter[tuple[str, str]] = Counter()
         """How many runs came from each sweep, by the day on which they were made."""
+        self.newly_reused: list[RunRecord] = []
+        """For whoever checks finished runs, who takes them from here."""
         early = history.spec.early_stopping if question else None
         self.pruner = PRUNERS[early.method](history, early) if early else Pruner()
         self._most_runs = history.spec.budget.runs if question else None
@@ -225,6 +227,6 @@ class Scheduler:
             return False
         with self.ledger.store.transaction():  # look again, or `rm` could take it meanwhile
             if copy := self._cache.find(task, key, seed, self.purpose_of(run)):
-                self.ledger.save_run(copy)
+                self.newly_reused.append(self.ledger.save_run(copy))
                 self.reused[str(copy.reused_from), copy.day] += 1
         return copy is not None

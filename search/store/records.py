@@ -123,6 +123,18 @@ class RunRecord:
     """Where its data lay, by parameter."""
     reads: dict[str, str] = field(default_factory=dict)
     """The fingerprint of each thing that it was seen to read; see `observing/fingerprints.py`."""
+    remarks: list[str] = field(default_factory=list)
+    """Warnings about what it reported."""
+    doubts: dict[str, str] = field(default_factory=dict)
+    """For each metric whose final value may be the wrong one: why, and what to add."""
+    earlier_steps: dict[str, int] = field(default_factory=dict)
+    """The step of each final value that comes from before its last step."""
+    defaults: dict[str, Any] = field(default_factory=dict)
+    """The default of each of its script's options. A text is kept as a salted digest."""
+    unseen_parameters: list[str] = field(default_factory=list)
+    """Those that its script was given, and that no parser was seen to take."""
+    copy_of: int | None = None
+    """The seed of the config's run whose curves it repeats. The two count as one."""
 
     @property
     def libraries(self) -> dict[str, str]:

@@ -29,6 +29,6 @@ class RunCache:
             if is_usable and not self._tasks[task].changed_reads(made.reads):
                 # Another sweep's measurements may come from other code than this one's.
                 made = without_measurements(made, made.measurements)
-                copy = replace(made, key=key, uid=new_uid(), purpose=purpose)
+                copy = replace(made, key=key, uid=new_uid(), purpose=purpose, copy_of=None)
                 return replace(copy, source=made.storage_uid, reused_from=made.reused_from or sweep)
         return None

@@ -5,20 +5,27 @@ import re
 import shlex
 import socket
 from collections.abc import Callable, Mapping, Sequence
-from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from gensweep.data.errors import InputError, brief, suggest
+from gensweep.trainables.entry.config_files import nested
+from gensweep.trainables.startup.respelling import Sent
 
 OWN_PLACEHOLDERS = ("seed", "dir")
 _FILES = {"json_file": "params.json", "args_json_file": "params.json", "yaml_file": "params.yaml"}
 
 _PLACEHOLDER = re.compile(r"\{(\{[^\W\d][\w./@+-]*+\})\}|(?<!\$)\{([+~]*+[^\W\d][\w./@-]*+)\}")
 # A W&B file's word also lists its nested names, as in `{*args+seed model/width data.seed}`.
-_THE_REST = re.compile(r"\{\*(\w*)(\+seed)?((?: [^\s{}]+)*)\}")
+_THE_REST = re.compile(
+    r"\{\*(?P<style>\w*)(?P<seed>\+seed)?(?::(?P<base>[^{}]+)|(?P<paths>(?: [^\s{}]+)*))\}"
+)
+_OPTION = re.compile(r"--?[^\W\d][\w.-]*")
+# These give each parameter words of its own, which a parser can be seen to take.
+_BY_OPTIONS = ("flags", "switches", "args", "args_no_boolean_flags", "args_no_equals")
+_BY_ASSIGNMENTS = ("hydra", "args_no_hyphens")
 _SHELL_WORDS = {"|", "||", "&", "&&", ";", "<", ">", ">>", "2>", "&>", "2>&1"}
 _HYDRA_WORD = re.compile(r"(?!(true|false|null|inf|nan)$)[a-z_/][\w./-]*", re.IGNORECASE | re.ASCII)
 
@@ -80,9 +87,11 @@ class CommandLine:
     """`{name}` stands for a parameter, and a word such as `{*flags}` for all the others."""
 
     words: tuple[str, ...]
+    seeded: tuple[str, ...] = ()
+    """The fixed parameters in which the text `{seed}` stands for the run's seed."""
 
     @classmethod
-    def parse(cls, given: str | Sequence[Any]) -> "CommandLine":
+    def parse(cls, given: str | Sequence[Any], fixed: Mapping[str, Any]) -> "CommandLine":
         """Raises InputError for what only a shell could run."""
         try:
             words = shlex.split(given) if isinstance(given, str) else [_word(w) for w in given]
@@ -101,28 +110,44 @@ class CommandLine:
             )
         for word in words:
             found = _THE_REST.search(word)
-            if found and (found[0] != word or found[1] not in {**_STYLES, **WANDB_STYLES}):
+            if found and (found[0] != word or found["style"] not in {**_STYLES, **WANDB_STYLES}):
                 choices = ", ".join(f"{{*{style}}}" for style in _STYLES)
                 raise InputError(f"command: {word!r} is unknown. Give one of {choices}, as a word.")
-        return cls(tuple(words))
+            if found and found["base"] and found["style"] not in ("yaml_file", "json_file"):
+                raise InputError(
+                    f"command: {word!r} names a base file, which only {{*yaml_file}} and "
+                    "{*json_file} take. Use one of those."
+                )
+        seeded = (name for name, value in fixed.items() if holds_the_seed(value))
+        return cls(tuple(words), tuple(sorted(seeded)))
 
     @property
     def placeholders(self) -> set[str]:
         named = {found[2] for word in self.words for found in _PLACEHOLDER.finditer(word)}
-        with_seed = any(found[2] for found in self._rests)
+        with_seed = self.seeded or any(found["seed"] for found in self._rests)
         return {*filter(None, named), *(["seed"] if with_seed else [])}
 
     @property
     def style(self) -> str | None:
         """How the parameters without a placeholder are passed, if the command says."""
-        return next((found[1] for found in self._rests), None)
+        return next((found["style"] for found in self._rests), None)
+
+    @property
+    def base(self) -> str | None:
+        """The user's config file, whose keys the parameters replace."""
+        return next((found["base"] for found in self._rests), None)
+
+    @property
+    def puts_seed_in_a_file(self) -> bool:
+        """Whether the seed goes into a config file, under the key `seed`."""
+        return any(found["seed"] and found["style"] in _FILES for found in self._rests)
 
     def check(self, params: Mapping[str, Any]) -> None:
         """Raises InputError unless these parameters fill every placeholder."""
         if self.style == "yaml_file":
-            _nested(self._others(params, 0), lambda name: name.split("."))
+            nested(self.others(params, 0), lambda name: name.split("."))
         for name in sorted(self.placeholders):
-            if name in OWN_PLACEHOLDERS and name in params:
+            if name in OWN_PLACEHOLDERS and name in params and name not in self.seeded:
                 fix = "give its values as `seeds`" if name == "seed" else "rename it"
                 raise InputError(
                     f"command: {{{name}}} is the run's own, but a parameter has that name too. "
@@ -134,76 +159,115 @@ class CommandLine:
                     f"{suggest(name, known)} For the braces themselves, write {{{{{name}}}}}."
                 )
 
-    def fill(self, params: Mapping[str, Any], seed: int, folder: Path) -> list[str]:
+    def fill(
+        self, params: Mapping[str, Any], seed: int, folder: Path, config_file: Path | None = None
+    ) -> list[str]:
         """Return one run's words. Each is filled in one pass, so no value is a placeholder."""
-        port = _free_port() if "port" in self.placeholders else None
-        values, filled = {"port": port, **params, "seed": seed, "dir": str(folder)}, []
+        values = self._values(params, seed) | {"dir": str(folder)}
+        if "port" in self.placeholders:
+            values.setdefault("port", _free_port())
+        filled = []
         for word in self.words:
-            if rest := _THE_REST.fullmatch(word):
-                filled += {**_STYLES, **WANDB_STYLES}[rest[1]](self._others(params, seed))
-                filled += [str(folder.with_name(_FILES[rest[1]]))] if rest[1] in _FILES else []
-            else:
+            rest = _THE_REST.fullmatch(word)
+            if rest is None:
                 filled.append(_PLACEHOLDER.sub(lambda m: m[1] or _text(values[m[2]]), word))
+            elif rest["style"] in _FILES:
+                filled.append(str(config_file or folder.with_name(_FILES[rest["style"]])))
+            else:
+                filled += {**_STYLES, **WANDB_STYLES}[rest["style"]](self.others(params, seed))
         return filled
 
-    def write_file(self, params: Mapping[str, Any], seed: int, folder: Path) -> None:
-        """Write the file that a word such as `{*json_file}` stands for, if there is one."""
-        others, styles = self._others(params, seed), {found[1] for found in self._rests}
-        for name in {_FILES[style] for style in styles & _FILES.keys()}:
-            if name.endswith(".json"):
-                folder.with_name(name).write_text(json.dumps(others))
-            else:
-                write_yaml(_nested(others, lambda name: name.split(".")), folder.with_name(name))
+    @property
+    def file_name(self) -> str | None:
+        """The name of the config file that a word such as `{*json_file}` stands for."""
+        return next((_FILES[f["style"]] for f in self._rests if f["style"] in _FILES), None)
+
+    def sent(self, params: Mapping[str, Any], seed: int) -> list[Sent]:
+        """Return each parameter that stands in the command as an option, with its words."""
+        values, found = self._values(params, seed), []
+        for before, word in zip(("", *self.words), self.words, strict=False):
+            option, equals, rest = word.rpartition("=")
+            placeholder = _PLACEHOLDER.fullmatch(rest)
+            name = placeholder[2] if placeholder else None
+            if name is None or name not in values:
+                continue
+            text = _text(values[name])
+            if equals and _OPTION.fullmatch(option):
+                found.append(Sent(name, values[name], option, [f"{option}={text}"]))
+            elif equals:
+                found.append(Sent(name, values[name], None, [f"{option}={text}"]))
+            elif _OPTION.fullmatch(before):
+                found.append(Sent(name, values[name], before, [before, text]))
+        style = self.style
+        if style in (*_BY_OPTIONS, *_BY_ASSIGNMENTS):
+            for name, value in self.others(params, seed).items():
+                words = {**_STYLES, **WANDB_STYLES}[style]({name: value})
+                found.append(
+                    Sent(name, value, f"--{name}" if style in _BY_OPTIONS else None, words)
+                )
+        return found
+
+    def _values(self, params: Mapping[str, Any], seed: int) -> dict[str, Any]:
+        return self._seeded(params, seed) | {"seed": seed}
+
+    def _seeded(self, params: Mapping[str, Any], seed: int) -> dict[str, Any]:
+        return {n: _with_seed(v, seed) if n in self.seeded else v for n, v in params.items()}
 
     def as_config(self, params: Mapping[str, Any], seed: int) -> dict[str, Any]:
         """Return all the parameters, as a script finds them in `wandb.config`."""
-        listed = self._rests[0][3].split() if self._rests else []
+        listed = (self._rests[0]["paths"] or "").split() if self._rests else []
         paths = {name.replace("/", "."): name.split("/") for name in listed}
-        values = dict(params)
+        values = self._seeded(params, seed)
         if "seed" in self.placeholders:
-            values[
-                next(
-                    (name for name in paths if name not in params and name.endswith("seed")), "seed"
-                )
-            ] = seed
-        return _nested(dict(sorted(values.items())), lambda name: paths.get(name, [name]))
+            own_names = (name for name in paths if name not in params and name.endswith("seed"))
+            values[next(own_names, "seed")] = seed
+        ordered = dict(sorted(_merged(values).items()))
+        return nested(ordered, lambda name: paths.get(name, [name]))
 
     @property
     def _rests(self) -> list[re.Match[str]]:
         return [found for found in map(_THE_REST.fullmatch, self.words) if found]
 
-    def _others(self, params: Mapping[str, Any], seed: int) -> dict[str, Any]:
+    def others(self, params: Mapping[str, Any], seed: int) -> dict[str, Any]:
         """Return what a word such as `{*flags}` stands for."""
         if self.style in WANDB_STYLES:
             return self.as_config(params, seed)
-        others = {name: value for name, value in params.items() if name not in self.placeholders}
-        return {**others, "seed": seed} if self._rests and self._rests[0][2] else others
+        named = {found[2] for word in self.words for found in _PLACEHOLDER.finditer(word)}
+        others = {n: value for n, value in self._seeded(params, seed).items() if n not in named}
+        if self._rests and self._rests[0]["seed"]:
+            others["seed"] = seed
+        return _merged(others)
+
+
+def holds_the_seed(value: Any) -> bool:
+    return bool(_with_seed(value, 0) != value)
+
+
+def _with_seed(value: Any, seed: int) -> Any:
+    if value in ("{seed}", {"seed": None}):  # the second is `{seed}` as YAML reads it
+        return seed
+    if isinstance(value, dict):
+        return {key: _with_seed(inner, seed) for key, inner in value.items()}
+    return value
+
+
+def _merged(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the values with `net.rate` put inside `net`, if that is a mapping among them."""
+
+    def path_of(name: str) -> list[str]:
+        parts = name.split(".")
+        for count in range(1, len(parts)):
+            top = ".".join(parts[:count])
+            if isinstance(values.get(top), dict):
+                return [top, *parts[count:]]
+        return [name]
+
+    return nested(values, path_of)
 
 
 def literal(text: str) -> str:
     """Return a word in which braces mean only themselves."""
     return _PLACEHOLDER.sub(lambda found: f"{{{found[0]}}}", text)
-
-
-def _nested(values: Mapping[str, Any], path_of: Callable[[str], list[str]]) -> dict[str, Any]:
-    tree: dict[str, Any] = {}
-    for name, value in deepcopy(dict(values)).items():
-        (*above, last), branch = path_of(name), tree
-        for part in above:
-            branch = branch.setdefault(part, {}) if isinstance(branch, dict) else branch
-        if not isinstance(branch, dict) or last in branch:
-            raise InputError(f"command: {name} and another parameter set the same key. Rename one.")
-        branch[last] = value
-    return tree
-
-
-def write_yaml(values: Mapping[str, Any], file: Path) -> None:
-    """Write YAML that version 1.1 reads as 1.2 does. There `1e-05` is text, and `no` is false."""
-    from ruamel.yaml import YAML
-
-    writer = YAML(typ="safe", pure=True)
-    writer.version, writer.default_flow_style = (1, 1), False
-    writer.dump(json.loads(json.dumps(values)), file)
 
 
 def _free_port() -> int:

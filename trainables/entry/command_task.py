@@ -5,23 +5,38 @@ import re
 import shlex
 import shutil
 import sys
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path, PurePath
 from typing import Any
 
 from gensweep.data.errors import InputError
+from gensweep.data.files import read_text
 from gensweep.trainables.config import TaskConfig
 from gensweep.trainables.entry.command_line import CommandLine
+from gensweep.trainables.entry.config_files import config_text
 from gensweep.trainables.entry.runnable import Runnable
 from gensweep.trainables.observing.fingerprints import is_code
 from gensweep.trainables.project.scan import project_root, top_of
 from gensweep.trainables.project.snapshot import Project, check_patterns
 
 PYTHON_NAMES = ("python", "python3")
+USES_HYDRA = r"^\s*@hydra\.main|^from hydra import.* main\b"
+_MAIN_SEED = re.compile(r"(.*\.)?((random|manual|global|rng|train|run)[_-]?)?seed(_everything)?")
+_SHELLS = ("sh", "bash", "dash", "zsh")
 _LARGEST_CODE = 1_000_000
 _SCRIPT_SUFFIXES = (".py", ".sh", ".r", ".jl")
+
+
+@dataclass(frozen=True)
+class ReportRules:
+    """The sweep's `reports`, which settle what a script's logs leave open."""
+
+    step: str | None = None
+    split_by: Sequence[str] = ()
+    repeats: str | None = None
+    source: str | None = None
 
 
 @dataclass(frozen=True)
@@ -35,6 +50,7 @@ class Command:
     hidden: Sequence[str] = ()
     """Patterns for the files around the script that no run sees."""
     shared: Sequence[str] = ()
+    reports: ReportRules = ReportRules()
 
     @property
     def unseen(self) -> list[str]:
@@ -44,7 +60,12 @@ class Command:
         return [*self.hidden, self.metrics_file]
 
     def as_written(self) -> dict[str, Any]:
-        keys = {"metrics": dict(self.patterns), "metrics_file": self.metrics_file}
+        keys: dict[str, Any] = {"metrics": dict(self.patterns), "metrics_file": self.metrics_file}
+        reports = {name: value for name, value in asdict(self.reports).items() if value}
+        if reports:
+            keys["reports"] = reports
+        if self.line.seeded:
+            keys["fixed"] = dict.fromkeys(self.line.seeded, "{seed}")
         return {"command": list(self.line.words), **keys}
 
 
@@ -77,15 +98,20 @@ class CommandTask(Runnable):
         return cls(command, project, PurePath(script or words[0]).name)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_likely_code"}
+        local = ("_likely_code", "_keys_in_the_base")
+        return {name: value for name, value in vars(self).items() if name not in local}
 
     @cached_property
     def line(self) -> CommandLine:
         """The command, with a place for the parameters that it does not name."""
-        if self.command.line.style:
-            return self.command.line
-        is_hydra = self.mentions(r"^\s*@hydra\.main|^from hydra import.* main\b")
-        return CommandLine((*self.command.line.words, "{*hydra}" if is_hydra else "{*flags}"))
+        line = self.command.line
+        if line.style:
+            return line
+        style = "{*hydra}" if self.mentions(USES_HYDRA) else "{*flags}"
+        text = _text_for_a_shell(line.words)
+        if text and re.search(r"\$\{?[@*1-9]", text) and not re.search(r"\$\{?0", text):
+            return replace(line, words=(*line.words, "sh", style))  # the first word would be $0
+        return replace(line, words=(*line.words, style))
 
     def mentions(self, pattern: str) -> bool:
         """Return whether the script, or code that it seems to use, matches a regular expression."""
@@ -93,6 +119,53 @@ class CommandTask(Runnable):
 
     def check(self, params: Mapping[str, Any]) -> None:
         self.line.check(params)
+        others, text = self.line.others(params, 0), _text_for_a_shell(self.command.line.words)
+        if others and text and not re.search(r"\$\{?[@*\d]", text):
+            name = next(iter(others))
+            raise InputError(
+                f"command: the shell would keep {name} to itself, and never pass it on. Put "
+                '"$@" after the script that takes the parameters, as in '
+                """[sh, -c, 'python train.py "$@" && python score.py']."""
+            )
+        if self.line.base and not others.keys() <= self._keys_in_the_base:
+            self.config_text(params, 0, self.project.home)
+            self._keys_in_the_base.update(others)
+
+    @cached_property
+    def _keys_in_the_base(self) -> set[str]:
+        """Those that have been checked."""
+        return set()
+
+    def config_text(self, params: Mapping[str, Any], seed: int, home: Path) -> str:
+        """Return the text of a run's config file. Its base file is looked for in `home`."""
+        name, base = self.line.file_name, self.line.base
+        assert name
+        if base and not (home / base).is_file():
+            raise InputError(f"command: there is no {base} in {home}. Check the path.")
+        text = (base, read_text(home / base)) if base else None
+        return config_text(name, self.line.others(params, seed), text)
+
+    def check_seeds(self, fixed: Mapping[str, Any]) -> None:
+        rivals = [name for name in fixed if is_the_main_seed(name) and name not in self.line.seeded]
+        if rivals and self.line.puts_seed_in_a_file and not self.line.seeded:
+            raise InputError(
+                f"fixed.{rivals[0]}: it is {fixed[rivals[0]]!r} in every run, while the run's seed "
+                f"goes under the key `seed`. If the script is seeded by {rivals[0]}, write "
+                f'`{rivals[0]}: "{{seed}}"`. If it is seeded by `seed`, add `seed: "{{seed}}"`.'
+            )
+
+    def why_seeds_are_lost(self, defaults: Mapping[str, Any]) -> str | None:
+        if "seed" in self.line.placeholders or self.mentions("GENSWEEP_SEED"):
+            return None
+        for name, default in defaults.items():
+            if is_the_main_seed(name) and type(default) is int and default >= 0:  # -1 is "none"
+                word = f"{name}={{seed}}" if self.line.style == "hydra" else f"--{name} {{seed}}"
+                return (
+                    f"The command has no {{seed}}, and {self.label} has an option {name} that is "
+                    f"{default} by default, so every run has the same seed. Add `{word}` to the "
+                    "command, and run it with --restart."
+                )
+        return None
 
     def describe_data(self, config: TaskConfig) -> Sequence[str]:
         first = shlex.join(self.line.fill(config.parameters(), 0, Path("DIR")))
@@ -101,19 +174,6 @@ class CommandTask(Runnable):
     def gpu_memory(self, config: TaskConfig) -> int | None:
         """Ask for a whole GPU if the script mentions a GPU library."""
         return 2**50 if self.mentions(r"\b(cuda|torch|jax|tensorflow|keras|CUDA)\b") else None
-
-    def mistakes(self, values: Sequence[Any], *, has_seeds: bool) -> Iterator[str]:
-        is_told = "seed" in self.line.placeholders or self.mentions("GENSWEEP_SEED")
-        if not is_told and has_seeds:
-            yield (
-                "command: it has no {seed}, so if the script seeds itself, all seeds are one and "
-                "the same run. Add it, as in `--seed {seed}`."
-            )
-        if self.line.style in ("flags", "args") and any(isinstance(v, bool) for v in values):
-            if self.mentions(r"type\s*=\s*bool\b"):
-                yield "command: argparse's type=bool reads --name=False as true. Use store_true."
-            if self.mentions("store_true"):
-                yield "command: store_true takes no --name=True. Add the word {*switches} to it."
 
     @cached_property
     def _likely_code(self) -> list[str]:
@@ -141,6 +201,17 @@ class CommandTask(Runnable):
         return texts
 
 
+def is_the_main_seed(name: str) -> bool:
+    """Return whether an option is called as one that seeds a whole run, unlike `data_seed`."""
+    return bool(_MAIN_SEED.fullmatch(name.lower()))
+
+
+def _text_for_a_shell(words: Sequence[str]) -> str | None:
+    """Return the last word of a command that ends in `sh -c TEXT`."""
+    is_a_shell = any(PurePath(word).name in _SHELLS for word in words[:-2])
+    return words[-1] if is_a_shell and re.fullmatch(r"-[a-z]*c", words[-2]) else None
+
+
 def find_program(name: str, path: str | None = None) -> str | None:
     """Return where a program is: on the path, or else beside the Python that runs gensweep."""
     return shutil.which(name, path=path) or shutil.which(name, path=Path(sys.executable).parent)
@@ -150,7 +221,8 @@ def _script_in(words: Sequence[str]) -> str | None:
     """The file, or after `python -m` the module, that the command runs."""
     for before, word in zip(("", *words), words, strict=False):
         is_file = word.lower().endswith(_SCRIPT_SUFFIXES) and not re.search(r"[={]", word)
-        if is_file or before == "-m":
+        is_a_text = re.fullmatch(r"-[a-z]*c", before) and " " in word
+        if (is_file and not is_a_text) or before == "-m":
             return word
     return words[0] if words[0].startswith("./") else None
 

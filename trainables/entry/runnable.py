@@ -1,7 +1,7 @@
 """The Runnable interface: a Task class, a function or a command, as a sweep sees it."""
 
 import inspect
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from pydantic import ConfigDict
@@ -53,9 +53,12 @@ class Runnable:
         """Return the metrics whose names come from the config's data files."""
         return {}
 
-    def mistakes(self, values: Sequence[Any], *, has_seeds: bool) -> Iterator[str]:
-        """Yield a warning for each way in which a run may not get its seed, or these values."""
-        yield from ()
+    def check_seeds(self, fixed: Mapping[str, Any]) -> None:
+        """Raise InputError if runs with these values would not get their several seeds."""
+
+    def why_seeds_are_lost(self, defaults: Mapping[str, Any]) -> str | None:
+        """Return why runs did not get their seeds, if the defaults of their options show that."""
+        return None
 
     def task_class(self) -> type[Task[Any]]:
         """Return its Task class, or raise InputError if it has none."""

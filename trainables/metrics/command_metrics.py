@@ -5,25 +5,30 @@ import re
 import sys
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import Any
 
 from gensweep.trainables.entry.command_task import Command
 from gensweep.trainables.metrics.curve import TakeBack
-from gensweep.trainables.metrics.files import MadeFile, MetricsFiles
+from gensweep.trainables.metrics.files import MadeFile
 from gensweep.trainables.metrics.loggers import Loggers
 from gensweep.trainables.metrics.merging import MergedCurve, merge
+from gensweep.trainables.metrics.metrics_files import MetricsFiles
 from gensweep.trainables.metrics.patterns import Patterns
 from gensweep.trainables.metrics.printed import PrintedMappings
 from gensweep.trainables.metrics.reader import MetricReader
 from gensweep.trainables.metrics.tensorboard import TensorBoard
+from gensweep.trainables.metrics.tracebacks import LastTraceback
 from gensweep.trainables.project import run_files
 from gensweep.trainables.project.run_files import OUTPUT_FILE
+from gensweep.trainables.startup.respelling import SPELLED_MARK
 
 START_MARK = "--- gensweep runs: "
 _COLOURS = re.compile(r"\x1b\[[\d;]*[A-Za-z]")
 _LAST_LINES = 40
+_LAST_WORDS = 2  # lines, such as the "done" of a shell script
 _REST_FACTOR = 20  # it rests so many times as long as it took to read, which bounds its cost
 
 
@@ -31,26 +36,38 @@ class CommandMetrics:
     """Reads every source again from time to time, and passes on how the curve has changed."""
 
     def __init__(
-        self, command: Command, printed: PrintedMappings, folder: Path, home: Path
+        self,
+        command: Command,
+        params: Mapping[str, Any],
+        wanted: Collection[str],
+        folder: Path,
+        home: Path,
     ) -> None:
-        """`home` is where the command runs, inside the run's `folder`."""
+        """`wanted` are the metrics that the sweep names. `home` is where the command runs."""
+        self._command, self._params, self._wanted = command, params, wanted
         self._folder, self._pattern = folder.resolve(), command.metrics_file
         self._places = (self._folder / run_files.FILES_FOLDER, home)
-        self.loggers = Loggers(folder)
+        self.loggers = Loggers(folder, wanted)
         self.events_elsewhere: set[str] = set()
         """TensorBoard's files that the command has written outside its folders."""
         self.last_lines: deque[str] = deque(maxlen=_LAST_LINES)
-        self.reported = MergedCurve([], {}, [])
+        self.reported = MergedCurve()
+        self._traceback = LastTraceback()
         self._offset, self._next_look = 0, 0.0
         self._made: list[Path] = []
+        patterns, printed = self._readers_of_lines()
         self._readers: list[MetricReader] = [
-            Patterns(command.patterns),
-            MetricsFiles(self._metrics_files, self._pattern or ""),
+            patterns,
+            MetricsFiles(self._metrics_files, command.reports, self._pattern or ""),
             printed,
             self.loggers,
-            TensorBoard(lambda: self._files([*self._made, *map(Path, self.events_elsewhere)])),
+            TensorBoard(self._event_files, command.reports, "TensorBoard"),
         ]
         self._last_source = printed.others.source
+        self._printed_sources = {patterns.source, printed.json.source, printed.others.source}
+
+    def _readers_of_lines(self) -> tuple[Patterns, PrintedMappings]:
+        return Patterns(self._command.patterns), PrintedMappings(self._params, self._wanted)
 
     def begin_attempt(self) -> None:
         self.loggers.note_attempt(sorted(run_files.list_files(self._folder)))
@@ -61,10 +78,7 @@ class CommandMetrics:
             self._see(line)
         if has_ended or time.monotonic() > self._next_look:
             began, before = time.monotonic(), self.reported.points
-            self._made = [self._folder / name for name in run_files.list_files(self._folder)]
-            self.loggers.catch_up()
-            logs = [log for reader in self._readers for log in reader.logs(has_ended=has_ended)]
-            self.reported = merge(sorted(logs, key=lambda log: log.source == self._last_source))
+            self.reported = self.read(has_ended=has_ended)
             pairs = enumerate(zip(before, self.reported.points, strict=False))
             changed = (k for k, (old, new) in pairs if old != new and repr(old) != repr(new))
             kept = next(changed, min(len(before), len(self.reported.points)))
@@ -73,13 +87,49 @@ class CommandMetrics:
                 yield TakeBack(kept)
             yield from ({**values, "step": step} for step, values in self.reported.points[kept:])
 
+    def read(self, *, has_ended: bool) -> MergedCurve:
+        """Return what the files and the lines seen so far add up to."""
+        self._made = [self._folder / name for name in run_files.list_files(self._folder)]
+        self.loggers.catch_up()
+        logs = [log for reader in self._readers for log in reader.logs(has_ended=has_ended)]
+        logs.sort(key=lambda log: log.source == self._last_source)
+        return merge(logs, self._command.reports)
+
+    def has_reports_between(self, start: int, end: int | None) -> bool:
+        """Return whether these bytes of the output hold a metric."""
+        with (self._folder / OUTPUT_FILE).open("rb") as output:
+            output.seek(start)
+            text = output.read(-1 if end is None else end - start).decode(errors="replace")
+        return self._hold_a_report(_COLOURS.sub("", text).splitlines())
+
+    def closing_error(self) -> str | None:
+        """Return the error with whose traceback the output ends, but for a few last words."""
+        after = self._traceback.lines_after
+        is_printed = self.reported.sources.keys() <= self._printed_sources
+        # Where the metrics go elsewhere, each line that follows may stand for an epoch.
+        if self._hold_a_report(after) or (len(after) > _LAST_WORDS and not is_printed):
+            return None
+        return self._traceback.error
+
+    def _hold_a_report(self, lines: Iterable[str]) -> bool:
+        readers = self._readers_of_lines()
+        for line in filter(str.strip, lines):
+            for reader in readers:
+                reader.see(line)
+        logs = (log for reader in readers for log in reader.logs(has_ended=True))
+        return bool(merge(logs, self._command.reports).points)
+
     def _see(self, line: str) -> None:
         if line.startswith(START_MARK):
             self.last_lines.clear()
+            self._traceback = LastTraceback()
             for reader in self._readers:
                 reader.begin_attempt()
-        elif (line := _COLOURS.sub("", line)).strip():
+            return
+        line = _COLOURS.sub("", line)
+        if line.strip() and not line.startswith(SPELLED_MARK):
             self.last_lines.append(line[:1000])
+            self._traceback.see(line)
             for reader in self._readers:
                 reader.see(line)
 
@@ -95,6 +145,9 @@ class CommandMetrics:
                 yield from text.replace("\r", "\n").split("\n")
                 if end < len(chunk):
                     return
+
+    def _event_files(self) -> list[MadeFile]:
+        return self._files([*self._made, *map(Path, self.events_elsewhere)])
 
     def _metrics_files(self) -> list[MadeFile]:
         """Return the files that match."""

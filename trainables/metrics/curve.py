@@ -10,6 +10,7 @@ from typing import NamedTuple
 from gensweep.trainables.task import Missing
 
 MAX_STEP = 2**53  # beyond it a float no longer tells one step from the next
+OTHER_STEP_NAMES = ("global_step", "iteration", "iter")  # for a report that has no `step`
 
 
 class CurvePoint(NamedTuple):
@@ -76,6 +77,12 @@ class Curve:
         self.latest, self.missing = {}, {}
         for place in range(count):
             self._note_latest(place)
+
+    def earlier_steps(self) -> dict[str, int]:
+        """Return the step of each final value that comes from before the last step."""
+        steps = {name: point.step for point in self.points for name in point.metrics}
+        last = self.points[-1].step
+        return {name: step for name, step in steps.items() if step != last and name in self.latest}
 
     def check_ending(self) -> None:
         """Raise DivergedError if a required metric, or a loss that matters, ends as no number."""

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
-from gensweep.trainables.metrics.reader import Record
+from gensweep.trainables.metrics.reader import SUMMARY, UNREADABLE, Record
 
 # A number with whatever wraps it, as in `tensor(0.93)`, `"3.0"` or `1,234.5`.
 NUMBER = (
@@ -50,6 +50,8 @@ def _value(node: ast.expr | None) -> Any:
     match node:
         case ast.Dict(keys, values):
             return {str(_value(key)): _value(v) for key, v in zip(keys, values, strict=True)}
+        case ast.Tuple([_]):  # a shape
+            return "..."
         case ast.List(items) | ast.Tuple(items):
             return [*map(_value, items)]
         case ast.Call(args=[first, *_]):
@@ -67,6 +69,13 @@ def _value(node: ast.expr | None) -> Any:
 def record_of(found: Mapping[str, Any]) -> Record:
     """Return a mapping's numbers and texts. A nested one gives names such as `val/accuracy`."""
     return dict(_cells(found, ""))
+
+
+def unreadable_record(text: str) -> Record:
+    """Return a record that takes back the metrics which a broken mapping names."""
+    names = re.findall(r"""["']([^"'{}]+)["']\s*:""", text)
+    lost = (name for name in names if name not in ("step", "epoch"))
+    return {**dict.fromkeys(lost, UNREADABLE), SUMMARY: 1}
 
 
 def _cells(found: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, float | str | None]]:

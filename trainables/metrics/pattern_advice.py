@@ -5,6 +5,7 @@ from collections.abc import Collection
 
 from gensweep.trainables.metrics.literals import NUMBER
 from gensweep.trainables.metrics.patterns import MARK, compile_pattern
+from gensweep.trainables.metrics.printed import RESULT_NAME
 
 _SPLIT = r"train|training|val|valid|validation|dev|eval|test|best"
 _NAMED_NUMBER = re.compile(
@@ -29,7 +30,11 @@ def propose_patterns(lines: Collection[str]) -> dict[str, str]:
             patterns[name] = text
     if "epoch" in patterns:
         patterns.pop("step", None)  # it often starts again in each epoch
-    return dict(list(patterns.items())[:_MOST_PATTERNS]) if patterns.keys() - _COUNTERS else {}
+    if not patterns.keys() - _COUNTERS:
+        return {}
+    results = [name for name in patterns if name in _COUNTERS or RESULT_NAME.search(name)]
+    names = results if {*results} - _COUNTERS else list(patterns)  # the rest are often settings
+    return {name: patterns[name] for name in names[:_MOST_PATTERNS]}
 
 
 def _reads_one_metric(name: str, text: str, lines: Collection[str]) -> bool:

@@ -5,14 +5,16 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
 from gensweep.data.errors import brief, first_few
+from gensweep.trainables.metrics.curve import OTHER_STEP_NAMES
 from gensweep.trainables.metrics.literals import NUMBER, number_in
-from gensweep.trainables.metrics.reader import Log, MetricReader, Record
+from gensweep.trainables.metrics.reader import ANY_METRIC, Log, MetricReader, Record
 
 MARK = "{number}"
 
-_SIGNS_OF_AN_EXPRESSION = re.compile(r"\\[sdwbS|.(\[]|\(\?|\.[*+]|^\^|[] )][*+?]")
+_SIGNS_OF_AN_EXPRESSION = re.compile(r"\\[sdwbS|.(\[]|\(\?|\.[*+]|^\^|[])][*+?]|\S [*+?](?![ *])")
 _NAME_STARTS = r"(?<!\w)(?<!\w[/.@-])"
-_STEPS = ("step", "epoch")
+_STEPS = ("step", "epoch", *OTHER_STEP_NAMES)
+_SPLITS = {"train", "training", "val", "valid", "validation", "dev", "eval", "test", "best"}
 
 
 def compile_pattern(name: str, text: str) -> re.Pattern[str]:
@@ -56,54 +58,74 @@ def _literal(text: str) -> str:
 class Patterns(MetricReader):
     """A step that stands on a line of its own holds for the lines after it."""
 
+    source = "patterns"
+
     def __init__(self, patterns: Mapping[str, str]) -> None:
         self._texts = patterns
         self._patterns = {name: compile_pattern(name, text) for name, text in patterns.items()}
         self._attempts: list[list[Record]] = [[]]
         self._step: dict[str, float | str] = {}
         self._words_before = defaultdict[str, set[str]](set)
-        self._remarks: dict[str, str] = {}
+        self._doubt = ""
 
     def begin_attempt(self) -> None:
         self._attempts.append([])
         self._step = {}
 
     def see(self, line: str) -> None:
-        found = {
-            name: self._value(name, matches)
-            for name, pattern in self._patterns.items()
-            if (matches := list(pattern.finditer(line)))
-        }
+        found: dict[str, float | str] = {}
+        readers: dict[tuple[int, int], str] = {}  # the pattern that has read each place
+        for name, pattern in self._patterns.items():
+            matches = list(pattern.finditer(line))
+            if not matches:
+                continue
+            found[name] = self._value(name, matches)
+            other = readers.setdefault(matches[0].span(_group_of(pattern)), name)
+            if other != name and not (other in _STEPS or name in _STEPS):
+                self._doubt = (
+                    f"The patterns of {other} and {name} read the same number, in {brief(line)}. "
+                    "Give each the words that only its own lines have."
+                )
         self._step |= {name: found.pop(name) for name in _STEPS if name in found}
         if found:
             self._attempts[-1].append(self._step | found)
 
     def logs(self, *, has_ended: bool) -> Iterator[Log]:
-        remarks = list(self._remarks.values())
+        remarks, doubt = [], self._doubt
         for name, text in self._texts.items() if has_ended else ():
-            if not (words := self._words_before[name]):
-                remarks.append(f"the pattern of {name}, {text!r}, matched no line.")
-            elif len(words - {""}) > 1 and name not in _STEPS:
-                remarks.append(
-                    f"the pattern of {name} matches after each of the words "
-                    f"{first_few(sorted(words - {''}))}. If those are different metrics, put the "
-                    "word in the pattern."
+            words = self._words_before[name]
+            named = sorted(words - {""})
+            is_mixed = len(named) > 1 or (len(words) > 1 and named[0].lower() in _SPLITS)
+            if not words:
+                remarks.append(f"The pattern of {name}, {text!r}, matched no line.")
+            elif is_mixed and name not in _STEPS and not doubt:
+                doubt = (
+                    f"The pattern of {name} matches lines of several kinds, as after "
+                    f"{first_few(named)}. Put the word that you mean into the pattern, or `^` if "
+                    "it starts its line. To read them all as one metric, start it with `.*`."
                 )
-        yield Log("patterns", self._attempts, remarks)
+        yield Log(self.source, self._attempts, remarks, {ANY_METRIC: doubt} if doubt else {})
 
     def _value(self, name: str, matches: list[re.Match[str]]) -> float | str:
         first, line = matches[0], matches[0].string
-        group: str | int = "number" if "number" in first.re.groupindex else 1
+        group = _group_of(first.re)
         for match in matches:
             word = re.search(r"([A-Za-z]+)[ _/]$", line[max(0, match.start() - 30) : match.start()])
             self._words_before[name].add(word[1] if word else "")
-        text, doubt = first[group] or "", ""
-        if len({match[group] for match in matches}) > 1:
-            doubt = "matches more than once, and the first counts"
-        elif (
-            re.match(r"[kKMGB]\b|:\d", line[first.end(group) :]) and first.end(group) == first.end()
-        ):
-            doubt = f"reads just {text}"
-        if doubt:
-            self._remarks.setdefault(name, f"the pattern of {name} {doubt}, in {brief(line)}.")
-        return text if (number := number_in(text)) is None else number
+        text, end = first[group] or "", first.end(group)
+        if len({match[group] for match in matches}) > 1 and name not in _STEPS:
+            self._doubt = (
+                f"The pattern of {name} matches more than once in {brief(line)}. Add the words "
+                "before or after the number that you mean."
+            )
+        elif end == first.end() and re.match(r"[kKMGB]\b|:\d", line[end:]):
+            self._doubt = (
+                f"The pattern of {name} reads just {text} of {brief(line)}. If you mean that, put "
+                f"the {line[end]!r} after the number into the pattern."
+            )
+        number = number_in(text)
+        return text if number is None else number
+
+
+def _group_of(pattern: re.Pattern[str]) -> str | int:
+    return "number" if "number" in pattern.groupindex else 1

@@ -5,14 +5,14 @@ from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from gensweep.data.errors import brief
-from gensweep.trainables.metrics.literals import literal_at_start, record_of
+from gensweep.trainables.metrics.literals import literal_at_start, record_of, unreadable_record
 from gensweep.trainables.metrics.reader import Log, MetricReader, Record
 
 _START = re.compile(r"""\{\s*+(?:"[^"]*+"\s*+:|'[^']*+'\s*+:|$)""")
 _CONFIG_WORD = re.compile(
     r"(config\w*|cfg|\bargs|arguments|params|parameters|settings|\boptions|\bopts?)\W*$", re.I
 )
-_RESULT_NAME = re.compile(r"(acc|accuracy|loss|score|f1|error|reward|ppl|perplexity)$", re.I)
+RESULT_NAME = re.compile(r"(acc|accuracy|loss|score|f1|error|reward|ppl|perplexity)$", re.I)
 _MOST_LINES = 500  # of one mapping
 
 
@@ -24,7 +24,7 @@ class PrintedMappings(MetricReader):
     """
 
     def __init__(self, params: Mapping[str, Any], required: Collection[str]) -> None:
-        self._params, self._required = record_of(params).items(), required
+        self._params, self._required = record_of(params).keys(), required
         self.json, self.others = Log("printed JSON", [[]]), Log("printed dicts", [[]])
         self._open: list[str] = []
         self._prefix = ""
@@ -64,20 +64,20 @@ class PrintedMappings(MetricReader):
 
     def _give_up(self) -> None:
         text, self._open = " ".join(self._open), []
-        if re.search(r"""["']\s*:\s*-?\d""", text) and not self.json.remarks:
-            self.json.remarks.append(
-                f"a printed line cannot be read, and is left out: {brief(text)}"
-            )
+        if re.search(r"""["']\s*:\s*-?\d""", text):
+            log = self.json if re.match(r'\{\s*"', text) else self.others
+            log.attempts[-1].append(unreadable_record(text))  # type: ignore[attr-defined]
+            self.json.remarks[:] = [f"A printed line cannot be read: {brief(text)}"]
 
     def _has_results(self, record: Record) -> bool:
         numbers = (name for name, value in record.items() if isinstance(value, float))
-        return any(name in self._required or _RESULT_NAME.search(name) for name in numbers)
+        return any(name in self._required or RESULT_NAME.search(name) for name in numbers)
 
     def _without_config(self, records: Any) -> list[Record]:
-        """Leave out the first mappings, if they only repeat the parameters that the script got."""
+        """Leave out the first mappings, if they only name the parameters that the script got."""
         for place, record in enumerate(records):
             step = record.get("step")
-            is_config = record.items() & self._params or (isinstance(step, float) and step % 1)
+            is_config = record.keys() & self._params or (isinstance(step, float) and step % 1)
             has_more = self._required or place + 1 < len(records)
             is_repeated = place + 1 < len(records) and records[place + 1].keys() == record.keys()
             if not (is_config and has_more) or is_repeated or self._has_results(record):

@@ -10,6 +10,9 @@ Record = Mapping[str, float | str | None]
 
 OWN_STEP = "_step"  # in a record: the logger's own count, for when the script names no step
 SUMMARY = "_summary"  # in a record: these are final values, and belong to no step of their own
+IS_A_ROW = "_row"  # in a record: it comes from a table, whose rows need not follow one another
+UNREADABLE = "?"  # in a record: the script reported this metric, and the value is lost
+ANY_METRIC = "*"  # in place of a name, for a doubt that stops every sweep
 
 
 class Point(NamedTuple):
@@ -28,7 +31,17 @@ class Log:
     attempts: Sequence[Sequence[Record]]
     """The records of each attempt at the run. A later one goes on from its own checkpoint."""
     remarks: list[str] = field(default_factory=list)
-    """Sentences on what could not be read, or could mean two things."""
+    """Sentences on what was left out, where that makes no number wrong."""
+    doubts: dict[str, str] = field(default_factory=dict)
+    """For each metric whose final value may be the wrong one: why, and what to add."""
+    renames: Mapping[str, str] = field(default_factory=dict)
+    """The names of those of its metrics that another file or run has too."""
+    is_a_logger: bool = False
+    """Whether the value that came last counts, as a logging library has it."""
+    rank: int = 0
+    is_one_of_several_runs: bool = False
+    summaries: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """The statistics, such as `max`, by which the script wants each metric summed up."""
 
 
 class MetricReader(ABC):

@@ -22,6 +22,13 @@ folder, so that the log still holds when the run resumes on another machine.
     insisted  it has not got over that
     observer  an attempt began, with `tracer` or `python` as its observer
     unseen    a program was started that the tracer cannot follow
+
+Three events are about how an attempt ended; see `endings.py`.
+
+    told to stop  it got this signal from outside
+    carried on    that signal went to gensweep's own handler, which ignores it
+    crashed       this program failed; the detail is its exit code, whether it logged metrics,
+                  and which bytes of the output it may have printed
 """
 
 from __future__ import annotations

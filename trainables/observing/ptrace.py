@@ -13,6 +13,7 @@ EVENT_EXEC, EVENT_SECCOMP, EVENT_STOP = 4, 7, 128
 ALL_THREADS = 0x40000000  # an option of waitpid
 
 _CONTINUE, _GET_REGISTERS, _SET_REGISTERS, _SEIZE, _LISTEN = 7, 12, 13, 0x4206, 0x4208
+_GET_SIGNAL_INFO = 0x4202
 # Follow forks, vforks, threads and execs, obey the filter, and kill every tracee if we die.
 _OPTIONS = 0x2 | 0x4 | 0x8 | 0x10 | 0x80 | 0x100000
 _PR_SET_NO_NEW_PRIVS, _SECCOMP, _SET_MODE_FILTER = 38, 317, 1
@@ -95,6 +96,12 @@ class Tracee:
             raise ProcessLookupError  # it was killed while it waited
         held = self._registers
         return held[_ORIG_RAX], (held[_RDI], held[_RSI], held[_RDX], held[_R10], held[_R8])
+
+    def signal_sender(self) -> int:
+        """Return the process that sent the signal which it is about to get; 0 for the kernel."""
+        if self._ptrace(_GET_SIGNAL_INFO, self.id, 0, ctypes.addressof(self._buffer)):
+            raise ProcessLookupError
+        return int(struct.unpack_from("i", self._buffer, 16)[0])
 
     def answer(self, result: int) -> None:
         """Skip the call, and let it return this."""

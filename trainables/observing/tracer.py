@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from gensweep.trainables.observing import notes, ptrace
+from gensweep.trainables.observing.endings import STOP_SIGNALS, Endings
 from gensweep.trainables.observing.hook_injection import restore_hook
 from gensweep.trainables.observing.rules import Rules
 from gensweep.trainables.observing.system_calls import CALLS, DESCRIPTOR_FLAGS, Call, Place
@@ -59,9 +60,11 @@ class Tracer:
         self._settings_file: str = settings["file"]
         self._tracee = ptrace.Tracee()
         self._threads: dict[int, _Thread] = {}
+        self._endings = Endings(self._rules.log, settings)
 
     def attach(self, child: int) -> bool:
         """Return whether the child is now traced. It must then call `submit`."""
+        self._endings.on_new_thread(child)
         return self._tracee.seize(child)
 
     @staticmethod
@@ -81,6 +84,7 @@ class Tracer:
             elif not os.WIFSTOPPED(status):
                 self._on_exit(status)
                 if tracee.id == child:
+                    self._endings.conclude()
                     return os.waitstatus_to_exitcode(status)
             elif event == ptrace.EVENT_STOP and os.WSTOPSIG(status) in _STOPPING:
                 tracee.leave_stopped()
@@ -88,8 +92,17 @@ class Tracer:
                 with suppress(ProcessLookupError, FileNotFoundError, PermissionError):
                     self._on_exec()
                 tracee.resume()
+            elif event:
+                self._endings.on_new_thread(tracee.id)
+                tracee.resume()
             else:
-                tracee.resume(0 if event else os.WSTOPSIG(status))
+                self._on_signal(os.WSTOPSIG(status))
+
+    def _on_signal(self, number: int) -> None:
+        if number in STOP_SIGNALS:
+            with suppress(OSError):  # it is gone
+                self._endings.on_signal(self._tracee.id, number, self._tracee.signal_sender())
+        self._tracee.resume(number)
 
     def _on_call(self) -> None:
         try:
@@ -155,6 +168,7 @@ class Tracer:
             return 0
         new_mode = mode & ~self._umask() if flags & os.O_CREAT else None
         error = self._rules.open(path, flags, new_mode)
+        self._endings.on_write(path)
         if error and flags & os.O_ACCMODE == os.O_RDWR:
             thread.denied, thread.makes_do = path, False
         return error
@@ -167,6 +181,7 @@ class Tracer:
         return self._rules.rename(source, target)
 
     def _on_exit(self, status: int) -> None:
+        self._endings.on_exit(self._tracee.id, status)
         thread = self._threads.pop(self._tracee.id, None)
         has_failed = os.WIFEXITED(status) and os.WEXITSTATUS(status)
         if thread and thread.denied and (has_failed or not thread.makes_do):
@@ -216,6 +231,7 @@ class Tracer:
             if not _IGNORES_PYTHONPATH.match(Path(f"/proc/{tracee.id}/cmdline").read_bytes()):
                 here = Path(f"/proc/{tracee.id}/cwd")
                 self._thread().import_folders = {os.path.realpath(here / f) for f in folders}
+        self._endings.on_exec(tracee.id, program)
 
     def _thread(self) -> _Thread:
         thread = self._threads.get(self._tracee.id)

@@ -4,11 +4,21 @@ import os
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from gensweep.trainables.observing.notes import SIZE, TRACER, Log
 
 Stamp = tuple[int, int]  # a file's size and time
+
+
+class Crash(NamedTuple):
+    """A program of a run that failed."""
+
+    name: str
+    code: int
+    has_logged: bool
+    output_start: int
+    output_end: int | None
 
 
 @dataclass
@@ -51,6 +61,10 @@ class Usage:
         """The rule that each refused write would have broken, by its path."""
         self.denied: dict[str, str] = {}
         """The same for files that the run may yet open for reading alone."""
+        self.stop_signals: list[str] = []
+        """The signals with which the latest attempt was told to stop."""
+        self.crashes: list[Crash] = []
+        """The programs that failed in the latest attempt."""
 
     @property
     def is_traced(self) -> bool:
@@ -65,6 +79,13 @@ class Usage:
         for event, text, detail in self._log.new_events():
             if event == "observer":
                 self.observers.add(text)
+                self.stop_signals, self.crashes = [], []
+            elif event == "told to stop":
+                self.stop_signals.append(text)
+            elif event == "carried on":
+                self.stop_signals = [name for name in self.stop_signals if name != text]
+            elif event == "crashed":
+                self.crashes.append(Crash(text, *detail))
             elif event == "unseen":
                 self.unseen.add(text)
             elif event == "variable":

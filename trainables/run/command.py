@@ -6,19 +6,30 @@ import os
 import shlex
 from collections.abc import Generator
 from contextlib import closing
+from dataclasses import replace
+from pathlib import Path, PurePath
+from typing import Any
 
 from gensweep.data.errors import last_line
 from gensweep.trainables.entry.command_task import CommandTask
 from gensweep.trainables.metrics.command_metrics import START_MARK, CommandMetrics
 from gensweep.trainables.metrics.curve import Event
 from gensweep.trainables.metrics.pattern_advice import propose_patterns
-from gensweep.trainables.metrics.printed import PrintedMappings
+from gensweep.trainables.metrics.reader import ANY_METRIC
 from gensweep.trainables.project.run_files import FILES_FOLDER, OUTPUT_FILE
 from gensweep.trainables.run import environment
-from gensweep.trainables.run.failures import CommandError, CommandKilledError, describe_exit
+from gensweep.trainables.run.arrival import Arrival
+from gensweep.trainables.run.failures import (
+    CommandError,
+    CommandKilledError,
+    NoProgressError,
+    UntrustedRunError,
+    describe_exit,
+)
 from gensweep.trainables.run.kept import KeptProcess
-from gensweep.trainables.run.records import RunOrder
+from gensweep.trainables.run.records import Outcome, RunOrder
 from gensweep.trainables.run.workspace import Workspace
+from gensweep.trainables.startup.respelling import Sent
 
 _POLL_SECONDS = 0.1
 
@@ -31,22 +42,42 @@ class Attempt:
 
     def __init__(self, task: CommandTask, order: RunOrder, workspace: Workspace) -> None:
         self._task, self._order, self._workspace = task, order, workspace
-        printed = PrintedMappings(order.params, order.required_metrics)
-        self._metrics = CommandMetrics(task.command, printed, workspace.folder, workspace.copy.home)
-        self.sources: dict[str, list[str]] | None = None
-        """The metrics that each source gave, once the command has come to a good end."""
+        wanted = [*order.required_metrics, *order.needed_finals]
+        folder, home = workspace.folder, workspace.copy.home
+        self._metrics = CommandMetrics(task.command, order.params, wanted, folder, home)
+        self._sent = [self._in_the_copy(sent) for sent in task.line.sent(order.params, order.seed)]
+        self._arrival = Arrival(folder, task.label, self._sent, order.unchecked)
+        self._sources: dict[str, list[str]] | None = None  # once it has come to a good end
 
-    @property
-    def remarks(self) -> tuple[str, ...]:
-        return tuple(self._metrics.reported.remarks)
+    def amend(self, outcome: Outcome) -> Outcome:
+        """Return the outcome with what only a command's sources and its parser can say."""
+        reported = self._metrics.reported
+        outcome = replace(outcome, remarks=tuple(reported.remarks), sources=self._sources)
+        if outcome.status != "finished":
+            return outcome
+        uncounted = outcome.earlier_steps.keys() - reported.counted - reported.finals.keys()
+        return replace(
+            outcome,
+            metrics=outcome.metrics | reported.finals,
+            doubts=reported.doubts,
+            earlier_steps={n: step for n, step in outcome.earlier_steps.items() if n in uncounted},
+            defaults=self._arrival.defaults,
+            unseen_parameters=tuple(self._arrival.unseen(self._order.params)),
+        )
 
     def events(self) -> Generator[object, None, None]:
         """Run the command, and yield its reports. Those of earlier attempts come first."""
-        yield from self._metrics.news(has_ended=False, echo=False)
+        earlier = None  # the curve that earlier attempts have left
+        if (self._workspace.folder / OUTPUT_FILE).exists():
+            yield from self._metrics.news(has_ended=False, echo=False)
+            earlier = repr(self._metrics.read(has_ended=True).points)
+        if self._metrics.loggers.has_rival_runs:
+            raise NoProgressError("it cannot be told with which of its several runs it would go on")
         self._metrics.begin_attempt()
         with closing(self._start()) as process:
             while not process.has_ended(_POLL_SECONDS):
                 self._check_workspace()
+                self._arrival.check_so_far()
                 yield from self._metrics.news(has_ended=False)
                 yield Event.WAITING
             if process.is_out_of_memory:
@@ -54,44 +85,96 @@ class Attempt:
                 raise CommandError(cause, "")
             self._check_workspace()
             yield from self._metrics.news(has_ended=True)
-        self._check_ending(process.code or 0)
+        has_nothing_new = earlier is not None and earlier == repr(self._metrics.reported.points)
+        self._check_ending(process.code or 0, has_nothing_new)
 
     def _check_workspace(self) -> None:
         self._workspace.check()
         self._metrics.events_elsewhere = self._workspace.record.usage.events_elsewhere
 
+    def _in_the_copy(self, sent: Sent) -> Sent:
+        def moved(value: Any) -> Any:
+            if isinstance(value, list):
+                return [moved(item) for item in value]
+            if isinstance(value, dict):
+                return {key: moved(item) for key, item in value.items()}
+            return self._workspace.copy.in_the_copy(value) if isinstance(value, str) else value
+
+        return Sent(sent.name, moved(sent.value), sent.option, moved(sent.words))
+
     def _start(self) -> KeptProcess:
         task, order, workspace = self._task, self._order, self._workspace
-        own = workspace.folder / FILES_FOLDER
-        words = task.line.fill(order.params, order.seed, own)
+        own, output_file = workspace.folder / FILES_FOLDER, workspace.folder / OUTPUT_FILE
+        words = task.line.fill(order.params, order.seed, own, self._write_config_file())
         words = [workspace.copy.in_the_copy(word) for word in words]
-        task.line.write_file(order.params, order.seed, own)
         variables = environment.for_a_command(task, order, own)
-        for_the_loggers = {
+        files_of_metrics = ["*tfevents*", self._metrics.loggers.path.name]
+        if task.command.metrics_file:
+            files_of_metrics.append(PurePath(task.command.metrics_file).name)
+        settings = {
             "logged": str(self._metrics.loggers.path),
             "offline": environment.is_offline(variables),
             "dir": str(own),
+            "parsed": str(self._arrival.path),
+            "sent": [[sent.name, sent.value, sent.option, sent.words] for sent in self._sent],
+            "output": str(output_file),
+            "files_of_metrics": files_of_metrics,
         }
         shown = shlex.join(words).replace("\n", " ").replace("\r", " ")
-        with (workspace.folder / OUTPUT_FILE).open("ab", buffering=0) as output:
+        with output_file.open("ab", buffering=0) as output:
             if output.tell():
                 output.write(b"\n")
             output.write(f"{START_MARK}{shown}\n".encode())
-            return workspace.execute(words, variables, output, for_the_loggers)
+            return workspace.execute(words, variables, output, settings)
 
-    def _check_ending(self, code: int) -> None:
-        output = "\n".join(lines := self._metrics.last_lines)
+    def _write_config_file(self) -> Path | None:
+        line, workspace = self._task.line, self._workspace
+        if line.file_name is None:
+            return None
+        text = self._task.config_text(self._order.params, self._order.seed, workspace.copy.home)
+        file = workspace.folder / line.file_name
+        if line.base:  # its text may be private, so it stays out of the store
+            file = Path(workspace.variables["TMPDIR"], line.file_name)
+            workspace.note_read(workspace.copy.home / line.base)
+        file.write_text(text, "utf-8")
+        return file
+
+    def _check_ending(self, code: int, has_nothing_new: bool) -> None:
+        label, output = self._task.label, "\n".join(self._metrics.last_lines)
         if code < 0:
-            raise CommandKilledError(f"{self._task.label} {describe_exit(code)}", output)
+            raise CommandKilledError(f"{label} {describe_exit(code)}", output)
         if code and os.strerror(errno.ENOSPC) in last_line(output):
             raise OSError(errno.ENOSPC, last_line(output))
+        self._workspace.check_it_was_not_stopped(output)
+        cause = self._why_it_failed(code)
+        self._arrival.check_ending(has_failed=cause is not None)
+        if has_nothing_new:
+            raise NoProgressError("its resumed attempt reported nothing new")
+        if cause:
+            raise CommandError(cause, output)
+        reported = self._metrics.reported
+        for name in (ANY_METRIC, *self._order.needed_finals):
+            if name in reported.doubts:
+                raise UntrustedRunError(reported.doubts[name])
+        self._sources = reported.sources
+        if not reported.points:
+            raise CommandError(f"{label} reported nothing. {self._advice()}", output)
+
+    def _why_it_failed(self, code: int) -> str | None:
+        label, error = self._task.label, self._metrics.closing_error()
         if code:
+            lines = self._metrics.last_lines
             said = [line for line in lines if not line.startswith("Set the environment var")]
             ending = f": {said[-1].strip()}" if said else ""
-            raise CommandError(f"{self._task.label} {describe_exit(code)}{ending}", output)
-        self.sources = self._metrics.reported.sources
-        if not self._metrics.reported.points:
-            raise CommandError(f"{self._task.label} reported nothing. {self._advice()}", output)
+            return f"{label} {describe_exit(code)}{ending}"
+        for crash in self._workspace.record.usage.crashes:
+            span = crash.output_start, crash.output_end
+            if crash.has_logged or self._metrics.has_reports_between(*span):
+                ending = f": {error}" if error else ""
+                return f"{crash.name} {describe_exit(crash.code)} inside {label}{ending}"
+        if error:
+            return f"{label} exited with code 0, but its output ends in a traceback: {error}"
+        return None
 
     def _advice(self) -> str:
         command = self._task.command

@@ -9,8 +9,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from gensweep.trainables.entry.command_line import write_yaml
 from gensweep.trainables.entry.command_task import PYTHON_NAMES, CommandTask, find_program
+from gensweep.trainables.entry.config_files import yaml_text
 from gensweep.trainables.observing.notes import HOOK_FOLDER, SETTINGS_VARIABLE
 from gensweep.trainables.project.copy import Copy
 from gensweep.trainables.run import process
@@ -72,10 +72,8 @@ def for_a_command(task: CommandTask, order: RunOrder, own: Path) -> dict[str, st
     given = of_the_user(order)
     # As W&B's agent does. Else a script that reads `wandb.config` would train its defaults.
     config = task.line.as_config(order.params, order.seed)
-    write_yaml(
-        {"wandb_version": 1, **{n: {"value": v} for n, v in config.items()}},
-        own.with_name(_WANDB_FILE),
-    )
+    for_wandb = {"wandb_version": 1, **{name: {"value": v} for name, v in config.items()}}
+    own.with_name(_WANDB_FILE).write_text(yaml_text(for_wandb), "utf-8")
     found = {
         **NO_TELEMETRY,
         **{name: value for name, value in given.items() if not _RANKS.fullmatch(name)},

@@ -38,9 +38,19 @@ class CommandKilledError(CommandError):
     """It was killed. Another attempt may well succeed."""
 
 
+class UntrustedRunError(UnsafeRunError):
+    """A run's numbers could be wrong, and so would the others'. The message says what to add."""
+
+
+class NoProgressError(RuntimeError):
+    """What earlier attempts left has kept this one from training."""
+
+
 def failure(error: BaseException) -> Outcome:
     if isinstance(error, UnsafeRunError):
         return Outcome("unsafe", cause=str(error), error=str(error))
+    if isinstance(error, NoProgressError):
+        return Outcome("no_progress", cause=str(error), error=str(error))
     if isinstance(error, CommandError):
         cause, output = shorten(str(error), _LONGEST_CAUSE), shorten(error.output, _LONGEST_ERROR)
         lines = f"Its last output:\n{output}\n" if output else ""

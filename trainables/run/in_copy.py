@@ -35,9 +35,14 @@ class ForkedTraining:
         self._link, theirs = Pipe()
         on_sigterm = signal.getsignal(signal.SIGTERM)
 
+        def carry_on(*_: object) -> None:
+            if signal.getsignal(signal.SIGTERM) is carry_on:  # and not the task's own handler
+                Log(workspace.settings).note("carried on", signal.SIGTERM.name)
+
         def work() -> None:
             self._link.close()
-            signal.signal(signal.SIGTERM, on_sigterm)  # a fork would not outlast Slurm's warning
+            # A fork would not outlast Slurm's warning, as this process may.
+            signal.signal(signal.SIGTERM, carry_on if callable(on_sigterm) else on_sigterm)
             faulthandler.unregister(STACK_SIGNAL)
             faulthandler.register(STACK_SIGNAL)
             _train_in_the_fork(order, workspace, theirs)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from gensweep.trainables.metrics.curve import Curve, Event
+from gensweep.trainables.run.failures import NoProgressError
 from gensweep.trainables.task import Missing
 
 REPORTS_FILE, SECONDS_FILE = "reports.jsonl", "seconds.json"
@@ -16,17 +17,22 @@ def with_earlier_reports(reports: Iterable[Any], folder: Path) -> Generator[Any,
     """What a function reported in earlier attempts, and then `reports`, which are noted too."""
     with (folder / REPORTS_FILE).open("a+", buffering=1) as file:
         file.seek(0)
-        for line in file.readlines():
+        lines = file.readlines()
+        for line in lines:
             with suppress(ValueError):  # a kill may have cut it short
                 yield Event.RESTART if (noted := json.loads(line)) is None else noted
         file.write("\nnull\n")
         yield Event.RESTART
+        has_news = False
         for report in reports:
+            has_news = True
             with suppress(TypeError, ArithmeticError):  # the run fails on it, and says why
                 values = Curve((), is_patient=True).check(0, report)
                 numbers = {n: None if isinstance(v, Missing) else v for n, v in values.items()}
                 file.write(json.dumps(numbers) + "\n")
             yield report
+        if lines and not has_news:
+            raise NoProgressError("its resumed attempt reported nothing new")
 
 
 def seconds_spent(folder: Path) -> tuple[float, float]:

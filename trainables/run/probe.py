@@ -7,22 +7,22 @@ from collections.abc import Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from gensweep.trainables.entry.source import TaskSource
 from gensweep.trainables.observing.record import DataTouchedError
 from gensweep.trainables.observing.violations import LeftoverError, UnsafeRunError
 from gensweep.trainables.project.snapshot import Project
 from gensweep.trainables.run import environment
+from gensweep.trainables.run.arrival import read_notes
 from gensweep.trainables.run.records import RunOrder
 from gensweep.trainables.run.workspace import Workspace
-
-ANSWER = "{answer}"
-"""A word that stands for a file in which the program may leave its answer."""
 
 
 @dataclass(frozen=True)
 class Probed:
-    answer: bytes | None
+    options: list[tuple[str, list[dict[str, Any]]]]
+    """For each of its parsers: `flags` or `hydra`, and the options."""
     output: str
     code: int | None
     """None if it had to be ended."""
@@ -33,18 +33,30 @@ class Probed:
     """The names of the files that it read."""
 
 
-def probe(words: Sequence[str], home: Path, seconds: float) -> Probed:
-    """Run a program in a copy of the project at `home`, and remove all that it has made."""
+def probe(
+    words: Sequence[str], home: Path, seconds: float, *, lists_options: bool = False
+) -> Probed:
+    """Run a program in a copy of the project at `home`, and remove all that it has made.
+
+    With `lists_options` it is ended as soon as it reads its options.
+    """
     order = RunOrder(TaskSource("probe", None, ""), {}, 0)
     with Workspace(order, Project(home, home)) as workspace, tempfile.TemporaryFile() as output:
-        answer, usage = workspace.folder / "answer", workspace.record.usage
-        words = [str(answer) if w == ANSWER else workspace.copy.in_the_copy(w) for w in words]
-        (workspace.folder / "logged").touch()
+        usage, folder = workspace.record.usage, workspace.folder
+        words = [workspace.copy.in_the_copy(word) for word in words]
         variables = {**environment.NO_TELEMETRY, **os.environ, "WANDB_MODE": "disabled"}
-        loggers = {"logged": str(workspace.folder / "logged"), "offline": True}
-        loggers["dir"] = str(workspace.folder)
+        files = {name: folder / name for name in ("logged", "parsed")}
+        for file in files.values():
+            file.touch()
+        settings: dict[str, Any] = {name: str(file) for name, file in files.items()}
+        settings |= {
+            "offline": True,
+            "dir": str(folder),
+            "sent": [],
+            "lists_options": lists_options,
+        }
         deadline = time.monotonic() + seconds
-        with closing(workspace.execute(words, variables, output, loggers)) as process:
+        with closing(workspace.execute(words, variables, output, settings)) as process:
             while time.monotonic() < deadline and not process.has_ended(0.1):
                 pass
         refusal = None
@@ -58,7 +70,7 @@ def probe(words: Sequence[str], home: Path, seconds: float) -> Probed:
         output.seek(0)
         read = (workspace.record.names.name_of(p) for p, use in usage.paths.items() if use.read)
         return Probed(
-            answer.read_bytes() if answer.exists() else None,
+            [note[1:] for note in read_notes(files["parsed"]) if note[0] == "options"],
             output.read().decode(errors="replace"),
             process.code,
             refusal,

@@ -28,7 +28,7 @@ OWN_FILES = (
 SAVE_NOW_VARIABLE = "GENSWEEP_SAVE_NOW"  # names a file; once that exists, each run saves its state
 STACK_SIGNAL = signal.SIGUSR1  # makes a run print where it is
 
-# The last seven say nothing about the run's config.
+# The last eight say nothing about the run's config.
 OutcomeStatus = Literal[
     "finished",
     "paused",
@@ -40,6 +40,7 @@ OutcomeStatus = Literal[
     "data_changed",
     "data_touched",
     "unsafe",
+    "no_progress",
     "lost",
 ]
 
@@ -74,6 +75,10 @@ class RunOrder:
     """That run's curve, if the function takes it."""
     required_metrics: tuple[str, ...] = ()
     """Metrics besides losses that make the run `diverged` if they are not finite."""
+    needed_finals: tuple[str, ...] = ()
+    """The metrics whose final values the sweep decides by. A doubt about one of them stops it."""
+    unchecked: tuple[str, ...] = ()
+    """The parameters whose arrival is not checked."""
     until_step: int | None = None
     """The run pauses when it first reports its objective from this step on."""
     counts_reports: bool = False
@@ -108,7 +113,15 @@ class Outcome:
     young_reads: tuple[str, ...] = ()
     """The files outside its project that it read, and that were written after the sweep began."""
     remarks: tuple[str, ...] = ()
-    """Warnings that hold of the script as a whole, so that each is shown only once."""
+    """Warnings about what the script reported."""
+    doubts: dict[str, str] = field(default_factory=dict)
+    """For each metric whose final value may be the wrong one: why, and what to add."""
+    earlier_steps: dict[str, int] = field(default_factory=dict)
+    """The step of each final value that comes from before the run's last step."""
+    defaults: dict[str, Any] = field(default_factory=dict)
+    """What the script's parser has as the default of each option."""
+    unseen_parameters: tuple[str, ...] = ()
+    """Those that the script was given, and that no parser was seen to take."""
     sources: dict[str, list[str]] | None = None
     """For a command that came to a good end: the metrics that each of its sources gave."""
 

@@ -12,7 +12,13 @@ from typing import Any
 from gensweep.trainables.entry.command_task import CommandTask
 from gensweep.trainables.entry.function_task import FunctionTask
 from gensweep.trainables.entry.runnable import Runnable
-from gensweep.trainables.metrics.curve import Event, TakeBack, whole_step
+from gensweep.trainables.metrics.curve import (
+    MAX_STEP,
+    OTHER_STEP_NAMES,
+    Event,
+    TakeBack,
+    whole_step,
+)
 from gensweep.trainables.project import run_files
 from gensweep.trainables.run import journal
 from gensweep.trainables.run.command import Attempt
@@ -30,6 +36,7 @@ class Reporting:
         self._task, self._run, self._workspace = task, run, workspace
         self.attempt: Attempt | None = None  # of a command
         self.resumes_itself = False  # from what it keeps in `{dir}`
+        self.names_steps = False
 
     def events(self) -> Iterator[Event | None]:
         """Yield None after each report, and `Event.WAITING` while there is none."""
@@ -67,7 +74,7 @@ class Reporting:
     def _record(self, reports: Iterable[Any]) -> Iterator[Event | None]:
         """Add reports to the curve. After a restart, the first step says how far it went back."""
         run = self._run
-        has_restarted = names_steps = False
+        has_restarted = False
         run.curve.is_patient = True
         for report in reports:
             if isinstance(report, TakeBack):
@@ -79,16 +86,27 @@ class Reporting:
                 yield Event.WAITING
                 continue
             values = run.curve.check(run.step + 1, report)
-            given = values.pop("step", Missing("the task counts none"))
-            step = None if isinstance(given, Missing) else whole_step(given, "step")
-            if has_restarted and (step is not None or not names_steps):
+            step = _take_step(values)
+            if has_restarted and (step is not None or not self.names_steps):
                 run.curve.go_back(-math.inf if step is None else step)
                 run.still_true = min(run.still_true, len(run.curve.points))
                 run.step, has_restarted = 0, False
-            names_steps |= step is not None
+            self.names_steps |= step is not None
             run.step = run.step + 1 if step is None else step
             run.curve.add(run.step, values)
             yield None
         if not run.curve.points:
             raise TypeError("The task yielded nothing. Return or yield dicts of metrics.")
         run.curve.check_ending()
+
+
+def _take_step(values: dict[str, float | Missing]) -> int | None:
+    """Return a report's step, if it names one. `step` itself is then no metric."""
+    given = values.pop("step", None)
+    if isinstance(given, float):
+        return whole_step(given, "step")
+    for name in OTHER_STEP_NAMES:
+        other = values.get(name)
+        if isinstance(other, float) and other.is_integer() and abs(other) <= MAX_STEP:
+            return int(other)
+    return None

@@ -78,6 +78,8 @@ class Training:
             outcome, saved = self._failure(error), False
         if outcome:
             outcome = replace(outcome, environment=process.environment(), **self._what_was_used())
+            if self._attempt:
+                outcome = self._attempt.amend(outcome)
             self.close()
         state = self.state
         points, taken_back = state.curve.points[state.still_true :], self._sent - state.still_true
@@ -107,7 +109,10 @@ class Training:
                 return None, self._is_time_to_save() and self._save_checkpoint()
         self._check_data()
         times = dict(zip(TIME_METRICS, state.stopwatch.seconds(), strict=True))
-        return Outcome("finished", {**times, **state.curve.latest}, state.curve.missing), False
+        outcome = Outcome("finished", {**times, **state.curve.latest}, state.curve.missing)
+        if self._reporting and self._reporting.names_steps:
+            outcome = replace(outcome, earlier_steps=state.curve.earlier_steps())
+        return outcome, False
 
     def _is_time_to_save(self) -> bool:
         signal_file = os.environ.get(records.SAVE_NOW_VARIABLE)
@@ -129,8 +134,6 @@ class Training:
         task = self._stepping and self._stepping.task
         dtype, size = getattr(task, "dtype", None), getattr(task, "micro_batch", None)
         return {
-            "remarks": self._attempt.remarks if self._attempt else (),
-            "sources": self._attempt and self._attempt.sources,
             "dtype": None if dtype is None else str(dtype).removeprefix("torch."),
             "micro_batch": size if isinstance(size, int) else None,
         }

@@ -12,6 +12,7 @@ from typing import IO, Any, Self
 from gensweep.data.errors import first_few
 from gensweep.trainables.observing.notes import PYTHON, TRACER, Log
 from gensweep.trainables.observing.record import DataTouchedError, Record
+from gensweep.trainables.observing.rules import Rules
 from gensweep.trainables.observing.violations import LeftoverError, UnsafeRunError
 from gensweep.trainables.project import run_files
 from gensweep.trainables.project.copy import Copy
@@ -19,6 +20,7 @@ from gensweep.trainables.project.scratch import Scratch
 from gensweep.trainables.project.snapshot import Project
 from gensweep.trainables.project.tree import stamp_of
 from gensweep.trainables.run import environment
+from gensweep.trainables.run.failures import CommandKilledError, NoProgressError
 from gensweep.trainables.run.kept import KeptProcess
 from gensweep.trainables.run.records import CHECKPOINT_FILE, Outcome, RunOrder
 from gensweep.trainables.run.settings import observer_settings
@@ -51,6 +53,16 @@ class Workspace:
             run_files.remove_staged_files(self.folder)
             if isinstance(self._problem, LeftoverError | DataTouchedError):
                 run_files.start_afresh(self.folder)  # its checkpoint rests on what went wrong
+            elif isinstance(self._problem, NoProgressError):
+                self._start_afresh_as_the_same_run()
+
+    def _start_afresh_as_the_same_run(self) -> None:
+        """What it has created outside its folder is still its own to change."""
+        outside = [p for p in self.record.usage.made if not p.startswith(f"{self.folder}/")]
+        run_files.start_afresh(self.folder)
+        Path(self.settings["log"]).touch()
+        for path in sorted(outside):
+            Log(self.settings).note("made", path)
 
     def _prepare(self, undo: ExitStack) -> None:
         order = self._order
@@ -125,6 +137,16 @@ class Workspace:
             self._problem = error
             raise
 
+    def note_read(self, path: Path) -> None:
+        """Count a file that gensweep has read on the run's behalf."""
+        Rules(self.settings, sees_everything=False).reads.read(str(path))
+
+    def check_it_was_not_stopped(self, output: str = "") -> None:
+        """Raise CommandKilledError if a signal has told it to stop, however it then ended."""
+        signals = self.record.usage.stop_signals
+        if signals:
+            raise CommandKilledError(f"it was told to stop by {signals[0]}", output)
+
     def conclude(self, outcome: Outcome) -> Outcome:
         """Return the outcome with what the run read, once its processes have ended.
 
@@ -134,11 +156,16 @@ class Workspace:
         if outcome.status == "data_touched" and not (self.folder / CHECKPOINT_FILE).exists():
             self._problem = DataTouchedError(outcome.cause)
             return outcome
+        if outcome.status == "no_progress":
+            self._problem = NoProgressError(outcome.cause)
+            return outcome
         try:
             reads = self._final_reads(outcome)
         except (UnsafeRunError, DataTouchedError) as error:
             self._problem = error
             raise
+        if outcome.status in ("finished", "failed"):
+            self.check_it_was_not_stopped()
         if outcome.status == "finished":
             self._keep_files()
         elif outcome.status == "failed" and outcome.cause:

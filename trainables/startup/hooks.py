@@ -15,7 +15,7 @@ from ..observing import notes
 from ..observing.audit import LISTING_EVENTS, AuditObserver, is_housekeeping
 from ..observing.places import library_of
 from ..observing.rules import Rules
-from . import loggers, quiet
+from . import loggers, parsers, quiet, signals
 from .imports import ProjectImports
 from .variables import VariableObserver
 
@@ -29,6 +29,9 @@ def install_from_environment() -> None:
     imports = install(settings)
     if "logged" in settings:
         loggers.listen(settings, imports)
+        parsers.listen(settings, imports)
+        if not os.access(notes.IS_TRACED, os.F_OK):
+            signals.listen(settings, imports)
 
 
 def install(settings: dict[str, Any]) -> ProjectImports:

@@ -1,75 +1,140 @@
-"""Runs a script until it parses its options, and writes those to a file in place of training.
-
-It is started as `python options.py FILE SCRIPT`, in the script's own Python and in a run's copy.
-"""
+"""A script's options, described in the same way for argparse, click and typer."""
 
 from __future__ import annotations
 
-import argparse
-import json
-import os
-import runpy
-import sys
-from collections.abc import Iterator, Mapping
-from typing import Any, NoReturn
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+VALUE, FLAG, COUNT = "value", "flag", "count"
+_PLAIN_TYPES = (None, str, int, float, bool)
 
 
-def _finish(kind: str, options: list[dict[str, Any]]) -> NoReturn:
-    with open(_ANSWER, "w", encoding="utf-8") as file:
-        json.dump({"kind": kind, "options": options}, file, default=str)
-    os._exit(0)
+class Option:
+    """One option. A pair such as `--bias` and `--no-bias` is two flags with one `dest`."""
+
+    def __init__(self, strings: Sequence[str], dest: str, kind: str, default: Any) -> None:
+        self.strings, self.dest, self.kind, self.default = list(strings), dest, kind, default
+        self.const: Any = None
+        """What a flag stores."""
+        self.takes_many = False
+        """Whether several words follow it, as in `--layers 16 16`."""
+        self.repeats = False
+        """Whether it is given once for each item, as in `--layer 16 --layer 16`."""
+        self.type: Any = None
+        self.convert: Callable[[str], Any] | None = None
+        """Turns a word into a value as the parser would, if that can be tried safely."""
+        self.is_opaque = False
+        """Whether the script's own code decides what is stored."""
+        self.joins_with_equals = True
+        self.choices: list[Any] = []
+        self.is_required = False
+        self.help = ""
+
+    @property
+    def name(self) -> str:
+        """Its longest spelling, or the name of a positional argument."""
+        return max(self.strings or [self.dest], key=len)
+
+    @property
+    def has_plain_type(self) -> bool:
+        return any(self.type is kind for kind in _PLAIN_TYPES)
 
 
-def _parsed(parser: argparse.ArgumentParser, *_: Any, **__: Any) -> NoReturn:
-    skipped = (argparse._HelpAction, argparse._VersionAction)
-    options = [
-        {
-            "name": max(action.option_strings or [action.dest], key=len),
-            "default": action.default,
-            "help": action.help or "",
-            "required": action.required,
-            "choices": [*(action.choices or ())][:50],
-            "is_switch": action.nargs == 0,
-        }
-        for action in parser._actions
-        if not isinstance(action, skipped)
-    ]
-    _finish("argparse", options)
+def key_of(name: str) -> str:
+    """Return a name without the dashes that vary from one script to the next."""
+    return name.lstrip("-").replace("-", "_")
 
 
-def _flattened(values: Mapping[str, Any], prefix: str = "") -> Iterator[dict[str, Any]]:
+def of_argparse(parser: Any) -> Iterator[Option]:
+    for action in parser._actions:
+        ancestors = {kind.__name__ for kind in type(action).__mro__}
+        if ancestors & {"_HelpAction", "_VersionAction"}:
+            continue
+        if "BooleanOptionalAction" in ancestors:
+            negative = [text for text in action.option_strings if _is_negation(text, action)]
+            positive = [text for text in action.option_strings if text not in negative]
+            for strings, const in ((positive, True), (negative, False)):
+                option = _of_an_action(action, strings, FLAG)
+                option.const = const
+                yield option
+            continue
+        kind = VALUE
+        if action.nargs == 0:
+            kind = COUNT if "_CountAction" in ancestors else FLAG
+        option = _of_an_action(action, action.option_strings, kind)
+        option.repeats = "_AppendAction" in ancestors and "_ExtendAction" not in ancestors
+        is_argparses_own = type(action).__module__ == "argparse"
+        option.is_opaque = not is_argparses_own or "_AppendConstAction" in ancestors
+        yield option
+
+
+def _is_negation(text: str, action: Any) -> bool:
+    return text.startswith("--no-") and f"--{text[5:]}" in action.option_strings
+
+
+def _of_an_action(action: Any, strings: Sequence[str], kind: str) -> Option:
+    option = Option(strings, action.dest, kind, action.default)
+    if isinstance(action.default, str) and action.default == "==SUPPRESS==":
+        option.default = None
+    option.const, option.type = action.const, action.type
+    option.takes_many = kind == VALUE and action.nargs not in (None, "?")
+    if action.type is None:
+        option.convert = str
+    elif callable(action.type) and type(action.type).__name__ != "FileType":  # it would open files
+        option.convert = action.type
+    if isinstance(action.choices, (list, tuple, set, dict)):
+        option.choices = list(action.choices)
+    option.is_required, option.help = action.required, action.help or ""
+    return option
+
+
+def of_click(command: Any, context: Any) -> Iterator[Option]:
+    """Yield the options of a command of click, or of typer, which has its own copy of click."""
+    for parameter in command.params:
+        if not parameter.expose_value:  # such as typer's --install-completion
+            continue
+        if getattr(parameter, "is_flag", False):
+            option = _of_a_parameter(parameter, parameter.opts, FLAG)
+            option.const = True
+            if not parameter.secondary_opts:
+                option.const = getattr(parameter, "flag_value", True)
+            yield option
+            if parameter.secondary_opts:
+                option = _of_a_parameter(parameter, parameter.secondary_opts, FLAG)
+                option.const = False
+                yield option
+            continue
+        strings = parameter.opts if parameter.param_type_name == "option" else []
+        kind = COUNT if getattr(parameter, "count", False) else VALUE
+        option = _of_a_parameter(parameter, strings, kind)
+        option.takes_many, option.repeats = parameter.nargs != 1, parameter.multiple
+        own_type = getattr(parameter, "type", None)
+        option.type = own_type or parameter  # which is none of the plain ones
+        if getattr(own_type, "name", "") in ("integer", "integer range", "boolean"):
+            option.convert = functools.partial(parameter.type.convert, param=parameter, ctx=context)
+        elif type(parameter.default) is int:
+            option.convert = int
+        option.choices = list(getattr(own_type, "choices", ()))
+        yield option
+
+
+def _of_a_parameter(parameter: Any, strings: Sequence[str], kind: str) -> Option:
+    default = parameter.default
+    if type(default).__name__ == "Sentinel":
+        default = False if kind == FLAG else None
+    option = Option(strings, parameter.name, kind, default)
+    option.joins_with_equals = False
+    option.is_required, option.help = parameter.required, getattr(parameter, "help", "") or ""
+    return option
+
+
+def of_a_config(values: dict[str, Any], prefix: str = "") -> Iterator[Option]:
+    """Yield each key of Hydra's config, by its dotted name."""
     for name, value in values.items():
-        if isinstance(value, Mapping):
-            yield from _flattened(value, f"{prefix}{name}.")
+        if isinstance(value, dict):
+            yield from of_a_config(value, f"{prefix}{name}.")
         else:
-            yield {"name": f"{prefix}{name}", "default": value, "required": value == "???"}
-
-
-def _composed(hydra: Any) -> None:
-    """Make `@hydra.main` show the config that it composes, and never call the script's function."""
-
-    def run(self: Any, config_name: str, *_: Any, **__: Any) -> NoReturn:
-        config = self.compose_config(config_name, [], sys.modules["hydra.types"].RunMode.RUN)
-        values = sys.modules["omegaconf"].OmegaConf.to_container(config)
-        _finish("hydra", [*_flattened({n: v for n, v in values.items() if n != "hydra"})])
-
-    hydra.Hydra.run = run
-    argparse.ArgumentParser.parse_known_args = _PARSE  # type: ignore[method-assign]
-    argparse.ArgumentParser.parse_args = _unless_hydras  # type: ignore[method-assign,assignment]
-
-
-def _unless_hydras(parser: argparse.ArgumentParser, *arguments: Any) -> Any:
-    is_hydras = str(sys._getframe(1).f_globals.get("__name__")).startswith("hydra")
-    return parser.parse_known_args(*arguments)[0] if is_hydras else _parsed(parser)
-
-
-if __name__ == "__main__":
-    from _gensweep.startup.imports import ImportHooks  # type: ignore[import-not-found]
-
-    _ANSWER, _PARSE = os.path.realpath(sys.argv[1]), argparse.ArgumentParser.parse_known_args
-    sys.argv, sys.path[0] = sys.argv[2:], os.path.dirname(os.path.abspath(sys.argv[2]))
-    hooks = ImportHooks()
-    sys.meta_path.insert(0, hooks)
-    hooks.after_import("hydra._internal.hydra", _composed)
-    argparse.ArgumentParser.parse_known_args = _parsed  # type: ignore[method-assign,assignment]
-    runpy.run_path(sys.argv[0], run_name="__main__")
+            option = Option([], f"{prefix}{name}", VALUE, value)
+            option.is_required = value == "???"
+            yield option

@@ -107,7 +107,8 @@ class TaskTrainable(tune.Trainable):
                     f"{', '.join(too_large[:3])} did not come back from its node, since a run's "
                     f"files may take {MOST_BYTES / 1e9:g} GB"
                 )
-                return replace(report, notes=(*report.notes, note))
+                outcome = replace(report.outcome, remarks=(*report.outcome.remarks, f"{note}."))
+                return replace(report, notes=(*report.notes, note), outcome=outcome)
             return report
         # A command may save a checkpoint and print nothing.
         is_due = time.monotonic() - self._sent >= (self._order.checkpoint_seconds or 0)

@@ -172,10 +172,16 @@ class Translation:
             if file.method == "bayes" or file.early_terminate:
                 raise InputError("metric: `bayes` and `early_terminate` need one. Add it.")
             return
-        self.keys["objective"] = {metric.name: metric.goal or "minimize"}
+        way = "max" if metric.goal == "maximize" else "min"
+        self.keys["objective"] = {metric.name: way}
+        if file.method == "bayes":
+            best = f"best/{metric.name}"
+            self.keys |= {"derive": {best: {way: metric.name}}, "objective": {best: way}}
+            self.notes.append(f"As in W&B, a run scores its best {metric.name}, which is {best}.")
         if metric.goal is None and re.search(r"acc|f1|auc|score|reward", metric.name.lower()):
-            self.notes.append(
-                f"{metric.name} has no `goal`, so it is minimised. Add `goal: maximize`?"
+            raise InputError(
+                f"metric.goal: without it W&B minimises {metric.name}, and the worst config would "
+                "be called the best. Add `goal: maximize`, or `goal: minimize` if you mean that."
             )
         if metric.target is not None:
             self.keys["budget"]["target"] = metric.target

@@ -76,6 +76,8 @@ class Parameter:
         name, (low, high) = self.distribution.removeprefix("q_"), map(self.settings.get, _BOUNDS)
         assert low is not None
         assert high is not None
+        if name == "int_uniform" and (low, high) == (0, 1):
+            return {"values": [0, 1]}
         if name == "int_uniform":
             return {"min": low, "max": high}
         if name == "log_uniform":

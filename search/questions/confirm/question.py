@@ -10,7 +10,7 @@ from gensweep.search.definition.settings import MAX_SEEDS
 from gensweep.search.questions.answer import Row
 from gensweep.search.questions.follow_up import FollowUp
 from gensweep.search.questions.history import History
-from gensweep.search.questions.scores import Summary, shared_metrics
+from gensweep.search.questions.scores import Summary, shared_metrics, without_copies
 from gensweep.search.store.records import ConfigRecord
 
 _FIRST_FRESH_SEED = 1_000_000
@@ -65,13 +65,16 @@ def _rows(history: History, summary: Summary, seeds: list[int]) -> list[Row]:
         if "test/accuracy" in fresh
         else [n for n in fresh if n.startswith("test/")]
     )
+    distinct, intervals = without_copies(finished), f"{history.interval_rule} over seeds"
+    if len(distinct) < len(finished):
+        intervals += ", among which copies of one run count once"
     rows = []
     goals = [name for name in dict.fromkeys(history.goals.names) if name not in config.params]
     for metric in goals + tests:
         rules = [rule for rule in history.goals.constraints if rule.name == metric]
         mean = low = high = None
         if metric in fresh:
-            found = history.estimate(config.task, finished, metric)
+            found = history.estimate(config.task, distinct, metric)
             mean, low, high = (None if math.isnan(value) else value for value in found[:3])
         rows.append(
             {
@@ -85,7 +88,7 @@ def _rows(history: History, summary: Summary, seeds: list[int]) -> list[Row]:
                 "n": len(finished),
                 "status": "finished" if whole else "failed",
                 "constraints": _verdict(rules, mean, low, high),
-                "intervals": f"{history.interval_rule} over seeds",
+                "intervals": intervals,
             }
         )
     return rows

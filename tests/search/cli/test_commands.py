@@ -118,14 +118,11 @@ def test_debug_shows_the_log_and_the_whole_traceback():
         assert "line 2, in helper" in said
 
 
-def test_a_dry_run_counts_what_the_space_holds_and_doubts_what_was_not_meant():
-    space = {"x": {"min": 0, "max": 1}, "lr": "interval(0.002, 0.2)", "seed": [1]}
-    sweep = write_sweep(task=toy("bowl"), space=space, objective={"loss": "min"}, configs=20)
-    done = gensweep("run", sweep, "--dry-run")
-    assert "2 configs × 1 seeds = 2 runs" in done.stdout
-    for said in (done.stderr, gensweep("run", sweep, "--inline").stderr):
-        warned = re.findall(r"Warning: space\.(\w+) ", said)
-        assert (sorted(warned), "give `seeds`" in said) == (["lr", "seed", "x"], True)
+def test_a_dry_run_counts_what_the_space_holds():
+    sweep = write_sweep(
+        task=toy("bowl"), space={"x": [0, 1]}, objective={"loss": "min"}, configs=20
+    )
+    assert "2 configs × 1 seeds = 2 runs" in gensweep("run", sweep, "--dry-run").stdout
     sound = write_sweep(
         task=toy("bowl"), space={"x": {"min": 0.0, "max": 1.0}}, sampler="qmc", configs=9
     )

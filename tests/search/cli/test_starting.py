@@ -27,10 +27,11 @@ print(json.dumps({"y": args.learning_rate + 10 * args.augment + 100 * args.rando
 
 def test_the_file_for_argparse_runs_as_it_is_and_with_its_comments_switched_on():
     Path("my script.py").write_text(SCRIPT)
-    gensweep("init", "my script.py")
+    said = gensweep("init", "my script.py").stdout
+    assert "seed goes to --random_seed.\n--data_seed is a seed too, and stays 7" in said
     assert not Path("trained").exists()
     gensweep("run", "sweep.yaml", "--inline")
-    assert [row["y"] for row in rows("my script", "--runs")] == [0.5, 100.5, 200.5]
+    assert [row["y"] for row in rows("my script", "--runs")] == [100.5, 200.5, 300.5]
     text = Path("sweep.yaml").read_text()
     assert '  # shape: ["wide", "deep"]' in text
     Path("sweep.yaml").write_text(
@@ -39,6 +40,43 @@ def test_the_file_for_argparse_runs_as_it_is_and_with_its_comments_switched_on()
     gensweep("run", "sweep.yaml", "--inline", "--set", "seeds=1", "--set", "name=s")
     assert [row["y"] for row in rows("s")] == [0.5, 10.5]
     assert "sweep.yaml exists" in gensweep("init", "my script.py", code=2).stderr
+
+
+KINDS_OF_PARSER = {
+    "argparse": """import argparse
+p = argparse.ArgumentParser()
+p.add_argument("-rate", type=float, default=0.5)
+p.add_argument("-seed", type=int)
+p.add_argument("--amp", action=argparse.BooleanOptionalAction, default=True)
+report(**vars(p.parse_args()))""",
+    "click": """import click
+options = [click.option("--rate", default=0.5), click.option("--seed", type=int)]
+options.append(click.option("--amp/--no-amp", default=True))
+click.command()(options[0](options[1](options[2](report))))()""",
+    "typer": """import typer
+def main(rate: float = 0.5, seed: int = 0, amp: bool = True):
+    report(rate, seed, amp)
+typer.run(main)""",
+}
+
+
+@pytest.mark.parametrize("kind", KINDS_OF_PARSER)
+def test_a_module_with_each_kind_of_parser(kind):
+    Path("app").mkdir()
+    Path("app/tools.py").write_text("def report(rate, seed, amp): print({'y': rate + seed + amp})")
+    Path("app/go.py").write_text(f"from .tools import report\n{KINDS_OF_PARSER[kind]}")
+    assert "with 2 option(s)" in gensweep("init", "app.go").stdout
+    text = Path("sweep.yaml").read_text()
+    assert "python -m app.go -" in text
+    Path("sweep.yaml").write_text(text.replace("  # ", "  ").replace("  many", "  # many"))
+    gensweep("run", "sweep.yaml", "--inline", "--set", "seeds=[2]")
+    assert [row["y"] for row in rows("go")] == [2.5, 3.5]
+
+
+def test_the_template_for_hydra_has_its_way_of_passing_values():
+    Path("train.py").write_text("import absent, hydra\n@hydra.main()\ndef main(): pass")
+    gensweep("init", "train.py")
+    assert "--" not in Path("sweep.yaml").read_text()
 
 
 @pytest.mark.slow
@@ -56,7 +94,7 @@ def test_the_file_for_hydra_lists_its_config():
     [
         ("import argparse, absent", "No module named 'absent'"),
         ("import argparse; open('kept', 'w')", "ended without reading any"),
-        ("open('kept', 'w')", ""),
+        ("open('kept', 'w')", "no option of train.py could be read"),
     ],
 )
 def test_any_other_script_gets_the_template_and_changes_nothing(script, warning):

@@ -150,10 +150,9 @@ def test_bands_count_logs_and_a_target_ends_the_sweep():
 @pytest.mark.parametrize(("bands", "first"), [({"min_iter": 2}, 2), ({"max_iter": 27, "s": 2}, 3)])
 def test_hyperband_and_the_default_goal(bands, first):
     plan = load_plan(
-        wandb_file(metric={"name": "acc"}, early_terminate={"type": "hyperband", **bands})
+        wandb_file(metric={"name": "loss"}, early_terminate={"type": "hyperband", **bands})
     )
-    assert (plan.spec.early_stopping.min_steps, plan.design.objective) == (first, {"acc": "min"})
-    assert "so it is minimised" in plan.warnings[0]
+    assert (plan.spec.early_stopping.min_steps, plan.design.objective) == (first, {"loss": "min"})
 
 
 @pytest.mark.parametrize(
@@ -162,6 +161,7 @@ def test_hyperband_and_the_default_goal(bands, first):
         ({"method": "custom"}, "method: 'custom' is refused"),
         ({"scheduler": {}}, "scheduler: "),
         ({"metric": {"name": "a", "goal": "maximise"}}, "metric.goal"),
+        ({"metric": {"name": "val_acc"}}, "Add `goal: maximize`"),
         ({"run_cap": None}, "run_cap: without it"),
         ({"method": "bayes"}, "metric: "),
         ({"runcap": 3}, "Did you mean 'run_cap'"),

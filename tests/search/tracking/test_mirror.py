@@ -35,19 +35,24 @@ def shown(run):
     return {name: value for name, value in run.data.metrics.items() if not math.isnan(value)}
 
 
+def values_among(cells):
+    """MLflow shows a value's step in its own way."""
+    return {name: value for name, value in cells if value is not None and "_step" not in name}
+
+
 def assert_mlflow_equals_results():
     mirror()
     parents = {int(run.data.tags["config"]): run for run in mlflow_runs(kind="config")}
     assert len(parents) == len(mlflow_runs(kind="config"))
     for row in rows("s"):
         means = list(row.items())[list(row).index("n") :] if row["status"] == "finished" else []
-        assert shown(parents[row["config"]]) == {n: v for n, v in means if v is not None}
+        assert shown(parents[row["config"]]) == values_among(means)
     children = {(int(r.data.tags["config"]), int(r.data.params["seed"])): r for r in mlflow_runs()}
     assert len(children) == len(mlflow_runs()) == len(stored_runs())
     for row in rows("s", "--runs"):
         child, metrics = children[row["config"], row["seed"]], list(row.items())
         metrics = metrics[list(row).index("micro_batch_used") + 1 :]
-        assert shown(child) == {name: value for name, value in metrics if value is not None}
+        assert shown(child) == values_among(metrics)
         assert child.data.tags["mlflow.parentRunId"] == parents[row["config"]].info.run_id
 
 

@@ -36,7 +36,7 @@ def train(params, seed):
 
 if __name__ == "__main__":
     Sweep(name="s", task=train, fixed={"dies": True}, resources={"cpu": 2}).run()
-    assert os.path.exists("died") and "ray" not in sys.modules
+    assert (result.files(1, 0) / "made/died").exists() and "ray" not in sys.modules
 """
 
 

@@ -3,7 +3,6 @@
 import json
 import os
 import signal
-import sys
 from pathlib import Path
 
 import psutil
@@ -173,6 +172,7 @@ def test_the_patterns_that_a_failure_proposes_can_be_pasted():
         ("Train: loss: 0.3\nTest: loss: 0.4", {}),
         ("Top-1 Acc: 3, Top-5 Acc: 4", {}),
         ("epoch 3, time: 12:30, took: 3.2s, right: 98/100, status: informed", {}),
+        ("using a = 1\nusing b = 2\nval loss 3", {"val/loss": "val loss {number}"}),
         ("/code/train.py:12: UserWarning", {}),
     ],
 )
@@ -290,16 +290,6 @@ def test_refusals(keys, message):
     Path("train.py").touch()
     with pytest.raises(InputError, match=message):
         plan_of(**keys)
-
-
-def test_doubts():
-    Path("train.py").write_text("parser.add_argument('--wide', type=bool)")
-    first, second = plan_of(
-        command=[sys.executable, "train.py"], seeds=2, fixed={"wide": False}
-    ).warnings
-    assert "no {seed}" in first
-    assert "reads --name=False as true" in second
-    assert not plan_of(command="python train.py {seed}", seeds=2).warnings
 
 
 def leave(name, text):

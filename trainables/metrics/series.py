@@ -1,0 +1,183 @@
+"""Turning one source's records into its curve, and finding what in it could mean two things."""
+
+import json
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from gensweep.data.errors import brief, first_few
+from gensweep.trainables.entry.command_task import ReportRules
+from gensweep.trainables.metrics.columns import Columns
+from gensweep.trainables.metrics.curve import OTHER_STEP_NAMES
+from gensweep.trainables.metrics.reader import (
+    ANY_METRIC,
+    IS_A_ROW,
+    OWN_STEP,
+    SUMMARY,
+    Log,
+    Point,
+    Record,
+)
+from gensweep.trainables.metrics.steps import Steps
+
+ORDER = "order"  # under `split_by`: whether a report is the first of its step, the second, ...
+_ROUNDING = 1e-3  # two values that differ by less agree
+_NAME_LIKE = re.compile(r"[^\W\d][\w-]*")
+
+
+class Series:
+    """One source's curve. Each attempt replaces it from the first step that it names."""
+
+    def __init__(self, log: Log, rules: ReportRules) -> None:
+        self._log, self._rules = log, rules
+        steps = Steps(log.attempts, rules.step)
+        self._rows = [record for records in log.attempts for record in records]
+        self._steps = steps.values
+        if ORDER in rules.split_by and not any(ORDER in row for row in self._rows):
+            self._rows = self._with_order()
+        no_metrics = {rules.step or "step", "step", OWN_STEP, SUMMARY, IS_A_ROW}
+        if steps.uses_epochs:
+            no_metrics.add("epoch")
+        self._columns = Columns(self._rows, self._steps, no_metrics, rules.split_by)
+        self.counted: set[str] = set()
+        """The metrics whose last report named no step."""
+        self._points = self._walk()
+        self.points = coalesced(self._points)
+        self.remarks: list[str] = []
+        if not steps.are_whole:
+            self.remarks.append("`step` is not always a whole number, so reports are counted.")
+        for name in sorted(self._columns.texts.keys() & self._columns.metric_columns):
+            example = brief(next(iter(self._columns.texts[name])))
+            self.remarks.append(f"{name} is not always a number, as in {example}.")
+
+    @property
+    def names(self) -> set[str]:
+        return {name for point in self.points for name in point.values}
+
+    def doubts(self) -> dict[str, str]:
+        """Return why each metric's last value may not be its final one."""
+        if self._rules.repeats == "last" or self._log.is_a_logger:
+            return {}
+        return self._repeats_without_a_step() or self._repeats_of_a_step()
+
+    def _with_order(self) -> list[Record]:
+        rows, pairs = [], zip(self._rows, self._steps, strict=True)
+        for records in self._log.attempts:
+            seen = Counter[object]()
+            for _, (row, step) in zip(records, pairs, strict=False):
+                seen[step, frozenset(row)] += 1
+                rows.append({ORDER: float(seen[step, frozenset(row)]), **row})
+        return list(rows)
+
+    def _walk(self) -> list[Point]:
+        rows, renames = zip(self._rows, self._steps, strict=True), self._log.renames
+        points: list[Point] = []
+        names_steps = False
+        for records in self._log.attempts:
+            has_restarted, step = True, points[-1].step if points else 0
+            for _, (record, given) in zip(records, rows, strict=False):
+                values = self._columns.metrics(record)
+                if not values:
+                    continue
+                if renames:
+                    values = {renames.get(name, name): value for name, value in values.items()}
+                if has_restarted and (given is not None or not names_steps):
+                    del points[_first_from(points, -math.inf if given is None else given) :]
+                    has_restarted, step = False, 0
+                if given is not None:
+                    step, names_steps = int(given), True
+                elif SUMMARY not in record or not points:
+                    step += 1
+                is_loggers_count = "step" not in record and given == record.get(OWN_STEP)
+                if given is None or is_loggers_count:
+                    self.counted.update(values)
+                elif self.counted:
+                    self.counted.difference_update(values)
+                points.append(Point(step, values))
+        return points
+
+    def _repeats_without_a_step(self) -> dict[str, str]:
+        """A table's rows may be a curve, or else several models of which the last means nothing."""
+        columns = self._columns
+        if any(step is not None for step in self._steps):
+            return {}
+        if any(name in row for row in self._rows[:1] for name in ("step", "epoch")):
+            return {}
+        counts = Counter(name for point in self._points for name in point.values)
+        repeated = [name for name, count in counts.items() if count > 1]
+        kinds = [name for name in columns.unused_texts if _are_names(columns.texts[name])]
+        is_a_table = any(IS_A_ROW in row and len(row) > 2 for row in self._rows)
+        if not (repeated and (is_a_table or columns.is_long or kinds)):
+            return {}
+        column = next(iter([*kinds, *self._other_numbers(), *columns.unused_texts]), ORDER)
+        return {
+            ANY_METRIC: (
+                f"{self._log.source} gives {first_few(repeated)} in several rows, and no step. If "
+                "the rows are different things, name the column that tells them apart, as in "
+                f"`reports: {{split_by: [{json.dumps(column)}]}}`. If they are a curve, add "
+                "`reports: {repeats: last}`, or name its column of steps with `reports: {step: "
+                "COLUMN}`."
+            )
+        }
+
+    def _other_numbers(self) -> list[str]:
+        """Return the columns of numbers that might tell rows apart."""
+        names = (name for name in max(self._rows, key=len) if name in self._columns.metric_columns)
+        return [name for name in names if name not in ("value", "epoch", *OTHER_STEP_NAMES)]
+
+    def _repeats_of_a_step(self) -> dict[str, str]:
+        last: dict[str, tuple[int, float | None]] = {}
+        rivals: dict[str, tuple[int, float | None]] = {}
+        for step, values in self._points:
+            for name, value in values.items():
+                if name not in last or step > last[name][0]:
+                    last[name] = step, value
+                    rivals.pop(name, None)
+                elif not agree(value, last[name][1]):
+                    rivals[name] = step, value
+        candidates = self._other_numbers() if self._columns.is_long else []
+        column = json.dumps(next(iter([*self._columns.unused_texts, *candidates]), ORDER))
+        return {
+            name: (
+                f"{self._log.source} gives {name} as {last[name][1]} at step {last[name][0]}, and "
+                f"then as {value} at step {step}. If those are different things, such as training "
+                f"and validation, add `reports: {{split_by: [{column}]}}`, which names them apart. "
+                "If the later one counts, add `reports: {repeats: last}`."
+            )
+            for name, (step, value) in rivals.items()
+            if name != "epoch" and value is not None
+        }
+
+
+def _are_names(texts: Iterable[str]) -> bool:
+    """Return whether texts could name several things, which sentences, paths and times do not."""
+    matches = [_NAME_LIKE.fullmatch(text) for text in texts]
+    return len(matches) > 1 and all(matches)
+
+
+def _first_from(points: Sequence[Point], step: float) -> int:
+    return next((place for place, point in enumerate(points) if point.step >= step), len(points))
+
+
+def agree(first: float | None, second: float | None) -> bool:
+    """Return whether two values are the same, but for the digits that one was printed with."""
+    if first is None or second is None:
+        return first is second
+    if math.isclose(first, second, rel_tol=_ROUNDING) or repr(first) == repr(second):
+        return True
+    for rounded, exact in ((first, second), (second, first)):
+        if any(round(exact, places) == rounded for places in (2, 3, 4, 5, 6)):
+            return True
+    return False
+
+
+def coalesced(points: Iterable[Point]) -> list[Point]:
+    """Return the points, with neighbours joined that give other metrics at the same step."""
+    found: list[Point] = []
+    for step, values in points:
+        if found and found[-1].step == step and found[-1].values.keys().isdisjoint(values):
+            found[-1] = Point(step, found[-1].values | values)
+        elif values:
+            found.append(Point(step, values))
+    return found
