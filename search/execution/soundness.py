@@ -28,6 +28,8 @@ class Soundness:
 
     def check(self, run: RunRecord) -> None:
         """Look at a finished run, and mark it if it is a copy of another."""
+        if run.purpose == "sweep" and not self._history.rules.counts(self._history, run):
+            return  # its seed has left the sweep
         twin, lookalikes = self._copies.add(run)
         original = None
         if twin:

@@ -1,7 +1,7 @@
 """A sweep's configs and runs as tables on a terminal."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -172,11 +172,11 @@ def mean_text(history: History, summary: Summary, metric: str) -> str:
     return f"{mean}; {crossings}" if crossings else mean
 
 
-def _value_text(history: History, run: RunRecord, metric: str) -> str:
+def _value_text(run: RunRecord, metric: str, uneven: Collection[str]) -> str:
     if metric in run.censored:
         return f"> {run.censored[metric]}"
     text = format_metric(run.metrics.get(metric))
-    if metric in run.metrics and metric in uneven_metrics(history.summary(run.key).finished):
+    if metric in run.metrics and metric in uneven:
         return f"{text} at step {step_of(run, metric)}"
     return text
 
@@ -204,6 +204,7 @@ def _standing(history: History, summary: Summary, front: Sequence[Summary]) -> s
 
 
 def _print_runs(history: History, runs: Sequence[RunRecord]) -> None:
+    uneven = {key: uneven_metrics(history.summary(key).finished) for key in {r.key for r in runs}}
     for task in _tasks(history):
         varied, metrics = _columns(history, task)
         print_line(f"\n{task}")
@@ -222,7 +223,7 @@ def _print_runs(history: History, runs: Sequence[RunRecord]) -> None:
                     str(config.number),
                     *(format_value(config.setting.get(name, "")) for name in varied),
                     str(run.seed),
-                    *(_value_text(history, run, name) for name in metrics),
+                    *(_value_text(run, name, uneven[run.key]) for name in metrics),
                     *([_YES_NO[history.has_fitted(run)]] if has_rule else []),
                     f"reused from {run.reused_from}, made {run.day}"
                     if run.reused_from

@@ -56,9 +56,10 @@ class CommandMetrics:
         self._offset, self._next_look = 0, 0.0
         self._made: list[Path] = []
         patterns, printed = self._readers_of_lines()
+        self._tables = MetricsFiles(self._metrics_files, command.reports, self._pattern or "")
         self._readers: list[MetricReader] = [
             patterns,
-            MetricsFiles(self._metrics_files, command.reports, self._pattern or ""),
+            self._tables,
             printed,
             self.loggers,
             TensorBoard(self._event_files, command.reports, "TensorBoard"),
@@ -70,7 +71,9 @@ class CommandMetrics:
         return Patterns(self._command.patterns), PrintedMappings(self._params, self._wanted)
 
     def begin_attempt(self) -> None:
-        self.loggers.note_attempt(sorted(run_files.list_files(self._folder)))
+        self.loggers.note_attempt(
+            sorted(run_files.list_files(self._folder)), self._tables.lengths()
+        )
 
     def news(self, *, has_ended: bool, echo: bool = True) -> Iterator[object]:
         """Yield the new points, after a TakeBack if some earlier ones no longer hold."""
@@ -97,27 +100,35 @@ class CommandMetrics:
 
     def has_reports_between(self, start: int, end: int | None) -> bool:
         """Return whether these bytes of the output hold a metric."""
+        return self._count_reports(self._lines_between(start, end)) > 0
+
+    def has_reported_several_times(self, start: int) -> bool:
+        """Return whether the latest attempt has, whose output begins at this byte."""
+        printed = self._count_reports(self._lines_between(start, None))
+        return printed > 1 or self.loggers.has_several_steps
+
+    def _lines_between(self, start: int, end: int | None) -> list[str]:
         with (self._folder / OUTPUT_FILE).open("rb") as output:
             output.seek(start)
             text = output.read(-1 if end is None else end - start).decode(errors="replace")
-        return self._hold_a_report(_COLOURS.sub("", text).splitlines())
+        return _COLOURS.sub("", text).splitlines()
 
     def closing_error(self) -> str | None:
         """Return the error with whose traceback the output ends, but for a few last words."""
         after = self._traceback.lines_after
         is_printed = self.reported.sources.keys() <= self._printed_sources
         # Where the metrics go elsewhere, each line that follows may stand for an epoch.
-        if self._hold_a_report(after) or (len(after) > _LAST_WORDS and not is_printed):
+        if self._count_reports(after) or (len(after) > _LAST_WORDS and not is_printed):
             return None
         return self._traceback.error
 
-    def _hold_a_report(self, lines: Iterable[str]) -> bool:
+    def _count_reports(self, lines: Iterable[str]) -> int:
         readers = self._readers_of_lines()
         for line in filter(str.strip, lines):
             for reader in readers:
                 reader.see(line)
         logs = (log for reader in readers for log in reader.logs(has_ended=True))
-        return bool(merge(logs, self._command.reports).points)
+        return len(merge(logs, self._command.reports).points)
 
     def _see(self, line: str) -> None:
         if line.startswith(START_MARK):
@@ -166,5 +177,7 @@ class CommandMetrics:
             place = next((p for p in self._places if path.is_relative_to(p)), Path(path.anchor))
             inside = os.path.relpath(path, self._folder)
             attempt = next((k for k, names in enumerate(earlier) if inside in names), len(earlier))
-            files.append(MadeFile(path.relative_to(place).as_posix(), path, attempt))
+            name = path.relative_to(place).as_posix()
+            lengths = tuple(own[name] for own in self.loggers.earlier_lengths if name in own)
+            files.append(MadeFile(name, path, attempt, lengths))
         return files

@@ -8,9 +8,12 @@ from pathlib import Path
 
 from gensweep.data.errors import InputError
 from gensweep.trainables.entry.command_task import ReportRules
+from gensweep.trainables.metrics.curve import OTHER_STEP_NAMES
 from gensweep.trainables.metrics.reader import ANY_METRIC, Log, MetricReader, Record
 from gensweep.trainables.metrics.rivals import renames_for, without_earlier_copies
 from gensweep.trainables.metrics.series import Series
+
+_STEP_NAMES = ("step", "epoch", *OTHER_STEP_NAMES)
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,8 @@ class MadeFile:
     path: Path
     attempt: int
     """The number of the attempt that began it."""
+    earlier_lengths: tuple[int, ...] = ()
+    """How many records it had when each later attempt began."""
 
 
 @dataclass
@@ -68,8 +73,8 @@ class FileReader(MetricReader):
         current = set(without_earlier_copies(sources.values()))
         for file, source in sources.items():
             records = self._records(file, troubles, has_ended) if source in current else []
-            if records:
-                attempts[file.attempt][source] += records
+            for later, own in enumerate(_by_attempt(records, file.earlier_lengths)):
+                attempts[file.attempt + later][source] += own
         yield troubles
         chains = self._chains([attempts[number] for number in sorted(attempts)])
         logs = [Log(self._title, chain.attempts) for chain in chains]
@@ -80,6 +85,11 @@ class FileReader(MetricReader):
         all_renames = renames_for([self.parts_of(chain.source) for chain in chains], names)
         for log, renames in zip(logs, all_renames, strict=True):
             yield replace(log, renames=renames)
+
+    def lengths(self) -> dict[str, int]:
+        """Return how many records each file had when it was last read."""
+        known = (file for file in self._files() if file.path in self._known)
+        return {file.name: len(self._known[file.path][1]) for file in known}
 
     def _chains(self, attempts: Sequence[dict[str, list[Record]]]) -> list[_Chain]:
         chains: list[_Chain] = []
@@ -115,3 +125,22 @@ class FileReader(MetricReader):
                 return []
         troubles.remarks += remarks
         return records
+
+
+def _by_attempt(records: list[Record], earlier_lengths: Sequence[int]) -> Iterator[list[Record]]:
+    """Cut a file that attempts have appended to, where one of them went back to an earlier step."""
+    start = 0
+    for length in earlier_lengths:
+        if start < length < len(records):
+            place = _place_of(records[length])
+            if place and place in map(_place_of, records[start:length]):
+                yield records[start:length]
+                start = length
+    if records:
+        yield records[start:]
+
+
+def _place_of(record: Record) -> dict[str, object]:
+    """Return a record's step and split, or nothing if it has no step."""
+    steps: dict[str, object] = {name: record[name] for name in _STEP_NAMES if name in record}
+    return steps and steps | {"split": record.get("split"), "names": record.keys()}

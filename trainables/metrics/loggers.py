@@ -13,6 +13,7 @@ from gensweep.trainables.startup.loggers import ASKED_STEP, COMMITS, DEFINES, RU
 
 LOGGED_FILE = "logged.jsonl"
 _ATTEMPT = "attempt"  # in place of a source; its values are the files that the run had by then
+_LENGTHS = "lengths"  # likewise; its values are the numbers of records in the files of metrics
 _WANDB_STEPS = ("step", "global_step", "trainer/global_step", "train/global_step")
 _STATISTICS = ("min", "max", "mean", "first", "last")
 _NO_METRICS = {"step", "epoch", OWN_STEP, SUMMARY}
@@ -79,6 +80,7 @@ class Loggers(MetricReader):
         self._runs = defaultdict[tuple[int, str], dict[int, dict[str, _LoggedRun]]](dict)
         self.earlier_files: list[list[str]] = []
         """For each attempt, the files that were there when it began."""
+        self.earlier_lengths: list[dict[str, int]] = []
 
     @property
     def has_rival_runs(self) -> bool:
@@ -86,9 +88,17 @@ class Loggers(MetricReader):
         attempts = (runs for by_attempt in self._runs.values() for runs in by_attempt.values())
         return any(_shared_names(list(runs.values())) for runs in attempts)
 
-    def note_attempt(self, files: list[str]) -> None:
+    @property
+    def has_several_steps(self) -> bool:
+        """Whether the latest attempt has logged at more than one step."""
+        latest = (by_attempt.get(len(self.earlier_files), {}) for by_attempt in self._runs.values())
+        records = (record for runs in latest for run in runs.values() for record in run.records)
+        return len({record.get("step", record.get(OWN_STEP)) for record in records} - {None}) > 1
+
+    def note_attempt(self, files: list[str], lengths: dict[str, int]) -> None:
         with self.path.open("a") as file:
             file.write(f"\n{json.dumps([_ATTEMPT, 0, files])}\n")
+            file.write(f"{json.dumps([_LENGTHS, 0, lengths])}\n")
         self.catch_up()
 
     def catch_up(self) -> None:
@@ -103,6 +113,9 @@ class Loggers(MetricReader):
     def _take(self, library: str, rank: int, values: Any) -> None:
         if library == _ATTEMPT:
             self.earlier_files.append(values)
+            return
+        if library == _LENGTHS:
+            self.earlier_lengths.append(values)
             return
         runs = self._runs[rank, library].setdefault(len(self.earlier_files), {})
         run_id = values.pop(RUN, "")

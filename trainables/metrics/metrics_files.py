@@ -27,7 +27,8 @@ class MetricsFiles(FileReader):
     """Each file is a source."""
 
     def source_of(self, file: MadeFile) -> str | None:
-        return None if "tfevents" in file.path.name else file.name
+        is_caught_by_a_star = file.path.suffix.lower() in _BINARY and self._title.endswith("*")
+        return None if "tfevents" in file.path.name or is_caught_by_a_star else file.name
 
     def kind_of(self, source: str) -> str:
         return re.sub(r"\d+", "", PurePosixPath(source).name)

@@ -13,21 +13,23 @@ class Steps:
 
     def __init__(self, attempts: Sequence[Sequence[Record]], column: str | None) -> None:
         """`column` is what the sweep names as the step, if anything."""
-        self._column = column
+        self._column = column or "step"
+        names = set[str]().union(*(record for records in attempts for record in records))
+        self._other_names = [] if column else [n for n in OTHER_STEP_NAMES if n in names]
         self._attempts = attempts
-        self.uses_epochs = self._epochs_can_serve()
+        self.uses_epochs = "epoch" in names and self._epochs_can_serve()
         """Whether `epoch` stands in for a missing step, and is then no metric."""
-        offsets = self._offsets_of_epochs()
+        offsets = self._offsets_of_epochs() if "epoch" in names else {}
         self.values = [self._of(record, offsets) for records in attempts for record in records]
         self.are_whole = all(step is None or _is_whole(step) for step in self.values)
         if not self.are_whole:
             self.values = [None] * len(self.values)
 
     def _named(self, record: Record) -> float | None:
-        step = record.get(self._column or "step")
+        step = record.get(self._column if self._column in record else "step")
         if isinstance(step, float | int):
             return step
-        for name in () if self._column else OTHER_STEP_NAMES:
+        for name in self._other_names:
             step = record.get(name)
             if isinstance(step, float | int) and _is_whole(step) and SUMMARY not in record:
                 return step

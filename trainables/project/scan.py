@@ -167,7 +167,7 @@ class Scan:
 
     def _is_no_part(self, item: os.DirEntry[str]) -> bool:
         """Return whether an entry is only in the project because that is `~`, `/tmp` or `/`."""
-        if Path(item.path).parent != self.root:
+        if item.path.rpartition("/")[0] != str(self.root).rstrip("/"):
             return False
         if self.root == Path.home():
             return item.name.startswith(".")
@@ -214,7 +214,7 @@ def _is_everyones(folder: Path) -> bool:
 
 
 def _file_entry(path: str) -> Entry:
-    found = Path(path).stat()
+    found = os.stat(path)  # noqa: PTH116
     return Entry("file", path, found.st_size, found.st_mode, found.st_mtime_ns)
 
 

@@ -72,7 +72,8 @@ class Arrival:
                     f"`unchecked: [{name}]`."
                 )
         for name, (option, parsed) in self._found("missing"):
-            if name not in arrived:
+            is_a_launchers = len(str(self._sent[name].option)) == 2  # as in `python -m {model}`
+            if name not in arrived and not is_a_launchers:
                 raise UntrustedRunError(
                     f"{name} is {self._shown(name)} in the sweep, but it never reached the script, "
                     f'whose {option} ended as {parsed}. Have {self._script} pass it on, as "$@" '

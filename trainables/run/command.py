@@ -67,8 +67,10 @@ class Attempt:
 
     def events(self) -> Generator[object, None, None]:
         """Run the command, and yield its reports. Those of earlier attempts come first."""
-        earlier = None  # the curve that earlier attempts have left
-        if (self._workspace.folder / OUTPUT_FILE).exists():
+        output = self._workspace.folder / OUTPUT_FILE
+        earlier, start = None, 0  # the curve and the bytes of output that earlier attempts left
+        if output.exists():
+            start = output.stat().st_size
             yield from self._metrics.news(has_ended=False, echo=False)
             earlier = repr(self._metrics.read(has_ended=True).points)
         if self._metrics.loggers.has_rival_runs:
@@ -85,7 +87,9 @@ class Attempt:
                 raise CommandError(cause, "")
             self._check_workspace()
             yield from self._metrics.news(has_ended=True)
-        has_nothing_new = earlier is not None and earlier == repr(self._metrics.reported.points)
+        is_as_before = earlier is not None and earlier == repr(self._metrics.reported.points)
+        # A run that was paused at its last step may have trained again, to the same curve.
+        has_nothing_new = is_as_before and not self._metrics.has_reported_several_times(start)
         self._check_ending(process.code or 0, has_nothing_new)
 
     def _check_workspace(self) -> None:

@@ -111,7 +111,7 @@ class _Parsers:
             namespace, rest = real(parser, respelling.words, namespace)
         finally:
             self._at_work.pop()
-        respelling.compare(vars(namespace))
+        respelling.compare(lambda dest: getattr(namespace, dest, None))
         if self._at_work:  # it is a subcommand's, whose leftovers go to the main parser
             return namespace, rest
         for word in subcommands.keys() & words:
@@ -130,25 +130,25 @@ class _Parsers:
 
         return _Leftovers(rest, note_use) if names and not is_strict else rest
 
-    def _parse_with_click(self, real: Any, command: Any, context: Any, args: Any) -> Any:
+    def _parse_with_click(self, real: Any, command: Any, ctx: Any, args: Any) -> Any:
         is_group = hasattr(command, "list_commands")
         if is_group and self._lists_options:
             option = Option([], "command", VALUE, None)
-            option.choices, option.is_required = command.list_commands(context), True
+            option.choices, option.is_required = command.list_commands(ctx), True
             self._describe([option], "flags", is_last=True)
-        passes_words_on = context.ignore_unknown_options or not context.allow_interspersed_args
-        if is_group or passes_words_on or context.resilient_parsing:
-            return real(command, context, args)
-        if context.parent is None and not self._is_the_command_line(list(args)):
-            return real(command, context, args)
-        options = list(of_click(command, context))
+        passes_words_on = ctx.ignore_unknown_options or not ctx.allow_interspersed_args
+        if is_group or passes_words_on or ctx.resilient_parsing:
+            return real(command, ctx, args)
+        if ctx.parent is None and not self._is_the_command_line(list(args)):
+            return real(command, ctx, args)
+        options = list(of_click(command, ctx))
         self._describe(options, "flags", is_last=True)
         respelling = Respelling(options, list(args), self._note)
         respelling.respell(self._sent, may_move=False)
         for sent in respelling.unknown:
             self._note("rejected", sent.name, [option.name for option in options])
-        rest = real(command, context, respelling.words)
-        respelling.compare(context.params)
+        rest = real(command, ctx, respelling.words)
+        respelling.compare(ctx.params.get)
         return rest
 
     def _compose_with_hydra(self, real: Any, hydra: Any, *more: Any, **named: Any) -> Any:

@@ -93,13 +93,16 @@ class Respelling:
             if longer:
                 self._note("abbreviation", sent.name, longer)
 
-    def compare(self, parsed: Mapping[str, Any]) -> None:
+    def compare(self, parsed: Callable[[str], Any]) -> None:
+        """Note what became of each parameter. `parsed` gives what was stored under a `dest`."""
         for name, spelling, is_here in self._expected:
             option = spelling.option
-            found = parsed.get(option.dest)
+            found = parsed(option.dest)
             if not spelling.accepts(found):
                 event = "differs" if is_here else "missing"
-                self._note(event, name, [option.name, repr(found)[:100]])
+                is_a_default_text = isinstance(found, str) and found == option.default
+                shown = "its default" if is_a_default_text else repr(found)[:100]  # or a secret
+                self._note(event, name, [option.name, shown])
             elif is_here or (option.has_plain_type and not option.is_opaque):
                 self._note("arrived", name, None)
 

@@ -16,6 +16,7 @@ from gensweep.search.definition.groups import Axis, group_id
 from gensweep.search.definition.ranges import to_range
 from gensweep.search.questions.answer import Row
 from gensweep.search.questions.history import History
+from gensweep.search.questions.scores import without_copies
 from gensweep.search.questions.threshold.settings import ThresholdSettings
 from gensweep.search.store.records import OVER, RunRecord
 
@@ -56,7 +57,8 @@ class ThresholdRuns:
 
     @cached_property
     def trials(self) -> list[Observation]:
-        outcomes = ((value, self.outcome(run)) for value, run in self.runs)
+        distinct = {run.uid for run in without_copies(run for _, run in self.runs)}
+        outcomes = ((value, self.outcome(run)) for value, run in self.runs if run.uid in distinct)
         return [(self.axis.place(value), won) for value, won in outcomes if won is not None]
 
     @property

@@ -30,9 +30,30 @@ def test_copies_of_one_run_stop_the_sweep_and_never_make_an_interval():
     assert len(stored_runs()) == 3
     assert "unchecked: [seed]" in run(IGNORES_ITS_SEED, 1, **keys)
     assert len(stored_runs()) == 3
+    run(IGNORES_ITS_SEED, **keys | {"seeds": 1})
     assert "6 of 8 runs repeat" in run(IGNORES_ITS_SEED, unchecked=["seed"], **keys)
     assert [(row["n"], row["loss_low"]) for row in rows("s")] == [(1, None), (1, None)]
     assert [row["verdict"] for row in rows("s", "--claims")] == ["inconclusive"]
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"racing": True, "objective": {"loss": "min"}, "seeds": 3, "budget": {"runs": 9}},
+        {"seeds": {"until": "settled", "max": 5}, "claims": [{"mean": "loss", "above": 0}]},
+        {"threshold": {"parameter": "x", "success": "loss <= 0.5"}, "seeds": 3, "sampler": "grid"},
+    ],
+)
+def test_every_question_ends_and_counts_copies_once(keys):
+    def train(params, seed):
+        return {"loss": random.Random(params["x"]).random()}
+
+    result, _ = run_here(task=train, space={"x": [1, 2, 3]}, unchecked="seed", **keys)
+    assert len(result.runs) > 3
+    assert {row["n"] for row in rows("s")} == {1}
+    if "threshold" in keys:
+        assert rows("s", "--thresholds")[0]["runs"] == 3
+    gensweep("report", "s")
 
 
 def test_copies_that_were_reused_stop_the_sweep_too():

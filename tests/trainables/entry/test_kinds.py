@@ -30,13 +30,13 @@ def scaled(x):
 def train(params, seed):
     if params and not os.path.exists("died"):
         open("died", "w").close()
-        psutil.Process().parent().parent().kill()  # its Ray worker
+        next(p for p in psutil.Process().parents() if p.name().startswith("ray::")).kill()
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return {"y": pool.submit(scaled, 4).result(timeout=60)}
 
 if __name__ == "__main__":
-    Sweep(name="s", task=train, fixed={"dies": True}, resources={"cpu": 2}).run()
-    assert (result.files(1, 0) / "made/died").exists() and "ray" not in sys.modules
+    result = Sweep(name="s", task=train, fixed={"dies": True}, resources={"cpu": 2}).run()
+    assert [*result.files(1, 0).rglob("died")] and "ray" not in sys.modules
 """
 
 

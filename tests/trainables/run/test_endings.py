@@ -85,6 +85,22 @@ open({outside!r}, "w").close()
     assert (run.status, run.metrics["accuracy"]) == ("finished", 1)
 
 
+def test_rows_that_a_resumed_attempt_appends_replace_those_of_the_same_steps():
+    stop_it_once()
+    text = """
+def train(first, last):
+    with open("m.csv", "a") as file:
+        file.write("" if file.tell() else "step,accuracy\\n")
+        for step in range(first, last + 1):
+            print(step, 0.5 if os.path.exists("saved") else 0.9, sep=",", file=file)
+if os.path.exists("saved"):
+    sys.exit(train(2, 3))
+"""
+    run = ended(text + WAITS_TO_BE_STOPPED, metrics_file="m.csv", objective={"accuracy": "max"})
+    assert run.doubts == {}
+    assert load_results("s").curve(1, 0)["accuracy"].tolist() == [0.9, 0.5, 0.5]
+
+
 LOGS = "open('m.csv', 'w').write('step,accuracy\\n1,0.1'); os._exit(3)"
 CATCHES = "train(1, 2)\ntry:\n    1 / 0\nexcept Exception:\n    traceback.print_exc()\n"
 
