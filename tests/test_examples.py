@@ -109,7 +109,8 @@ def in_tensorboard(result, tag):
     from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
     (file,) = result.files(1, 0).rglob("events.out.*")
-    return [(e.step, e.value) for e in EventAccumulator(str(file)).Reload().Scalars(tag)]
+    events = EventAccumulator(str(file)).Reload().Scalars(tag)
+    return [(event.step, pytest.approx(event.value, rel=2e-7)) for event in events]  # float32
 
 
 def test_a_script_that_logs_to_wandb():

@@ -62,6 +62,8 @@ class AuditObserver:
         caller = sys._getframe().f_back  # there is none when Python opens the script itself
         if event in LISTING_EVENTS and is_housekeeping(caller):
             return
+        if event in ("os.remove", "os.rmdir") and _is_clearing_up(caller):
+            return
         self._thread.is_busy = True  # the rules open files too
         try:
             error = _apply(rules, event, arguments, caller)
@@ -71,6 +73,18 @@ class AuditObserver:
             self._thread.is_busy = False
         if error:
             raise OSError(error, os.strerror(error), arguments[0])
+
+
+def _is_clearing_up(frame: Any) -> bool:
+    """The collector may remove an earlier sweep's temporary folder in the middle of a run."""
+    while frame and _module_of(frame) == "shutil":
+        frame = frame.f_back
+    owners = ("tempfile", "gensweep.trainables.project.scratch")
+    while frame and _module_of(frame) in owners:
+        frame = frame.f_back
+        if frame and _module_of(frame) == "weakref":
+            return True
+    return False
 
 
 class _NoPathError(Exception):

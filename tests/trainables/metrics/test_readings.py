@@ -37,7 +37,7 @@ def in_files(texts, attempts=None, **rules):
         Path(name).write_text(text)
     files = [MadeFile(name, Path(name), (attempts or {}).get(name, 1)) for name in texts]
     rules = ReportRules(**rules)
-    return merge(MetricsFiles(lambda: files, rules, "*").logs(has_ended=True), rules)
+    return merge(MetricsFiles(lambda: files, rules, "logs").logs(has_ended=True), rules)
 
 
 def printed(text, reader=None, **rules):

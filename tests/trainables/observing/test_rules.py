@@ -1,5 +1,6 @@
 """The rules for what a run may write, and for what counts among its reads."""
 
+import builtins
 import os
 import shutil
 import sqlite3
@@ -12,6 +13,7 @@ import pytest
 
 from gensweep.search import GensweepError, InputError, load_results
 from gensweep.trainables.project import copy
+from gensweep.trainables.project.scratch import Scratch
 from projects import KINDS, keys_for, leave, tree, values_of, write_work
 from support import STORE, gensweep, plan_of, run_here, stored_runs, write_sweep
 
@@ -349,3 +351,14 @@ def test_half_a_copy_that_a_kill_left_is_made_again(monkeypatch):
     with pytest.raises(SystemExit):
         run_here(**keys_for("command"))
     assert values_of("command") == [1234]
+
+
+def test_an_inline_run_is_not_blamed_for_what_the_collector_clears_up():
+    Path("task.py").write_text(
+        "import builtins\ndef train(params, seed):\n    del builtins.earlier\n    return {'v': 1}"
+    )
+    builtins.earlier = Scratch()
+    (builtins.earlier.path / "contents").touch()
+    folder = builtins.earlier.path
+    assert run_here(task="task.py:train")[0].runs["v"].tolist() == [1]
+    assert not folder.exists()

@@ -34,7 +34,8 @@ finally:
 @pytest.mark.slow
 def test_a_sweep_waits_for_the_first_worker_and_says_so():
     settings = {**os.environ, **private_settings(), **NO_TELEMETRY, "HOME": str(Path.cwd())}
-    command = [sys.executable, "-c", CLUSTER, make_scratch()]
+    scratch = make_scratch()
+    command = [sys.executable, "-c", CLUSTER, scratch.path]
     with subprocess.Popen(command, env=settings, stdin=PIPE, stdout=PIPE, text=True) as cluster:
         settings["RAY_ADDRESS"] = cluster.stdout.readline().strip()
         sweep = write_sweep(task=toy("trade"), space={"x": [1]})

@@ -7,6 +7,7 @@ import re
 import shutil
 import signal
 import subprocess
+import urllib.error
 import urllib.request
 from pathlib import Path
 
@@ -45,7 +46,7 @@ TINY = [
 @pytest.mark.usefixtures("mlflow_ready")
 @pytest.mark.ray
 @pytest.mark.slow
-def test_both_tasks_from_the_command_to_mlflows_ui():
+def test_both_tasks_from_the_command_to_mlflows_ui(monkeypatch):
     Path("data.py").write_text("raise SystemExit('the user\\'s data.py was imported')")
     Path("random.py").write_text("raise SystemExit('the user\\'s random.py was imported')")
     done = gensweep_process("run", "quickstart", *TINY)
@@ -94,11 +95,14 @@ def test_both_tasks_from_the_command_to_mlflows_ui():
     with start_gensweep("ui") as ui:
         link = next(line for line in ui.stdout if "quickstart: http" in line).split()[-1]
         helpers = psutil.Process(ui.pid).children(recursive=True)
-        server, experiment = re.fullmatch(
-            r"(http://127.0.0.1:\d+)/#/experiments/(\d+)/runs\?.+", link
-        ).groups()
         try:
-            assert urllib.request.urlopen(server).status == 200
+            server, token, experiment = re.fullmatch(
+                r"(http://127.0.0.1:\d+)/\?token=(\w+)#/experiments/(\d+)/runs\?.+", link
+            ).groups()
+            assert urllib.request.urlopen(link).status == 200
+            with pytest.raises(urllib.error.HTTPError, match=r"40[13]"):
+                urllib.request.urlopen(server)
+            monkeypatch.setenv("MLFLOW_TRACKING_TOKEN", token)
             assert len(mlflow_client(server).search_runs([experiment])) == 12
         finally:
             ui.send_signal(signal.SIGINT)
