@@ -38,6 +38,8 @@ class StoredTask(BaseModel):
     reference: str | dict[str, Any] | None
     """What finds the task again; see `TaskSource.reference`."""
     folder: str | None = None
+    anchor: str | None = None
+    """For a built-in task with plugins: the sweep's folder, where the names of its reads start."""
     preset: str = ""
     fixed: dict[str, Any] = {}
     space: dict[str, dict[str, Any]] = {}

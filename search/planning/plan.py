@@ -161,6 +161,7 @@ class Plan:
             label: StoredTask(
                 reference=task.source.reference,
                 folder=task.source.folder,
+                anchor=str(task.folder.resolve()) if task.source.parts else None,
                 inputs=task.inputs.paths if task.inputs else {},
                 parts=[
                     (*key, str(part.reference), part.folder)

@@ -53,7 +53,8 @@ def _stored_task(spec: StoredSpec, configs: Sequence[ConfigRecord]) -> TaskPlan:
 
     def planned(found: object) -> TaskPlan:
         source = replace(find_task(found, folder), **more)
-        return TaskPlan(source, section, folder, hidden=spec.hidden, shared=spec.shared)
+        anchor = Path(stored.anchor) if stored.anchor and Path(stored.anchor).is_dir() else folder
+        return TaskPlan(source, section, anchor, hidden=spec.hidden, shared=spec.shared)
 
     task = planned(reference)
     if task.version.matches(config.version, config.aliases) or not isinstance(reference, str):
