@@ -19,6 +19,7 @@ _MOST_RIVALS, _MOST_VALUES = 8, 50
 # These differ between copies of one run, or agree between unrelated ones.
 _NO_RESULT = re.compile(
     r"(^|[/_ .-])(time|timestamp|runtime|seconds?|secs?|ms|elapsed|duration|eta|speed|throughput"
+    r"|wall|took|latency|sps|cpu|gpu"
     r"|fps|mfu|mem|memory|pid|seed|lr|learning.?rate|epochs?|steps?|iter|iteration)($|[/_ .-])",
     re.IGNORECASE,
 )

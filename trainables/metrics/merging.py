@@ -33,7 +33,7 @@ def merge(logs: Iterable[Log], rules: ReportRules) -> MergedCurve:
     """Return one curve, in which each metric comes from the first log that has it."""
     merged, curves = MergedCurve(), []
     owners: dict[str, tuple[Log, list[Point], float | None]] = {}
-    over_runs = defaultdict[tuple[str, str], list[float | None]](list)
+    over_runs = defaultdict[tuple[str, str], list[str]](list)  # by a source and a metric
     for log in sorted(logs, key=lambda log: log.source != rules.source):
         series = Series(log, rules)
         points, summed_up = _with_summaries(series.points, log.summaries)
@@ -55,16 +55,31 @@ def merge(logs: Iterable[Log], rules: ReportRules) -> MergedCurve:
         merged.counted |= series.counted.intersection(own)
         for plain, name in log.renames.items() if log.is_one_of_several_runs else ():
             if name in own:
-                over_runs[log.source, plain].append(summed_up.get(name, finals[name]))
+                over_runs[log.source, plain].append(name)
         curves.append(points if len(own) == len(finals) else _only(points, {*own}))
-    for (source, name), values in over_runs.items():
-        numbers = [value for value in values if value is not None and math.isfinite(value)]
-        if len(numbers) == len(values) > 1:
-            merged.finals[f"mean/{name}"] = fmean(numbers)
-            merged.sources[source].append(f"mean/{name}")
+    for (source, plain), names in over_runs.items():
+        ends = [merged.finals.get(name, owners[name][2]) for name in names]
+        numbers = [value for value in ends if value is not None and math.isfinite(value)]
+        if len(numbers) == len(names) > 1:
+            mean = f"mean/{plain}"
+            merged.finals[mean] = fmean(numbers)
+            merged.sources[source].append(mean)
+            curves.append(_mean_curve(mean, {name: owners[name][1] for name in names}))
     merged.points = coalesced(heapq.merge(*curves, key=lambda point: point.step))
     merged.remarks = list(dict.fromkeys(merged.remarks))
     return merged
+
+
+def _mean_curve(mean: str, runs: Mapping[str, Sequence[Point]]) -> list[Point]:
+    """Return the mean of several runs' metrics, at the steps that they all have."""
+    by_step = defaultdict[int, dict[str, float]](dict)
+    for name, points in runs.items():
+        for step, values in points:
+            value = values.get(name)
+            if value is not None and math.isfinite(value):
+                by_step[step][name] = value
+    shared = (step for step in sorted(by_step) if len(by_step[step]) == len(runs))
+    return [Point(step, {mean: fmean(by_step[step].values())}) for step in shared]
 
 
 def _only(points: Sequence[Point], names: set[str]) -> list[Point]:

@@ -70,6 +70,7 @@ def test_several_runs_of_wandb_stay_apart():
     assert "Use mean/acc for their mean" in gensweep("results", "s").stdout
     result, orders = run_here(command="python train.py", objective={"mean/acc": "max"})
     assert (result.best["mean/acc"], orders) == (pytest.approx(0.8), [])
+    assert result.curve(1, 0)["mean/acc"].tolist() == pytest.approx([0.6, 0.7, 0.8])
 
 
 def test_bayes_scores_a_run_by_its_best_value():
