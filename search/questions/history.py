@@ -86,6 +86,11 @@ class History:
         return Goals(self.spec.objective, self.spec.constraints)
 
     @property
+    def why_stopped(self) -> str:
+        """What ended its last start before its time, if that was a fault."""
+        return self.sweep.note if self.sweep.state == "aborted" else ""
+
+    @property
     def crossings(self) -> list[str]:
         """The derived metrics that a run lacks if it never meets their condition."""
         return [name for name, how in self.spec.derive.items() if how.first]

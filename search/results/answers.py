@@ -41,8 +41,6 @@ def findings(history: StoredHistory) -> Iterator[str]:
     for task in history.spec.tasks:
         yield from (f"Warning: {line}" for line in _unfitted(history, task))
     yield from (f"Warning: {line}" for line in warnings_of(history))
-    if history.sweep.state == "aborted" and history.sweep.note:
-        yield history.sweep.note
     yield from history.sweep.kept_despite
     yield from answer.sentences
     yield from verdict_lines(history)

@@ -179,8 +179,8 @@ def _warnings(history: StoredHistory, summaries: Sequence[Summary]) -> list[str]
     counts, warnings = Counter(summary.status for summary in summaries), []
     if history.sweep.state != "done" or counts["incomplete"]:
         warnings.append("The sweep has not finished. Only finished runs count here.")
-    if history.sweep.state == "aborted" and history.sweep.note:
-        warnings.append(history.sweep.note)
+    if history.why_stopped:
+        warnings.append(history.why_stopped)
     if stopped := counts["stopped"] + counts["paused"]:
         warnings.append(f"{counted(stopped, 'config')} stopped early, and count nowhere here.")
     return warnings

@@ -104,7 +104,7 @@ def print_summary(name: str, store: Path | None) -> None:
     if not (history.rules.finding_columns and history.rules.seeds_vary):
         print_configs(history, _TABLE_ROWS)
     print_findings(history)
-    if history.sweep.note and history.sweep.state != "aborted":  # that is among the findings
+    if history.sweep.note:
         print_line(f"\n{history.sweep.note}")
     _say_problems(history)
 

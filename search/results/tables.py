@@ -52,14 +52,16 @@ def print_results(
     else:
         print_configs(history)
         print_findings(history)
+        if history.why_stopped:
+            print_line(f"\n{history.why_stopped}")
         return
     _say_warnings(history)
 
 
 def _say_warnings(history: StoredHistory) -> None:
     """They go to standard error, so that they reach whoever exports the rows."""
-    if history.sweep.state == "aborted" and history.sweep.note:
-        say(history.sweep.note)
+    if history.why_stopped:
+        say(history.why_stopped)
     for warning in warnings_of(history):
         say(f"Warning: {warning}")
 

@@ -78,8 +78,7 @@ class Followed:
 
     def answer(self) -> tuple[Answer, list[str]]:
         """Return the question's answer, and the lines that say it."""
-        note = self.history.sweep.note  # it says why a sweep has stopped
-        ended = [(r.uid, len(r.metrics), r.copy_of, note) for r in self.runs if r.status in OVER]
+        ended = [(r.uid, len(r.metrics), r.copy_of) for r in self.runs if r.status in OVER]
         if self._answer is None or self._answer[0] != ended:
             self.best = list(self.history.best().values())
             lines = [*self._leaders(), *findings(self.history)] if ended else []

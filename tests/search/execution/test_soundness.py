@@ -8,6 +8,8 @@ import pytest
 
 from gensweep.search import load_results
 from gensweep.search.execution.copies import evidence_of_a_copy
+from gensweep.search.questions.registry import read_history
+from gensweep.search.results.answers import findings
 from support import gensweep, rows, run_here, stored_runs, write_sweep
 
 IGNORES_ITS_SEED = """import json, random, sys
@@ -133,6 +135,7 @@ def test_a_doubt_stops_a_sweep_that_comes_to_need_its_metric_and_else_is_shown_e
     assert doubt in gensweep("results", "s").stdout
     assert doubt in gensweep("results", "s", "--format", "csv").stderr
     assert doubt in Path(gensweep("report", "s").stdout.strip()).read_text()
+    assert any(doubt in line for line in findings(read_history("s", None)))  # the live page's
     keys = {"metrics_file": "m.csv", "objective": {"loss": "min"}}
     assert "with --restart" in run(text, 1, **keys)
     keys["fixed"] = {"x": 1}
