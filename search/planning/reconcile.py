@@ -183,7 +183,7 @@ def open_sweep(store: Store, plan: Plan, options: StartOptions) -> tuple[Ledger,
                 sweep.claims_stated = {c.identity: since for c in claims} | sweep.claims_stated
             sweep.spec = written
             store.save_sweep(sweep)
-            ledger.derive_anew()
+        ledger.derive_anew()
     return ledger, list(comparison.kept.values())
 
 

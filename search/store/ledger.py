@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from gensweep.search.definition.candidate import Candidate
@@ -94,7 +95,9 @@ class Ledger:
         wanted = {name: str(how) for name, how in self.sweep.spec.derive.items()}
         for run in self.all_runs():
             if run.status == "finished" and run.derived != wanted:
-                self.save_run(run)
+                renewed = with_derived(run, self.sweep.spec.derive, partial(self.store.points, run))
+                if renewed is not run:
+                    self.save_run(renewed)
 
     def forget_run(self, run: RunRecord) -> None:
         self.store.forget_run(self.sweep.uid, run)

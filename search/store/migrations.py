@@ -128,6 +128,8 @@ def _run_from_format_3(run: Fields, config: Fields, sweep: Fields) -> Fields:
         "lendable": run["lendable"] and _is_built_in(config) and not has_plugins,
         "reads": reads,
         "measurements": measurements,
+        # It saw only the last report of each step. With no recipe, the next start derives anew.
+        "derived": dict.fromkeys(run.get("derived", {}), ""),
     }
 
 

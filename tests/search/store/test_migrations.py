@@ -11,6 +11,9 @@ import numpy
 import pytest
 
 from gensweep.search import GensweepError, InputError, Sweep, load_results
+from gensweep.search.store import migrations
+from gensweep.search.store.database import Store
+from gensweep.search.store.records import RunRecord, as_json
 from projects import leave
 from support import STORE, gensweep, run_here, stored_runs, toy, trained
 
@@ -199,3 +202,20 @@ def test_a_measurement_of_format_3_is_kept_and_made_again_when_asked_for():
 def test_an_archive_of_format_3_is_imported():
     gensweep("import", FORMAT_3 / "script.zip")
     assert load_results("script").runs["y"].tolist() == [2, 4]
+
+
+def test_what_format_3_derived_is_derived_anew_at_the_next_start():
+    def train(params, seed):
+        yield from ({"step": 1, "y": y} for y in (9, 1))
+
+    keys = {"task": train, "derive": {"best": {"max": "y"}}}
+    run_here(**keys)
+    with Store(STORE, write=True) as store:
+        sweep, (run,) = store.sweep("s"), stored_runs()
+        (config,) = store.configs(sweep.uid)
+        run.metrics["best"] = 1
+        old = migrations._run_from_format_3(as_json(run), as_json(config), as_json(sweep))
+        store.save_run(sweep.uid, RunRecord(**old))
+    assert load_results("s").runs["best"].tolist() == [1]
+    result, orders = run_here(**keys)
+    assert (result.runs["best"].tolist(), orders) == ([9], [])
