@@ -52,8 +52,12 @@ def _traced(words: list[str], home: Path) -> float:
     """Return the wall seconds from the keeper's start to the script's end, with the hooks."""
     order = RunOrder(TaskSource("script", None, ""), {}, 0)
     with Workspace(order, Project(home, home)) as workspace, tempfile.TemporaryFile() as output:
+        notes = workspace.folder / "notes"
+        notes.touch()
+        hooks = {"logged": str(notes), "parsed": str(notes), "sent": [], "offline": True}
+        hooks["dir"] = str(workspace.folder)
         start = time.monotonic()
-        with closing(workspace.execute(words, VARIABLES, output, {})) as process:
+        with closing(workspace.execute(words, VARIABLES, output, hooks)) as process:
             while not process.has_ended(0.1):
                 workspace.check()
             seconds = time.monotonic() - start

@@ -51,6 +51,7 @@ class TensorBoard(FileReader):
         from google.protobuf.message import DecodeError
 
         raw, place, records = file.path.read_bytes(), 0, list[Record]()
+        is_a_summary = is_of_hparams(str(file.path.parent))  # whose step is always 0
         while (start := place + _HEADER) <= len(raw):
             end = start + struct.unpack_from("<Q", raw, place)[0]
             if (place := end + _CHECKSUM) > len(raw):
@@ -60,7 +61,7 @@ class TensorBoard(FileReader):
             except DecodeError:
                 raise InputError("it is damaged.") from None
             found = {v.tag: n for v in event.summary.values if (n := _scalar(v)) is not None}
-            if found and is_of_hparams(str(file.path.parent)):  # its step is always 0
+            if found and is_a_summary:
                 records.append({**found, SUMMARY: 1})
             elif found:
                 records.append({**found, "step": float(event.step)})
