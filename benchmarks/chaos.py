@@ -49,6 +49,13 @@ space: {rate: [0.1, 0.2]}
 command: python script.py --seed {seed}
 space: {rate: [0.1, 0.2]}
 """,
+    "staged": """
+stages:
+  data: python make.py --seed {seed}
+  train: python script.py --seed {seed} {*flags}
+  score: python score.py
+space: {rate: [0.1, 0.2]}
+""",
     # The first claim is settled at once, and the second never is.
     "sequential": """
 task: own.py:Reader
@@ -79,6 +86,25 @@ for step in range(done + 1, 101):
         with open("state.new", "w") as file:
             json.dump([step, total], file)
         os.replace("state.new", "state.json")
+"""
+# It adds to the project's data, and reports nothing. Half of its work would change every result.
+MAKE = """
+import os, sys, time
+
+if not os.path.exists("more.tsv"):
+    with open("more.tsv", "w") as file:
+        for line in range(20):
+            time.sleep(0.05)
+            print(line * int(sys.argv[2]), file=file, flush=True)
+os.replace("more.tsv", "pairs.tsv")
+"""
+SCORE = """
+import json, time
+
+with open("scoring", "a") as file:
+    file.write("x")
+time.sleep(1)
+print(json.dumps({"total": json.load(open("state.json"))[1] * len(open("scoring").read())}))
 """
 OWN_TASK = '''
 import random, time, torch
@@ -173,8 +199,10 @@ class Subject:
 
     def _saved_since(self, moment: float) -> bool:
         with Store(self.store) as store, suppress(FileNotFoundError):
-            runs = (run for run in store.runs(store.sweep("chaos").uid) if run.status == "running")
-            names = ("checkpoint.pt", f"work/{self.folder.name}/project/state.json")
+            sweep = store.sweep("chaos").uid
+            runs = (r for r in (*store.runs(sweep), *store.stages(sweep)) if r.status == "running")
+            made = ("state.json", "more.tsv", "scoring")
+            names = ("checkpoint.pt", *(f"work/{self.folder.name}/project/{n}" for n in made))
             files = (store.files(run) / name for run in runs for name in names)
             return any(file.exists() and file.stat().st_mtime > moment for file in files)
         return False
@@ -326,9 +354,10 @@ def problems(subject: Subject) -> list[str]:
         if run.info.status != "FINISHED":
             found.append(f"{run.info.run_name} is {run.info.status} in MLflow")
         elif seed := run.data.params.get("seed"):
-            history = client.get_metric_history(run.info.run_id, "train/loss")
             curve = calm.curve(int(run.data.tags["config"]), int(seed))
-            expected = list(zip(curve["step"], curve["train/loss"], strict=True))
+            (loss,) = curve.filter(like="train/loss")
+            history = client.get_metric_history(run.info.run_id, loss)
+            expected = list(curve[["step", loss]].dropna().itertuples(index=False, name=None))
             if sorted((point.step, point.value) for point in history) != expected:
                 found.append(f"{run.info.run_name} has another curve in MLflow")
     return found
@@ -339,6 +368,7 @@ def shake(sweep: str, kinds: list[str], rng: random.Random, *, may_mount: bool) 
     with tempfile.TemporaryDirectory() as name, ExitStack() as mounts:
         (project := (folder := Path(name)) / "project").mkdir()
         texts = {"own.py": OWN_TASK, "script.py": SCRIPT, "pairs.tsv": PAIRS}
+        texts |= {"make.py": MAKE, "score.py": SCORE}
         for file, text in {"chaos.yaml": LIMITS + SWEEPS[sweep], **texts}.items():
             (project / file).write_text(text)
         (disk := folder / "disk").mkdir()
@@ -372,7 +402,7 @@ def main() -> None:
     faults = {}
     for sweep in options.tasks:
         weights = dict(WEIGHTS)
-        if sweep == "script":  # it reads a copy of the data, which no edit reaches
+        if sweep in ("script", "staged"):  # it reads a copy of the data, which no edit reaches
             weights["edit"] = 0
         if sweep == "built-in":  # it is not traced
             weights["tracer"] = weights["traced"] = 0

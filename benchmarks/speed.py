@@ -22,12 +22,14 @@ MODEL_CASES = (
 )
 SWEEP_CASES = ("overhead", "project", "logs", "memory", "checkpoint")
 TRACER_CASES = ("traced_import", "traced_loader", "traced_training")
+STAGE_CASES = ("stage_overhead", "stage_scheduling")
 LONG_CASES = ("scale", "demo", "diversity", *TRACER_CASES)
+MODULES = dict.fromkeys(TRACER_CASES, "tracer_cases") | dict.fromkeys(STAGE_CASES, "stage_cases")
 
 
 def run_case(name: str, device: str) -> None:
     if name not in MODEL_CASES:
-        cases = importlib.import_module("tracer_cases" if name in TRACER_CASES else "sweep_cases")
+        cases = importlib.import_module(MODULES.get(name, "sweep_cases"))
         print(f"{name}: {getattr(cases, name)(device)}")
         return
     process.limit_threads(1)
@@ -48,7 +50,7 @@ def run_case(name: str, device: str) -> None:
 
 
 def main() -> None:
-    every = (*MODEL_CASES, *SWEEP_CASES, *LONG_CASES)
+    every = (*MODEL_CASES, *SWEEP_CASES, *STAGE_CASES, *LONG_CASES)
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "cases", nargs="*", help=f"of {', '.join(every)}; the last six only if named"
@@ -68,7 +70,7 @@ def main() -> None:
     }
     if options.device == "cpu":
         settings["CUDA_VISIBLE_DEVICES"] = ""
-    for name in options.cases or (*MODEL_CASES, *SWEEP_CASES):
+    for name in options.cases or (*MODEL_CASES, *SWEEP_CASES, *STAGE_CASES):
         with tempfile.TemporaryDirectory() as folder:
             command = [sys.executable, __file__, name, "--device", options.device, "--here"]
             subprocess.run(command, cwd=folder, env=settings, check=True)

@@ -13,7 +13,7 @@ from measuring import Usage, watch
 from gensweep.search import load_results
 from gensweep.trainables.entry.source import TaskSource
 from gensweep.trainables.project.snapshot import Project
-from gensweep.trainables.run.records import Outcome, RunOrder
+from gensweep.trainables.run.records import Outcome, Progress, RunOrder
 from gensweep.trainables.run.workspace import Workspace
 from gensweep.trainables.workers.helper_process import NO_TELEMETRY
 
@@ -117,7 +117,7 @@ def project(device: str) -> str:
             with Workspace(order, taken) as workspace:
                 walls.append(time.monotonic() - start)
                 disk = sum(path.lstat().st_blocks * 512 for path in folder.rglob("*"))
-                workspace.conclude(Outcome("finished"))
+                workspace.conclude(Progress(0, None, [], Outcome("finished")))
         left = sum(path.lstat().st_blocks * 512 for path in folder.rglob("*"))
         lines.append(
             f"{count:,} files: a snapshot takes {snapshot:.2f} s, and a run's set-up "

@@ -14,7 +14,7 @@ from pathlib import Path
 from gensweep.trainables.entry.source import TaskSource
 from gensweep.trainables.project.snapshot import Project
 from gensweep.trainables.run.process import thread_settings
-from gensweep.trainables.run.records import Outcome, RunOrder
+from gensweep.trainables.run.records import Outcome, Progress, RunOrder
 from gensweep.trainables.run.workspace import Workspace
 
 IMPORT = "import torch"
@@ -61,7 +61,8 @@ def _traced(words: list[str], home: Path) -> float:
             while not process.has_ended(0.1):
                 workspace.check()
             seconds = time.monotonic() - start
-        observer = workspace.conclude(Outcome("finished")).environment["observer"]
+        last = workspace.conclude(Progress(0, None, [], Outcome("finished")))
+        observer = last.outcome.environment["observer"]
     if process.code or observer != "tracer":
         sys.exit(f"{json.dumps(words)} exited with {process.code}, and was observed by {observer}.")
     return seconds

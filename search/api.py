@@ -60,6 +60,10 @@ class Sweep(SweepInPython):
         metrics: For a `command` that prints prose: each metric with its pattern.
         metrics_file: For a `command`: the file in `{dir}` that it writes its metrics to.
         reports: For a `command`: how to read logs that could mean two things.
+        stages: In place of `task`: commands by name, which run in order. Each is a command, or a
+            mapping with its `command`, `metrics`, `metrics_file`, `reports` and `resources`.
+        continues: A parameter such as "steps". A run or stage that takes it starts with the files
+            of the same config and seed at its next smaller value.
         inputs: Further files or folders whose content is part of a run's identity.
         shared: Folders that all runs may write to.
         observe: "python" for runs that cannot be traced; "tracer" by default.
@@ -107,6 +111,8 @@ class Sweep(SweepInPython):
         metrics: Mapping[str, str] | None = None,
         metrics_file: str | None = None,
         reports: Mapping[str, Any] | None = None,
+        stages: Mapping[str, str | Sequence[object] | Mapping[str, Any]] | None = None,
+        continues: str | None = None,
         inputs: Sequence[str | Path] | None = None,
         shared: Sequence[str | Path] | None = None,
         observe: str | None = None,

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from gensweep.analysis.censoring import CENSORED_AT
 from gensweep.data.cache import CACHE_VARIABLE, cache_folder
-from gensweep.data.errors import GensweepError, InputError
+from gensweep.data.errors import GensweepError, InputError, suggest
 from gensweep.search.execution.measure import find_measurement, measure_runs
 from gensweep.search.execution.options import ExecutionOptions
 from gensweep.search.planning.stored_tasks import config_for_weights, stored_tasks
@@ -123,9 +123,20 @@ class SweepResult:
         """A finished run's tensors by name, on the CPU. Loading them cannot run code."""
         return trained.read_weights(self._finished(config, seed)[1])
 
-    def files(self, config: int, seed: int) -> Path:
-        """A run's folder: the `{dir}` of a command or function, or a task's weights and samples."""
-        return run_files.users_folder(self._history.files(self._run(config, seed)))
+    def files(self, config: int, seed: int, stage: str | None = None) -> Path:
+        """A run's folder: the `{dir}` of a command or function, or a task's weights and samples.
+
+        With stages it is the folder of the one called `stage`, by default the last. Other runs may
+        share that, so change nothing in it.
+        """
+        run = self._run(config, seed)
+        if stage is None:
+            return run_files.users_folder(self._history.files(run))
+        stages = self._history.stages_of(run)
+        if stage not in stages:
+            hint = suggest(stage, stages) if stages else "It has none."
+            raise InputError(f"stage: config {config}, seed {seed} has no stage {stage!r}. {hint}")
+        return run_files.users_folder(self._history.files(stages[stage]))
 
     def load(self, config: int, seed: int) -> Task[Any]:
         """A finished run's task, with its data and its trained `model`.

@@ -44,7 +44,7 @@ def test_tables_are_current_and_links_lead_somewhere(page):
 def test_sweep_files_are_valid(block):
     for name in re.findall(r"_file: ([\w.]+)", block):
         Path(name).write_text("IN: jump OUT: I_JUMP\n")
-    for name in re.findall(r"command: python ([\w./]+)", block):
+    for name in re.findall(r"\w: python ([\w./]+)", block):
         Path(name).parent.mkdir(parents=True, exist_ok=True)
         Path(name).touch()
     Path("s.yaml").write_text(block)
@@ -64,7 +64,8 @@ def test_programs_run(block, monkeypatch, capsys):
 
 def follow(page):
     """Save the page's named files and run its commands, as a reader would. Returns the output."""
-    shutil.copytree(ROOT / "examples/grokking", "examples/grokking")
+    for example in ("examples/grokking", "examples/three_stages"):
+        shutil.copytree(ROOT / example, example)
     text, said = (ROOT / page).read_text(), ""
     for name, content in re.findall(r'```yaml title="(.+?)"\n(.*?)```', text, re.DOTALL):
         Path(name).write_text(content)
@@ -85,7 +86,9 @@ def test_the_readmes_commands_give_the_table_that_it_shows():
 @pytest.mark.slow
 @pytest.mark.pictures
 def test_the_tutorial_leads_to_a_verdict_a_threshold_and_a_figure():
-    assert re.search(r"supported.*: More data helps", follow("docs/tutorial.md"))
+    said = follow("docs/tutorial.md")
+    assert re.search(r"supported.*: More data helps", said)
+    assert re.findall(r"stage \w+: (\d) finished", said) == ["2", "2", "4"]
     assert 0.5 < rows("enough", "--thresholds")[0]["estimate"] < 0.7
     assert Path("paper/figures/enough-thresholds-narrow.pdf").stat().st_size
 

@@ -170,6 +170,26 @@ def test_a_hydra_script():
     assert f"starting {title}\n" in log.read_text()
 
 
+def test_three_stages_give_the_numbers_of_the_same_commands_by_hand():
+    project = shutil.copytree(EXAMPLES / "three_stages", Path("project"))
+    assert not any("gensweep" in file.read_text() for file in project.glob("*.*"))
+    gensweep("run", project / "sweep.yaml")
+    runs = load_results("three_stages").runs.set_index(["layers", "seed"])
+
+    def by_hand(*words):
+        command = [sys.executable, *words, "--seed", "1"]
+        printed = subprocess.run(command, cwd=project, check=True, capture_output=True).stdout
+        return json.loads(printed.splitlines()[-1])
+
+    by_hand("make_data.py", "--diversity", "3")
+    loss = by_hand("pretrain.py")["loss"]
+    for layers in ("head", "all"):
+        last, run = by_hand("finetune.py", "--layers", layers), runs.loc[layers, 1]
+        assert (run["pretrain/loss"], run["finetune/loss"]) == (loss, last["loss"])
+        assert run["finetune/accuracy"] == last["accuracy"]
+    assert "to train" not in gensweep("run", project / "sweep.yaml").stderr
+
+
 def test_own_models_transforms_and_a_measurement():
     gensweep("run", EXAMPLES / "own_parts/sweep.yaml", "--inline", "--set", "preset=tiny")
     gensweep("measure", "own-parts", EXAMPLES / "own_parts/norms.py:weight_norm", "--inline")

@@ -7,7 +7,10 @@ from pathlib import Path
 
 from gensweep.analysis.text import duration, format_params
 from gensweep.data.cache import store_folder
+from gensweep.data.errors import first_few
 from gensweep.search.definition.ranges import Choice, Range
+from gensweep.search.definition.settings import Resources
+from gensweep.search.definition.stage_plan import resources_of
 from gensweep.search.planning.files.sweep_files import load_plan
 from gensweep.search.planning.plan import Plan
 from gensweep.search.planning.reconcile import StartOptions, check_against_store
@@ -35,11 +38,36 @@ def dry_run(sweep: str, settings: Sequence[str], store: Path | None, options: St
     if skipped := plan.design.skipped:
         print_line(f"{len(skipped)} impossible combination(s) will be skipped: {skipped[0]}")
     print_line(f"Runs: {_counts(plan, found)}")
-    gpu = spec.resources.gpu
+    for line in _stage_lines(plan, found):
+        print_line(line)
+    if not plan.stage_names:
+        print_line(f"Resources for each run: {_resources(spec.resources)}")
+        if found.new != 0:
+            print_line(f"Time: {_time(plan, found)}")
+
+
+def _resources(resources: Resources) -> str:
+    gpu = resources.gpu
     share = "a share of a GPU if there is one" if gpu is None else f"{gpu:g} GPU"
-    print_line(f"Resources for each run: {spec.resources.cpu:g} CPU, and {share}")
-    if found.new != 0:
-        print_line(f"Time: {_time(plan, found)}")
+    return f"{resources.cpu:g} CPU, and {share}"
+
+
+def _stage_lines(plan: Plan, found: Preview) -> Iterator[str]:
+    for stage in (stage for task in plan.tasks.values() for stage in task.stages):
+        counts = found.stages.counts[stage.name]
+        kinds = ["new", "reused", *(kind for kind in ("finished", "failed") if counts[kind])]
+        listed = ", ".join(f"{counts[kind]} {kind}" for kind in kinds)
+        if not plan.design.cells:
+            listed += " for the configs that are stored" if counts else " until the search proposes"
+        held = resources_of(stage, plan.spec.resources)
+        if held.gpu is None and stage.gpu_memory is None:
+            held = held.model_copy(update={"gpu": 0})
+        yield f"Stage {stage.name}: {listed}; each holds {_resources(held)}"
+    yield from found.redone
+    for name, changed in found.stages.changed.items():
+        if changed and not found.redone:
+            names = first_few(list(dict.fromkeys(changed)))
+            yield f"The stage {name} is not reused, since {names} changed."
 
 
 def _size(plan: Plan) -> str:

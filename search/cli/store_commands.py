@@ -46,7 +46,7 @@ def remove(name: str, store: Path | None, *, yes: bool) -> None:
         size, shared = inventory.only_used_by(sweep).size + view.size, inventory.shared_runs(sweep)
         print_line(f"{name} has {len(opened.runs(sweep.uid))} run(s); it frees {file_size(size)}.")
         if shared:
-            print_line(f"{shared} of them stay, since other sweeps use them.")
+            print_line(f"{shared} of its runs or stages stay, since other sweeps use them.")
         _ask(f"Remove {name} for good?", yes=yes)
         remove_sweep(opened, sweep)
         if experiment:

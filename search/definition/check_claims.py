@@ -69,7 +69,8 @@ def check_report_keys(
 
 def _check_some_task_has(name: str, tasks: Mapping[str, TaskPlan]) -> None:
     known = (task.known_names() for task in tasks.values())
-    if all(names is not None and name not in names for names in known):
+    has_stages = any(task.stages for task in tasks.values())
+    if has_stages or all(names is not None and name not in names for names in known):
         next(iter(tasks.values())).check_name(name)
 
 

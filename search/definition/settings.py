@@ -1,14 +1,17 @@
 """The mappings that a sweep's keys hold, each checked on its own."""
 
 from collections.abc import Mapping
+from pathlib import PurePath
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
 from gensweep.trainables.config import DEFAULT_PRESET
+from gensweep.trainables.metrics.patterns import compile_pattern
 
 MAX_CONFIGS = MAX_RUNS = 100_000
 MAX_SEEDS = 1000
+MAX_STAGES = 20
 MAX_SEED = 2**32 - 1
 Direction = Literal["max", "min"]
 COST_SIGN = {"max": -1, "min": 1}  # an objective times this is a cost, of which less is better
@@ -109,6 +112,41 @@ class Reports(Settings):
     @classmethod
     def _listed(cls, given: Any) -> Any:
         return [given] if isinstance(given, str) else given
+
+
+class CommandSection(Settings):
+    """A command, and how its metrics are read."""
+
+    command: Any = None
+    """In place of `task`: a program to run, as text or as a list of words. No shell runs it."""
+    metrics: dict[str, str] = Field(default_factory=dict)
+    """For a `command` that prints prose: each metric with a pattern, as in `"loss: {number}"`."""
+    metrics_file: str | None = None
+    """For a `command`: the CSV or JSON file that it writes its metrics to; `*` is allowed."""
+    reports: Reports = Reports()
+    """For a `command`: how to read logs that could mean two things."""
+
+    @field_validator("metrics")
+    @classmethod
+    def _check_patterns(cls, patterns: dict[str, str]) -> dict[str, str]:
+        for name, text in patterns.items():
+            compile_pattern(name, text)
+        return patterns
+
+    @field_validator("metrics_file")
+    @classmethod
+    def _check_metrics_file(cls, name: str) -> str:
+        path = PurePath(name.removeprefix("{dir}/"))
+        if path.is_absolute() or ".." in path.parts or not path.name:
+            raise ValueError("name a file inside {dir}, as in metrics.csv")
+        return str(path)
+
+
+class StageSection(CommandSection):
+    """What a sweep says about one of its stages."""
+
+    resources: Resources = Resources()
+    """What the stage holds, where that differs from the sweep's `resources`."""
 
 
 class TaskSection(Settings):

@@ -1,8 +1,8 @@
 """The one validated description of a sweep, behind YAML, `.py` files and the Python API."""
 
+import json
 import re
 from collections.abc import Mapping, Sized
-from pathlib import PurePath
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import (
@@ -16,7 +16,7 @@ from pydantic import (
 
 from gensweep.analysis.claims import Claim, Published
 from gensweep.analysis.conditions import Constraint, FitRule, parse_constraint
-from gensweep.data.errors import InputError, suggest
+from gensweep.data.errors import InputError, shorten, suggest
 from gensweep.search.definition.derive import Derivation
 from gensweep.search.definition.ranges import plain
 from gensweep.search.definition.samplers import SAMPLERS
@@ -24,19 +24,21 @@ from gensweep.search.definition.settings import (
     MAX_CONFIGS,
     MAX_SEED,
     MAX_SEEDS,
+    MAX_STAGES,
     Budget,
+    CommandSection,
     EarlyStopping,
     Objective,
-    Reports,
     Resources,
     Settings,
+    StageSection,
     TaskSection,
 )
-from gensweep.trainables.metrics.patterns import compile_pattern
 from gensweep.trainables.refusals import explain
 
 Model = TypeVar("Model", bound=BaseModel)
 SWEEP_NAME = re.compile(r"\w[\w.\- ]{0,99}")
+_STAGE_NAME = re.compile(r"[^\W\d][\w-]{0,39}")
 
 
 class SharedKeys(Settings):
@@ -54,6 +56,9 @@ class SharedKeys(Settings):
     observe: Literal["tracer", "python"] = "tracer"
     """`python` has runs observed by Python's audit hook alone, for programs that cannot be
     traced. It sees less, so no other sweep reuses those runs."""
+    continues: str | None = None
+    """A parameter such as `steps`. A run or stage that takes it starts with the files of the same
+    config and seed at its next smaller value."""
     derive: dict[str, Derivation] = Field(default_factory=dict, max_length=100)
     """Further metrics, each computed from a run's curves, as in `{best: {max: val/accuracy}}`."""
     objective: Objective = Field(default_factory=dict)
@@ -201,36 +206,33 @@ class SharedKeys(Settings):
         return self.model_dump(mode="json", include=set(SharedKeys.model_fields))
 
 
-class SweepSpec(SharedKeys, TaskSection):
+class SweepSpec(CommandSection, SharedKeys, TaskSection):
     """The keys of a sweep, checked on their own. A Plan checks them against the tasks."""
 
     task: Any = None
     """A built-in task, `file.py:object` or `module:object`; in Python also a class or function."""
-    command: Any = None
-    """In place of `task`: a program to run, as text or as a list of words. No shell runs it."""
-    metrics: dict[str, str] = Field(default_factory=dict)
-    """For a `command` that prints prose: each metric with a pattern, as in `"loss: {number}"`."""
-    metrics_file: str | None = None
-    """For a `command`: the CSV or JSON file that it writes its metrics to; `*` is allowed."""
-    reports: Reports = Reports()
-    """For a `command`: how to read logs that could mean two things."""
+    stages: dict[str, StageSection] = Field(default_factory=dict, max_length=MAX_STAGES)
+    """In place of `task`: commands by name, which run in order. Each is a command, or a mapping
+    with its `command`, `metrics`, `metrics_file`, `reports` and `resources`."""
     tasks: dict[Any, TaskSection] = Field(default_factory=dict)
     """In place of `task`: a mapping from each task to its own `preset`, `fixed` and `space`."""
 
-    @field_validator("metrics")
+    @field_validator("stages", mode="before")
     @classmethod
-    def _check_patterns(cls, patterns: dict[str, str]) -> dict[str, str]:
-        for name, text in patterns.items():
-            compile_pattern(name, text)
-        return patterns
-
-    @field_validator("metrics_file")
-    @classmethod
-    def _check_metrics_file(cls, name: str) -> str:
-        path = PurePath(name.removeprefix("{dir}/"))
-        if path.is_absolute() or ".." in path.parts or not path.name:
-            raise ValueError("name a file inside {dir}, as in metrics.csv")
-        return str(path)
+    def _named_stages(cls, stages: Any) -> Any:
+        if not isinstance(stages, Mapping):
+            raise ValueError(f"give each command a name, as in {_as_stages(stages)}")
+        sections = {}
+        for name, given in stages.items():
+            if not _STAGE_NAME.fullmatch(str(name)) or name == "time":
+                raise ValueError(
+                    f"{name!r} cannot start a metric's name. Call the stage by a word other than "
+                    "`time`, such as `train`"
+                )
+            sections[name] = given if isinstance(given, Mapping) else {"command": given}
+            if sections[name].get("command") is None:
+                raise ValueError(f"{name} has no command. Write `{name}: python {name}.py`")
+        return sections
 
     @field_validator("tasks", mode="before")
     @classmethod
@@ -240,16 +242,30 @@ class SweepSpec(SharedKeys, TaskSection):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if (self.task is not None) + bool(self.tasks) + (self.command is not None) != 1:
+        given = (self.task, self.tasks or None, self.command, self.stages or None)
+        if sum(value is not None for value in given) != 1:
             raise ValueError(
-                "task: give either `task` or `tasks` or `command`, as in `task: seq2seq`."
+                "task: give either `task` or `tasks` or `command` or `stages`, as in "
+                "`task: seq2seq`."
             )
+        if _is_several_commands(self.command):
+            raise ValueError(
+                "command: a list is the words of one command, and these look like several "
+                f"commands. Write them as `stages: {_as_stages(self.command)}`."
+            )
+        for key in ("metrics", "metrics_file"):
+            if self.stages and self.is_set(key):
+                raise ValueError(
+                    f"{key}: each stage has its own. Move it under the stage that reports them, as "
+                    f"in `eval: {{command: ..., {key}: ...}}`."
+                )
+        has_commands = self.command is not None or bool(self.stages)
         for key in ("metrics", "metrics_file", "reports"):
-            if self.command is None and self.is_set(key):
+            if not has_commands and self.is_set(key):
                 raise ValueError(
                     f"{key}: it says how to read a `command`, and there is none. Remove it."
                 )
-        if self.command is None and (self.resources.gpu or 0) > 1:
+        if not has_commands and (self.resources.gpu or 0) > 1:
             raise ValueError("resources.gpu: only a `command` can use several cards. Give up to 1.")
         if self.tasks and self.space:
             raise ValueError("space: with `tasks`, each task has its own. Move it under the task.")
@@ -265,6 +281,19 @@ class SweepSpec(SharedKeys, TaskSection):
             )
             for task, own in (self.tasks or {self.task: TaskSection(space=self.space)}).items()
         }
+
+
+def _is_several_commands(given: Any) -> bool:
+    """Return whether a `command` is a list whose first word is a whole command line."""
+    if not isinstance(given, list | tuple) or len(given) < 2:
+        return False
+    return isinstance(given[0], list) or bool(re.match(r"[\w.-]+ +\S|\./\S+ +-", str(given[0])))
+
+
+def _as_stages(given: Any) -> str:
+    commands = given if isinstance(given, list | tuple) else [given]
+    named = {f"stage{number}": command for number, command in enumerate(commands, 1)}
+    return shorten(json.dumps(named, default=str), 300)
 
 
 def validated(model: type[Model], values: Mapping[str, Any]) -> Model:

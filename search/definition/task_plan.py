@@ -70,6 +70,7 @@ class TaskPlan:
             name: locate(Path(path), self.folder) for name, path in self.source.inputs.items()
         }
         self.inputs = data_files.digest_inputs(places) if places else None
+        self.stages = self.source.stages
         self.config_class: type[TaskConfig] = self.runnable.config_class
         self.is_untyped = not self.runnable.is_typed
         self.version = Version.of(self.source, self.runnable.version)
@@ -247,7 +248,19 @@ class TaskPlan:
         ]
         return [*metrics, *self.config_class.model_fields, *self.example().axes]
 
+    def _check_stage_in(self, name: str) -> None:
+        """A stage's metrics begin with its name, so no run could report any other."""
+        stages = [stage.name for stage in self.stages]
+        others = [*(self.measured or ()), *self.derived, *self.parameter_names()]
+        is_known = name in others or name in self.example().axes
+        if is_known or self.measured is None or name.partition("/")[0] in (*stages, "time"):
+            return
+        choices = " or ".join(f"{stage}/{name}" for stage in reversed(stages))
+        raise InputError(f"{name!r} names no stage. A metric is called by its stage: {choices}.")
+
     def check_name(self, name: str) -> None:
+        if self.stages:
+            self._check_stage_in(name)
         if (known := self.known_names()) is None or name in known:
             return
         # `measure` may have added this metric. Without the store we cannot tell, so we refuse

@@ -61,7 +61,13 @@ class Copies:
             if other_total > total * (1 + 4 * _SAME) or not have_the_same_results(run, other):
                 continue
             own = own or _curves(self._history.points(run))
-            if evidence_of_a_copy(own, _curves(self._history.points(other))) >= needed:
+            # What a stage that they share has reported is no sign of anything.
+            shared = tuple(f"{n}/" for n, uid in run.stages.items() if other.stages.get(n) == uid)
+            ours, theirs = (
+                {name: curve for name, curve in curves.items() if not name.startswith(shared)}
+                for curves in (own, _curves(self._history.points(other)))
+            )
+            if evidence_of_a_copy(ours, theirs) >= needed:
                 yield other
 
 

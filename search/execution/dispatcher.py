@@ -27,7 +27,7 @@ from gensweep.trainables.run.records import (
 log = logging.getLogger(__name__)
 
 _MOST_HALVINGS = 5
-_POLL_SECONDS = 0.2
+_POLL_SECONDS, _IDLE_SECONDS = 0.2, 0.02
 
 
 @dataclass
@@ -66,8 +66,7 @@ class Dispatcher:
 
     def held(self) -> tuple[float, float]:
         """CPUs and GPU shares in use. Runs that wait for a node hold none."""
-        if requests := self._requests():
-            del requests[placement.slots(requests[0], self._capacity, now=True) :]
+        requests = placement.placed(self._requests(), self._capacity)
         return sum(request.cpu for request in requests), sum(request.gpu for request in requests)
 
     def waiting_for(self) -> str | None:
@@ -88,6 +87,8 @@ class Dispatcher:
         held, news = self.held(), None
         with signals.let_through():
             news = executor.wait(_POLL_SECONDS)
+        if not (news or self._flights):  # it waits for another sweep, or for a node
+            time.sleep(_IDLE_SECONDS)
         if news:
             self._take(executor, *news)
         return held
@@ -96,25 +97,30 @@ class Dispatcher:
         """Give up the runs in flight. Their checkpoints stay."""
         while self._flights:
             self._work.interrupted(self._flights.popitem()[1].run)
+        self._work.close()
 
     def _fill(self, executor: Executor) -> None:
         if (capacity := executor.capacity()) is None:
             return
         self._capacity = capacity
-        while placement.has_room(self._requests(), capacity) and self._work.has_next():
-            if not self._start(executor, run_id := self._work.pop()):
+        while placement.has_free_cpus(self._requests(), capacity):
+            has_free_cards = placement.has_free_cards(self._requests(), capacity)
+            run_id = self._work.next_run(capacity, has_free_cards=has_free_cards)
+            if run_id is None:
+                return
+            if not self._start(executor, run_id):
                 self._work.put_back(run_id)
                 return
 
     def _start(self, executor: Executor, run_id: RunId) -> bool:
-        """Put a run in flight. Returns False if no node for it is known yet."""
+        """Put a run in flight. Returns False if there is no room for it yet."""
         (key, seed), history, spec = run_id, self._work.history, self._spec
         stored = history.configs[key]
         task = self._work.tasks[stored.task]
         config = task.config_class.model_validate(stored.params)
         if (attempts := self._retries.pop(run_id, None)) is None:
-            request = placement.choose(spec.resources, task.gpu_memory(config), self._capacity)
-            if request is None:
+            request = self._work.request_of(run_id, config, self._capacity)
+            if not (request and placement.has_cpus_for(request, self._requests(), self._capacity)):
                 return False
             attempts = _Attempts(request, _MOST_HALVINGS if task.runnable.is_typed else 0)
         order = RunOrder(
@@ -132,7 +138,7 @@ class Dispatcher:
         )
         run, order = self._work.begin(run_id, order)
         self._flights[run.uid] = _Flight(run, attempts)
-        log.info("starting %s with %s", history.describe_run(run), attempts.request)
+        log.info("starting %s with %s", self._work.describe(run), attempts.request)
         executor.start(run.uid, replace(order, folder=str(history.files(run))))
         return True
 
@@ -146,7 +152,7 @@ class Dispatcher:
             goes_on, outcome = self._work.silent(run, event.seconds), None
         else:
             for note in event.notes:
-                say(f"{self._work.history.describe_run(run)}: {note}")
+                say(f"{self._work.describe(run)}: {note}")
             if event.saved and event.step > attempts.saved_step:
                 attempts.losses, attempts.saved_step = 0, event.step
             outcome = event.outcome
@@ -210,7 +216,7 @@ class Dispatcher:
     def _retry(self, run: RunRecord, attempts: _Attempts, why: str) -> None:
         self._retries[run.key, run.seed] = attempts
         self._work.put_back((run.key, run.seed))
-        say(f"{self._work.history.describe_run(run)}: {why}")
+        say(f"{self._work.describe(run)}: {why}")
 
 
 def _is_result(outcome: Outcome, attempts: _Attempts) -> bool:

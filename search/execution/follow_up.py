@@ -34,7 +34,8 @@ def run_follow_up(
         chosen = question.configs(history)
         tasks = tasks or stored_tasks(history.spec, chosen)
         keys = [_make_ready(ledger, question, tasks[config.task], config) for config in chosen]
-        scheduler = Scheduler(ledger, history, RunCache(ledger.store, tasks, ledger.sweep))
+        cache = RunCache(ledger.store, tasks, ledger.sweep, history.spec.continues)
+        scheduler = Scheduler(ledger, history, cache)
         scheduler.take(on_seeds(keys, question.seeds(history), question.name))
         Loop(scheduler, tasks, execution).run()
         return question.rows(history, keys)
@@ -49,7 +50,7 @@ def _make_ready(ledger: Ledger, question: FollowUp, task: TaskPlan, stored: Conf
                 f"{first_few(changed)} changed since the sweep ran, so {question.if_changed}"
             )
         if run.purpose == question.name and run.status in FAILURES:
-            ledger.forget_run(run)
+            ledger.forget_failure(run)
         elif run.status == "running":
             ledger.save_run(replace(run, status="killed"))
     # A best config that is marked as stopped lagged only at its very last point.

@@ -13,6 +13,7 @@ from gensweep.search.execution.dispatcher import Dispatcher
 from gensweep.search.execution.options import ExecutionOptions
 from gensweep.search.execution.progress import ProgressView
 from gensweep.search.execution.signals import HeldSignals, Interrupted
+from gensweep.search.execution.staged_training import StagedTraining
 from gensweep.search.execution.training import Training
 from gensweep.search.planning.plan import Plan
 from gensweep.search.planning.reconcile import StartOptions, check_against_store, open_sweep
@@ -47,17 +48,18 @@ def run_sweep(
         store.check_whole()
         check_against_store(plan, folder, options)
         ledger, kept = open_sweep(store, plan, options)
-        left_by_kills(store, ledger.all_runs()).remove(store)
+        left_by_kills(store, [*ledger.all_runs(), *ledger.stages.values()]).remove(store)
         for warning in plan.warnings:
             say(f"Warning: {warning}")
         for remark in (text for task in plan.tasks.values() for text in task.remarks()):
             say(remark)
         if skipped := plan.design.skipped:
             say(f"Skipping {len(skipped)} impossible combination(s): {skipped[0]}")
-        cache = RunCache(store, plan.tasks, ledger.sweep) if options.borrows else None
-        Loop(Scheduler.resuming(ledger, plan.question, kept, cache), plan.tasks, execution).run(
-            show
+        cache = RunCache(store, plan.tasks, ledger.sweep, plan.spec.continues)
+        scheduler = Scheduler.resuming(
+            ledger, plan.question, kept, cache if options.borrows else None
         )
+        Loop(scheduler, plan.tasks, execution).run(show)
 
 
 class Loop:
@@ -70,7 +72,8 @@ class Loop:
         self._keeps_record = scheduler.question is not None
         self._budget = self._sweep.spec.budget if self._keeps_record else Budget()
         self._view = ProgressView(scheduler, quiet=execution.quiet)
-        self._training = Training(scheduler, tasks, self._view)
+        has_stages = any(task.stages for task in tasks.values())
+        self._training = (StagedTraining if has_stages else Training)(scheduler, tasks, self._view)
         self._dispatcher = Dispatcher(self._training)
         self._signals = HeldSignals()
         self._saved = time.monotonic()
@@ -113,10 +116,12 @@ class Loop:
         return not self._signals.received and not self._spent_budget() and self._dispatcher.busy
 
     def _work(self, tracker: Tracker) -> None:
-        dispatcher = self._dispatcher
+        dispatcher, training = self._dispatcher, self._training
         with (
             self._executor(self._store.folder, self._sweep.uid) as executor,
-            self._view.showing(self._training.running, may_redraw=not executor.shares_terminal),
+            self._view.showing(
+                training.running, training.runs_left, may_redraw=not executor.shares_terminal
+            ),
         ):
             while self._has_work():
                 began = time.monotonic()
@@ -152,7 +157,7 @@ class Loop:
         if why := self._training.why_hopeless:
             return "aborted", why
         name = self._spent_budget()
-        if name and (self._training.running() or self._scheduler.runs_left() != 0):
+        if name and (self._training.running() or self._training.runs_left() != 0):
             limit = getattr(self._budget, name)
             return "done", f"The budget is spent ({name}: {limit:g}). Raise it to go on."
         return "done", self._scheduler.closing_note()
@@ -164,10 +169,11 @@ class Loop:
             self._store.save_sweep(self._sweep)
 
     def _tell_of_reuse(self) -> None:
-        by_sweep = defaultdict(list)
-        for sweep, day in self._scheduler.reused.elements():
-            by_sweep[sweep].append(day)
-        for sweep, days in by_sweep.items():
+        by_origin = defaultdict(list)
+        for sweep, stage, day in self._scheduler.reused.elements():
+            by_origin[sweep, stage].append(day)
+        for (sweep, stage), days in by_origin.items():
             first, last = min(days), max(days)
             when = f"on {first}" if first == last else f"from {first} to {last}"
-            say(f"Reused {len(days)} run(s) that the sweep {sweep!r} made {when}.")
+            what = f"run(s) of the stage {stage}" if stage else "run(s)"
+            say(f"Reused {len(days)} {what} that the sweep {sweep!r} made {when}.")

@@ -8,6 +8,7 @@ from pathlib import Path
 from gensweep.data.errors import InputError
 from gensweep.search.execution.consistency import Consistency
 from gensweep.search.execution.dispatcher import Dispatcher
+from gensweep.search.execution.executor import Capacity
 from gensweep.search.execution.options import ExecutionOptions
 from gensweep.search.execution.signals import HeldSignals, Interrupted
 from gensweep.search.execution.work import Work
@@ -134,8 +135,8 @@ class _Measuring(Work):
     def has_next(self) -> bool:
         return bool(self._waiting)
 
-    def pop(self) -> RunId:
-        return self._waiting.popleft()
+    def next_run(self, capacity: Capacity, *, has_free_cards: bool) -> RunId | None:
+        return self._waiting.popleft() if has_free_cards and self._waiting else None
 
     def put_back(self, run_id: RunId) -> None:
         self._waiting.appendleft(run_id)

@@ -1,6 +1,7 @@
 """What each run asks of the cluster, and how many such runs the cluster can hold."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
@@ -11,6 +12,7 @@ from gensweep.search.execution.executor import Capacity, NodeKind
 _SHARES = (0.125, 0.25, 0.5, 1.0)
 _OVERHEAD_BYTES = 800_000_000  # a CUDA context and cuDNN's workspace
 _MARGIN = 1.25
+_SLACK = 1e-9
 
 
 @dataclass(frozen=True)
@@ -62,14 +64,43 @@ def choose(resources: Resources, memory: int | None, capacity: Capacity) -> Requ
     return request
 
 
-def has_room(in_flight: Iterable[Request], capacity: Capacity) -> bool:
+def has_free_cpus(in_flight: Iterable[Request], capacity: Capacity) -> bool:
     """For as many runs as the largest cluster would hold, so an autoscaler adds nodes together.
 
     No more, since a sampler proposes best when it has heard the most.
     """
+    return _taken((Request(request.cpu, 0) for request in in_flight), capacity) < 1 - _SLACK
+
+
+def has_free_cards(in_flight: Iterable[Request], capacity: Capacity) -> bool:
+    return _taken((request for request in in_flight if request.gpu), capacity) < 1 - _SLACK
+
+
+def has_cpus_for(request: Request, in_flight: Iterable[Request], capacity: Capacity) -> bool:
+    """Return whether the free CPUs are enough, where runs differ in how many they hold."""
+    requests = [Request(other.cpu, 0) for other in (request, *in_flight)]
+    return _taken(requests, capacity) <= 1 + _SLACK
+
+
+def _taken(requests: Iterable[Request], capacity: Capacity) -> float:
     spare = 1 if capacity.may_grow else 0  # a run that waits is what makes it grow
-    taken = sum(1 / max(1, slots(request, capacity) + spare) for request in in_flight)
-    return taken < 1 - 1e-9
+    counts = Counter(requests)
+    return sum(n / max(1, slots(request, capacity) + spare) for request, n in counts.items())
+
+
+def placed(in_flight: Iterable[Request], capacity: Capacity) -> list[Request]:
+    """Return the requests that the nodes which are up can hold. The others wait for a node."""
+    found, cpus, cards = [], 0.0, 0.0
+    for request in in_flight:
+        fitting = slots(request, capacity, now=True)
+        if not fitting:
+            continue
+        cpu_share = 1 / slots(Request(request.cpu, 0), capacity, now=True)
+        card_share = 1 / fitting if request.gpu else 0.0
+        if max(cpus + cpu_share, cards + card_share) <= 1 + _SLACK:
+            found.append(request)
+            cpus, cards = cpus + cpu_share, cards + card_share
+    return found
 
 
 def slots(request: Request, capacity: Capacity, *, now: bool = False) -> int:

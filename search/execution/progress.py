@@ -13,7 +13,7 @@ from gensweep.analysis.text import duration, format_value
 from gensweep.search.execution.time_left import TimeLeft
 from gensweep.search.questions.scores import Summary, default_display_metrics
 from gensweep.search.scheduling.scheduler import Scheduler
-from gensweep.search.store.records import RunRecord
+from gensweep.search.store.records import RunRecord, StageRecord
 from gensweep.search.terminal import plain_text, say
 from gensweep.trainables.metrics.curve import CurvePoint
 
@@ -33,6 +33,7 @@ class ProgressView:
     def __init__(self, scheduler: Scheduler, *, quiet: bool) -> None:
         self._scheduler, self._history, self._quiet = scheduler, scheduler.history, quiet
         self._running: Callable[[], list[RunRecord]] = list
+        self._runs_left: Callable[[], int | None] = scheduler.runs_left
         self._live: Live | None = None
         self._started = self._shown = time.monotonic()
         self._pace = TimeLeft(list(self._history.spec.tasks))
@@ -44,11 +45,16 @@ class ProgressView:
         self.awaiting = ""
 
     @contextmanager
-    def showing(self, running: Callable[[], list[RunRecord]], may_redraw: bool) -> Iterator[None]:
-        self._running = running
+    def showing(
+        self,
+        running: Callable[[], list[RunRecord]],
+        runs_left: Callable[[], int | None],
+        may_redraw: bool,
+    ) -> Iterator[None]:
+        self._running, self._runs_left = running, runs_left
         if not self._quiet:
             self._consider(self._history.summaries())
-            left = self._scheduler.runs_left()
+            left = self._runs_left()
             to_do = f"{left} run(s) to train" if left else "searching"
             say(f"Sweep {self._history.sweep.name}: {to_do}.")
             console = Console(stderr=True, markup=False, highlight=False, emoji=False)
@@ -92,6 +98,15 @@ class ProgressView:
         """The run is no longer in flight, and will be started again."""
         self._silences.forget(run.uid)
         self._latest.pop(run.uid, None)
+
+    def stage_ended(self, run: RunRecord, stage: StageRecord) -> None:
+        """A stage that ran on behalf of this run is no longer in flight."""
+        self.left(run)
+        name = next(reversed(run.stages))
+        is_last = name == self._history.stage_names[-1]
+        if stage.status == "finished" and not (is_last or self._quiet or self._live):
+            seconds = duration(stage.metrics["time/wall_s"])
+            say(f"Stage {self._history.describe_stage(name, stage)}: finished in {seconds}")
 
     def ended(self, run: RunRecord) -> None:
         self.left(run)
@@ -140,7 +155,11 @@ class ProgressView:
             f"{n} {format_value(latest[n])}" for n in [*dict.fromkeys([*wanted, *latest])][:2]
         )
         step = f"step {run.step}/{run.steps}" if run.steps else f"step {run.step}"
-        return ", ".join([step, *values]) if run.step or latest else "starting"
+        position = ", ".join([step, *values]) if run.step or latest else "starting"
+        if run.stages:
+            name = next(reversed(run.stages))
+            return f"{name}: {position}" if run.step or latest else name
+        return position
 
     def _consider(self, summaries: list[Summary]) -> None:
         if not self._history.rules.seeds_vary:  # or the highest mean is often one lucky seed
@@ -150,7 +169,7 @@ class ProgressView:
         say(f"[{self._count()}] " + "; ".join(filter(None, (*parts, self._time_left()))))
 
     def _total(self) -> int | None:
-        left = self._scheduler.runs_left()
+        left = self._runs_left()
         return None if left is None else self._done + len(self._running()) + left
 
     def _count(self) -> str:
@@ -162,7 +181,7 @@ class ProgressView:
     def _time_left(self) -> str:
         if self._silences.long:
             return f"{len(self._silences.long)} silent, so the time left is unknown"
-        waiting = self._scheduler.runs_left()
+        waiting = self._runs_left()
         paced = None if waiting is None else self._pace.seconds(self._running(), waiting)
         estimates = [paced] if paced else []
         sweep = self._history.sweep

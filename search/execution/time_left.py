@@ -20,10 +20,13 @@ class TimeLeft:
         self._durations: defaultdict[str, list[float]] = defaultdict(list)
 
     def started(self, run: RunRecord, task: str) -> None:
-        self._began[run.uid] = task, self._clock(), run.step == 0
+        if len(run.stages) < 2 or run.uid not in self._began:  # its earlier stages count too
+            self._began[run.uid] = task, self._clock(), run.step == 0
 
     def ended(self, run: RunRecord) -> None:
         """Only whole runs count: one that failed or resumed was quicker than the rest will be."""
+        if run.uid not in self._began:  # its stages ran on behalf of other runs
+            return
         self._at_once = len(self._began)
         task, began, is_whole = self._began.pop(run.uid)
         if is_whole and run.status == "finished":

@@ -1,49 +1,29 @@
 """Training as work: runs come from a scheduler, and their curves and results go to the store."""
 
-import difflib
 import logging
 import time
-from collections import defaultdict
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
-from gensweep.data.errors import GensweepError, first_few
-from gensweep.search.definition.task_plan import TaskPlan
-from gensweep.search.execution.consistency import Consistency
+from gensweep.search.execution.executor import Capacity
+from gensweep.search.execution.inspection import Inspection
 from gensweep.search.execution.progress import ProgressView
+from gensweep.search.execution.recording import Record, Recording, concluded
 from gensweep.search.execution.soundness import Soundness
 from gensweep.search.execution.work import Work
 from gensweep.search.questions.question import Tasks
 from gensweep.search.scheduling.pruner import RunId
 from gensweep.search.scheduling.scheduler import Scheduler
 from gensweep.search.store.derived import why_underivable
-from gensweep.search.store.records import RunRecord, RunStatus
+from gensweep.search.store.opening import unusable
+from gensweep.search.store.records import RunRecord
 from gensweep.trainables.entry.data_files import data_paths
-from gensweep.trainables.observing.fingerprints import Reads, is_code, is_of_content
-from gensweep.trainables.observing.notes import PYTHON, TRACER
-from gensweep.trainables.project import run_files
+from gensweep.trainables.run.continuing import copy_shorter_run
 from gensweep.trainables.run.records import Outcome, Progress, RunOrder
 from gensweep.trainables.task import TIME_METRICS
 
 log = logging.getLogger(__name__)
 
 _ALIKE_CONFIGS = 5  # if this many fail in one way before any run succeeds, the rest would too
-_STEP_SAVE_SECONDS = 10.0
-_INCOMPLETE = "No other sweep reuses them. List under `inputs` what else they read."
-_NOT_TRACED = (
-    "Runs are not traced, so only Python's own reads and writes are seen, and not those of native "
-    f"code or other programs. {_INCOMPLETE}"
-)
-_STATUSES: Mapping[str, RunStatus] = {s: s for s in ("finished", "paused", "diverged")}
-
-
-@dataclass
-class _Saved:
-    """A running run, how many of its points the store has, and when it last got any."""
-
-    run: RunRecord
-    points: int = 0
-    time: float = field(default_factory=time.monotonic)
 
 
 class Training(Work):
@@ -52,21 +32,19 @@ class Training(Work):
     def __init__(self, scheduler: Scheduler, tasks: Tasks, view: ProgressView) -> None:
         super().__init__(scheduler.history, tasks, scheduler.ledger.store.salt)
         self._scheduler, self._ledger, self._view = scheduler, scheduler.ledger, view
-        self._saved: dict[str, _Saved] = {}
+        self._in_flight: dict[str, tuple[RunRecord, Recording]] = {}  # by uid
         finished = (run for run in self.history.all_runs() if run.status == "finished")
         self._any_scored = any(not self.history.lacking(run) for run in finished)
         self._first_errors: dict[str, set[str]] = {}
         self._why_hopeless = ""
-        self._has_heard = self._any_scored
-        self._said = set[str]()
-        self._kept_code = set[str]()
-        self._consistency = defaultdict[str, Consistency](Consistency)  # by task
+        self._heard: set[str] = set()  # the prefixes of the metrics that have been listed
+        self._inspection = Inspection(self._ledger.store, view)
         self._soundness = Soundness(self._ledger, self.history, tasks)
         scheduler.newly_reused.clear()
         for run in self.history.all_runs():
             config = self.history.configs[run.key]
             if run.status == "finished" and not config.dropped:
-                self._consistency[config.task].add(run.reads)
+                self._inspection.add_stored(config.task, run.reads)
                 self._soundness.check(run)
 
     @property
@@ -74,7 +52,11 @@ class Training(Work):
         return self._why_hopeless or self._soundness.why_unsound
 
     def running(self) -> list[RunRecord]:
-        return [saved.run for saved in self._saved.values()]
+        return [run for run, _ in self._in_flight.values()]
+
+    def runs_left(self) -> int | None:
+        """Return how many runs are neither over nor in flight, if that is known."""
+        return self._scheduler.runs_left()
 
     def has_next(self) -> bool:
         has_next = self._scheduler.has_next()
@@ -82,28 +64,37 @@ class Training(Work):
             self._soundness.check(self._scheduler.newly_reused.pop(0))
         return has_next and not self.why_hopeless
 
-    def pop(self) -> RunId:
-        return self._scheduler.pop()
+    def next_run(self, capacity: Capacity, *, has_free_cards: bool) -> RunId | None:
+        return self._scheduler.pop() if has_free_cards and self.has_next() else None
 
     def put_back(self, run_id: RunId) -> None:
         self._scheduler.put_back(run_id)
 
     def begin(self, run_id: RunId, order: RunOrder) -> tuple[RunRecord, RunOrder]:
-        (key, seed), spec, pruner = run_id, self.history.spec, self._scheduler.pruner
         config = self.tasks[order.task.label].config_class.model_validate(order.params)
         run = replace(
-            self._ledger.runs[key].get(seed)
-            or RunRecord(key, seed, purpose=self._scheduler.purpose_of(run_id)),
+            self._record_of(run_id),
             status="running",
             ended=None,
             metrics={},
-            until_step=pruner.pause_step(run_id),
             data_files={name: str(path) for name, path in data_paths(config).items()},
         )
-        self._ledger.save_run(run)
-        self._saved[run.uid] = _Saved(run)
+        run = self._ledger.save_run(self._from_a_shorter_run(run))
+        return run, self._take_off(run, order)
+
+    def _record_of(self, run_id: RunId) -> RunRecord:
+        """Return a run's stored record or a new one, with the step at which it is to pause."""
+        key, seed = run_id
+        stored = self._ledger.runs[key].get(seed)
+        run = stored or RunRecord(key, seed, purpose=self._scheduler.purpose_of(run_id))
+        return replace(run, until_step=self._scheduler.pruner.pause_step(run_id))
+
+    def _take_off(self, run: RunRecord, order: RunOrder) -> RunOrder:
+        """Count a run as in flight, and return its order with what the sweep asks of every run."""
+        spec, pruner = self.history.spec, self._scheduler.pruner
+        self._in_flight[run.uid] = run, Recording(self._ledger.store)
         self._view.started(run)
-        return run, replace(
+        return replace(
             order,
             required_metrics=tuple(self._required_curves(run)),
             needed_finals=tuple(self.history.needed_finals()),
@@ -114,6 +105,28 @@ class Training(Work):
             checkpoint_seconds=spec.checkpoint_seconds,
             report_seconds=0 if pruner.watches_curves else min(1, spec.checkpoint_seconds),
         )
+
+    def _from_a_shorter_run(self, run: RunRecord) -> RunRecord:
+        config, cache = self._ledger.configs[run.key], self._scheduler.cache
+        for value, key in self._scheduler.ladders.below(config):
+            shorter = self._ledger.runs.get(key, {}).get(run.seed)
+            is_usable = shorter is not None and shorter.status == "finished"
+            if not (shorter and is_usable) or self.tasks[config.task].changed_reads(shorter.reads):
+                shorter = cache.find(config.task, key, run.seed) if cache else None
+            if shorter:
+                return self._continued(run, shorter, value)
+        return run
+
+    def _continued(self, run: Record, shorter: RunRecord, value: float) -> Record:
+        """Give a run or a stage the files of a shorter one, unless it has begun."""
+        store = self._ledger.store
+        if store.files(run).exists():
+            return run
+        try:
+            copy_shorter_run(store.files(shorter), store.points(shorter), store.files(run))
+        except OSError as error:
+            raise unusable(store.folder, error) from None
+        return replace(run, continued_from=value, reads=shorter.reads, lendable=shorter.lendable)
 
     def _required_curves(self, run: RunRecord) -> list[str]:
         """Return what a run must report: the required metrics, or what they are derived from."""
@@ -133,124 +146,52 @@ class Training(Work):
     def interrupted(self, run: RunRecord) -> None:
         if self._ledger.runs[run.key][run.seed].status == "running":  # or its result is stored
             self._ledger.save_run(replace(run, status="killed"))
-        self._saved.pop(run.uid, None)
+        self._in_flight.pop(run.uid, None)
         self._view.left(run)
 
-    def _inspect(self, run: RunRecord, outcome: Outcome) -> None:
-        """Check what the run read, keep its code for later diffs, and say what it reported."""
-        task = self.tasks[self.history.configs[run.key].task]
-        if outcome.status == "finished":
-            try:
-                self._consistency[task.label].check(outcome)
-            except GensweepError:
-                # Its checkpoint rests on the change.
-                run_files.start_afresh(self.history.files(run))
-                raise
-            self._keep_code(task, outcome.reads)
-        self._tell_of_observer(outcome.environment.get("observer"))
-        if outcome.sources is not None and not self._has_heard:
-            self._tell_of_sources(run, outcome.sources)
-
-    def _keep_code(self, task: TaskPlan, reads: Reads) -> None:
-        for name in reads.keys() - self._kept_code:
-            self._kept_code.add(name)
-            if task.current and is_code(name) and is_of_content(reads[name]):
-                text = task.current.text_of(name)
-                if text and task.current.fingerprint(name) == reads[name]:
-                    self._ledger.store.keep_code(reads[name], text)
-
-    def _tell_of_observer(self, observer: str | None) -> None:
-        if observer is None or observer in self._said:
-            return
-        self._said.add(observer)
-        if observer == TRACER:
-            self._view.tell(["Runs are traced, so all that they read and write is seen."])
-        elif observer == PYTHON:
-            self._view.tell([_NOT_TRACED])
-        else:
-            self._view.tell([f"Runs are observed by the {observer}. {_INCOMPLETE}"])
-
-    def _tell_of_sources(self, run: RunRecord, sources: Mapping[str, list[str]]) -> None:
-        """Say what a script's first run has reported, and stop if the sweep needs more."""
-        self._has_heard = True
-        heard = [name for names in sources.values() for name in names]
-        self._view.tell(
-            f"Heard from {source}: {first_few(names, 20)}." for source, names in sources.items()
-        )
-        known = {*heard, *TIME_METRICS, *self.history.configs[run.key].params}
-        lacking = [n for n in self._required_curves(run) if n not in known]
-        if not heard:
-            self._why_hopeless = "The first run reported no metric, so the sweep stopped."
-        elif lacking and f"mean/{lacking[0]}" in heard:
-            self._why_hopeless = (
-                f"The script logs {lacking[0]} to several runs of its own, as a loop over folds "
-                f"does, so the sweep stopped. Use mean/{lacking[0]} for their mean, or one of "
-                f"them, such as run1/{lacking[0]}, and run the sweep again."
-            )
-        elif lacking:
-            nearest = difflib.get_close_matches(lacking[0], heard, 5, 0)
-            self._why_hopeless = (
-                f"The first run did not report {lacking[0]}, so the sweep stopped. The nearest "
-                f"names are {', '.join(nearest)}. Use one of them, and run the sweep again."
-            )
+    def _inspect(self, run: RunRecord, outcome: Outcome, prefix: str = "") -> None:
+        """Check what the run read, and stop if its first reports lack what the sweep needs."""
+        config = self.history.configs[run.key]
+        self._inspection.check(self.tasks[config.task], outcome, self.history.files(run))
+        if outcome.sources is not None and not (self._any_scored or prefix in self._heard):
+            self._heard.add(prefix)
+            needed, others = self._required_curves(run), {*TIME_METRICS, *config.params}
+            why = self._inspection.hear(outcome.sources, needed, others, prefix)
+            self._why_hopeless = why or self._why_hopeless
 
     def _store(self, run: RunRecord, progress: Progress) -> bool:
-        store, saved, outcome = self._ledger.store, self._saved[run.uid], progress.outcome
+        recording = self._in_flight[run.uid][1]
         run.step, run.steps = progress.step, progress.steps
-        saved.points -= progress.taken_back
-        is_stale = time.monotonic() - saved.time > _STEP_SAVE_SECONDS
-        if not (progress.points or outcome or is_stale or self._scheduler.is_stopped(run, [])):
+        if not (recording.is_due(progress) or self._scheduler.is_stopped(run, [])):
             return True
-        with store.transaction():
-            store.save_points(run, saved.points, progress.points)
-            saved.points, saved.time = saved.points + len(progress.points), time.monotonic()
+        with self._ledger.store.transaction():
+            recording.save(run, progress)
             is_stopped = self._scheduler.is_stopped(run, progress.points)
-            if outcome:
-                if outcome.status != "lost":  # a lost attempt may not have repeated its curve
-                    store.cut_points(run, saved.points)
-                run = self._concluded(run, outcome)
+            if progress.outcome:
+                run = concluded(run, progress.outcome, self.history.spec.commit)
             elif is_stopped:
                 run = replace(run, status="stopped", ended=time.time())
             run = self._ledger.save_run(run)
         if run.status != "running":
+            del self._in_flight[run.uid]
+            self._ledger.store.drop_checkpoint_if_over(run)
             self._after_end(run)
+            self._view.ended(run)
+            self._count_failure(run)
         return run.status == "running"
-
-    def _concluded(self, run: RunRecord, outcome: Outcome) -> RunRecord:
-        commit = self.history.spec.commit
-        return replace(
-            run,
-            status=_STATUSES.get(outcome.status, "failed"),
-            ended=time.time(),
-            out_of_memory=outcome.status == "out_of_memory",
-            metrics=outcome.metrics,
-            missing=outcome.missing,
-            cause=outcome.cause,
-            error=outcome.error,
-            environment={**outcome.environment, **({"commit": commit} if commit else {})},
-            reads=outcome.reads,
-            lendable=run.lendable and outcome.environment.get("observer", TRACER) == TRACER,
-            remarks=list(outcome.remarks),
-            doubts=outcome.doubts,
-            earlier_steps=outcome.earlier_steps,
-            defaults=outcome.defaults,
-            unseen_parameters=list(outcome.unseen_parameters),
-            dtype=outcome.dtype,
-            micro_batch=outcome.micro_batch,
-        )
 
     def _after_end(self, run: RunRecord) -> None:
         log.info("%s: %s", self.history.describe_run(run), run.status)
-        del self._saved[run.uid]
-        self._ledger.store.drop_checkpoint_if_over(run)
         if run.status == "finished":
             self._soundness.check(run)
         self._scheduler.run_ended(run.key)
-        self._view.ended(run)
-        spec, problem = self.history.spec, self.history.problem(run)
+        spec = self.history.spec
         if run.status == "finished" and not self._any_scored and len(spec.tasks) == 1:
             self._why_hopeless = why_underivable(spec.derive, [run]) or self._why_hopeless
-        self._any_scored |= run.status in ("finished", "paused") and problem is None
+        self._any_scored |= run.status in ("finished", "paused") and not self.history.problem(run)
+
+    def _count_failure(self, run: RunRecord) -> None:
+        problem = self.history.problem(run)
         if problem and not self._any_scored:
             self._first_errors.setdefault(problem, set()).add(run.key)
             if len(self._first_errors) == 1 and len(self._first_errors[problem]) >= _ALIKE_CONFIGS:

@@ -2,10 +2,14 @@
 
 from abc import ABC, abstractmethod
 
+from gensweep.search.execution import placement
+from gensweep.search.execution.executor import Capacity
+from gensweep.search.execution.placement import Request
 from gensweep.search.questions.history import History
 from gensweep.search.questions.question import Tasks
 from gensweep.search.scheduling.pruner import RunId
 from gensweep.search.store.records import RunRecord
+from gensweep.trainables.config import TaskConfig
 from gensweep.trainables.run.records import Progress, RunOrder
 
 
@@ -17,15 +21,27 @@ class Work(ABC):
 
     @abstractmethod
     def has_next(self) -> bool:
-        """Return whether `pop` has a run."""
+        """Return whether a run is waiting."""
 
     @abstractmethod
-    def pop(self) -> RunId:
-        """Return the next run."""
+    def next_run(self, capacity: Capacity, *, has_free_cards: bool) -> RunId | None:
+        """Return the run to start, if any. It is called whenever CPUs are free."""
+
+    def request_of(self, run_id: RunId, config: TaskConfig, capacity: Capacity) -> Request | None:
+        """Return what the run is to hold; see `placement.choose`."""
+        task = self.tasks[self.history.configs[run_id[0]].task]
+        return placement.choose(self.history.spec.resources, task.gpu_memory(config), capacity)
+
+    def describe(self, run: RunRecord) -> str:
+        """Return a name for people of a run in flight."""
+        return self.history.describe_run(run)
+
+    def close(self) -> None:  # noqa: B027
+        """Take note that this start is over, and that nothing is in flight."""
 
     @abstractmethod
     def put_back(self, run_id: RunId) -> None:
-        """Make a run that was popped the next one again."""
+        """Make a run that was handed out the next one again."""
 
     @abstractmethod
     def begin(self, run_id: RunId, order: RunOrder) -> tuple[RunRecord, RunOrder]:

@@ -44,7 +44,8 @@ class Edits:
             lines.append(f"the content of {names} changed")
         if candidate and task.current:
             for run in self._ledger.runs[config.key].values():
-                lines += self._reads(task.current, run)
+                if run.status == "finished":
+                    lines += self.of_reads(task.current, run)
         return [f"{task.label}: {line}" for line in dict.fromkeys(lines)]
 
     def diff(self) -> str:
@@ -60,9 +61,10 @@ class Edits:
             lines[_DIFF_LINES:] = ["..."]
         return "".join(f"    {line[:120]}\n" for line in lines)
 
-    def _reads(self, current: Inputs, run: RunRecord) -> list[str]:
+    def of_reads(self, current: Inputs, run: RunRecord) -> list[str]:
+        """Return a line for each thing that a run or a stage read, and that has changed."""
         lines = []
-        for name in current.changed(run.reads) if run.status == "finished" else ():
+        for name in current.changed(run.reads):
             then = run.reads[name]
             now = current.fingerprint(name, then)
             # A cluster's head cannot check what only its nodes have. New runs' reads are checked.

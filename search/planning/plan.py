@@ -11,7 +11,7 @@ from gensweep.data.errors import InputError, prefix_errors, suggest
 from gensweep.data.files import digest
 from gensweep.search.definition.check_claims import check_derived, check_report_keys
 from gensweep.search.definition.mistakes import refuse_likely_mistakes
-from gensweep.search.definition.settings import MAX_RUNS
+from gensweep.search.definition.settings import MAX_RUNS, CommandSection
 from gensweep.search.definition.spec import SweepSpec
 from gensweep.search.definition.stored_spec import StoredSpec, StoredTask, TaskInfo
 from gensweep.search.definition.task_plan import TaskPlan
@@ -22,19 +22,30 @@ from gensweep.trainables.entry.command_line import CommandLine
 from gensweep.trainables.entry.command_task import Command, ReportRules
 from gensweep.trainables.entry.kinds import find_task, locate
 from gensweep.trainables.entry.source import TaskSource
+from gensweep.trainables.entry.stages_task import StageCommands, naming_the_stage
 
 log = logging.getLogger(__name__)
 
 
 def task_named(spec: SweepSpec, task: object) -> object:
     """Return what `find_task` is given for one of the spec's sections."""
-    if spec.command is None:
-        return task
-    if not isinstance(spec.command, str | list | tuple):
-        raise InputError(f"command: {spec.command!r} is no command. Give text, or a list of words.")
-    line, reports = CommandLine.parse(spec.command, spec.fixed), spec.reports.model_dump()
+    if spec.stages:
+        commands, resources = {}, {}
+        for name, stage in spec.stages.items():
+            with naming_the_stage(name):
+                commands[name] = _command(spec, stage)
+            resources[name] = stage.resources.model_dump(exclude_unset=True)
+        return StageCommands(commands, resources)
+    return task if spec.command is None else _command(spec, spec)
+
+
+def _command(spec: SweepSpec, own: CommandSection) -> Command:
+    if not isinstance(own.command, str | list | tuple):
+        raise InputError(f"command: {own.command!r} is no command. Give text, or a list of words.")
+    line = CommandLine.parse(own.command, spec.fixed)
+    reports = spec.reports.model_dump() | own.reports.model_dump(exclude_unset=True)
     return Command(
-        line, spec.metrics, spec.metrics_file, spec.hidden, spec.shared, ReportRules(**reports)
+        line, own.metrics, own.metrics_file, spec.hidden, spec.shared, ReportRules(**reports)
     )
 
 
@@ -63,6 +74,7 @@ class Plan:
         self.tasks = self._plan_tasks()
         self._check_folders()
         self._check_parameters()
+        self._check_continues()
         check_derived(self.spec, self.tasks)
         self.design = self.question.check(self.tasks)
         self._check_goals()
@@ -76,6 +88,10 @@ class Plan:
         """The git commit of the user's task, or else of the sweep's own folder."""
         own = (task.source.folder for task in self.tasks.values())
         return commit_of(Path(next(filter(None, own), self.folder)))
+
+    @property
+    def stage_names(self) -> list[str]:
+        return [stage.name for task in self.tasks.values() for stage in task.stages]
 
     def recall(self, earlier: StoredSpec) -> None:
         """Let the question see the spec that the sweep was last run with, which may add runs."""
@@ -124,6 +140,25 @@ class Plan:
         for name in self.spec.unchecked:
             if name not in known:
                 raise InputError(f"unchecked: {name!r} is no parameter. {suggest(name, known)}")
+
+    def _check_continues(self) -> None:
+        name = self.spec.continues
+        for task in self.tasks.values() if name else ():
+            if not task.is_untyped:
+                raise InputError(
+                    f"continues: {task.label} is a Task, which keeps no checkpoint once it has "
+                    "finished. Only a command, a stage or a function can continue. Remove it."
+                )
+            known = task.parameter_names()
+            if name not in known:
+                raise InputError(f"continues: {name!r} is no parameter. {suggest(name, known)}")
+            values = getattr(task.ranges().get(name), "values", [task.fixed.get(name, 0)])
+            for value in values:
+                if type(value) not in (int, float):
+                    raise InputError(
+                        f"continues: {name} is {value!r}, not a number. Name the parameter that "
+                        "says how long to train."
+                    )
 
     def _check_goals(self) -> None:
         spec, objective = self.spec, self.design.objective

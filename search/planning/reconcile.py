@@ -16,13 +16,16 @@ from gensweep.data.files import digest
 from gensweep.search.definition import space as spaces
 from gensweep.search.definition.candidate import Candidate, ImpossibleError
 from gensweep.search.definition.task_plan import TaskPlan
+from gensweep.search.planning import stage_edits
 from gensweep.search.planning.edits import Edits
 from gensweep.search.planning.plan import Plan
+from gensweep.search.planning.stage_edits import StageCheck, StageEdits
 from gensweep.search.store.database import Store
 from gensweep.search.store.derived import why_underivable
 from gensweep.search.store.ledger import Ledger
 from gensweep.search.store.names import set_aside
 from gensweep.search.store.records import FAILURES, ConfigRecord, SweepRecord
+from gensweep.search.terminal import say
 
 log = logging.getLogger(__name__)
 
@@ -56,6 +59,8 @@ class Comparison:
     """Those whose results could not be compared with new ones, and why."""
     overlooked: dict[str, list[str]] = field(default_factory=dict)
     """Those that are kept only by --keep-runs, and what has changed for each."""
+    stages: StageEdits = field(default_factory=StageEdits)
+    """For a sweep of stages, which redoes what an edit has outdated, and so has no clashes."""
 
 
 def reconcile(plan: Plan, ledger: Ledger, *, keep_runs: bool = False) -> Comparison:
@@ -65,9 +70,9 @@ def reconcile(plan: Plan, ledger: Ledger, *, keep_runs: bool = False) -> Compari
     for key, config in ledger.configs.items():
         if (task := plan.tasks.get(config.task)) is None:
             continue
-        candidate, differences = _replay(task, config)
-        changed = edits.since(task, config, candidate)
-        if differences or (changed and not keep_runs):
+        candidate, differences = _replay(task, config, plan.spec.continues)
+        changed = [] if task.stages else _changes(plan, ledger, edits, config, candidate)
+        if (differences and not task.stages) or (changed and not keep_runs):
             lines = [f"{task.label}.{n}: {old} -> {new}" for n, (old, new) in differences.items()]
             comparison.clashes[key] = lines + changed
             settings |= {f"{task.prefix}fixed.{n}": old for n, (old, _) in differences.items()}
@@ -78,6 +83,10 @@ def reconcile(plan: Plan, ledger: Ledger, *, keep_runs: bool = False) -> Compari
                 taken.add(candidate.key)
                 if changed:
                     comparison.overlooked[key] = changed
+    for task in plan.tasks.values():
+        if task.stages:
+            found = StageCheck(plan, ledger, keep_runs=keep_runs).of(task, comparison.kept)
+            comparison = replace(comparison, stages=found, overlooked=found.overlooked)
     at_stake = [
         line
         for key, lines in comparison.clashes.items()
@@ -92,10 +101,24 @@ def reconcile(plan: Plan, ledger: Ledger, *, keep_runs: bool = False) -> Compari
             f"name=...), or add --restart to set the old results aside under a numbered "
             f"name.{_way_to_go_on(settings)}"
         )
-    finished = [r for r in ledger.all_runs() if r.status == "finished" and r.key in comparison.kept]
+    outdated = {run.uid for run, _ in comparison.stages.runs}
+    counted = (r for r in ledger.all_runs() if r.key in comparison.kept and r.uid not in outdated)
+    finished = [run for run in counted if run.status == "finished"]
     if len(plan.tasks) == 1 and (why := why_underivable(plan.spec.derive, finished)):
         raise InputError(why)
     return comparison
+
+
+def _changes(
+    plan: Plan, ledger: Ledger, edits: Edits, config: ConfigRecord, candidate: Candidate | None
+) -> list[str]:
+    lines = edits.since(plan.tasks[config.task], config, candidate)
+    is_continued = any(r.continued_from is not None for r in ledger.runs[config.key].values())
+    if candidate and is_continued and not plan.spec.continues:
+        lines.append(
+            f"{config.task}: runs were continued from shorter ones, and `continues` is gone"
+        )
+    return lines
 
 
 def _way_to_go_on(settings: Mapping[str, Any]) -> str:
@@ -108,9 +131,9 @@ def _way_to_go_on(settings: Mapping[str, Any]) -> str:
 
 
 def _replay(
-    task: TaskPlan, config: ConfigRecord
+    task: TaskPlan, config: ConfigRecord, continues: str | None
 ) -> tuple[Candidate | None, dict[str, tuple[Any, Any]]]:
-    """Return what a stored config's values give in the new space, or the values that differ."""
+    """Return what a stored config's values give in the new space, and the values that differ."""
     # A parameter that the task has gained since is taken to have been at its default.
     stored = task.stored_config(config.params)
     params = {**(stored.parameters() if stored else {}), **config.params}
@@ -130,9 +153,9 @@ def _replay(
     if same_values or not changes:
         return candidate, {}
     # A config that differs in something varied, then or now, has merely left the space.
-    if changes.keys() & {*config.varied, *candidate.point.params}:
+    if changes.keys() & {*config.varied, *candidate.point.params, continues}:
         return None, {}
-    return None, changes
+    return (candidate if task.stages else None), changes
 
 
 def check_against_store(plan: Plan, folder: Path, options: StartOptions) -> None:
@@ -163,6 +186,12 @@ def open_sweep(store: Store, plan: Plan, options: StartOptions) -> tuple[Ledger,
             store.save_sweep(sweep)
         ledger = Ledger(store, sweep)
         comparison = reconcile(plan, ledger, keep_runs=options.keep_runs)
+        remarks = list(comparison.stages.sentences(plan.stage_names))
+        if comparison.stages.loses_results:
+            ledger, earlier = stage_edits.keep_earlier_results(ledger)
+            sweep = ledger.sweep
+            remarks.append(f"The earlier results stay in the store, as the sweep {earlier}.")
+        stage_edits.apply(comparison.stages, plan, ledger, comparison.kept)
         _overlook(plan, ledger, comparison.overlooked)
         for task in plan.tasks.values():
             for text in task.public_code_files().values():
@@ -183,7 +212,12 @@ def open_sweep(store: Store, plan: Plan, options: StartOptions) -> tuple[Ledger,
                 sweep.claims_stated = {c.identity: since for c in claims} | sweep.claims_stated
             sweep.spec = written
             store.save_sweep(sweep)
+        for stage in list(ledger.stages.values()):
+            if stage.status == "running":
+                ledger.save_stage(replace(stage, status="killed"))
         ledger.derive_anew()
+    for remark in remarks:
+        say(remark)
     return ledger, list(comparison.kept.values())
 
 
@@ -206,7 +240,7 @@ def _overlook(plan: Plan, ledger: Ledger, changes: Mapping[str, list[str]]) -> N
 def _reopen_runs(ledger: Ledger, key: str, *, retry_failed: bool) -> None:
     for run in list(ledger.runs[key].values()):
         if retry_failed and run.status in FAILURES:
-            ledger.forget_run(run)
+            ledger.forget_failure(run)
         elif run.status == "running":
             ledger.save_run(replace(run, status="killed"))
 

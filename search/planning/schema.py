@@ -43,6 +43,8 @@ def sweep_schema() -> dict[str, Any]:
     space = {"type": "object", "additionalProperties": {"if": {"type": "object"}, "then": _RANGE}}
     for own in (keys, parts["TaskSection"]["properties"]):
         own["space"] |= space
+    stage = keys["stages"]["additionalProperties"]
+    keys["stages"]["additionalProperties"] = {"anyOf": [stage, _TEXT, {"type": "array"}]}
     keys["sampler"] |= {"enum": [*SAMPLERS, None]}
     keys["constraints"] = {"anyOf": _TEXTS}
     requires = parts["Claim"]["properties"]["requires"]

@@ -1,7 +1,7 @@
 """A read-only view of a sweep's records, and of what its runs add up to."""
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import ClassVar
 
@@ -26,7 +26,7 @@ from gensweep.search.questions.scores import (
     without_copies,
 )
 from gensweep.search.store.ledger import Ledger
-from gensweep.search.store.records import FAILURES, ConfigRecord, RunRecord
+from gensweep.search.store.records import FAILURES, ConfigRecord, RunRecord, StageRecord
 from gensweep.trainables.metrics.curve import CurvePoint
 
 _ACCURACIES = ("ood/accuracy", "id/accuracy")
@@ -100,7 +100,24 @@ class History:
         return self._ledger.store.points(run)
 
     def files(self, run: RunRecord) -> Path:
-        return self._ledger.store.files(run)
+        """Return a run's folder. With stages, that is the folder of the last that it came to."""
+        return self._ledger.store.folder_of(next(reversed(run.stages.values()), run.storage_uid))
+
+    def stages_of(self, run: RunRecord) -> Mapping[str, StageRecord]:
+        return self._ledger.stages_of(run)
+
+    def stages_behind(self, runs: Iterable[RunRecord]) -> dict[str, list[StageRecord]]:
+        """Return, for each stage's name, the records that these runs have of it. None repeats."""
+        found: dict[str, dict[str, StageRecord]] = {name: {} for name in self.stage_names}
+        for run in runs:
+            for name, stage in self.stages_of(run).items():
+                found.setdefault(name, {})[stage.key] = stage
+        return {name: list(stages.values()) for name, stages in found.items()}
+
+    @property
+    def stage_names(self) -> list[str]:
+        references = (task.reference for task in self.spec.tasks.values())
+        return [name for r in references if isinstance(r, dict) for name in r.get("stages", ())]
 
     def configs_in_order(self) -> list[ConfigRecord]:
         return self._ledger.configs_in_order()
@@ -275,6 +292,14 @@ class History:
             if (crossed := crossings_of(summary.scored, name)) or name in summary.metrics
         ]
         return ", ".join(texts) or "feasible"
+
+    def describe_stage(self, name: str, stage: StageRecord) -> str:
+        """Return a stage's name for people, with those of its values that the sweep varies."""
+        fixed = {key for task in self.spec.tasks.values() for key in task.fixed}
+        values = {key: value for key, value in stage.params.items() if key not in fixed}
+        if stage.takes_seed:
+            values["seed"] = stage.seed
+        return f"{name} {format_params(values)}".rstrip()
 
     def describe_run(self, run: RunRecord) -> str:
         name = f"{self.describe(run.key)} seed={run.seed}"

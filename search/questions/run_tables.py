@@ -29,6 +29,8 @@ def parameter_column(name: str) -> str:
 def run_row(history: History, run: RunRecord, **more: object) -> Row:
     if history.fit_rule(history.configs[run.key].task):
         more[FITTED] = history.has_fitted(run)
+    if history.spec.continues or run.continued_from is not None:
+        more["continued_from"] = run.continued_from
     standing = {
         "status": run.status,
         "seed": run.seed,

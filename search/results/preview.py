@@ -1,17 +1,19 @@
 """What starting a sweep would do, worked out without changing the store."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import fmean, median
 
 from gensweep.data.files import digest
 from gensweep.search.definition.candidate import Candidate
 from gensweep.search.planning.plan import Plan
-from gensweep.search.planning.reconcile import StartOptions, reconcile
+from gensweep.search.planning.reconcile import Comparison, StartOptions, reconcile
+from gensweep.search.results.stage_preview import StagePreview, preview_stages
 from gensweep.search.store.database import Store
 from gensweep.search.store.ledger import Ledger
-from gensweep.search.store.records import FAILURES, ConfigRecord
+from gensweep.search.store.records import FAILURES, ConfigRecord, RunStatus, StageRecord
 from gensweep.search.store.reuse import RunCache
 
 
@@ -26,29 +28,25 @@ class Preview:
     """None if only a budget ends the sweep."""
     seconds: float | None = None
     """The mean wall time to expect of a new run, if the store has comparable ones for all."""
+    stages: StagePreview = field(default_factory=StagePreview)
+    """For the configs that are known beforehand."""
+    redone: Sequence[str] = ()
+    """Sentences on which stored stages would run anew, and why."""
 
 
 def preview(plan: Plan, folder: Path, options: StartOptions) -> Preview:
     """Return what `run` would do with a plan, after `check_against_store`."""
     if not Store.exists(folder):
-        return Preview(new=plan.planned_runs)
+        return Preview(new=plan.planned_runs, stages=_stages(plan, Comparison(), {}, None))
     seeds = plan.spec.seeds
     with Store(folder) as store:
         ledgers = {sweep.name: Ledger(store, sweep) for sweep in store.sweeps()}
-        statuses = {}
-        if not options.restart and (own := ledgers.get(plan.spec.name)):
-            kept = reconcile(plan, own, keep_runs=options.keep_runs).kept
-            statuses = {
-                (kept[run.key].key, run.seed): run.status
-                for run in own.all_runs()
-                if run.key in kept
-                and (
-                    run.seed in seeds
-                    or (plan.design.groups and run.purpose in plan.question.purposes)
-                )
-                if not (options.retry_failed and run.status in FAILURES)
-            }
-        cache = RunCache(store, plan.tasks, store.find_sweep(plan.spec.name))
+        own = None if options.restart else ledgers.get(plan.spec.name)
+        comparison = reconcile(plan, own, keep_runs=options.keep_runs) if own else Comparison()
+        statuses = _statuses(plan, own, comparison, options) if own else {}
+        cache = RunCache(store, plan.tasks, store.find_sweep(plan.spec.name), plan.spec.continues)
+        usable = _usable_stages(own, comparison, options) if own else {}
+        stages = _stages(plan, comparison, usable, cache if options.borrows else None)
         reused = {
             (cell.key, seed)
             for cell in (plan.design.cells if options.borrows else ())
@@ -56,6 +54,7 @@ def preview(plan: Plan, folder: Path, options: StartOptions) -> Preview:
             if (cell.key, seed) not in statuses and cache.find(cell.task, cell.key, seed)
         }
     over = {run for run, status in statuses.items() if status in ("finished", *FAILURES)}
+    reused |= stages.complete - over
     finished = Counter(statuses.values())["finished"]
     done = over | reused
     due = [cell for cell in plan.design.cells for seed in seeds if (cell.key, seed) not in done]
@@ -65,8 +64,47 @@ def preview(plan: Plan, folder: Path, options: StartOptions) -> Preview:
         len(over) - finished,
         len(reused),
         plan.planned_runs and max(0, plan.planned_runs - len(done)),
-        _expected_seconds(plan, examples, list(ledgers.values())),
+        None if plan.stage_names else _expected_seconds(plan, examples, list(ledgers.values())),
+        stages,
+        list(comparison.stages.sentences(plan.stage_names)),
     )
+
+
+def _statuses(
+    plan: Plan, own: Ledger, comparison: Comparison, options: StartOptions
+) -> dict[tuple[str, int], RunStatus]:
+    """Return the status of each stored run that would count, by its key today and its seed."""
+    outdated = {run.uid for run, _ in comparison.stages.runs}
+    return {
+        (comparison.kept[run.key].key, run.seed): run.status
+        for run in own.all_runs()
+        if run.key in comparison.kept and run.uid not in outdated
+        if run.seed in plan.spec.seeds
+        or (plan.design.groups and run.purpose in plan.question.purposes)
+        if not (options.retry_failed and run.status in FAILURES)
+    }
+
+
+def _usable_stages(
+    own: Ledger, comparison: Comparison, options: StartOptions
+) -> dict[str, StageRecord]:
+    edits, usable = comparison.stages, {}
+    for key, stage in own.stages.items():
+        if key not in edits.outdated and not (options.retry_failed and stage.status in FAILURES):
+            renewed = edits.vouched.get(key, stage)
+            usable[renewed.key] = renewed
+    return usable
+
+
+def _stages(
+    plan: Plan, comparison: Comparison, own: dict[str, StageRecord], cache: RunCache | None
+) -> StagePreview:
+    task = next(iter(plan.tasks.values()))
+    if not task.stages:
+        return StagePreview()
+    configs = plan.design.cells or comparison.kept.values()
+    runs = [(config, seed) for seed in plan.spec.seeds for config in configs]
+    return preview_stages(task, runs[: plan.planned_runs], own, cache)
 
 
 def _expected_seconds(plan: Plan, due: list[Candidate], ledgers: list[Ledger]) -> float | None:

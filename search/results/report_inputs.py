@@ -17,6 +17,7 @@ from gensweep.analysis.text import duration, format_params
 from gensweep.search.questions.registry import StoredHistory
 from gensweep.search.questions.run_tables import grouped_runs, metric_column, parameter_column
 from gensweep.search.questions.scores import Summary
+from gensweep.search.results.stages import stage_sentences
 from gensweep.search.results.warnings import warnings_of
 from gensweep.search.store.measurements import measured_names
 from gensweep.search.store.records import FAILURES, RunRecord
@@ -155,10 +156,12 @@ def _methods(
         f"{question.design}{f' over {listed(varied)}' if varied else ''}, with {seeds}.",
         *filter(None, [question.method]),
         *(f"{name} is {how}." for name, how in history.spec.derive.items()),
+        *stage_sentences(history, runs),
         *history.sweep.kept_despite,
     ]
     if runs:
-        cpu, wall = (sum(run.metrics.get(name, 0) for run in runs) for name in TIME_METRICS)
+        stages = [stage for own in history.stages_behind(runs).values() for stage in own]
+        cpu, wall = (sum(r.metrics.get(name, 0) for r in stages or runs) for name in TIME_METRICS)
         devices = _used(runs, "device")
         sentences.append(
             f"Those runs took {duration(cpu)} of processor time and {duration(wall)} in all"

@@ -11,6 +11,7 @@ from gensweep.data.cache import store_folder
 from gensweep.search.definition.stored_spec import StoredTask
 from gensweep.search.questions.registry import StoredHistory, read_history
 from gensweep.search.results.answers import findings
+from gensweep.search.results.stages import position_of, stage_counts
 from gensweep.search.results.tables import print_configs, print_findings
 from gensweep.search.store.database import Store
 from gensweep.search.store.drivers import last_driver
@@ -42,6 +43,8 @@ def print_status(name: str, store: Path | None, job: str | None = None) -> None:
     ):
         listed = ", ".join(f"{count} {status}" for status, count in counts.items()) or "none yet"
         print_line(f"  {title}: {listed} (of {total} planned)" if total else f"  {title}: {listed}")
+    for stage, states in stage_counts(history, runs).items():
+        print_line(f"  stage {stage}: {states}")
     spent = {name: sweep.spent.get(name, 0.0) for name in ("hours", "cpu_hours", "gpu_hours")}
     print_line(
         f"  spent: {duration(3600 * spent['hours'])}, {spent['cpu_hours']:.3g} CPU hours, "
@@ -49,8 +52,7 @@ def print_status(name: str, store: Path | None, job: str | None = None) -> None:
     )
     for run in runs:
         if run.status in ("running", "killed"):
-            steps = f"{run.step} of {run.steps}" if run.steps else run.step
-            print_line(f"  {run.status}: {history.describe_run(run)}, at step {steps}")
+            print_line(f"  {run.status}: {history.describe_run(run)}, {position_of(history, run)}")
     problems = Counter(filter(None, map(history.problem, runs)))
     for problem, count in problems.most_common(_MOST_PROBLEMS):
         print_line(f"  {count} run(s): {problem}")
@@ -73,6 +75,10 @@ def _spec_lines(history: StoredHistory) -> Iterator[str]:
     tasks = {label: _section(task) for label, task in spec.tasks.items()}
     label, section = next(iter(tasks.items()))
     keys = {"tasks": tasks} if len(tasks) > 1 else {"task": label, **section}
+    reference = spec.tasks[label].reference
+    if isinstance(reference, dict) and "stages" in reference:
+        commands = {name: " ".join(own["command"]) for name, own in reference["stages"].items()}
+        keys = {"stages": commands, **section}
     keys |= {k: v for k, v in spec.as_written().items() if k not in _NOT_SHOWN and spec.is_set(k)}
     for key, value in (keys | history.question.as_written()).items():
         yield f"{key}: {json.dumps(value, ensure_ascii=False)}"

@@ -31,17 +31,20 @@ def warnings_of(history: History, task: str | None = None) -> list[str]:
 
 def step_of(run: RunRecord, metric: str) -> int:
     """Return the step that a run's final value of a metric comes from."""
-    return run.earlier_steps.get(metric, run.step)
+    return run.earlier_steps.get(metric, run.last_step(metric))
 
 
 def uneven_metrics(runs: Sequence[RunRecord]) -> list[str]:
     """Return the metrics whose steps must be shown beside the final values of one config's runs."""
-    ends_evenly = len({run.step for run in runs}) < 2
+    ends_evenly = len({(run.step, *run.stage_steps.values()) for run in runs}) < 2
     names: dict[str, None] = {}
     for run in runs:
         measured = {name for noted in run.measurements.values() for name in noted["metrics"]}
         for name in run.earlier_steps if ends_evenly else run.metrics:
-            if not (name.startswith("time/") or name in run.derived or name in measured):
+            is_uneven = name in run.earlier_steps or run.last_step(name) != runs[0].last_step(name)
+            if is_uneven and not (
+                name.startswith("time/") or name in run.derived or name in measured
+            ):
                 names[name] = None
     return list(names)
 
@@ -67,9 +70,13 @@ def _copies(runs: Sequence[RunRecord], summaries: Sequence[Summary]) -> Iterator
 def _uneven_endings(summaries: Sequence[Summary]) -> Iterator[str]:
     ranges = []
     for summary in summaries:
-        steps = [run.step for run in summary.scored]
-        if len(set(steps)) > 1:
-            ranges.append(f"config {summary.config.number} from step {min(steps)} to {max(steps)}")
+        for stage in (summary.scored[0].stages if summary.scored else None) or [""]:
+            steps = [run.last_step(stage) for run in summary.scored]
+            if len(set(steps)) > 1:
+                name = f"{stage} of config" if stage else "config"
+                ranges.append(
+                    f"{name} {summary.config.number} from step {min(steps)} to {max(steps)}"
+                )
     if ranges:
         yield f"The runs of one config ended at different steps: {first_few(ranges)}."
 
@@ -78,7 +85,7 @@ def _earlier_values(runs: Sequence[RunRecord]) -> Iterator[str]:
     examples: dict[str, str] = {}
     for run in runs:
         for name, step in run.earlier_steps.items():
-            examples.setdefault(name, f"{name} at step {step} of {run.step}")
+            examples.setdefault(name, f"{name} at step {step} of {run.last_step(name)}")
     if examples:
         found = first_few(list(examples.values()))
         yield f"Some final values were reported before their run's last step, such as {found}."

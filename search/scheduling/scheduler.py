@@ -12,6 +12,7 @@ from gensweep.search.definition.settings import COST_SIGN, MAX_RUNS, EarlyStoppi
 from gensweep.search.questions.history import History
 from gensweep.search.questions.question import Question, RunRequest
 from gensweep.search.scheduling.halving import Halving
+from gensweep.search.scheduling.ladders import Ladders
 from gensweep.search.scheduling.median_rule import MedianRule
 from gensweep.search.scheduling.pruner import Pruner, RunId
 from gensweep.search.store.ledger import Ledger
@@ -41,9 +42,9 @@ class Scheduler:
         question: Question[Any] | None = None,
     ) -> None:
         """Without a question it runs only what `take` is given, with no budget and no pruning."""
-        self.ledger, self.history, self.question, self._cache = ledger, history, question, cache
-        self.reused: Counter[tuple[str, str]] = Counter()
-        """How many runs came from each sweep, by the day on which they were made."""
+        self.ledger, self.history, self.question, self.cache = ledger, history, question, cache
+        self.reused: Counter[tuple[str, str | None, str]] = Counter()
+        """How many runs came from each sweep, by their stage and the day of their making."""
         self.newly_reused: list[RunRecord] = []
         """For whoever checks finished runs, who takes them from here."""
         early = history.spec.early_stopping if question else None
@@ -60,6 +61,14 @@ class Scheduler:
         }
         self._queue: deque[RunId] = deque()
         self._purposes: dict[RunId, str] = {}
+        self.ladders = Ladders(history.spec.continues)
+        self._taken: set[RunId] = set()  # those that this start has queued
+        self._held: dict[str, list[RunId]] = {}  # until a shorter run ends; by their ladder
+        for config in ledger.configs.values():
+            self.ladders.add(config)
+        if cache and history.spec.continues:
+            for config in cache.configs():
+                self.ladders.add(config)
         self._numbered = max((config.number for config in ledger.configs.values()), default=0)
 
     @classmethod
@@ -76,7 +85,7 @@ class Scheduler:
         return scheduler
 
     def has_next(self) -> bool:
-        while not self._has_waiting():
+        while not self.has_queued():
             if not (
                 self._enqueue(self.pruner.promotions())
                 or self._ask_question()
@@ -114,7 +123,8 @@ class Scheduler:
         unasked = self.question.runs_left(self.history) if self.question else 0
         if self._most_runs is not None and (unasked is None or self.history.rules.seeds_vary):
             unasked = self._most_runs
-        return None if unasked is None else len(self._queue) + min(unasked, self._room())
+        waiting = len(self._queue) + sum(map(len, self._held.values()))
+        return None if unasked is None else waiting + min(unasked, self._room())
 
     def is_stopped(self, run: RunRecord, points: Sequence[CurvePoint]) -> bool:
         """Show a run's new points to the pruner, and return whether its config is given up."""
@@ -126,6 +136,7 @@ class Scheduler:
 
     def run_ended(self, key: str) -> None:
         """Tell the pruner and the question that a run of this config has ended or paused."""
+        self._release_longer_runs(key)
         self.pruner.run_ended(key)
         self._check_target(key)
         if self.question:
@@ -157,6 +168,7 @@ class Scheduler:
         if (
             self.question is None
             or self._on_target
+            or self._held  # the question could not know of those
             or self._room() < self.question.smallest_request
         ):
             return False
@@ -167,6 +179,7 @@ class Scheduler:
         if (known := self.ledger.configs.get(candidate.key)) is None:
             self._numbered += 1
             self.ledger.add_config(candidate, self._numbered)
+            self.ladders.add(self.ledger.configs[candidate.key])
             log.debug("config %d: %s", self._numbered, candidate.point.values)
         elif known.dropped or known.role != candidate.role:
             picked, varied = candidate.point.values, list(candidate.point.params)
@@ -187,6 +200,7 @@ class Scheduler:
     def _enqueue(self, runs: Iterable[RunId]) -> bool:
         """Queue or reuse those that are needed and in budget. Returns whether there was any."""
         taken = [run for run in runs if self._is_needed(run) and self._grant(run)]
+        self._taken.update(taken)
         reused = {run for run in taken if self._reuse(run)}
         self._queue.extend(run for run in taken if run not in reused)
         for key in dict.fromkeys(run[0] for run in taken if run in reused):
@@ -201,17 +215,46 @@ class Scheduler:
         self._granted.add(run)
         return True
 
-    def _has_waiting(self) -> bool:
-        while self._queue and not self._is_needed(self._queue[0]):
-            self._queue.popleft()
-        return bool(self._queue)
+    def has_queued(self) -> bool:
+        """Return whether `pop` has a run, without asking the question or the pruner for more."""
+        while self._queue:
+            key, _ = run = self._queue[0]
+            if not self._is_needed(run):
+                self._queue.popleft()
+                self._release_longer_runs(key)
+            elif self._awaits_a_shorter_run(run):
+                ladder = self.ladders.ladder_of(self.ledger.configs[key])
+                self._held.setdefault(ladder, []).append(self._queue.popleft())
+            else:
+                return True
+        return False
+
+    def _awaits_a_shorter_run(self, run: RunId) -> bool:
+        key, seed = run
+        for _, other in self.ladders.below(self.ledger.configs[key]):
+            if (other, seed) in self._taken:
+                stored = self.ledger.runs[other].get(seed)
+                if self._is_needed((other, seed)) or (stored and stored.status == "running"):
+                    return True
+        return False
+
+    def _release_longer_runs(self, key: str) -> None:
+        if self._held:
+            held = self._held.pop(self.ladders.ladder_of(self.ledger.configs[key]), [])
+            self._queue.extendleft(reversed(held))
+
+    def is_given_up(self, run: RunId) -> bool:
+        """Return whether the pruner has stopped its config, or another has reached the target."""
+        key, seed = run
+        is_beaten = bool(self._on_target) and key not in self._on_target
+        if is_beaten and seed not in self.ledger.runs[key]:
+            return True
+        return self.ledger.configs[key].stopped_at is not None
 
     def _is_needed(self, run: RunId) -> bool:
-        key, seed = run
-        stored = self.ledger.runs[key].get(seed)
-        is_beaten = self._on_target and key not in self._on_target and stored is None
-        if self.ledger.configs[key].stopped_at is not None or is_beaten:
+        if self.is_given_up(run):
             return False
+        stored = self.ledger.runs[run[0]].get(run[1])
         if stored and stored.status == "paused":
             limit = self.pruner.pause_step(run)
             return limit is None or limit > self.pruner.reached(stored)
@@ -220,13 +263,13 @@ class Scheduler:
     def _reuse(self, run: RunId) -> bool:
         (key, seed), task = run, self.ledger.configs[run[0]].task
         if (
-            self._cache is None
+            self.cache is None
             or seed in self.ledger.runs[key]
-            or not self._cache.find(task, key, seed)
+            or not self.cache.find(task, key, seed)
         ):
             return False
         with self.ledger.store.transaction():  # look again, or `rm` could take it meanwhile
-            if copy := self._cache.find(task, key, seed, self.purpose_of(run)):
+            if copy := self.cache.find(task, key, seed, self.purpose_of(run)):
                 self.newly_reused.append(self.ledger.save_run(copy))
-                self.reused[str(copy.reused_from), copy.day] += 1
+                self.reused[str(copy.reused_from), None, copy.day] += 1
         return copy is not None

@@ -2,8 +2,8 @@
 
 It holds only JSON and runs' files, so reading it runs no code.
 
-sweep.json       the store's format, and the records of the sweep, its configs and its runs
-curves/N.json    the points of the N-th run
+sweep.json       the store's format, and the records of the sweep, its configs, runs and stages
+curves/N.json    the points of the N-th run; the stages are numbered on after the runs
 runs/N/...       its files
 """
 
@@ -16,9 +16,9 @@ import zlib
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, TypeVar
 
 from pydantic import TypeAdapter
 
@@ -29,10 +29,18 @@ from gensweep.search.store import file_migrations, migrations
 from gensweep.search.store.database import Store
 from gensweep.search.store.ledger import Ledger
 from gensweep.search.store.names import numbered_name
-from gensweep.search.store.records import ConfigRecord, RunRecord, SweepRecord, as_json, new_uid
+from gensweep.search.store.records import (
+    ConfigRecord,
+    RunRecord,
+    StageRecord,
+    SweepRecord,
+    as_json,
+    new_uid,
+)
 from gensweep.trainables.metrics.curve import CurvePoint
 from gensweep.trainables.project import run_files
 
+Run = TypeVar("Run", bound=RunRecord)
 CONTENTS = "sweep.json"
 _CURVE = TypeAdapter(list[CurvePoint])
 _UID = re.compile(r"[0-9a-f]+")
@@ -55,6 +63,12 @@ class Records:
     sweep: SweepRecord
     configs: list[ConfigRecord]
     runs: list[RunRecord]
+    stages: list[StageRecord] = field(default_factory=list)
+
+    @property
+    def with_files(self) -> list[RunRecord]:
+        """The runs and stages, in the order in which their curves and files are numbered."""
+        return [*self.runs, *self.stages]
 
 
 def write_archive(
@@ -66,12 +80,13 @@ def write_archive(
         "sweep": as_json(records.sweep),
         "configs": [*map(as_json, records.configs)],
         "runs": [*map(as_json, records.runs)],
+        "stages": [*map(as_json, records.stages)],
     }
     left_behind = []
     with zipfile.ZipFile(file, "w", strict_timestamps=False) as archive:
         archive.writestr(CONTENTS, json.dumps(contents), zipfile.ZIP_DEFLATED)
-        for number, run in enumerate(records.runs):
-            curve, folder = json.dumps(store.points(run)), store.files(run)
+        for number, run in enumerate(records.with_files):
+            curve, folder = json.dumps([] if run.stages else store.points(run)), store.files(run)
             archive.writestr(f"curves/{number}.json", curve, zipfile.ZIP_DEFLATED)
             fitting, too_large = run_files.within(folder, most_bytes)
             left_behind += [folder / name for name in too_large]
@@ -89,10 +104,11 @@ class Archive:
         self.size = sum(member.file_size for member in file.infolist())
         self.records = self._read_records()
         self._members = defaultdict[int, dict[str, zipfile.ZipInfo]](dict)
+        numbers = range(len(self.records.with_files))
         for member in file.infolist():
             if member.filename.startswith("runs/") and not member.is_dir():
                 _, number, inside = member.filename.split("/", 2)
-                self._members[range(len(self.records.runs))[int(number)]][inside] = member
+                self._members[numbers[int(number)]][inside] = member
 
     def curve(self, number: int) -> list[CurvePoint]:
         return _CURVE.validate_python(self._read_json(f"curves/{number}.json"))
@@ -122,7 +138,12 @@ class Archive:
             migrations.upgraded_run(r, configs[r["key"]], sweep, version) for r in found["runs"]
         ]
         records = TypeAdapter(Records).validate_python(
-            {"sweep": sweep, "configs": [*configs.values()], "runs": runs}
+            {
+                "sweep": sweep,
+                "configs": [*configs.values()],
+                "runs": runs,
+                "stages": found.get("stages", []),
+            }
         )
         # These become parts of paths.
         uids = [records.sweep.uid, *(config.uid for config in records.configs)]
@@ -132,15 +153,20 @@ class Archive:
         return records
 
 
+def at_rest(run: Run) -> Run:
+    """Return a run or a stage as it stands in a store in which nothing trains it."""
+    return replace(run, status="killed") if run.status == "running" else run
+
+
 def export_sweep(store: Store, name: str, path: Path) -> int:
     """Write a whole sweep, and return its number of runs. Those under way count as interrupted."""
     ledger = Ledger.read(store, name)
-    runs = [replace(r, status="killed") if r.status == "running" else r for r in ledger.all_runs()]
+    runs, stages = [*map(at_rest, ledger.all_runs())], [*map(at_rest, ledger.stages.values())]
     sweep = ledger.sweep
     if sweep.state == "running":
         sweep = replace(sweep, state="interrupted", note="It was exported while it ran.")
     with replacing(path) as file:
-        write_archive(store, Records(sweep, ledger.configs_in_order(), runs), file)
+        write_archive(store, Records(sweep, ledger.configs_in_order(), runs, stages), file)
     return len(runs)
 
 
@@ -180,21 +206,33 @@ def _take_in(store: Store, archive: Archive, check: Callable[[Ledger], object]) 
         sweep = replace(sweep, name=numbered_name(store, sweep.name))
     # With ids of our own, no run can name the files of another. Nobody can vouch for its numbers
     # here, so no other sweep reuses it.
-    runs = [replace(run, uid=new_uid(), source=None, lendable=False) for run in contents.runs]
+    uids = {stage.storage_uid: new_uid() for stage in contents.stages}
+    stages = [
+        replace(stage, uid=uids[stage.storage_uid], source=None, lendable=False, stages={})
+        for stage in contents.stages
+    ]
+    runs = []
+    for run in contents.runs:
+        own = {name: uids[uid] for name, uid in run.stages.items() if uid in uids}
+        runs.append(replace(run, uid=new_uid(), source=None, lendable=False, stages=own))
+    with_files = [*runs, *stages]
     with store.lock_sweep(sweep.name):
         try:
-            for number, run in enumerate(runs):
+            for number, run in enumerate(with_files):
                 archive.unpack_files(number, store.files(run))
             with store.transaction():
                 store.save_sweep(sweep)
                 for config in contents.configs:
                     store.save_config(sweep.uid, config)
-                for number, run in enumerate(runs):
+                for run in runs:
                     store.save_run(sweep.uid, run)
+                for stage in stages:
+                    store.save_stage(sweep.uid, stage)
+                for number, run in enumerate(with_files):
                     store.save_points(run, 0, archive.curve(number))
                 check(Ledger(store, sweep))
         except BaseException:
-            for run in runs:
+            for run in with_files:
                 shutil.rmtree(store.files(run), ignore_errors=True)
             raise
     return sweep.name

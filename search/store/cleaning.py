@@ -54,12 +54,15 @@ def size_of(path: Path) -> int:
 
 
 class Inventory:
-    """Which sweeps use each run's curve and files."""
+    """Which sweeps use the curve and files of each run and stage."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
         with store.transaction(write=False):
-            self._runs = {sweep.uid: store.runs(sweep.uid) for sweep in store.sweeps()}
+            self._runs = {
+                sweep.uid: [*store.runs(sweep.uid), *store.stages(sweep.uid)]
+                for sweep in store.sweeps()
+            }
             self._curves = store.curve_sizes()
         self._users: defaultdict[str, set[str]] = defaultdict(set)
         for sweep, runs in self._runs.items():
@@ -91,7 +94,7 @@ class Inventory:
         ended = {store.files(run) / CHECKPOINT_FILE for run in runs if run.status in OVER}
         partial = [path for uid in self._users for path in self._partial_files(uid)]
         return {
-            "runs that no sweep has": self._usage(uids - self._users.keys()),
+            "runs and stages that no sweep has": self._usage(uids - self._users.keys()),
             "half-written files, and checkpoints of ended runs": DiskUsage([*ended, *partial]),
             "copies and temporary files of killed runs": left_by_kills(store, runs),
             "cached images, rendered again when needed": DiskUsage([store.folder / "cache/arrays"]),

@@ -4,8 +4,8 @@ import json
 import secrets
 import shutil
 import sqlite3
-from collections.abc import Container, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -16,12 +16,20 @@ from gensweep.data.cache import STORE_DATABASE
 from gensweep.data.errors import GensweepError, InputError, suggest
 from gensweep.data.files import PARTIAL_FILES, digest, write_atomically
 from gensweep.search.store import drivers, opening
-from gensweep.search.store.records import OVER, ConfigRecord, RunRecord, SweepRecord, as_json
+from gensweep.search.store.records import (
+    OVER,
+    ConfigRecord,
+    RunRecord,
+    StageRecord,
+    SweepRecord,
+    as_json,
+)
+from gensweep.search.store.stage_runs import of_stage
 from gensweep.trainables.metrics.curve import CurvePoint
 from gensweep.trainables.project import run_files
 from gensweep.trainables.run.records import CHECKPOINT_FILE
 
-Record = TypeVar("Record", SweepRecord, ConfigRecord, RunRecord)
+Record = TypeVar("Record", SweepRecord, ConfigRecord, RunRecord, StageRecord)
 
 
 class Store:
@@ -149,10 +157,10 @@ class Store:
                 yield
 
     def forget_sweep(self, sweep: str) -> None:
-        """With the rows of its configs and runs. Their curves and files stay."""
+        """With the rows of its configs, runs and stages. Their curves and files stay."""
         with self.transaction():
             self._db.execute("DELETE FROM sweeps WHERE uid = ?", (sweep,))
-            for table in ("configs", "runs", "revisions", "tracking"):
+            for table in ("configs", "runs", "stages", "revisions", "tracking"):
                 self._db.execute(f"DELETE FROM {table} WHERE sweep = ?", (sweep,))
 
     # Configs and runs
@@ -167,16 +175,21 @@ class Store:
             self._db.execute("REPLACE INTO configs VALUES (?, ?, ?, ?)", row)
 
     def runs(self, sweep: str, since: int = 0) -> list[RunRecord]:
-        return [run for _, run in self.changes(sweep, since)]
+        query = "SELECT record FROM runs WHERE sweep = ? AND changed > ? ORDER BY changed"
+        return self._records(RunRecord, query, sweep, since)
 
     def count_runs(self, sweep: str) -> int:
         return int(self._rows("SELECT count(*) FROM runs WHERE sweep = ?", sweep)[0][0])
 
     def changes(self, sweep: str, since: int) -> list[tuple[int, RunRecord]]:
-        """The runs that changed after a revision, in order, each with the revision that did it."""
-        query = "SELECT changed, record FROM runs WHERE sweep = ? AND changed > ? ORDER BY changed"
-        rows = self._rows(query, sweep, since)
-        return [(changed, self._decode(RunRecord, text)) for changed, text in rows]
+        """The runs and stages that changed after a revision, in order, each with its revision."""
+        query = "SELECT changed, record FROM {} WHERE sweep = ? AND changed > ?"
+        found: list[tuple[int, RunRecord]] = []
+        for changed, text in self._rows(query.format("runs"), sweep, since):
+            found.append((changed, self._decode(RunRecord, text)))
+        for changed, text in self._rows(query.format("stages"), sweep, since):
+            found.append((changed, self._decode(StageRecord, text)))
+        return sorted(found, key=lambda pair: pair[0])
 
     def save_run(self, sweep: str, run: RunRecord) -> None:
         with self.transaction():
@@ -191,7 +204,7 @@ class Store:
             self._db.execute("REPLACE INTO runs VALUES (?, ?, ?, ?, ?, ?)", row)
 
     def forget_run(self, sweep: str, run: RunRecord) -> None:
-        """Only for runs that did not finish, which no other run shares anything with."""
+        """With its own curve and files, so not for a finished run that has any."""
         with self.transaction():
             self._touch(sweep)
             where = (sweep, run.key, run.seed)
@@ -215,15 +228,50 @@ class Store:
         rows = self._rows(query, key, seed)
         return [(name, self._decode(RunRecord, text)) for name, text in rows]
 
+    # Stages
+
+    def stages(self, sweep: str, since: int = 0) -> list[StageRecord]:
+        query = "SELECT record FROM stages WHERE sweep = ? AND changed > ? ORDER BY changed"
+        return self._records(StageRecord, query, sweep, since)
+
+    def save_stage(self, sweep: str, stage: StageRecord) -> None:
+        with self.transaction():
+            row = (sweep, stage.key, stage.status, json.dumps(as_json(stage)), self._touch(sweep))
+            self._db.execute("REPLACE INTO stages VALUES (?, ?, ?, ?, ?)", row)
+
+    def forget_stage(self, sweep: str, stage: StageRecord) -> None:
+        """Its curve and files stay."""
+        with self.transaction():
+            self._touch(sweep)
+            self._db.execute("DELETE FROM stages WHERE sweep = ? AND key = ?", (sweep, stage.key))
+
+    def stages_like(self, key: str, status: str) -> list[tuple[str, StageRecord]]:
+        """In any sweep, each with its sweep's name."""
+        query = (
+            "SELECT sweeps.name, stages.record FROM stages "
+            "JOIN sweeps ON sweeps.uid = stages.sweep WHERE key = ? AND status = ?"
+        )
+        rows = self._rows(query, key, status)
+        return [(name, self._decode(StageRecord, text)) for name, text in rows]
+
     # Curves and files
 
     def points(self, run: RunRecord, skip: int = 0) -> list[CurvePoint]:
+        """Return a run's curve from place `skip` on. That of stages is theirs, in a row."""
+        if not run.stages:
+            return self._points(run.storage_uid, skip)
+        points: list[CurvePoint] = []
+        for name, uid in run.stages.items():
+            points += of_stage(name, self._points(uid, skip))
+            if skip:
+                count = self._rows("SELECT count(*) FROM points WHERE run = ?", uid)[0][0]
+                skip = max(0, skip - count)
+        return points
+
+    def _points(self, uid: str, skip: int) -> list[CurvePoint]:
         query = "SELECT record FROM points WHERE run = ? AND place >= ? ORDER BY place"
         try:
-            return [
-                CurvePoint(*json.loads(text))
-                for (text,) in self._rows(query, run.storage_uid, skip)
-            ]
+            return [CurvePoint(*json.loads(text)) for (text,) in self._rows(query, uid, skip)]
         except json.JSONDecodeError as error:
             raise opening.damaged(self.folder, error) from None
 
@@ -257,7 +305,10 @@ class Store:
         self._rows("VACUUM")
 
     def files(self, run: RunRecord) -> Path:
-        return self.folder / "runs" / Path(run.storage_uid).name
+        return self.folder_of(run.storage_uid)
+
+    def folder_of(self, storage_uid: str) -> Path:
+        return self.folder / "runs" / Path(storage_uid).name
 
     def keep_code(self, fingerprint: str, text: bytes) -> None:
         """Keep a file of code that runs have used, so that an edit to it can be shown."""
@@ -287,17 +338,6 @@ class Store:
 
     def report_folder(self, names: Sequence[str]) -> Path:
         return self.folder / "reports" / "+".join(names).encode()[:200].decode(errors="ignore")
-
-    def read_files(
-        self, run: RunRecord, limit: int, leave_out: Container[str] = ()
-    ) -> dict[str, bytes]:
-        """Return a run's files by their names, with the task's own up to `limit` bytes."""
-        fitting, _ = run_files.within(self.files(run), limit, leave_out)
-        files = {}
-        for name in fitting:
-            with suppress(FileNotFoundError):  # a checkpoint goes when its run ends
-                files[name] = (self.files(run) / name).read_bytes()
-        return files
 
     def drop_checkpoint_if_over(self, run: RunRecord) -> None:
         folder = self.files(run)

@@ -10,17 +10,26 @@ from pathlib import Path
 from gensweep.search.definition.candidate import Candidate
 from gensweep.search.store.database import Store
 from gensweep.search.store.derived import with_derived
-from gensweep.search.store.records import ConfigRecord, RunRecord, SweepRecord
+from gensweep.search.store.records import (
+    FAILURES,
+    ConfigRecord,
+    RunRecord,
+    StageRecord,
+    SweepRecord,
+)
 
 
 class Ledger:
-    """A sweep's configs and runs. Every change is written to the store at once."""
+    """A sweep's configs, runs and stages. Every change is written to the store at once."""
 
     def __init__(self, store: Store, sweep: SweepRecord) -> None:
         self.store = store
         self.sweep = sweep
         self.configs: dict[str, ConfigRecord] = {}
         self.runs: defaultdict[str, dict[int, RunRecord]] = defaultdict(dict)
+        self.stages: dict[str, StageRecord] = {}
+        """By key."""
+        self._stage_keys: dict[str, str] = {}  # by storage uid
         self.revision = 0
         self.refresh()
 
@@ -30,7 +39,7 @@ class Ledger:
         live = store.is_live(name)
         with store.transaction(write=False):
             ledger = cls(store, store.sweep(name))
-        for run in ledger.all_runs():
+        for run in (*ledger.all_runs(), *ledger.stages.values()):
             if run.status == "running" and not live:
                 run.status = "killed"
         return ledger
@@ -40,6 +49,8 @@ class Ledger:
         store, uid = self.store, self.sweep.uid
         with store.transaction(write=False):
             configs, runs = store.configs(uid, self.revision), store.runs(uid, self.revision)
+            for stage in store.stages(uid, self.revision):
+                self._note_stage(stage)
             self.revision = store.revision(uid)
         self.configs.update((config.key, config) for config in configs)
         for run in runs:
@@ -102,6 +113,36 @@ class Ledger:
     def forget_run(self, run: RunRecord) -> None:
         self.store.forget_run(self.sweep.uid, run)
         del self.runs[run.key][run.seed]
+
+    def forget_failure(self, run: RunRecord) -> None:
+        """Forget a failed run, and its stage that failed, so that both are tried again."""
+        for stage in self.stages_of(run).values():
+            if stage.status in FAILURES:
+                self.forget_stage(stage)
+        self.forget_run(run)
+
+    def save_stage(self, stage: StageRecord) -> StageRecord:
+        self.store.save_stage(self.sweep.uid, stage)
+        self._note_stage(stage)
+        return stage
+
+    def _note_stage(self, stage: StageRecord) -> None:
+        self.stages[stage.key] = stage
+        self._stage_keys[stage.storage_uid] = stage.key
+
+    def forget_stage(self, stage: StageRecord) -> None:
+        """Its curve and files stay, for `gc` to collect unless another sweep has it."""
+        self.store.forget_stage(self.sweep.uid, stage)
+        del self.stages[stage.key]
+
+    def stages_of(self, run: RunRecord) -> dict[str, StageRecord]:
+        """Return the stages that a run has come to, by name."""
+        found = {}
+        for name, uid in run.stages.items():
+            stage = self.stages.get(self._stage_keys.get(uid, ""))
+            if stage and stage.storage_uid == uid:
+                found[name] = stage
+        return found
 
     def all_runs(self) -> list[RunRecord]:
         return [run for c in self.configs_in_order() for _, run in sorted(self.runs[c.key].items())]

@@ -11,13 +11,20 @@ from gensweep.search.definition.stored_spec import TaskInfo
 from gensweep.trainables.entry.kinds import BUILT_IN
 from gensweep.trainables.observing.fingerprints import LIBRARY, UNKNOWN, is_of_content
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 _COMMAND = "the command or its metrics"  # format 2 listed its digest among a script's files
 
 Fields = dict[str, Any]
 
 # Each row keeps its record as JSON; the other columns are there to be searched.
+_STAGES = (
+    """CREATE TABLE stages (sweep TEXT NOT NULL, key TEXT NOT NULL, status TEXT NOT NULL,
+        record TEXT NOT NULL, changed INTEGER NOT NULL, PRIMARY KEY (sweep, key))""",
+    "CREATE INDEX stages_by_identity ON stages (key, status)",
+    "CREATE INDEX stages_by_change ON stages (sweep, changed)",
+)
 _SCHEMA = (
+    *_STAGES,
     "CREATE TABLE sweeps (uid TEXT PRIMARY KEY, name TEXT NOT NULL UNIQUE, record TEXT NOT NULL)",
     """CREATE TABLE configs (sweep TEXT NOT NULL, key TEXT NOT NULL, record TEXT NOT NULL,
         changed INTEGER NOT NULL, PRIMARY KEY (sweep, key))""",
@@ -63,6 +70,8 @@ def migrate(database: sqlite3.Connection) -> None:
         rewrite(
             "runs", row, upgraded_run(json.loads(text), configs[sweep, key], sweeps[sweep], version)
         )
+    for statement in _STAGES if version < 5 else ():
+        database.execute(statement)
     if version < 4:  # MLflow may lack views, or hold old means, so have it compared again
         database.execute("DELETE FROM tracking WHERE server LIKE '% views'")
         database.execute("UPDATE tracking SET revision = 0 WHERE server != 'pulled'")

@@ -11,11 +11,14 @@ def set_aside(store: Store, sweep: SweepRecord) -> str:
     name = numbered_name(store, sweep.name)
     store.save_sweep(replace(sweep, name=name))
     # Its runs are in doubt, in whichever sweep they also stand.
-    doubted = {run.storage_uid for run in store.runs(sweep.uid)}
+    doubted = {run.storage_uid for run in (*store.runs(sweep.uid), *store.stages(sweep.uid))}
     for other in store.sweeps():
         for run in store.runs(other.uid):
             if run.lendable and run.storage_uid in doubted:
                 store.save_run(other.uid, replace(run, lendable=False))
+        for stage in store.stages(other.uid):
+            if stage.lendable and stage.storage_uid in doubted:
+                store.save_stage(other.uid, replace(stage, lendable=False))
     return name
 
 

@@ -4,9 +4,10 @@ import time
 import uuid
 from dataclasses import dataclass, field, fields
 from datetime import date
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from gensweep.search.definition.candidate import Role
+from gensweep.search.definition.stage_plan import StageIdentity
 from gensweep.search.definition.stored_spec import StoredSpec
 from gensweep.trainables.observing.fingerprints import LIBRARY
 
@@ -135,6 +136,16 @@ class RunRecord:
     """Those that its script was given, and that no parser was seen to take."""
     copy_of: int | None = None
     """The seed of the config's run whose curves it repeats. The two count as one."""
+    continued_from: float | None = None
+    """The value of `continues` at the shorter run that it, or one of its stages, went on from."""
+    stages: dict[str, str] = field(default_factory=dict)
+    """The `storage_uid` of each stage that it has come to. They hold its curve and files."""
+    stage_steps: dict[str, int] = field(default_factory=dict)
+    """The last step of each of those."""
+
+    def last_step(self, metric: str) -> int:
+        """Return the last step of the run, or of its stage that a metric comes from."""
+        return self.stage_steps.get(metric.partition("/")[0], self.step)
 
     @property
     def libraries(self) -> dict[str, str]:
@@ -154,6 +165,40 @@ class RunRecord:
     def day(self) -> str:
         """When it was trained, as in 2026-01-31."""
         return date.fromtimestamp(self.ended or self.started).isoformat()
+
+
+@dataclass
+class StageRecord(RunRecord):
+    """One stage, run for its own values. Any number of runs may share it.
+
+    Its `key` is that of its identity, and its `seed` is 0 if it takes none.
+    """
+
+    name: str = ""
+    """What the sweep called the stage when it ran."""
+    recipe: str = ""
+    params: dict[str, Any] = field(default_factory=dict)
+    takes_seed: bool = False
+    base: str | None = None
+    layer: str = field(default_factory=new_uid)
+    """Stands for the files that it left. Unlike `uid`, it stays the same in any sweep or store."""
+
+    @classmethod
+    def new(cls, name: str, identity: StageIdentity) -> Self:
+        return cls(
+            identity.key,
+            identity.seed or 0,
+            name=name,
+            recipe=identity.recipe,
+            params=identity.params,
+            takes_seed=identity.seed is not None,
+            base=identity.base,
+        )
+
+    @property
+    def identity(self) -> StageIdentity:
+        seed = self.seed if self.takes_seed else None
+        return StageIdentity(self.recipe, self.params, seed, self.base)
 
 
 def as_json(record: SweepRecord | ConfigRecord | RunRecord) -> dict[str, Any]:

@@ -7,12 +7,12 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from gensweep.search.store.archive import Archive, Records, write_archive
+from gensweep.search.store.archive import Archive, Records, at_rest, write_archive
 from gensweep.search.store.database import Store
 from gensweep.search.store.ledger import Ledger
 from gensweep.search.store.measurements import forget_other_versions, with_measurements_of
 from gensweep.search.store.names import set_aside
-from gensweep.search.store.records import ConfigRecord, RunRecord
+from gensweep.search.store.records import ConfigRecord, RunRecord, StageRecord
 from gensweep.trainables.project import run_files
 
 _PAGE_BYTES = 30_000_000
@@ -21,26 +21,28 @@ PULLED = "pulled"  # the key in the `tracking` table for the last revision that 
 
 
 def export(store: Store, name: str, seen: dict[str, int]) -> dict[str, Any]:
-    """Return a page of the runs that changed after the revision `seen[sweep's uid]`."""
+    """Return a page of the runs and stages that changed after the revision `seen[sweep's uid]`."""
     with store.transaction(write=False):
         sweep = store.sweep(name)
         configs, revision = store.configs(sweep.uid), store.revision(sweep.uid)
         changes = store.changes(sweep.uid, seen.get(sweep.uid, 0))
-    runs, room = list[RunRecord](), _PAGE_BYTES
-    for changed, run in changes:
-        runs.append(run)
+    page, room = Records(sweep, configs, [], []), _PAGE_BYTES
+    has_more = False
+    for count, (changed, run) in enumerate(changes, 1):
+        if isinstance(run, StageRecord):
+            page.stages.append(run)
+        else:
+            page.runs.append(run)
         room -= sum(file.st_size for file in run_files.list_files(store.files(run)).values())
-        if room < 0 and len(runs) < len(changes):
-            revision = changed
+        if room < 0 and count < len(changes):
+            revision, has_more = changed, True
             break
-    left_behind = write_archive(
-        store, Records(sweep, configs, runs), file := io.BytesIO(), MOST_BYTES
-    )
+    left_behind = write_archive(store, page, file := io.BytesIO(), MOST_BYTES)
     return {
         "archive": base64.b64encode(file.getvalue()).decode(),  # a job's log carries only text
         "left_behind": [*map(str, left_behind)],
         "revision": revision,
-        "more": len(runs) < len(changes),
+        "more": has_more,
     }
 
 
@@ -64,12 +66,20 @@ def merge(store: Store, page: dict[str, Any], note: Callable[[str], object]) -> 
         for name, code in measured.items():
             if forget_other_versions(ledger, name, code):
                 note(f"The cluster's measurement {name} replaces the one that was made here.")
+        for number, stage in enumerate(archive.records.stages, len(runs)):
+            archive.unpack_files(number, store.files(stage))
+            store.save_points(stage, 0, curve := archive.curve(number))
+            store.cut_points(stage, len(curve))
+            if not _is_taken(ledger, stage):
+                ledger.save_stage(at_rest(stage))
+            else:  # both stores ran it, and each one's runs keep their own
+                ledger.save_stage(replace(at_rest(stage), key=f"{stage.key} {stage.layer}"))
         for number, run in enumerate(runs):
             here = ledger.runs[run.key].get(run.seed)
-            if here is None or here.status != "finished":
+            if here is None or here.status != "finished" or _has_further_stages(run, here):
                 archive.unpack_files(number, store.files(run))
                 store.save_points(run, 0, archive.curve(number))
-                ledger.save_run(replace(run, status="killed") if run.status == "running" else run)
+                ledger.save_run(at_rest(run))
                 store.drop_checkpoint_if_over(run)
             elif here.uid == run.uid and any(
                 noted != here.measurements.get(name) for name, noted in run.measurements.items()
@@ -78,6 +88,17 @@ def merge(store: Store, page: dict[str, Any], note: Callable[[str], object]) -> 
         ledger.derive_anew()
         store.save_tracked(sweep.uid, PULLED, "", page["revision"])
     note(f"Pulled {len(runs)} new or changed run(s) of {sweep.name}.")
+
+
+def _is_taken(ledger: Ledger, stage: StageRecord) -> bool:
+    here = ledger.stages.get(stage.key)
+    return here is not None and here.status == "finished" and here.layer != stage.layer
+
+
+def _has_further_stages(run: RunRecord, here: RunRecord) -> bool:
+    """Return whether the cluster has taken a run's stages on, after one was added or renamed."""
+    shared = list(run.stages.values())[: len(here.stages)]
+    return run.stages != here.stages and shared == list(here.stages.values())
 
 
 def _merge_configs(ledger: Ledger, configs: list[ConfigRecord]) -> dict[str, str]:

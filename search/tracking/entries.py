@@ -189,6 +189,7 @@ def run_entry(history: StoredHistory, run: RunRecord, *, live: bool) -> Entry:
         VIEW_TAG: "main" if status == "running" else "",
         "task_version": config.version,
         "reused_from": run.reused_from,
+        "continued_from": run.continued_from if status == "finished" else None,
         "error": run.cause,
         "fitted": {True: "true", False: "false", None: None}[history.has_fitted(run)],
         "dtype": run.dtype,
@@ -196,6 +197,11 @@ def run_entry(history: StoredHistory, run: RunRecord, *, live: bool) -> Entry:
         **{f"version.{name}": value for name, value in run.environment.items()},
         **{f"missing.{name}": reason for name, reason in run.missing.items()},
     }
+    for name, stage in history.stages_of(run).items():
+        # The id tells which runs share a stage.
+        tags[f"stage.{name}"] = "killed" if stage.status == "running" and not live else stage.status
+        tags[f"stage.{name}.id"] = stage.layer[:12]
+        tags[f"stage.{name}.reused_from"] = stage.reused_from
     # As parameters, so that the run is written anew when a measurement or a derivation changes.
     measured_by = {f"measure.{name}": noted["code"] for name, noted in run.measurements.items()}
     measured_by |= {f"derive.{name}": how for name, how in run.derived.items()}

@@ -19,14 +19,15 @@ from mlflow.store.artifact.artifact_repository_registry import get_artifact_repo
 
 from gensweep.data.files import digest
 from gensweep.search.store.database import Store
-from gensweep.search.store.records import OVER
+from gensweep.search.store.records import OVER, RunRecord
 from gensweep.search.tracking import location
 from gensweep.search.tracking.curves import Thinner, closing_point, leading_copies, milliseconds
 from gensweep.search.tracking.entries import Entry, safe_name
 from gensweep.trainables.metrics.curve import CurvePoint
 from gensweep.trainables.metrics.loggers import LOGGED_FILE
 from gensweep.trainables.observing.record import LOG_FILE, READS_FILE
-from gensweep.trainables.project.run_files import OUTPUT_FILE
+from gensweep.trainables.project import run_files
+from gensweep.trainables.project.run_files import LAYER_FILE, OUTPUT_FILE
 from gensweep.trainables.run.journal import REPORTS_FILE, SECONDS_FILE
 from gensweep.trainables.run.records import CHECKPOINT_FILE, WEIGHTS_FILE
 
@@ -44,6 +45,7 @@ _NOT_SHOWN = (
     LOG_FILE,
     OUTPUT_FILE,
     LOGGED_FILE,
+    LAYER_FILE,
 )
 
 
@@ -163,7 +165,7 @@ class RunWriter:
         tags = self._client.get_run(written.run_id).data.tags
         self._client.set_tag(written.run_id, _UID_TAG, f"outdated {written.run_id}")
         self._client.delete_run(written.run_id)
-        ours = ("gensweep.", "version.", "missing.", "mlflow.runName", _PARENT_TAG)
+        ours = ("gensweep.", "version.", "missing.", "stage.", "mlflow.runName", _PARENT_TAG)
         return {name: value for name, value in tags.items() if not name.startswith(ours)}
 
     def _create(self, entry: Entry, parent: str | None, tags: dict[str, str]) -> _Written:
@@ -243,9 +245,7 @@ class RunWriter:
         if self.refusal:
             return False
         with tempfile.TemporaryDirectory() as staging:
-            output = _tail(self._store.files(entry.run) / OUTPUT_FILE)
-            files = self._store.read_files(entry.run, _MOST_BYTES - len(output), _NOT_SHOWN)
-            files |= {OUTPUT_FILE: output} if output else {}
+            files = self._files_of(entry.run)
             files |= {name: text.encode(errors="replace") for name, text in entry.texts.items()}
             for name, content in files.items():
                 Path(staging, name).parent.mkdir(parents=True, exist_ok=True)
@@ -258,13 +258,26 @@ class RunWriter:
                 self.refusal = location.explain_failure(self._uri, error)
         return not self.refusal
 
+    def _files_of(self, run: RunRecord) -> dict[str, bytes]:
+        """Return its output and files. Of the stages before its last, only the output is shown."""
+        uids = {f"{name}/": uid for name, uid in run.stages.items()} or {"": run.storage_uid}
+        files = {}
+        for prefix, uid in uids.items():
+            folder = self._store.folder_of(uid)
+            output = _tail(folder / OUTPUT_FILE, _MOST_BYTES // 2 // len(uids))
+            if output:
+                files[prefix + OUTPUT_FILE] = output
+        room = _MOST_BYTES - sum(map(len, files.values()))
+        last = run_files.read_within(folder, room, _NOT_SHOWN)
+        return files | {prefix + name: content for name, content in last.items()}
 
-def _tail(path: Path) -> bytes:
-    """Return the end of a run's output, which may take half of what MLflow gets of the run."""
+
+def _tail(path: Path, most: int) -> bytes:
+    """Return the last `most` bytes of a run's output."""
     if not path.is_file():
         return b""
     with path.open("rb") as file:
-        if file.seek(max(0, path.stat().st_size - _MOST_BYTES // 2)) == 0:
+        if file.seek(max(0, path.stat().st_size - most)) == 0:
             return file.read()
         return b"[The start is left out here; `gensweep logs` has it.]\n" + file.read()
 

@@ -12,11 +12,12 @@ from gensweep.search.questions.answer import Answer
 from gensweep.search.questions.registry import StoredHistory
 from gensweep.search.questions.scores import Summary
 from gensweep.search.results.answers import findings
+from gensweep.search.results.stages import stage_counts
 from gensweep.search.results.status import state_of
 from gensweep.search.store.database import Store
 from gensweep.search.store.drivers import last_driver
 from gensweep.search.store.ledger import Ledger
-from gensweep.search.store.records import FAILURES, OVER, RunRecord, SweepRecord
+from gensweep.search.store.records import FAILURES, OVER, RunRecord, RunStatus, SweepRecord
 
 Series = dict[int, float]  # a metric's values by step
 
@@ -51,12 +52,12 @@ class Followed:
         self.is_live = is_beating or (sweep.state == "running" and store.is_live(sweep.name))
         return not has_lost_runs
 
-    def status(self, run: RunRecord) -> str:
+    def status(self, run: RunRecord) -> RunStatus:
         return "killed" if run.status == "running" and not self.is_live else run.status
 
     def curves(self, run: RunRecord) -> dict[str, Series]:
         """Return each metric's curve. Of a running run only the new points are read."""
-        stamp = run.status, run.ended, self.history.sweep.state
+        stamp = run.status, run.ended, self.history.sweep.state, len(run.stages)
         earlier, count, series = self._curves.pop(run.uid, (None, 0, {}))
         if earlier != stamp:
             count, series = 0, defaultdict(dict)
@@ -112,7 +113,7 @@ class Followed:
 
     def progress(self) -> dict[str, Any]:
         runs, sweep = self.runs, self.history.sweep
-        counts = Counter(map(self.status, runs))
+        counts = Counter[str](map(self.status, runs))
         over = len(runs) - counts["running"] - counts["killed"]
         is_done = sweep.state == "done" and not self.is_live
         planned = max(len(runs), 0 if is_done else sweep.spec.planned_runs or 0)
@@ -122,6 +123,7 @@ class Followed:
             "over": over,
             "planned": planned if is_done or sweep.spec.planned_runs else None,
             "running": counts["running"],
+            "stages": stage_counts(self.history, runs),
             "failed": sum(counts[status] for status in FAILURES),
             "left": self._time_left(runs, planned - len(runs)) if self.is_live else "",
         }

@@ -2,15 +2,17 @@
 
 import shlex
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from rich.text import Text
 
-from gensweep.analysis.text import file_size, format_metric, printable
+from gensweep.analysis.text import file_size, format_metric, format_value, printable
 from gensweep.data.errors import InputError
 from gensweep.search.definition.space import label
 from gensweep.search.questions.history import History
+from gensweep.search.results.stages import position_of, state_of_stage
 from gensweep.search.store.records import RunRecord
 from gensweep.search.watching.followed import Followed
 from gensweep.trainables.config import DEFAULT_PRESET
@@ -31,11 +33,18 @@ def find_run(history: History, address: Mapping[str, str]) -> RunRecord:
     raise InputError("The sweep has no run of config {} with seed {}.".format(*wanted))
 
 
+def shown_stage(history: History, run: RunRecord, address: Mapping[str, str]) -> RunRecord:
+    """Return the stage whose output and files an address asks for, or else the run itself."""
+    return history.stages_of(run).get(address.get("stage", ""), run)
+
+
 def _own_files(history: History, run: RunRecord) -> dict[str, Any]:
     """Return the run's files by name. None is a link, or lies outside the store."""
     folder = history.files(run)
     is_inside = folder.resolve().is_relative_to(history.store_folder.resolve())
-    return run_files.list_files(folder, with_work=run.status != "running") if is_inside else {}
+    files = run_files.list_files(folder, with_work=run.status != "running") if is_inside else {}
+    files.pop(run_files.LAYER_FILE, None)
+    return files
 
 
 def read_file(history: History, run: RunRecord, name: str) -> bytes:
@@ -46,16 +55,41 @@ def read_file(history: History, run: RunRecord, name: str) -> bytes:
     return (history.files(run) / name).read_bytes()
 
 
-def run_view(followed: Followed, run: RunRecord) -> dict[str, Any]:
+def _stages(followed: Followed, run: RunRecord, shown: RunRecord) -> list[dict[str, Any]]:
     history = followed.history
-    config, files = history.configs[run.key], _own_files(history, run)
-    start, output = _ends_of(history.files(run) / OUTPUT_FILE) if OUTPUT_FILE in files else ("", "")
+    stages, cells = history.stages_of(run), list[dict[str, Any]]()
+    for name in dict.fromkeys([*stages, *history.stage_names]):
+        stage = stages.get(name)
+        if stage is None:
+            cells.append({"name": name, "status": "waiting", "values": "", "note": "not begun"})
+            continue
+        cells.append(
+            {
+                "name": name,
+                "status": followed.status(stage),
+                "values": history.describe_stage("", stage).strip(),
+                "note": state_of_stage(replace(stage, status=followed.status(stage))),
+                "is_shown": history.files(stage) == history.files(shown),
+            }
+        )
+    return cells
+
+
+def run_view(followed: Followed, run: RunRecord, shown: RunRecord) -> dict[str, Any]:
+    """`shown` is the run, or the stage of it whose command, output and files are wanted."""
+    history = followed.history
+    config, files = history.configs[run.key], _own_files(history, shown)
+    start, output = "", ""
+    if OUTPUT_FILE in files:
+        start, output = _ends_of(history.files(shown) / OUTPUT_FILE)
     names = dict.fromkeys([*followed.curves(run), *run.metrics])
     listed = sorted(files)[:_MOST_FILES]
     return {
         "name": history.describe_run(run),
         "status": followed.status(run),
-        "step": f"step {run.step:,}" + (f" of {run.steps:,}" if run.steps else ""),
+        "position": position_of(history, run),
+        "stages": _stages(followed, run, shown),
+        "continued_from": None if run.continued_from is None else format_value(run.continued_from),
         "reused_from": run.reused_from,
         "failure": printable(run.error or history.problem(run) or ""),
         "command": _command(history, run, start),

@@ -6,6 +6,7 @@ from typing import Any
 from gensweep.analysis.text import format_metric, format_value
 from gensweep.search.definition.samplers import GRID
 from gensweep.search.questions.scores import Summary
+from gensweep.search.results.stages import position_of
 from gensweep.search.results.tables import mean_text
 from gensweep.search.store.records import ConfigRecord, RunRecord
 from gensweep.search.watching import plots
@@ -161,6 +162,8 @@ class SweepView:
             if self.metric in run.censored:
                 value = f"> {run.censored[self.metric]}"
             step = f"step {run.step:,}" if run.status == "running" else ""
+            if step and history.stage_names:
+                step = position_of(history, run).removeprefix("at ")
             cells[run.seed] = {
                 "title": run.purpose if history.is_auxiliary(run) else f"seed {run.seed}",
                 "seed": run.seed,

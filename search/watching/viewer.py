@@ -15,7 +15,7 @@ from gensweep.search.store.database import Store
 from gensweep.search.store.records import SweepRecord
 from gensweep.search.watching import plots
 from gensweep.search.watching.followed import Followed
-from gensweep.search.watching.run_view import find_run, read_file, run_view
+from gensweep.search.watching.run_view import find_run, read_file, run_view, shown_stage
 from gensweep.search.watching.sweep_view import FILTER, SweepView
 
 Address = Mapping[str, str]  # the keys of a page's query string
@@ -59,7 +59,8 @@ class Viewer:
     def file(self, address: Address) -> bytes:
         with Store(self._folder) as store:
             history = self._follow(store, store.sweep(address.get("sweep", ""))).history
-            return read_file(history, find_run(history, address), address.get("name", ""))
+            shown = shown_stage(history, find_run(history, address), address)
+            return read_file(history, shown, address.get("name", ""))
 
     def _follow(self, store: Store, sweep: SweepRecord) -> Followed:
         if sweep.name not in self._followed or not self._followed[sweep.name].catch_up(
@@ -112,7 +113,8 @@ def _sweep_parts(followed: Followed, address: Address) -> Iterator[Part]:
 
 def _run_parts(followed: Followed, address: Address) -> Iterator[Part]:
     run = find_run(followed.history, address)
-    html = partial(_html, address, sweep=followed.history.sweep, run=run_view(followed, run))
+    view = run_view(followed, run, shown_stage(followed.history, run, address))
+    html = partial(_html, address, sweep=followed.history.sweep, run=view)
     yield html("run")
     if curves := followed.curves(run):
         main = followed.history.main_metrics(followed.history.configs[run.key].task)

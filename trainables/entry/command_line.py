@@ -7,6 +7,7 @@ import socket
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +27,7 @@ _OPTION = re.compile(r"--?[^\W\d][\w.-]*")
 # These give each parameter words of its own, which a parser can be seen to take.
 _BY_OPTIONS = ("flags", "switches", "args", "args_no_boolean_flags", "args_no_equals")
 _BY_ASSIGNMENTS = ("hydra", "args_no_hyphens")
-_SHELL_WORDS = {"|", "||", "&", "&&", ";", "<", ">", ">>", "2>", "&>", "2>&1"}
+_SHELL_WORDS = {"|", "||", "&", "<", ">", ">>", "2>", "&>", "2>&1"}
 _HYDRA_WORD = re.compile(r"(?!(true|false|null|inf|nan)$)[a-z_/][\w./-]*", re.IGNORECASE | re.ASCII)
 
 
@@ -99,6 +100,11 @@ class CommandLine:
             raise InputError(f"command: {brief(given)} cannot be split: {error}.") from None
         if not words or any("\0" in word for word in words):
             raise InputError(f"command: {brief(given)} is no command. Try `python train.py`.")
+        if isinstance(given, str) and {"&&", ";"}.intersection(words):
+            raise InputError(
+                "command: several commands need a shell, and none is used. Write them as stages, "
+                f"and give each the parameters that it takes:\n{_as_stages(words)}"
+            )
         if isinstance(given, str) and (operators := _SHELL_WORDS.intersection(words)):
             raise InputError(
                 f"command: {min(operators)!r} needs a shell, and none is used. Put the steps in a "
@@ -160,10 +166,17 @@ class CommandLine:
                 )
 
     def fill(
-        self, params: Mapping[str, Any], seed: int, folder: Path, config_file: Path | None = None
+        self,
+        params: Mapping[str, Any],
+        seed: int,
+        folders: Mapping[str, Path],
+        config_file: Path | None = None,
     ) -> list[str]:
-        """Return one run's words. Each is filled in one pass, so no value is a placeholder."""
-        values = self._values(params, seed) | {"dir": str(folder)}
+        """Return one run's words. Each is filled in one pass, so no value is a placeholder.
+
+        `folders` has `dir`, and for a stage the likes of `train.dir`.
+        """
+        values = self._values(params, seed) | {name: str(path) for name, path in folders.items()}
         if "port" in self.placeholders:
             values.setdefault("port", _free_port())
         filled = []
@@ -172,7 +185,7 @@ class CommandLine:
             if rest is None:
                 filled.append(_PLACEHOLDER.sub(lambda m: m[1] or _text(values[m[2]]), word))
             elif rest["style"] in _FILES:
-                filled.append(str(config_file or folder.with_name(_FILES[rest["style"]])))
+                filled.append(str(config_file or folders["dir"].with_name(_FILES[rest["style"]])))
             else:
                 filled += {**_STYLES, **WANDB_STYLES}[rest["style"]](self.others(params, seed))
         return filled
@@ -237,6 +250,21 @@ class CommandLine:
         if self._rests and self._rests[0]["seed"]:
             others["seed"] = seed
         return _merged(others)
+
+
+def _as_stages(words: Sequence[str]) -> str:
+    """Return commands that `&&` joins as the lines of a sweep file."""
+    stages: dict[str, str] = {}
+    for is_operator, group in groupby(words, lambda word: word in ("&&", ";")):
+        if not is_operator:
+            own = list(group)
+            script = next((word for word in own if re.fullmatch(r"[\w/.-]+\.\w+", word)), own[0])
+            name = re.sub(r"\W", "_", Path(script).stem)
+            if name in stages or not name[:1].isalpha():
+                name = f"stage{len(stages) + 1}"
+            stages[name] = " ".join(shlex.quote(w) if re.search(r"[\s'\"]", w) else w for w in own)
+    lines = (f"  {name}: {json.dumps(text, ensure_ascii=False)}" for name, text in stages.items())
+    return "\n".join(["stages:", *lines])
 
 
 def holds_the_seed(value: Any) -> bool:

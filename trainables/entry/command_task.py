@@ -59,6 +59,21 @@ class Command:
             return list(self.hidden)
         return [*self.hidden, self.metrics_file]
 
+    @property
+    def label(self) -> str:
+        """The name of its script, or else of its program."""
+        return PurePath(_script_in(self.line.words) or self.line.words[0]).name
+
+    def home(self, folder: Path) -> Path:
+        """Return where it runs: in `folder`, unless only the working directory has its script."""
+        script = _script_in(self.line.words)
+        is_elsewhere = script and not _exists(script, folder) and _exists(script, Path.cwd())
+        return (Path.cwd() if is_elsewhere else folder).resolve()
+
+    def check_programs(self, home: Path) -> None:
+        """Raise InputError if its program or its script cannot be found."""
+        _check_programs(self.line.words[0], _script_in(self.line.words), home)
+
     def as_written(self) -> dict[str, Any]:
         keys: dict[str, Any] = {"metrics": dict(self.patterns), "metrics_file": self.metrics_file}
         reports = {name: value for name, value in asdict(self.reports).items() if value}
@@ -84,18 +99,11 @@ class CommandTask(Runnable):
 
     @classmethod
     def of(cls, command: Command, folder: Path) -> "CommandTask":
-        """Return the task.
-
-        It runs in `folder`, unless only the working directory has its script.
-        """
-        words = command.line.words
-        script = _script_in(words)
-        is_elsewhere = script and not _exists(script, folder) and _exists(script, Path.cwd())
-        home = (Path.cwd() if is_elsewhere else folder).resolve()
-        _check_programs(words[0], script, home)
+        home = command.home(folder)
+        command.check_programs(home)
         check_patterns(command.hidden, home)
         project = Project(home, home, hidden=command.unseen, shared=command.shared)
-        return cls(command, project, PurePath(script or words[0]).name)
+        return cls(command, project, command.label)
 
     def __getstate__(self) -> dict[str, Any]:
         local = ("_likely_code", "_keys_in_the_base")
@@ -168,7 +176,7 @@ class CommandTask(Runnable):
         return None
 
     def describe_data(self, config: TaskConfig) -> Sequence[str]:
-        first = shlex.join(self.line.fill(config.parameters(), 0, Path("DIR")))
+        first = shlex.join(self.line.fill(config.parameters(), 0, {"dir": Path("DIR")}))
         return [f"in a copy of {self.project.home}, such as: {first}"]
 
     def gpu_memory(self, config: TaskConfig) -> int | None:

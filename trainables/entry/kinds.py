@@ -19,6 +19,7 @@ from gensweep.trainables.entry.hints import import_lines
 from gensweep.trainables.entry.modules import Source
 from gensweep.trainables.entry.runnable import Runnable
 from gensweep.trainables.entry.source import TaskSource, as_task
+from gensweep.trainables.entry.stages_task import LABEL, StageCommands, StagesTask
 from gensweep.trainables.parts import is_reference
 
 log = logging.getLogger(__name__)
@@ -157,6 +158,19 @@ class AsCommand(TaskKind):
         return TaskSource(task.label, written, task, code, folder=home, project=task.project)
 
 
+class InStages(TaskKind):
+    """A sweep's `stages`. Each is stored under an identity of its own; see `Stage.recipe`."""
+
+    def recognises(self, reference: Any) -> bool:
+        return isinstance(reference, StageCommands)
+
+    def find(self, reference: StageCommands, folder: Path) -> TaskSource:
+        task = StagesTask.of(reference, folder)
+        code = digest([[stage.name, stage.recipe] for stage in task.stages])
+        home, written = str(task.project.home), reference.as_written()
+        return TaskSource(LABEL, written, task, code, folder=home, project=task.project)
+
+
 class Registered(TaskKind):
     """A name that an installed package gives a task. All that package's code is its identity."""
 
@@ -185,7 +199,14 @@ def registered_tasks() -> dict[str, list[metadata.EntryPoint]]:
 
 
 _IN_CODE = (InFile(), InModule())
-KINDS: tuple[TaskKind, ...] = (AsCommand(), PythonObject(), BuiltIn(), *_IN_CODE, Registered())
+KINDS: tuple[TaskKind, ...] = (
+    AsCommand(),
+    InStages(),
+    PythonObject(),
+    BuiltIn(),
+    *_IN_CODE,
+    Registered(),
+)
 
 
 def find_task(task: object, folder: Path) -> TaskSource:

@@ -14,6 +14,7 @@ from gensweep.trainables.entry.command_task import CommandTask
 from gensweep.trainables.entry.function_task import FunctionTask, takes
 from gensweep.trainables.entry.modules import Source, Sources
 from gensweep.trainables.entry.runnable import ClassTask, Runnable
+from gensweep.trainables.entry.stages_task import Stage, StagesTask
 from gensweep.trainables.parts import StudyConfig
 from gensweep.trainables.project.snapshot import Project
 from gensweep.trainables.task import Task
@@ -27,8 +28,8 @@ class TaskSource:
     """The task's name in results."""
     reference: str | dict[str, Any] | None
     """What finds it again later; None for an object that no file holds."""
-    target: str | bytes | CommandTask
-    """`module:object`, the pickled object, or a command."""
+    target: str | bytes | CommandTask | StagesTask
+    """`module:object`, the pickled object, a command or several."""
     code: str = ""
     """A digest of a user's entry point. It is empty for built-in tasks."""
     files: Sources = field(default_factory=dict)
@@ -63,7 +64,16 @@ class TaskSource:
 
     @property
     def is_command(self) -> bool:
-        return isinstance(self.target, CommandTask)
+        return isinstance(self.target, CommandTask | StagesTask)
+
+    @property
+    def stages(self) -> Sequence[Stage]:
+        """Its stages, if it is made of several commands."""
+        return self.target.stages if isinstance(self.target, StagesTask) else ()
+
+    def for_stage(self, stage: Stage) -> "TaskSource":
+        """Return one of its stages as a task of its own."""
+        return replace(self, target=stage.task)
 
     @property
     def is_pickled(self) -> bool:
@@ -93,7 +103,7 @@ class TaskSource:
         return replace(self, project=project)
 
     def with_project(self, project: Project) -> "TaskSource":
-        if isinstance(self.target, CommandTask):
+        if isinstance(self.target, CommandTask | StagesTask):
             return replace(self, target=replace(self.target, project=project), project=project)
         return replace(self, project=project)
 
@@ -143,7 +153,7 @@ class TaskSource:
     def load_object(self) -> Any:
         """The user's class or function itself."""
         modules.serve(*self.located_code())
-        if isinstance(self.target, CommandTask):
+        if isinstance(self.target, CommandTask | StagesTask):
             return self.target
         if isinstance(self.target, bytes):
             return pickle.loads(self.target)

@@ -17,7 +17,7 @@ from .rules import Rules
 LISTING_EVENTS = ("os.listdir", "os.scandir")
 _CHANGES = ("os.chmod", "os.chown", "os.utime", "os.truncate")
 _OTHER_EVENTS = ("open", "sqlite3.connect", "os.remove", "os.rmdir", "os.mkdir", "os.rename")
-_EVENTS = {*LISTING_EVENTS, *_CHANGES, *_OTHER_EVENTS, "os.symlink", "os.link"}
+_EVENTS = {*LISTING_EVENTS, *_CHANGES, *_OTHER_EVENTS, "os.symlink", "os.link", "os.chdir"}
 
 # These list a folder to find modules, to empty it or to number a new log. Its files are no input.
 _HOUSEKEEPING = ("importlib", "_frozen_importlib", "pkgutil", "pkg_resources", "zipimport", "wandb")
@@ -101,6 +101,8 @@ def _apply(rules: Rules, event: str, arguments: tuple[Any, ...], frame: Any) -> 
     if event in LISTING_EVENTS:
         rules.reads.list_folder(_path("." if arguments[0] is None else arguments[0]))
         return 0
+    if event == "os.chdir":
+        return rules.enter(_path(arguments[0]))
     if event == "os.truncate":
         return rules.change(_path(arguments[0]))
     if event in _CHANGES:

@@ -12,7 +12,6 @@ A run's `reads` map each name to its fingerprint. These are the names:
 """
 
 import ast
-import os
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
@@ -20,6 +19,7 @@ from pathlib import Path
 
 from gensweep.data.files import digest
 from gensweep.trainables.observing.notes import ABSENT, FOLDER, PRESENT, SIZE
+from gensweep.trainables.project.run_files import entries_in
 
 LISTING, FILES, TREE = "/", "/*", "/**"
 LINK, LIBRARY, VARIABLE, WORKING_DIRECTORY = "link:", "library:", "$", "working directory"
@@ -113,19 +113,12 @@ def of_file_on_disk(path: Path) -> str:
 def of_folder_on_disk(path: Path, ending: str) -> str:
     """A folder that is missing counts as an empty one."""
     if ending == LISTING:
-        return of_listing(entry.name for entry in _entries(str(path)))
+        return of_listing(entry.name for entry in entries_in(str(path)))
     return digest(sorted(_stamps(str(path), "", is_deep=ending == TREE)))
 
 
-def _entries(folder: str) -> list[os.DirEntry[str]]:
-    try:
-        return list(os.scandir(folder))
-    except OSError:
-        return []
-
-
 def _stamps(folder: str, prefix: str, *, is_deep: bool) -> Iterator[tuple[str, int, int]]:
-    for entry in _entries(folder):
+    for entry in entries_in(folder):
         if entry.is_file():
             with suppress(FileNotFoundError):
                 found = entry.stat()

@@ -7,6 +7,7 @@ from typing import Any
 
 from gensweep.trainables.observing.fingerprints import LIBRARY, LINK, VARIABLE, WORKING_DIRECTORY
 from gensweep.trainables.observing.places import Places, is_under, prefixes
+from gensweep.trainables.project.overlay import Overlay
 from gensweep.trainables.project.scan import Entry
 from gensweep.trainables.project.snapshot import Project
 
@@ -22,13 +23,20 @@ _ONLY_IF_READ = re.compile(
 )
 
 
+def is_bookkeeping(path: str) -> bool:
+    return bool(_NO_INPUT.search(path))
+
+
 class Names:
     """Names the files of the project and its neighbours by relative paths, so that it can move."""
 
-    def __init__(self, project: Project, settings: dict[str, Any], covered: Iterable[str]) -> None:
+    def __init__(
+        self, project: Project, overlay: Overlay, settings: dict[str, Any], covered: Iterable[str]
+    ) -> None:
         """`covered` are the user's paths whose content is part of the run's key already."""
         self._project, self.places = project, Places(settings)
-        self._covered = prefixes(covered)
+        self._overlay, self._work = overlay, settings["work"] + "/"
+        self._covered = prefixes([*covered, *settings["inherited"]])
         self._downloads = prefixes(settings["downloads"])
         self._searched = prefixes(settings["searched"])
 
@@ -56,8 +64,10 @@ class Names:
         return found[0].holder_of(found[1]) if found else None
 
     def is_input(self, path: str) -> bool:
+        if path.startswith(self._work) and self._overlay.provides(path.removeprefix(self._work)):
+            return False  # the earlier stages are part of the run's key
         original = self.original_of(path)
-        return not (is_under(original, self._covered) or _NO_INPUT.search(original))
+        return not (is_under(original, self._covered) or is_bookkeeping(original))
 
     def counts_unread(self, path: str) -> bool:
         """Return whether it counts that a path was looked for, or listed."""

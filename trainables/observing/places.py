@@ -56,7 +56,9 @@ class Places:
         self._work = prefixes([settings["work"]])
         self._own = prefixes(settings["own"])
         self._open = prefixes([*settings["shared"], *settings["downloads"], *settings["caches"]])
-        self._uncounted = prefixes([*settings["caches"], *settings["uncounted"]])
+        self._stages = prefixes(settings["stages"])
+        self._uncounted = prefixes([*settings["caches"], *settings["uncounted"], *self._stages])
+        self._inherited = prefixes(settings["inherited"])
         self._project = prefixes(settings["project"])
         self._not_project = prefixes(settings["not_project"])
         self._own_code = prefixes(settings["own_code"])
@@ -73,7 +75,11 @@ class Places:
 
     def is_open(self, path: str) -> bool:
         """Return whether every run may write there."""
-        return is_under(path, self._open)
+        return is_under(path, self._open) and not self.is_of_an_earlier_stage(path)
+
+    def is_of_an_earlier_stage(self, path: str) -> bool:
+        """Return whether a path lies among the stored files of a stage before this one."""
+        return is_under(path, self._stages)
 
     def is_in_project(self, path: str) -> bool:
         """Return whether a path lies in the user's real project."""
@@ -84,8 +90,8 @@ class Places:
         return is_in_an_environment(path) or is_under(path, self._own_code)
 
     def counts(self, path: str) -> bool:
-        """Return whether what a run finds there is an input."""
-        if self.is_in_copy(path):
+        """Return whether it is noted what a run finds there."""
+        if self.is_in_copy(path) or is_under(path, self._inherited):
             return True
         if is_under(path, self._own) or is_under(path, self._uncounted):
             return False

@@ -20,6 +20,7 @@ from gensweep.trainables.observing.summary import MOST_ON_DISK, Summary
 from gensweep.trainables.observing.usage import Stamp, Usage, Use
 from gensweep.trainables.observing.variables import variables_that_count
 from gensweep.trainables.observing.violations import Violations
+from gensweep.trainables.project.overlay import Overlay
 from gensweep.trainables.project.snapshot import Project
 from gensweep.trainables.project.tree import stamp_of
 
@@ -42,6 +43,7 @@ class Record:
     def __init__(
         self,
         project: Project,
+        overlay: Overlay,
         settings: dict[str, Any],
         variables: Mapping[str, str],
         covered: Iterable[str],
@@ -49,7 +51,7 @@ class Record:
         self._project, self._settings, self._variables = project, settings, variables
         self._file = Path(settings["run"], READS_FILE)
         self._inputs = Inputs(project, variables)
-        self.usage, self.names = Usage(settings), Names(project, settings, covered)
+        self.usage, self.names = Usage(settings), Names(project, overlay, settings, covered)
         self.violations = Violations(self.usage, self.names, self._has_changed)
         self._known: dict[str, str] = {}
         self._on_disk = 0

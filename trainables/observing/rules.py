@@ -18,6 +18,7 @@ from .reads import ReadNotes, stat_of
 from .resolving import real_path
 
 IN_PROJECT, IN_ENVIRONMENT, NOT_ITS_OWN = "project", "environment", "not its own"
+IN_A_STAGE = "stage"
 
 
 class Rules:
@@ -65,6 +66,16 @@ class Rules:
         if os.path.lexists(real):
             return self._exists_already(real)
         return self._write(path, "made", False)
+
+    def enter(self, path: str) -> int:
+        """Make a linked folder the run's own before it changes into it, as `mkdir -p` does."""
+        real = real_path(path, True)
+        stays = self._places.is_in_copy(real) or self._places.is_open(real)
+        if os.path.isdir(real) and not (stays or is_in_an_environment(real)):
+            self._linked.detach(path, True, True)
+            if real_path(path, True) != real:
+                self.reads.forget_paths()
+        return 0
 
     def create_link(self, path: str, target: str) -> int:
         self.reads.forget_paths()
@@ -190,6 +201,8 @@ class Rules:
         places = self._places
         if places.is_in_copy(real) or places.is_scratch(real) or places.is_open(real):
             return None
+        if places.is_of_an_earlier_stage(real):
+            return IN_A_STAGE
         is_environment = places.is_installed(real)
         if "/__pycache__" in real and (is_environment or not places.is_in_project(real)):
             return None

@@ -28,7 +28,7 @@ CALLS = {
     21: Call("look", _FIRST),  # access
     269: Call("look", _AT),  # faccessat
     439: Call("look", _AT),  # faccessat2
-    80: Call("look", _FIRST),  # chdir
+    80: Call("enter", _FIRST),  # chdir
     89: Call("follow", _FIRST),  # readlink
     267: Call("follow", _AT),  # readlinkat
     59: Call("execute", _FIRST),  # execve

@@ -133,6 +133,9 @@ class Tracer:
         if action in ("measure", "look", "follow", "list", "execute"):
             self._note_read(action, path)
             return 0
+        if action == "enter":
+            self._note_read("look", path)
+            return rules.enter(path)
         if action == "creat":
             return self._open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, arguments[1])
         if action == "openat2":
@@ -163,6 +166,8 @@ class Tracer:
         if not flags & (os.O_ACCMODE | os.O_CREAT | os.O_TRUNC):
             if not thread.is_housekeeper:
                 self._rules.reads.read(path)
+            elif flags & os.O_DIRECTORY and flags & os.O_NOFOLLOW:  # as `rm -r` enters a folder
+                self._rules.enter(path)
             if thread.ignores_next_listing and not os.access(f"{path}/", os.R_OK):
                 thread.ignores_next_listing = False  # that listing will not take place
             return 0

@@ -37,6 +37,8 @@ class Use:
     is_own: bool = False
     """It made the file, or wrote it anew."""
     is_read_back: bool = False
+    first_read: Stamp | None = None
+    """Set if it read the file, whoever had written it."""
     is_removed: bool = False
     was_in_the_way: bool = False
 
@@ -141,6 +143,7 @@ class Usage:
     def _take_read(self, path: str, stamp: Stamp) -> str:
         origin = self._origin_of(path)
         use = self.paths[origin or path]
+        use.first_read = use.first_read or stamp
         if use.is_own and origin is None:
             use.is_read_back = True
         elif use.read is None:

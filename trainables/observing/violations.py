@@ -123,6 +123,12 @@ class Violations:
     def _refusal(self, path: str, rule: str) -> str:
         if rule == FOREIGN_PROGRAM:
             return f"{path} is a 32-bit program, which cannot be traced. Add `observe: python`."
+        if rule == rules.IN_A_STAGE:
+            return (
+                f"A stage tried to change {path}, among the stored files of an earlier one. They "
+                "are unharmed. Write to {dir}, or by a path whose links have not been resolved, "
+                "and each stage keeps its own."
+            )
         folder = self._names.as_typed(str(Path(path).parent))
         is_too_wide = folder in (".", "/", "/tmp", str(Path.home())) or folder.endswith("..")
         place = json.dumps(self._names.as_typed(path) if is_too_wide else folder)

@@ -4,13 +4,15 @@ import os
 import re
 import shutil
 import stat
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from gensweep.trainables.project import run_files
-from gensweep.trainables.project.run_files import WORK_FOLDER
-from gensweep.trainables.project.scan import Entry
+from gensweep.trainables.project.layers import STAGES_FOLDER, Comparison, key_of, read_layer
+from gensweep.trainables.project.overlay import Overlay
+from gensweep.trainables.project.run_files import FILES_FOLDER, LAYER_FILE, WORK_FOLDER
+from gensweep.trainables.project.scan import Entries, Entry
 from gensweep.trainables.project.snapshot import Project
 from gensweep.trainables.project.tree import Tree
 
@@ -20,8 +22,16 @@ _CHUNK_BYTES = 1 << 24
 class Copy:
     """Lies in a run's folder. What an earlier attempt made or rewrote there stays as it is."""
 
-    def __init__(self, project: Project, folder: Path) -> None:
-        self._project, self._folder = project, folder
+    def __init__(
+        self,
+        project: Project,
+        folder: Path,
+        earlier_stages: Sequence[Path] = (),
+        *,
+        copies_all: bool = False,
+    ) -> None:
+        """With `copies_all`, none of the files in the earlier stages' folders is only linked."""
+        self._project, self._folder, self.earlier_stages = project, folder, earlier_stages
         self.work = folder / WORK_FOLDER
         self.tops = {
             tree: self.work / f".tree-{number}" if number else self.work
@@ -29,6 +39,14 @@ class Copy:
         }
         """Where the top of each tree lies in the copy."""
         self.home = Path(self.twin_of(str(project.home)))
+        self._home_key = self.home.relative_to(self.work).as_posix()
+        self.overlay = Overlay(
+            project.trees[0].entries, self._home_key, earlier_stages, copies_all=copies_all
+        )
+
+    def dir_of_stage(self, position: int) -> Path:
+        """Return where the copy has an earlier stage's `{dir}`."""
+        return self.work / STAGES_FOLDER / str(position)
 
     def twin_of(self, path: str) -> str:
         """Return the place in the copy of one of the user's paths, or else the path itself."""
@@ -41,7 +59,8 @@ class Copy:
         is_fresh = not self.work.exists()
         self.work.mkdir(0o700, exist_ok=True)
         for tree, top in self.tops.items():
-            self._build_tree(tree, str(top), is_fresh=is_fresh)
+            entries = self.overlay.entries if top == self.work else tree.entries
+            self._build_tree(tree, entries, str(top), is_fresh=is_fresh)
         self.home.mkdir(parents=True, exist_ok=True)
         for name, path in inputs.items():  # a cluster gets them apart from the project
             original = os.path.normpath(self._project.home / name)
@@ -64,15 +83,59 @@ class Copy:
         root = re.escape(str(tree.root))
         return re.sub(rf"(?<![^=:,\s'\"]){root}(/[^:,'\"]*|(?![^:,'\"]))", moved, text)
 
-    def collect(self, place: Path) -> None:
-        """Move what the finished run made in its working folder to `place`, if the name is free."""
-        run_files.remove_staged_files(self._folder)
-        _move_into(self.home, place)
-        run_files.remove_staged_files(self._folder)
+    def collect(self, place: Path) -> dict[str, str]:
+        """Move what the finished run made in its working folder to `place`, if the name is free.
 
-    def _build_tree(self, tree: Tree, top: str, *, is_fresh: bool) -> None:
-        entries = dict(tree.entries)
-        for key, entry in () if is_fresh else tree.entries.items():
+        Returns the new path of each file or folder that has moved.
+        """
+        run_files.remove_staged_files(self._folder)
+        moves = dict(_move_into(self.home, place))
+        run_files.remove_staged_files(self._folder)
+        return moves
+
+    def collect_a_run(self, place: Path) -> None:
+        """Do as `collect`, and note what a longer run would need to put the files back."""
+        run_files.remove_staged_files(self._folder)
+        changes = Comparison(self._folder, self.home, {}, ())
+        moves = self.collect(place)
+        if not changes.is_only_plain_files_in_dir:
+            changes.write(moves)
+
+    def collect_a_stage(self, place: Path) -> None:
+        """Do as `collect`, and note all that the next stage would find changed."""
+        changes = Comparison(self._folder, self.home, self.overlay.entries, self.earlier_stages)
+        moves = self.collect(place)
+        for old, new in moves.items():  # a file that it wrote may name another by its full path
+            _link(Path(old), Path(new))
+        changes.write(moves)
+
+    def undo_collecting(self) -> None:
+        """Put a finished run's files back where it made them, so that it can go on."""
+        if not (self._folder / LAYER_FILE).exists():
+            return
+        for name, change in read_layer(self._folder).items():
+            path, stored = self._path_of(name), run_files.place_in(self._folder, change.place)
+            if change.kind in ("file", "whole folder", "folder") and path.is_symlink():
+                path.unlink()
+            if change.kind == "folder":
+                path.mkdir(parents=True, exist_ok=True)
+            elif change.kind in ("file", "whole folder") and stored.exists():
+                path.parent.mkdir(parents=True, exist_ok=True)
+                stored.replace(path)
+            elif change.kind == "alias":
+                _link(path, self._path_of(change.place))
+        (self._folder / LAYER_FILE).unlink()
+
+    def _path_of(self, name: str) -> Path:
+        """Return where the run itself has something that its layer names."""
+        own = f"/{len(self.earlier_stages)}"
+        if f"{name}/".startswith(f"{own}/"):
+            return run_files.place_in(self._folder / FILES_FOLDER, name.removeprefix(own))
+        return run_files.place_in(self.work, key_of(name, self._home_key))
+
+    def _build_tree(self, tree: Tree, wanted: Entries, top: str, *, is_fresh: bool) -> None:
+        entries = dict(wanted)
+        for key, entry in () if is_fresh else wanted.items():
             if os.path.lexists(f"{top}/{key}"):
                 del entries[key]
                 if entry.kind == "link":
@@ -80,7 +143,7 @@ class Copy:
         inside = os.path.relpath(top, self._folder)
         staged: run_files.Staged = {}
         for key, entry in entries.items():
-            if entry.kind == "file":
+            if entry.kind in ("file", "stored"):
                 staged[f"{inside}/{key}"] = [entry.size, entry.modified_ns]
             elif entry.kind not in ("folder", "emptied"):
                 staged[f"{inside}/{key}"] = None
@@ -132,17 +195,29 @@ def _make(path: str, entry: Entry, contents: int) -> None:
             os.utime(file, ns=(entry.modified_ns, entry.modified_ns))
         finally:
             os.close(file)
+    elif entry.kind == "stored":
+        Path(path).touch(0o600, exist_ok=False)
+        shutil.copyfile(entry.source, path)
+        Path(path).chmod(stat.S_IMODE(entry.mode))
+        os.utime(path, ns=(entry.modified_ns, entry.modified_ns))
     else:
         if entry.kind == "shared" and not Path(entry.source).exists():
             Path(entry.source).mkdir(parents=True, exist_ok=True)
         os.symlink(entry.source, path)  # noqa: PTH211
 
 
-def _move_into(made: Path, place: Path) -> None:
+def _link(path: Path, target: Path) -> None:
+    if not os.path.lexists(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.symlink_to(os.path.relpath(target, path.parent))
+
+
+def _move_into(made: Path, place: Path) -> Iterator[tuple[str, str]]:
     for inner in list(made.glob("*")):
         target = place / inner.name
         if not os.path.lexists(target):
             place.mkdir(parents=True, exist_ok=True)
             shutil.move(inner, target)
+            yield str(inner), str(target)
         elif inner.is_dir() and not inner.is_symlink() and target.is_dir():
-            _move_into(inner, target)
+            yield from _move_into(inner, target)

@@ -1,8 +1,9 @@
 """What lies in a run's folder besides gensweep's own files, and which of it travels.
 
-files/    `{dir}`: the task's own
-work/     the run's copy of the project; what it made there moves out when it finishes
-made/     where that goes if the task has no `{dir}`
+files/      `{dir}`: the task's own
+work/       the run's copy of the project; what it made there moves out when it finishes
+made/       where that goes if the task has no `{dir}`
+layer.json  where it all came from; see `layers.py`
 """
 
 import json
@@ -16,6 +17,7 @@ from pathlib import Path, PurePosixPath
 FILES_FOLDER, WORK_FOLDER, MADE_FOLDER = "files", "work", "made"
 STAGED_FILE = ".staged.jsonl"  # lists what work/ was given from the project
 OUTPUT_FILE = "output.txt"
+LAYER_FILE = "layer.json"
 LOCK_FILE = ".lock"
 
 Staged = dict[str, list[int] | None]  # by name: a copy's size and time, or None for a link
@@ -32,7 +34,7 @@ def list_files(folder: Path, *, with_work: bool = True) -> dict[str, os.stat_res
 
     Links, half-written files and unchanged copies from the project are not among them.
     """
-    staged, found = _staged_files(folder), {}
+    staged, found = staged_files(folder), {}
     for place, folders, names in os.walk(folder):
         if not with_work and Path(place) == folder:
             folders[:] = {*folders} - {WORK_FOLDER}
@@ -42,9 +44,17 @@ def list_files(folder: Path, *, with_work: bool = True) -> dict[str, os.stat_res
                 continue
             with suppress(FileNotFoundError):  # the run may still be writing
                 details = path.lstat()
-                if stat.S_ISREG(details.st_mode) and not _is_as_staged(name, details, staged):
+                if stat.S_ISREG(details.st_mode) and not is_as_staged(name, details, staged):
                     found[name] = details
     return found
+
+
+def entries_in(folder: str) -> list[os.DirEntry[str]]:
+    """Return what a folder holds, and nothing for a path that is no folder."""
+    try:
+        return list(os.scandir(folder))
+    except OSError:
+        return []
 
 
 def _is_partial(path: Path) -> bool:
@@ -68,6 +78,15 @@ def within(
     return fitting, too_large
 
 
+def read_within(folder: Path, limit: int, leave_out: Container[str] = ()) -> dict[str, bytes]:
+    """Return a run's files by their names, with the task's own up to `limit` bytes."""
+    files = {}
+    for name in within(folder, limit, leave_out)[0]:
+        with suppress(FileNotFoundError):  # a checkpoint goes when its run ends
+            files[name] = (folder / name).read_bytes()
+    return files
+
+
 def place_in(folder: Path, name: str) -> Path:
     """For a name that came from another machine. It cannot lead out of `folder`."""
     parts = [part for part in PurePosixPath(name).parts if part.strip("/") not in ("", "..")]
@@ -81,13 +100,13 @@ def note_staged_files(folder: Path, staged: Staged) -> None:
 
 def staged_size(folder: Path) -> int:
     """Return about how many bytes `remove_staged_files` would free."""
-    sizes = (stamp[0] for stamp in _staged_files(folder).values() if stamp)
+    sizes = (stamp[0] for stamp in staged_files(folder).values() if stamp)
     return sum(sizes) + (folder / STAGED_FILE).stat().st_size
 
 
 def remove_staged_files(folder: Path) -> None:
     """Leave in work/ only what the run made or rewrote."""
-    _remove_staged(str(folder / WORK_FOLDER), WORK_FOLDER, _staged_files(folder))
+    _remove_staged(str(folder / WORK_FOLDER), WORK_FOLDER, staged_files(folder))
     (folder / STAGED_FILE).unlink(missing_ok=True)
 
 
@@ -97,7 +116,7 @@ def _remove_staged(path: str, name: str, staged: Staged) -> None:
             inner = f"{name}/{item.name}"
             if not item.is_dir(follow_symlinks=False):
                 if inner in staged and (
-                    item.is_symlink() or _is_as_staged(inner, item.stat(), staged)
+                    item.is_symlink() or is_as_staged(inner, item.stat(), staged)
                 ):
                     os.unlink(item.path)  # noqa: PTH108
             elif item.name == "__pycache__":
@@ -107,7 +126,7 @@ def _remove_staged(path: str, name: str, staged: Staged) -> None:
         os.rmdir(path)  # noqa: PTH106
 
 
-def _staged_files(folder: Path) -> Staged:
+def staged_files(folder: Path) -> Staged:
     staged: Staged = {}
     with suppress(OSError):
         for line in (folder / STAGED_FILE).read_bytes().splitlines():
@@ -116,7 +135,7 @@ def _staged_files(folder: Path) -> Staged:
     return staged
 
 
-def _is_as_staged(name: str, found: os.stat_result, staged: Staged) -> bool:
+def is_as_staged(name: str, found: os.stat_result, staged: Staged) -> bool:
     if name not in staged:
         return False
     return staged[name] in (BEING_COPIED, [found.st_size, found.st_mtime_ns])

@@ -23,8 +23,9 @@ _ENVIRONMENT_MARKS = {"pyvenv.cfg", "conda-meta"}
 
 # A `link` leads to an original, and an `alias` is one of the project's own links within itself.
 # A `tool` is a linked folder whose files are no input, such as a virtual environment. An `emptied`
-# folder is a hidden one. A `text` is a file that has no original.
-Kind = Literal["file", "text", "folder", "emptied", "link", "alias", "shared", "tool"]
+# folder is a hidden one. A `text` is a file that has no original, and a `stored` one is copied from
+# an earlier stage's folder.
+Kind = Literal["file", "text", "stored", "folder", "emptied", "link", "alias", "shared", "tool"]
 
 
 class Entry(NamedTuple):

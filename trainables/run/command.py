@@ -19,6 +19,7 @@ from gensweep.trainables.metrics.reader import ANY_METRIC
 from gensweep.trainables.project.run_files import FILES_FOLDER, OUTPUT_FILE
 from gensweep.trainables.run import environment
 from gensweep.trainables.run.arrival import Arrival
+from gensweep.trainables.run.continuing import is_continued
 from gensweep.trainables.run.failures import (
     CommandError,
     CommandKilledError,
@@ -61,6 +62,9 @@ class Attempt:
             metrics=outcome.metrics | reported.finals,
             doubts=reported.doubts,
             earlier_steps={n: step for n, step in outcome.earlier_steps.items() if n in uncounted},
+            counts_steps=any(
+                point.values.keys() <= reported.counted for point in reported.points[:1]
+            ),
             defaults=self._arrival.defaults,
             unseen_parameters=tuple(self._arrival.unseen(self._order.params)),
         )
@@ -72,7 +76,10 @@ class Attempt:
         if output.exists():
             start = output.stat().st_size
             yield from self._metrics.news(has_ended=False, echo=False)
-            earlier = repr(self._metrics.read(has_ended=True).points)
+            points = self._metrics.read(has_ended=True).points
+            earlier = repr(points) if points or not self._order.stage else None
+            if earlier is None and not is_continued(self._workspace.folder):
+                raise NoProgressError("nothing shows which of its files it had finished")
         if self._metrics.loggers.has_rival_runs:
             raise NoProgressError("it cannot be told with which of its several runs it would go on")
         self._metrics.begin_attempt()
@@ -109,7 +116,11 @@ class Attempt:
     def _start(self) -> KeptProcess:
         task, order, workspace = self._task, self._order, self._workspace
         own, output_file = workspace.folder / FILES_FOLDER, workspace.folder / OUTPUT_FILE
-        words = task.line.fill(order.params, order.seed, own, self._write_config_file())
+        names = order.stage.earlier if order.stage else ()
+        folders = {f"{n}.dir": workspace.copy.dir_of_stage(k) for k, n in enumerate(names)}
+        words = task.line.fill(
+            order.params, order.seed, {"dir": own, **folders}, self._write_config_file()
+        )
         words = [workspace.copy.in_the_copy(word) for word in words]
         variables = environment.for_a_command(task, order, own)
         files_of_metrics = ["*tfevents*", self._metrics.loggers.path.name]
@@ -161,7 +172,7 @@ class Attempt:
             if name in reported.doubts:
                 raise UntrustedRunError(reported.doubts[name])
         self._sources = reported.sources
-        if not reported.points:
+        if not reported.points and (self._order.stage is None or self._order.stage.must_report):
             raise CommandError(f"{label} reported nothing. {self._advice()}", output)
 
     def _why_it_failed(self, code: int) -> str | None:

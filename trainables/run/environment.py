@@ -84,6 +84,8 @@ def for_a_command(task: CommandTask, order: RunOrder, own: Path) -> dict[str, st
         "GENSWEEP_GPU": f"{order.gpu:g}",
         "WANDB_SWEEP_PARAM_PATH": str(own.with_name(_WANDB_FILE)),
     }
+    if order.stage and "seed" not in task.line.placeholders:  # several seeds may share it
+        del found["GENSWEEP_SEED"]
     if is_offline(given):
         found["WANDB_MODE"] = "offline"
     if not order.gpu:

@@ -46,6 +46,18 @@ OutcomeStatus = Literal[
 
 
 @dataclass(frozen=True)
+class StageOrder:
+    """What a run needs besides, if it is one stage of several."""
+
+    earlier: dict[str, str]
+    """The folder of each stage before it, by name and in order."""
+    must_report: bool = False
+    """Whether it fails if it reports no metric."""
+    copies_all: bool = False
+    """Whether the earlier stages' files are all copied, since no tracer would guard a link."""
+
+
+@dataclass(frozen=True)
 class RunOrder:
     """All that a process needs to make one run."""
 
@@ -69,6 +81,7 @@ class RunOrder:
     """Goes into the digests of environment variables."""
     sweep_began_ns: int | None = None
     """When this start of the sweep began."""
+    stage: StageOrder | None = None
     measure: TaskSource | None = None
     """A function to call on the finished run in `folder`, in place of training."""
     curve: Sequence[CurvePoint] | None = field(default=None, repr=False)
@@ -124,6 +137,10 @@ class Outcome:
     """Those that the script was given, and that no parser was seen to take."""
     sources: dict[str, list[str]] | None = None
     """For a command that came to a good end: the metrics that each of its sources gave."""
+    counts_steps: bool = False
+    """Whether its curve begins with a report that named no step."""
+    is_continued: bool = False
+    """Whether it was given a shorter run's files, and was seen to go on from them."""
 
 
 @dataclass(frozen=True)

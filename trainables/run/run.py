@@ -57,9 +57,9 @@ class Run:
                 progress = replace(progress, notes=(*workspace.notes, *progress.notes))
                 while not progress.outcome:
                     workspace.check()
-                    yield progress
+                    yield workspace.follow(progress)
                     progress = training.advance()
-            last = replace(progress, outcome=workspace.conclude(progress.outcome))
+            last = workspace.conclude(progress)
         yield last
 
     def _start(self, workspace: Workspace) -> Training | ForkedTraining | BorrowedTraining:

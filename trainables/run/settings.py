@@ -22,7 +22,7 @@ _OWN_CODE = [
 
 
 def observer_settings(
-    order: RunOrder, project: Project, copy: Copy, temporary: Path
+    order: RunOrder, project: Project, copy: Copy, temporary: Path, *, is_continued: bool
 ) -> dict[str, Any]:
     """Return what the observers must know, as JSON can hold it."""
     folder, trees, user = copy.work.parent, project.trees, of_the_user(order)
@@ -39,6 +39,7 @@ def observer_settings(
     not_project = [f"{root}/.*" for root in roots if root == Path.home()]
     searched = f"{user.get('PATH', '')}:{user.get('LD_LIBRARY_PATH', '')}"
     landmarks = [folder, temporary, project.home, copy.home, Path.home(), sys.base_prefix]
+    landmarks += [copy.work / key for key in copy.overlay.made_folders]
     return {
         "observer": order.observer,
         "began_ns": time.time_ns() - 10**7,  # files get their times from a coarser clock
@@ -64,6 +65,8 @@ def observer_settings(
         "downloads": caches.downloads(user),
         "shared": shared,
         "uncounted": uncounted,
+        "stages": [str(stage) for stage in copy.earlier_stages],
+        "inherited": [str(folder / run_files.FILES_FOLDER)] if is_continued else [],
         "project": [str(root) for root in roots],
         "not_project": not_project,
         "own_code": _OWN_CODE,

@@ -112,6 +112,8 @@ class Training:
         outcome = Outcome("finished", {**times, **state.curve.latest}, state.curve.missing)
         if self._reporting and self._reporting.names_steps:
             outcome = replace(outcome, earlier_steps=state.curve.earlier_steps())
+        elif self._reporting:
+            outcome = replace(outcome, counts_steps=True)
         return outcome, False
 
     def _is_time_to_save(self) -> bool:

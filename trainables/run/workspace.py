@@ -20,9 +20,10 @@ from gensweep.trainables.project.scratch import Scratch
 from gensweep.trainables.project.snapshot import Project
 from gensweep.trainables.project.tree import stamp_of
 from gensweep.trainables.run import environment
+from gensweep.trainables.run.continuing import Continuation, is_continued
 from gensweep.trainables.run.failures import CommandKilledError, NoProgressError
 from gensweep.trainables.run.kept import KeptProcess
-from gensweep.trainables.run.records import CHECKPOINT_FILE, Outcome, RunOrder
+from gensweep.trainables.run.records import CHECKPOINT_FILE, Outcome, Progress, RunOrder
 from gensweep.trainables.run.settings import observer_settings
 
 _LONGEST_TMPDIR = 50  # the path of a Unix socket below it may take 107 characters
@@ -40,6 +41,7 @@ class Workspace:
         self._problem: Exception | None = None
         self._undo = ExitStack()
         self._words: Sequence[str] = ()
+        self._continuation: Continuation | None = None
         self.notes: list[str] = []
 
     def __enter__(self) -> Self:
@@ -75,14 +77,27 @@ class Workspace:
         self._lock = undo.enter_context((self.folder / run_files.LOCK_FILE).open("w"))
         fcntl.flock(self._lock, fcntl.LOCK_EX)
         self._temporary = undo.enter_context(Scratch(_LONGEST_TMPDIR))
-        self.copy = Copy(self._project, self.folder)
-        self.settings = observer_settings(order, self._project, self.copy, self._temporary.path)
+        earlier = (
+            [Path(path).resolve() for path in order.stage.earlier.values()] if order.stage else []
+        )
+        copies_all = bool(order.stage and order.stage.copies_all)
+        self.copy = Copy(self._project, self.folder, earlier, copies_all=copies_all)
+        self.settings = observer_settings(
+            order,
+            self._project,
+            self.copy,
+            self._temporary.path,
+            is_continued=is_continued(self.folder),
+        )
+        self._take_over_finished_files()
         stale = self._open_record().resume()
         if stale:
             self.notes.append(f"it starts again, since {first_few(stale)} changed")
             run_files.start_afresh(self.folder)
             self._open_record()
         self.copy.build(order.inputs.paths if order.inputs else {})
+        if is_continued(self.folder):
+            self._continuation = Continuation(self.folder, self.record.usage)
         self._links = {
             entry.source: stamp_of(entry.source)
             for tree in self._project.trees
@@ -97,6 +112,17 @@ class Workspace:
         )
         self._write_settings()
 
+    def _take_over_finished_files(self) -> None:
+        """If the folder holds a finished run's files, make them this run's own."""
+        if not (is_continued(self.folder) or (self.folder / run_files.LAYER_FILE).exists()):
+            return
+        self.copy.undo_collecting()
+        Path(self.settings["log"]).touch()
+        log = Log(self.settings)
+        for name in run_files.list_files(self.folder):
+            if name.startswith(f"{run_files.WORK_FOLDER}/"):
+                log.note("made", name)
+
     def _open_record(self) -> Record:
         order = self._order
         with Path(self.settings["log"]).open("a") as log:
@@ -105,7 +131,7 @@ class Workspace:
         covered += order.data.paths if order.data else ()
         for name, path in order.inputs.paths.items() if order.inputs else ():
             covered += [path, os.path.normpath(self._project.home / name)]
-        self.record = Record(self._project, self.settings, self._user, covered)
+        self.record = Record(self._project, self.copy.overlay, self.settings, self._user, covered)
         return self.record
 
     def _write_settings(self) -> None:
@@ -147,11 +173,22 @@ class Workspace:
         if signals:
             raise CommandKilledError(f"it was told to stop by {signals[0]}", output)
 
-    def conclude(self, outcome: Outcome) -> Outcome:
-        """Return the outcome with what the run read, once its processes have ended.
+    def follow(self, progress: Progress) -> Progress:
+        """Return a report as the sweep is to get it."""
+        return self._continuation.follow(progress) if self._continuation else progress
+
+    def conclude(self, last: Progress) -> Progress:
+        """Return the run's last report with what it read, once its processes have ended.
 
         Raises UnsafeRunError or DataTouchedError if the outcome cannot be trusted.
         """
+        if self._continuation:
+            self.check()
+            last = self._continuation.follow(last)
+        assert last.outcome
+        return replace(last, outcome=self._concluded(last.outcome))
+
+    def _concluded(self, outcome: Outcome) -> Outcome:
         # A Task's checkpoint is written only while its data is untouched. Others' may not be.
         if outcome.status == "data_touched" and not (self.folder / CHECKPOINT_FILE).exists():
             self._problem = DataTouchedError(outcome.cause)
@@ -237,10 +274,11 @@ class Workspace:
         order = self._order
         if order.folder is None:
             return
-        place = Path(order.folder, run_files.FILES_FOLDER)
+        own, made = self.folder / run_files.FILES_FOLDER, run_files.MADE_FOLDER
         if order.measure:
-            place = Path(order.folder, run_files.MADE_FOLDER, order.measure.label)
-        elif not place.is_dir():
-            place = Path(order.folder, run_files.MADE_FOLDER)
-        self.copy.collect(place)
+            self.copy.collect(Path(order.folder, made, order.measure.label))
+        elif order.stage:
+            self.copy.collect_a_stage(own)
+        else:
+            self.copy.collect_a_run(own if own.is_dir() else self.folder / made)
         self.record.discard()

@@ -50,14 +50,19 @@ class FileServer:
 class FolderCopy:
     """A run's folder on this node, kept in step with the one in the store, a chunk at a time."""
 
-    def __init__(self, file_server: str, home: Path) -> None:
+    def __init__(self, file_server: str, home: Path, most_bytes: float = MOST_BYTES) -> None:
         self._file_server, self._home = ray.get_actor(file_server), home
+        self._most_bytes = most_bytes
         self._scratch = Scratch()
         self.folder = self._scratch.path / "runs" / home.name
         self.folder.mkdir(parents=True)
-        for name in self._ask("names", home):
-            self.fetch(home / name, self.folder / name)
+        self.fetch_folder(home, self.folder)
         self._sent, self._output_sent = self._stamps(), (0, time.monotonic())
+
+    def fetch_folder(self, there: Path, here: Path) -> None:
+        """Copy a run's folder from the machine that has the store."""
+        for name in self._ask("names", there):
+            self.fetch(there / name, here / name)
 
     def fetch(self, there: Path, here: Path) -> None:
         """Copy a file from the machine that has the store."""
@@ -94,7 +99,7 @@ class FolderCopy:
         return {name: (found.st_size, found.st_mtime_ns) for name, found in files.items()}
 
     def _send(self, before: dict[str, _Stamp], leave_out: tuple[str, ...]) -> list[str]:
-        fitting, too_large = run_files.within(self.folder, MOST_BYTES, leave_out)
+        fitting, too_large = run_files.within(self.folder, self._most_bytes, leave_out)
         changed = [n for n in fitting if n in before and before[n] != self._sent.get(n)]
         partials = {name: self._upload(name) for name in changed}
         after = self._stamps()

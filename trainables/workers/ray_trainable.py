@@ -1,5 +1,6 @@
 """The one Ray Trainable, which wraps any task."""
 
+import math
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -11,8 +12,9 @@ from gensweep.data.files import digest
 from gensweep.trainables.project.scratch import Scratch
 from gensweep.trainables.project.snapshot import Project
 from gensweep.trainables.run.failures import failure
-from gensweep.trainables.run.records import Progress, RunEvent, RunOrder, Silence
+from gensweep.trainables.run.records import Progress, RunEvent, RunOrder, Silence, StageOrder
 from gensweep.trainables.workers.folder_copy import MOST_BYTES, FolderCopy
+from gensweep.trainables.workers.stage_cache import StageCache
 from gensweep.trainables.workers.supervisor import Supervisor
 
 
@@ -38,6 +40,7 @@ class TaskTrainable(tune.Trainable):
 
     _supervisor: Supervisor
     _copy: FolderCopy | None = None
+    _stages: StageCache | None = None
 
     @classmethod
     def default_resource_request(cls, config: dict[str, Any]) -> tune.PlacementGroupFactory:
@@ -67,12 +70,17 @@ class TaskTrainable(tune.Trainable):
 
     def _begin(self, order: RunOrder) -> None:
         earlier, self._copy = self._copy, None
+        self._release_stages()
         if self._file_server and order.folder:
-            self._copy = FolderCopy(self._file_server, Path(order.folder))
+            most_bytes = math.inf if order.stage else MOST_BYTES  # later stages need it all
+            self._copy = FolderCopy(self._file_server, Path(order.folder), most_bytes)
             order = replace(order, folder=str(self._copy.folder))
             if order.task.project:
                 project = self._project_here(order.task.project, self._copy)
                 order = replace(order, task=order.task.with_project(project))
+            if order.stage and order.cache:
+                stage = self._stages_here(order.stage, Path(order.cache).expanduser(), self._copy)
+                order = replace(order, stage=stage)
         self._order, self._sent = order, time.monotonic()
         self._supervisor.begin(order)
         if earlier:  # only now is a stopped run sure to write no more
@@ -85,6 +93,16 @@ class TaskTrainable(tune.Trainable):
             if not file.exists():
                 copy.fetch(tree.contents, file)
         return project.with_contents(files)
+
+    def _stages_here(self, stage: StageOrder, cache: Path, copy: FolderCopy) -> StageOrder:
+        self._stages = StageCache(cache / "stages", copy.fetch_folder)
+        folders = {name: str(self._stages.here(Path(path))) for name, path in stage.earlier.items()}
+        return replace(stage, earlier=folders)
+
+    def _release_stages(self) -> None:
+        if self._stages:
+            self._stages.close()
+            self._stages = None
 
     def _advance(self) -> RunEvent:
         report = self._supervisor.advance()
@@ -119,6 +137,7 @@ class TaskTrainable(tune.Trainable):
         return report
 
     def _remove_copy(self) -> None:
+        self._release_stages()
         if self._copy:
             self._copy.remove()
             self._copy = None

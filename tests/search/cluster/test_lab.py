@@ -3,6 +3,7 @@
 import json
 import re
 import subprocess
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -46,6 +47,12 @@ def train(params, seed, dir):
 def length(folder):
     return {"note_length": len((folder / "note").read_text())}
 """
+STAGED = {
+    "make.sh": "mkdir data; yes $1 | head -c 40000000 > data/big; ln -s big data/latest",
+    "fit.sh": """printf 'echo {\\\\"score\\\\": %s}' $(($(head -1 data/latest) * $1)) > $2/model
+chmod +x $2/model; echo spoilt >> data/big""",
+    "score.sh": "$1/model",
+}
 STATUS = """python -c '
 import sys, urllib.request, urllib.error
 try: print(urllib.request.urlopen(sys.argv[1], timeout=5).status)
@@ -76,6 +83,43 @@ def runs_on_head(lab, name):
     with Store(lab.home("head") / "gensweep-store") as store:
         sweep = store.find_sweep(name)
         return store.runs(sweep.uid) if sweep else []
+
+
+def test_stages_run_once_and_their_files_reach_hosts_that_share_no_disk(cluster):
+    lab = cluster
+    lab.on("launcher", "mkdir staged")
+    for name, text in STAGED.items():
+        noting = f"mkdir -p ~/notes; echo {name} >> ~/notes/ran\n"
+        lab.write(f"staged/{name}", noting + text)
+    stages = {
+        "make": "sh make.sh {size}",
+        "fit": {"command": "sh fit.sh {rate} {dir}", "resources": {"gpu": 1}},
+        "score": "sh score.sh {fit.dir}",
+    }
+    space = {"size": [2, 3], "rate": [10, 100]}
+    lab.write("staged/staged.yaml", {"stages": stages, "space": space, "shared": ["~/notes"]})
+
+    def submit():
+        """Return how often each stage has really run so far, and the scores."""
+        lab.on("launcher", f"gensweep submit staged/staged.yaml --follow {CLUSTER}")
+        notes = (lab.home(host) / "notes/ran" for host in ("head", *WORKERS))
+        ran = Counter(word for n in notes if n.exists() for word in n.read_text().split())
+        found = lab.on("launcher", f"gensweep results staged --format json {CLUSTER}")
+        return [ran[name] for name in STAGED], [row["score/score"] for row in json.loads(found)]
+
+    assert submit() == ([2, 4, 4], [20, 200, 30, 300])
+    lab.on("launcher", "echo ' | tr 0 1' >> staged/score.sh")
+    assert submit() == ([2, 4, 8], [21, 211, 31, 311])
+    fetched = [
+        [path.stat().st_size for path in lab.home(host).glob(".cache/gensweep/stages/*/*/data/big")]
+        for host in WORKERS
+    ]
+    assert all(40_000_000 in sizes and sizes.count(40_000_000) <= 2 for sizes in fetched)
+    lab.on("launcher", f"gensweep pull staged {CLUSTER}")
+    made = load_results("staged", lab.home("launcher") / "gensweep-store").files(1, 0, "make")
+    assert (made / "data/big").stat().st_size == 40_000_000
+    for host in WORKERS:  # the next test finds its victim by this folder
+        lab.on(host, "rm -r ~/.cache/gensweep")
 
 
 def test_a_sweep_outlives_a_worker_and_comes_home(cluster):

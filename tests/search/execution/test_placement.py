@@ -5,7 +5,7 @@ import pytest
 from gensweep.search import InputError
 from gensweep.search.definition.settings import Resources
 from gensweep.search.execution.executor import Capacity, NodeKind
-from gensweep.search.execution.placement import Request, choose, has_room, slots
+from gensweep.search.execution.placement import Request, choose, has_free_cpus, slots
 from gensweep.trainables.multimodal.config import MultimodalConfig
 from gensweep.trainables.multimodal.task import MultimodalTask
 from gensweep.trainables.training import allowance
@@ -66,4 +66,4 @@ def test_a_card_of_unknown_size_is_not_shared():
 def test_a_cluster_that_may_grow_is_given_a_run_to_grow_for():
     growing = Capacity((NodeKind(2, 0, alive=1, most=1),), may_grow=True)
     assert choose(Resources(gpu=0.5), None, growing) == Request(1, 0.5)
-    assert [has_room([Request(1, 0)] * count, growing) for count in (2, 3)] == [True, False]
+    assert [has_free_cpus([Request(1, 0)] * count, growing) for count in (2, 3)] == [True, False]

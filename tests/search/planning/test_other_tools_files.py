@@ -122,7 +122,7 @@ def test_a_command_is_the_one_that_wandb_builds(macro):
     values = chosen(yaml.safe_load(AS_TYPED))
     theirs = create_sweep_command_args({"args": {n: {"value": v} for n, v in values.items()}})
     plan = load_plan("s.yaml")
-    words = plan.tasks["fit.py"].runnable.line.fill(plan.design.cells[0].params, 7, Path())
+    words = plan.tasks["fit.py"].runnable.line.fill(plan.design.cells[0].params, 7, {"dir": Path()})
     assert (words, plan.spec.seeds) == (["python", "fit.py", "out{lr}", *theirs[macro]], [7])
 
 

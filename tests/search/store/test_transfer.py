@@ -1,9 +1,18 @@
 from pathlib import Path
 
-from gensweep.search import load_results
+from gensweep.search import Sweep, load_results
 from gensweep.search.store import transfer
 from gensweep.search.store.database import Store
+from staged import STAGES, keys, ran, write_project
 from support import STORE, gensweep, run_here, toy
+
+
+def pull():
+    with Store(STORE) as head, Store(Path("laptop"), write=True) as laptop:
+        uid = head.sweep("s").uid
+        seen = laptop.tracked(uid, transfer.PULLED) or ("", 0)
+        transfer.merge(laptop, transfer.export(head, "s", {uid: seen[1]}), print)
+    return load_results("s", "laptop").runs
 
 
 def test_pulling_in_pages_copies_everything_and_overwrites_nothing(monkeypatch):
@@ -29,13 +38,6 @@ def test_pulling_in_pages_copies_everything_and_overwrites_nothing(monkeypatch):
 
 
 def test_what_is_measured_on_the_cluster_reaches_a_store_that_has_pulled_before():
-    def pull():
-        with Store(STORE) as head, Store(Path("laptop"), write=True) as laptop:
-            uid = head.sweep("s").uid
-            seen = laptop.tracked(uid, transfer.PULLED) or ("", 0)
-            transfer.merge(laptop, transfer.export(head, "s", {uid: seen[1]}), print)
-        return load_results("s", "laptop").runs
-
     def measure(name, value, store):
         Path("m.py").write_text(f"def {name}(folder): return {{'{name}': {value}}}")
         gensweep("measure", "s", f"m.py:{name}", "--inline", "--store", store)
@@ -46,3 +48,19 @@ def test_what_is_measured_on_the_cluster_reaches_a_store_that_has_pulled_before(
     for value in (2, 3):  # the second is other code under the same name
         measure("there", value, STORE)
         assert pull()[["here", "there"]].values.tolist() == [[1, value]] * 2
+
+
+def test_a_pull_follows_a_stage_that_was_added_or_redone_on_the_cluster():
+    write_project()
+    small = {"space": {"n": [1]}, "seeds": 1, "objective": None}
+    run_here(**keys(stages={name: STAGES[name] for name in ("data", "train")}, **small))
+    assert "eval/score" not in pull()
+    run_here(**keys(**small))
+    assert pull()["eval/score"].round().tolist() == [6]
+    Path("test.txt").write_text("100")
+    run_here(**keys(**small))
+    assert pull()["eval/score"].round().tolist() == [106]
+    assert load_results("s", "laptop").curve(1, 0).equals(load_results("s").curve(1, 0))
+    ran()
+    Sweep(name="s", **keys(**small | {"seeds": 2})).run(store="laptop", quiet=True)
+    assert ran() == {"train": 1, "step": 3, "eval": 1}

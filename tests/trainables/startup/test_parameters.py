@@ -93,7 +93,7 @@ def test_random_parsers_get_exactly_the_values_of_random_sweeps(seed, monkeypatc
         parser.add_argument("folder")
         for string, option, _ in options.values():
             parser.add_argument(string, **option)
-        monkeypatch.setattr(sys, "argv", ["train.py", *line.fill(params, 0, Path("dir"))])
+        monkeypatch.setattr(sys, "argv", ["train.py", *line.fill(params, 0, {"dir": Path("dir")})])
         parse = rng.choice([parser.parse_args, lambda: parser.parse_known_args()[0]])  # noqa: B023
         assert vars(parse()) == {**params, "folder": "data"}, options
         events = [json.loads(text)[:2] for text in notes.read_text().splitlines()]
