@@ -99,6 +99,7 @@ def stage_scheduling(device: str) -> str:
     with chdir(home):
         found = {runs: _scheduling_seconds(runs) for runs in (300, 3000)}
     return "; ".join(
-        f"{runs:,} runs, {stages:,} stages: {seconds:.1f} CPU-s, {1000 * seconds / runs:.1f} ms a run"
+        f"{runs:,} runs, {stages:,} stages: {seconds:.1f} CPU-s, "
+        f"{1000 * seconds / runs:.1f} ms a run"
         for runs, (seconds, stages) in found.items()
     )

@@ -20,6 +20,7 @@ from support import STORE, gensweep, run_here, stored_runs, toy, trained
 FORMAT_1 = Path(__file__).with_name("format_1")
 FORMAT_2 = Path(__file__).with_name("format_2")
 FORMAT_3 = Path(__file__).with_name("format_3")
+FORMAT_4 = Path(__file__).with_name("format_4")
 DATABASE = STORE / "store.db"
 
 
@@ -49,7 +50,7 @@ def test_a_newer_format_is_refused_and_left_alone():
 def test_format_1_still_opens_and_its_runs_still_count():
     restore("built_in.sql")
     result = load_results("s")
-    assert query("PRAGMA user_version") == [(4,)]
+    assert query("PRAGMA user_version") == [(5,)]
     assert result.configs[["primitives", "n", "status"]].values.tolist() == [[3, 2, "finished"]]
     assert result.curve(1, 1)["step"].tolist() == list(range(1, 3))
     assert "ood/accuracy" in result.report().read_text()
@@ -219,3 +220,14 @@ def test_what_format_3_derived_is_derived_anew_at_the_next_start():
     assert load_results("s").runs["best"].tolist() == [1]
     result, orders = run_here(**keys)
     assert (result.runs["best"].tolist(), orders) == ([9], [])
+
+
+def test_format_4_opens_extends_and_lends():
+    shutil.copytree(FORMAT_4, ".", dirs_exist_ok=True)
+    STORE.mkdir()
+    with closing(sqlite3.connect(DATABASE)) as database:
+        database.executescript(Path("store.sql").read_text().replace("/project", str(Path.cwd())))
+    assert load_results("script").runs["score"].tolist() == [16, 32]
+    assert "to train" not in gensweep("run", "script.yaml").stderr
+    assert "Reused 2 run(s)" in gensweep("run", "script.yaml", "--set", "name=other").stderr
+    assert load_results("other").curve(2, 0)["score"].tolist() == [16, 32]
