@@ -16,7 +16,7 @@ plugins:
 nav:
   - Home: index.md
   - Getting started: [tutorial.md, switching.md, troubleshooting.md]
-  - Sweeping: [commands.md, stages.md, sweeps.md, questions.md, own-task.md, cluster.md]
+  - Sweeping: [commands.md, stages.md, editing.md, sweeps.md, questions.md, own-task.md, cluster.md]
   - Results: [watching.md, report.md, store.md]
   - The studies: [multimodal.md, seq2seq.md, metrics.md, reproduction.md]
   - Reference: [api.md, performance.md, architecture.md]

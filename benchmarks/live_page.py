@@ -16,8 +16,9 @@ from pathlib import Path
 
 from playwright.sync_api import Page, sync_playwright
 
+from gensweep.search.planning.opening import open_sweep
 from gensweep.search.planning.plan import Plan
-from gensweep.search.planning.reconcile import StartOptions, open_sweep
+from gensweep.search.planning.start_options import StartOptions
 from gensweep.search.ports import free_port
 from gensweep.search.store.database import Store
 from gensweep.search.store.ledger import Ledger

@@ -17,8 +17,9 @@ from gensweep.search.execution.executor import Capacity, Executor, NodeKind
 from gensweep.search.execution.progress import ProgressView
 from gensweep.search.execution.signals import HeldSignals
 from gensweep.search.execution.training import Training
+from gensweep.search.planning.opening import open_sweep
 from gensweep.search.planning.plan import Plan
-from gensweep.search.planning.reconcile import StartOptions, open_sweep
+from gensweep.search.planning.start_options import StartOptions
 from gensweep.search.questions.registry import StoredHistory
 from gensweep.search.scheduling.scheduler import Scheduler
 from gensweep.search.store.database import Store

@@ -12,19 +12,21 @@ from gensweep.search.cluster.parcel import pack
 from gensweep.search.cluster.remote import connect
 from gensweep.search.cluster.slurm import submitting
 from gensweep.search.cluster.slurm.submitting import Allocation
+from gensweep.search.definition.ranges import plain
 from gensweep.search.definition.space import SpaceFunction
 from gensweep.search.execution.follow_up import run_follow_up
 from gensweep.search.execution.loop import run_sweep
 from gensweep.search.execution.options import ExecutionOptions
 from gensweep.search.planning.files.sweep_files import SweepInPython
 from gensweep.search.planning.plan import Plan
-from gensweep.search.planning.reconcile import StartOptions
+from gensweep.search.planning.start_options import StartOptions
 from gensweep.search.questions.confirm.question import Confirm
 from gensweep.search.questions.registry import SweepFile, read_history, read_sweep
 from gensweep.search.results.status import exit_code
 from gensweep.search.store.database import Store
 from gensweep.search.store.measurements import measured_in
 from gensweep.search.sweep_result import SweepResult
+from gensweep.search.verifying.verification import Request, verify
 from gensweep.trainables.entry import modules
 
 if TYPE_CHECKING:
@@ -169,6 +171,9 @@ class Sweep(SweepInPython):
         retry_failed: bool = False,
         restart: bool = False,
         keep_runs: bool = False,
+        why: str = "",
+        was: Mapping[str, Any] | None = None,
+        redo: str | None = None,
         quiet: bool = False,
         inline: bool = False,
     ) -> SweepResult:
@@ -177,10 +182,15 @@ class Sweep(SweepInPython):
         With `inline` the runs train in this process, one by one and without Ray, so that
         `breakpoint()` works. Failed runs are reported in the result. Raises GensweepError if the
         sweep cannot go on, and KeyboardInterrupt after Ctrl-C or SIGTERM, once all is saved.
+
+        After an edit, `keep_runs` vouches that it changes no result, and `why` is the reason.
+        `redo` is a condition such as "wd > 0", whose configs are trained again. `was` has the
+        value that the stored runs had for each new option.
         """
         if modules.is_reading():
             raise modules.StopReading(self)
-        folder, options = store_folder(store), StartOptions(reuse, retry_failed, restart, keep_runs)
+        folder = store_folder(store)
+        options = StartOptions(reuse, retry_failed, restart, keep_runs, why, plain(was or {}), redo)
         run_sweep(
             self._plan(folder), folder, options, ExecutionOptions.of(inline=inline, quiet=quiet)
         )
@@ -200,6 +210,9 @@ class Sweep(SweepInPython):
         retry_failed: bool = False,
         restart: bool = False,
         keep_runs: bool = False,
+        why: str = "",
+        was: Mapping[str, Any] | None = None,
+        redo: str | None = None,
         data_in_place: bool = False,
         slurm: bool = False,
         nodes: int = 1,
@@ -214,7 +227,7 @@ class Sweep(SweepInPython):
         """
         if modules.is_reading():
             raise modules.StopReading(self)
-        options = StartOptions(reuse, retry_failed, restart, keep_runs)
+        options = StartOptions(reuse, retry_failed, restart, keep_runs, why, plain(was or {}), redo)
         if slurm and (cluster or address):
             raise InputError("Give either slurm=True, or a cluster or address.")
         if slurm:
@@ -259,6 +272,30 @@ class Sweep(SweepInPython):
         question, execution = Confirm(top, seeds), ExecutionOptions.of(inline=inline, quiet=quiet)
         name, tasks = self._spec.name, self._plan().tasks
         return pd.DataFrame(run_follow_up(question, name, store_folder(store), execution, tasks))
+
+    def verify(
+        self,
+        *,
+        where: str | None = None,
+        runs: int | None = None,
+        was: Mapping[str, Any] | None = None,
+        store: str | Path | None = None,
+        quiet: bool = False,
+        inline: bool = False,
+    ) -> "pd.DataFrame":
+        """Replay stored runs with today's code, as `gensweep verify` does. No result changes.
+
+        Returns a row for each replay: whether it is the `same`, and else the `metric` and `step`
+        at which it first differs. `attrs["conclusion"]` says what to do about it.
+        """
+        import pandas as pd
+
+        request, folder = Request(where, runs, plain(was or {})), store_folder(store)
+        execution = ExecutionOptions.of(inline=inline, quiet=quiet)
+        found = verify(self._spec.name, folder, request, execution, self._plan().tasks)
+        frame = pd.DataFrame(found.rows())
+        frame.attrs["conclusion"] = "\n".join(found.sentences(["run"]))
+        return frame
 
     def __repr__(self) -> str:
         return f"<Sweep {self._spec.name!r}>"

@@ -20,6 +20,7 @@ from gensweep.search.questions.registry import StoredHistory, read_history
 from gensweep.search.results.answers import CLAIMS, table_rows
 from gensweep.search.results.rows import config_rows, run_rows, summary_row
 from gensweep.search.store.database import Store
+from gensweep.search.store.ledger import Ledger
 from gensweep.search.store.records import RunRecord
 from gensweep.trainables.entry import modules
 from gensweep.trainables.project import run_files
@@ -150,7 +151,9 @@ class SweepResult:
             os.environ[CACHE_VARIABLE] = str(cache_folder(self._history.store_folder))
             task = stored_tasks(self._history.spec, [stored])[stored.task]
             loaded = task.source.load().task_class()
-            params = config_for_weights(task, stored, [run]).parameters()
+            store = stack.enter_context(Store(self._history.store_folder))
+            ledger = Ledger(store, self._history.sweep)
+            params = config_for_weights(ledger, task, stored).parameters()
             return trained.trained_task(loaded, params, seed, folder)
 
     def predictions(self, config: int, seed: int) -> "pd.DataFrame":

@@ -20,7 +20,7 @@ from gensweep.search.execution.inline import InlineExecutor
 from gensweep.search.execution.options import ExecutionOptions
 from gensweep.search.execution.processes import ProcessExecutor
 from gensweep.search.planning.plan import Plan
-from gensweep.search.planning.reconcile import StartOptions
+from gensweep.search.planning.start_options import StartOptions
 from gensweep.search.store.database import Store
 from gensweep.trainables.entry.kinds import find_task
 from gensweep.trainables.run import process
@@ -152,6 +152,8 @@ def run_here(
     retry_failed=False,
     restart=False,
     keep_runs=False,
+    was=None,
+    redo=None,
     plan=None,
     traced=False,
     **keys,
@@ -164,7 +166,7 @@ def run_here(
             orders.append(order)
             super().start(ticket, order)
 
-    options = StartOptions(reuse, retry_failed, restart, keep_runs)
+    options = StartOptions(reuse, retry_failed, restart, keep_runs, "", was or {}, redo)
     loop.run_sweep(plan, STORE.resolve(), options, ExecutionOptions(Recording, quiet=True))
     return load_results(plan.spec.name), orders
 

@@ -17,6 +17,7 @@ from gensweep.search.cli.flags import (
     NameArgument,
     NoReuseOption,
     PresetOption,
+    RedoOption,
     RestartOption,
     RetryOption,
     SeedOption,
@@ -25,6 +26,8 @@ from gensweep.search.cli.flags import (
     SweepSettings,
     TaskArgument,
     TaskSettings,
+    WasOption,
+    WhyOption,
     YesOption,
 )
 
@@ -90,15 +93,23 @@ def run(
     no_reuse: NoReuseOption = False,
     restart: RestartOption = False,
     keep_runs: KeepRunsOption = False,
+    why: WhyOption = "",
+    was: WasOption = None,
+    redo: RedoOption = None,
     inline: InlineOption = False,
     store: StoreOption = None,
     debug: DebugOption = False,
 ) -> None:
     """Start, resume or extend a sweep."""
     from gensweep.search.cli import previewing, running
-    from gensweep.search.planning.reconcile import StartOptions
+    from gensweep.search.planning.files.overrides import values_in
+    from gensweep.search.planning.files.sweep_files import origin_of
+    from gensweep.search.planning.start_options import StartOptions
 
-    options = StartOptions(not no_reuse, retry_failed, restart, keep_runs)
+    origin = origin_of(sweep, settings or [])
+    options = StartOptions(
+        not no_reuse, retry_failed, restart, keep_runs, why, values_in(was or []), redo, origin
+    )
     if dry_run:
         previewing.dry_run(sweep, settings or [], store, options)
     else:
@@ -207,6 +218,45 @@ def confirm(
 
     rows = _backend(store, cluster, address).confirm(name, top, seeds, inline=inline)
     print_confirmed(rows, seeds, output_format)
+
+
+@app.command()
+def verify(
+    name: NameArgument,
+    where: Annotated[
+        str | None, typer.Option(metavar="CONDITION", help='Only configs with, say, "wd > 0".')
+    ] = None,
+    runs: Annotated[
+        int | None, typer.Option(min=1, help="How many. Default: few that cover every value.")
+    ] = None,
+    was: WasOption = None,
+    inline: InlineOption = False,
+    store: StoreOption = None,
+    cluster: ClusterOption = None,
+    address: AddressOption = None,
+    debug: DebugOption = False,
+) -> None:
+    """Replay stored runs with today's code, and exit with 1 if any differs. No result changes."""
+    from gensweep.search.planning.files.overrides import values_in
+    from gensweep.search.verifying.verification import Request
+
+    request = Request(where, runs, values_in(was or []))
+    if not _backend(store, cluster, address).verify(name, request, inline=inline):
+        raise typer.Exit(1)
+
+
+@app.command()
+def edits(
+    take_back: Annotated[
+        int | None, typer.Option(metavar="N", help="Withdraw your word for that edit.")
+    ] = None,
+    store: StoreOption = None,
+    cluster: ClusterOption = None,
+    address: AddressOption = None,
+    debug: DebugOption = False,
+) -> None:
+    """List the edits that --keep-runs and --redo have vouched for."""
+    _backend(store, cluster, address).edits(take_back)
 
 
 @app.command()
@@ -324,6 +374,9 @@ def submit(
     no_reuse: NoReuseOption = False,
     restart: RestartOption = False,
     keep_runs: KeepRunsOption = False,
+    why: WhyOption = "",
+    was: WasOption = None,
+    redo: RedoOption = None,
     data_in_place: Annotated[
         bool, typer.Option("--data-in-place", help="Send no data: every node has it at that path.")
     ] = False,
@@ -341,9 +394,14 @@ def submit(
     from gensweep.search.cli.backends.ray_cluster import RayBackend
     from gensweep.search.cli.backends.slurm import SlurmBackend
     from gensweep.search.cluster.slurm.submitting import Allocation
-    from gensweep.search.planning.reconcile import StartOptions
+    from gensweep.search.planning.files.overrides import values_in
+    from gensweep.search.planning.files.sweep_files import origin_of
+    from gensweep.search.planning.start_options import StartOptions
 
-    options = StartOptions(not no_reuse, retry_failed, restart, keep_runs)
+    origin = origin_of(sweep, settings or [])
+    options = StartOptions(
+        not no_reuse, retry_failed, restart, keep_runs, why, values_in(was or []), redo, origin
+    )
     if slurm == bool(cluster or address):
         raise typer.BadParameter("give either --slurm, or --cluster FILE or --address URL.")
     if slurm:

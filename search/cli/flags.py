@@ -78,5 +78,18 @@ YesOption = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
 
 
 KeepRunsOption = Annotated[
-    bool, typer.Option("--keep-runs", help="Let finished runs count although the code changed.")
+    bool, typer.Option("--keep-runs", help="Vouch that your edit changes no result.")
+]
+WhyOption = Annotated[
+    str, typer.Option("--why", metavar="TEXT", help="The reason for --keep-runs or --redo.")
+]
+WasOption = Annotated[
+    list[str] | None,
+    typer.Option("--was", metavar="NAME=VALUE", help="What stored runs had for a new option."),
+]
+RedoOption = Annotated[
+    str | None,
+    typer.Option(
+        "--redo", metavar="CONDITION", help='Train the configs with, say, "wd > 0" again.'
+    ),
 ]

@@ -13,7 +13,8 @@ from gensweep.search.definition.settings import Resources
 from gensweep.search.definition.stage_plan import resources_of
 from gensweep.search.planning.files.sweep_files import load_plan
 from gensweep.search.planning.plan import Plan
-from gensweep.search.planning.reconcile import StartOptions, check_against_store
+from gensweep.search.planning.reconcile import check_against_store
+from gensweep.search.planning.start_options import StartOptions
 from gensweep.search.results.preview import Preview, preview
 from gensweep.search.store.measurements import measured_in
 from gensweep.search.terminal import print_line, say
@@ -29,7 +30,7 @@ def dry_run(sweep: str, settings: Sequence[str], store: Path | None, options: St
     for line in _aims(plan):
         print_line(line)
     for label, task in plan.tasks.items():
-        preset = "" if task.is_untyped else f" preset {task.section.preset}"
+        preset = f" preset {task.section.preset}" if len(task.config_class.presets) > 1 else ""
         print_line(f"{label}:{preset} {format_params(task.fixed)}".rstrip())
         for name, allowed in task.ranges().items():
             print_line(f"  {name} ({_type_of(allowed)}): {allowed}")
@@ -63,9 +64,9 @@ def _stage_lines(plan: Plan, found: Preview) -> Iterator[str]:
         if held.gpu is None and stage.gpu_memory is None:
             held = held.model_copy(update={"gpu": 0})
         yield f"Stage {stage.name}: {listed}; each holds {_resources(held)}"
-    yield from found.redone
+    yield from found.remarks
     for name, changed in found.stages.changed.items():
-        if changed and not found.redone:
+        if changed and not found.remarks:
             names = first_few(list(dict.fromkeys(changed)))
             yield f"The stage {name} is not reused, since {names} changed."
 

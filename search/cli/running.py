@@ -15,13 +15,15 @@ from gensweep.search.execution.loop import run_sweep
 from gensweep.search.execution.options import ExecutionOptions
 from gensweep.search.execution.signals import Interrupted
 from gensweep.search.planning.files.sweep_files import load_plan
-from gensweep.search.planning.reconcile import StartOptions
+from gensweep.search.planning.start_options import StartOptions
 from gensweep.search.questions.registry import StoredHistory
 from gensweep.search.results.status import exit_code, print_summary
 from gensweep.search.store.database import Store
 from gensweep.search.store.measurements import measured_in
 from gensweep.search.terminal import print_line, print_rows, print_table, say
 from gensweep.search.tracking.location import link_to
+
+_HINTED = 3  # a store with more sweeps has a user who knows what comes next
 
 
 @contextmanager
@@ -49,7 +51,7 @@ def run(
         show = partial(print_summary, name, store)
         run_sweep(plan, store_folder(store), options, ExecutionOptions.of(inline=inline), show)
     with Store(store_folder(store)) as opened:
-        history = StoredHistory.read(opened, name)
+        history, is_new_here = StoredHistory.read(opened, name), len(opened.sweeps()) <= _HINTED
         if link := link_to(opened, history.sweep.uid):
             print_line(f"\nIn MLflow: {link}")
     steps: list[tuple[Sequence[object], str]] = [
@@ -57,11 +59,14 @@ def run(
         (("results", name, "--format", "csv"), "every parameter and metric"),
         (("ui",), "curves and comparisons in MLflow"),
     ]
-    if any(run.error for run in history.own_runs()):
-        steps.insert(0, ((*again, "--retry-failed"), "run the failed runs again"))
     if history.best():
         steps.append((("confirm", name), "retrain the best on fresh seeds"))
-    print_next(steps, store)
+    if not is_new_here:
+        steps.clear()
+    if any(run.error and not run.is_unread for run in history.own_runs()):
+        steps.insert(0, ((*again, "--retry-failed"), "run the failed runs again"))
+    if steps:
+        print_next(steps, store)
     raise typer.Exit(exit_code(history))
 
 

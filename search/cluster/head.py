@@ -6,6 +6,7 @@ import os
 import sys
 import zipfile
 from contextlib import redirect_stdout, suppress
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -21,19 +22,30 @@ from gensweep.search.execution.loop import run_sweep
 from gensweep.search.execution.measure import measure_runs, print_measured
 from gensweep.search.execution.options import ExecutionOptions
 from gensweep.search.execution.signals import Interrupted
+from gensweep.search.planning.opening import open_sweep
 from gensweep.search.planning.plan import Plan
-from gensweep.search.planning.reconcile import StartOptions, check_against_store, open_sweep
+from gensweep.search.planning.reconcile import check_against_store
+from gensweep.search.planning.start_options import StartOptions
 from gensweep.search.questions.confirm.question import Confirm
 from gensweep.search.questions.registry import read_history
+from gensweep.search.results.code_changes import code_on_record
 from gensweep.search.results.output import print_output
 from gensweep.search.results.status import exit_code, print_status, print_summary
 from gensweep.search.results.tables import print_results
+from gensweep.search.results.vouch_list import print_edits
 from gensweep.search.store import transfer
 from gensweep.search.store.database import Store
 from gensweep.search.store.migrations import FORMAT_VERSION
 from gensweep.search.tracking import location
+from gensweep.search.verifying.conclusion import print_verified
+from gensweep.search.verifying.verification import Request, verify
 
-_PRINTERS: dict[str, Any] = {"status": print_status, "results": print_results, "logs": print_output}
+_PRINTERS: dict[str, Any] = {
+    "status": print_status,
+    "results": print_results,
+    "logs": print_output,
+    "edits": print_edits,
+}
 _USUAL_STORE = "~/gensweep-store"
 
 
@@ -86,7 +98,15 @@ def _measure(request: dict[str, Any], folder: Path) -> int:
     return 0 if print_measured(tally, read_history(plan.spec.name, folder)) else 1
 
 
-_WORK = {"run": _run, "confirm": _confirm, "measure": _measure}
+def _verify(request: dict[str, Any], folder: Path) -> int:
+    tasks = unpack(Path.cwd()).tasks
+    _answer(result=None)
+    wanted = Request(**request["request"])
+    found = verify(request["sweep"], folder, wanted, ExecutionOptions(), tasks)
+    return 0 if print_verified(found, request["start"]) else 1
+
+
+_WORK = {"run": _run, "confirm": _confirm, "measure": _measure, "verify": _verify}
 
 
 def _kept_parcel(name: str, folder: Path) -> str:
@@ -107,7 +127,11 @@ def _read(request: dict[str, Any], folder: Path) -> Any:
     if verb in _PRINTERS:
         with redirect_stdout(io.StringIO()) as printed:
             _PRINTERS[verb](store=folder, **arguments)
-        return printed.getvalue()
+        has_numbers = verb in ("status", "results")
+        code = code_on_record(read_history(arguments["name"], folder)) if has_numbers else []
+        return {"text": printed.getvalue(), "code": [*map(asdict, code)]}
+    if verb == "started_with":
+        return read_history(arguments["name"], folder).sweep.started_with
     if verb == "doctor":
         return check_nodes(os.environ.get("GENSWEEP_STORE") or _USUAL_STORE)
     if verb in ("page", "file"):

@@ -12,7 +12,7 @@ from gensweep.data.errors import GensweepError, InputError, suggest
 from gensweep.search.cluster import protocol
 from gensweep.search.cluster.jobs_api import ENDED, JobsApi
 from gensweep.search.cluster.tunnel import JOBS_PORT, tunnel
-from gensweep.search.planning.reconcile import StartOptions
+from gensweep.search.planning.start_options import StartOptions
 from gensweep.search.store import transfer
 from gensweep.search.store.database import Store
 from gensweep.search.store.migrations import FORMAT_VERSION

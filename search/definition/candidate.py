@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from gensweep.data.errors import InputError
 from gensweep.search.definition.identity import Version
+from gensweep.search.definition.setup import Setup
 from gensweep.search.definition.space import Sample
 
 # A trial is a config that only helps a question to choose, and that results leave out. A winner is
@@ -29,3 +30,7 @@ class Candidate:
     role: Role = "config"
     axes: dict[str, Any] = field(default_factory=dict)
     """What was picked, if that sets several parameters together; see `ConfigRecord.setting`."""
+
+    @property
+    def setup(self) -> Setup:
+        return Setup([self.version.text, *self.version.aliases], self.data, self.params)

@@ -7,6 +7,7 @@ from typing import Any
 
 from gensweep.data.files import digest
 from gensweep.search.definition.settings import Resources
+from gensweep.search.definition.setup import Setup
 from gensweep.search.definition.task_plan import TaskPlan
 from gensweep.trainables.entry.stages_task import Stage
 
@@ -16,7 +17,7 @@ class StageIdentity:
     """Runs whose stages agree in all this share that stage, as long as what it read holds."""
 
     recipe: str
-    """A digest of its command, of how its metrics are read, and of the sweep's `inputs`."""
+    """A digest of its command, and one of the sweep's `inputs`."""
     params: dict[str, Any]
     seed: int | None
     """None if the command does not name it."""
@@ -33,6 +34,11 @@ class StageIdentity:
     @cached_property
     def key(self) -> str:
         return digest([self.recipe, self.params, self.seed, self.base])
+
+    @property
+    def setup(self) -> Setup:
+        command, _, inputs = self.recipe.partition(" ")
+        return Setup([command], inputs or None, self.params)
 
 
 def resources_of(stage: Stage, of_the_sweep: Resources) -> Resources:

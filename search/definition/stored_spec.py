@@ -5,6 +5,8 @@ from typing import Any, Self
 from pydantic import BaseModel, ConfigDict, Field
 
 from gensweep.search.definition.spec import SharedKeys
+from gensweep.trainables.config import DEFAULT_PRESET
+from gensweep.trainables.entry.kinds import BUILT_IN
 from gensweep.trainables.entry.runnable import Runnable
 from gensweep.trainables.task import TIME_METRICS
 
@@ -47,8 +49,17 @@ class StoredTask(BaseModel):
     parts: list[tuple[str, str, str, str | None]] = []
     """For each plugin: its parameter, the value that names it, its reference and its folder."""
     files: dict[str, str] = {}
+    code_digests: dict[str, str] = {}
+    """For the same files, a digest in which comments and the sweep's own keys do not count."""
+    project: str | None = None
+    """The folder at which the names in its runs' reads start."""
     about: TaskInfo = TaskInfo()
     metric_ranges: dict[str, tuple[float, float] | None] = {}
+
+
+def preset_of(label: str, task: StoredTask) -> str:
+    """Return a task's preset, or nothing for a user's task that has chosen none."""
+    return task.preset if label in BUILT_IN or task.preset != DEFAULT_PRESET else ""
 
 
 class StoredSpec(SharedKeys):

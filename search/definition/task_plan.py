@@ -30,6 +30,7 @@ from gensweep.search.definition.settings import TaskSection
 from gensweep.search.definition.space import Sample, Space
 from gensweep.trainables.config import TaskConfig
 from gensweep.trainables.entry import data_files
+from gensweep.trainables.entry.code_digests import code_digest
 from gensweep.trainables.entry.data_files import DataDigest
 from gensweep.trainables.entry.kinds import find_parts, locate
 from gensweep.trainables.entry.source import TaskSource
@@ -161,6 +162,10 @@ class TaskPlan:
     def code_files(self) -> dict[str, bytes]:
         """Return the text of the file that defines a function or a class, by its path."""
         return {source.path: source.text.encode() for source in self.source.files.values()}
+
+    def code_digests(self) -> dict[str, str]:
+        """Return the digest of what each of `code_files` does, by its path."""
+        return {source.path: code_digest(source) for source in self.source.files.values()}
 
     def public_code_files(self) -> dict[str, bytes]:
         """Return those of `code_files` that may be kept and shown."""

@@ -3,7 +3,6 @@
 from dataclasses import replace
 from pathlib import Path
 
-from gensweep.data.errors import InputError, first_few
 from gensweep.search.definition.task_plan import TaskPlan
 from gensweep.search.execution.loop import Loop
 from gensweep.search.execution.options import ExecutionOptions
@@ -34,7 +33,7 @@ def run_follow_up(
         chosen = question.configs(history)
         tasks = tasks or stored_tasks(history.spec, chosen)
         keys = [_make_ready(ledger, question, tasks[config.task], config) for config in chosen]
-        cache = RunCache(ledger.store, tasks, ledger.sweep, history.spec.continues)
+        cache = RunCache(ledger, tasks, history.needs)
         scheduler = Scheduler(ledger, history, cache)
         scheduler.take(on_seeds(keys, question.seeds(history), question.name))
         Loop(scheduler, tasks, execution).run()
@@ -43,22 +42,21 @@ def run_follow_up(
 
 def _make_ready(ledger: Ledger, question: FollowUp, task: TaskPlan, stored: ConfigRecord) -> str:
     """Check that new runs would be of the same config, and return its key."""
-    config = unchanged_config(task, stored, question.if_changed)
+    config = unchanged_config(ledger, task, stored, question.if_changed)
     for run in list(ledger.runs[stored.key].values()):
-        if run.status == "finished" and (changed := task.changed_reads(run.reads)):
-            raise InputError(
-                f"{first_few(changed)} changed since the sweep ran, so {question.if_changed}"
-            )
         if run.purpose == question.name and run.status in FAILURES:
             ledger.forget_failure(run)
         elif run.status == "running":
             ledger.save_run(replace(run, status="killed"))
     # A best config that is marked as stopped lagged only at its very last point.
-    version, key = task.version, task.key_of(config, stored.data)
+    version, key = task.version, task.key_of(config, task.data_digest(config))
     updated = replace(stored, stopped_at=None, version=version.text, aliases=[*version.aliases])
+    updated.data = task.data_digest(config)
     if updated != stored:
         ledger.save_config(updated)
     if key in ledger.configs:
         return stored.key
+    for run in list(ledger.runs[stored.key].values()):
+        ledger.save_run(run if run.stages else run.moved(stored.setup, updated.setup))
     ledger.change_key(stored.key, key)
     return key

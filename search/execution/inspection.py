@@ -1,6 +1,7 @@
 """Looking at each outcome as it comes: what the run read, who observed it, and what it reported."""
 
 import difflib
+import os
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
@@ -10,8 +11,8 @@ from gensweep.search.definition.task_plan import TaskPlan
 from gensweep.search.execution.consistency import Consistency
 from gensweep.search.execution.progress import ProgressView
 from gensweep.search.store.database import Store
-from gensweep.trainables.observing.fingerprints import Reads, is_code, is_of_content
-from gensweep.trainables.observing.notes import PYTHON, TRACER
+from gensweep.trainables.observing.fingerprints import LISTING, Reads, is_code, is_of_content
+from gensweep.trainables.observing.notes import ABSENT, PYTHON, TRACER
 from gensweep.trainables.project import run_files
 from gensweep.trainables.run.records import Outcome
 
@@ -30,8 +31,14 @@ class Inspection:
         self._consistency = defaultdict[str, Consistency](Consistency)  # by task
         self._kept_code, self._observers = set[str](), set[str]()
 
-    def add_stored(self, task: str, reads: Reads) -> None:
-        self._consistency[task].add(reads)
+    def add_stored(self, task: TaskPlan, reads: Reads) -> None:
+        """Take in what a stored run read, but for what the start has found changed and let pass."""
+        changed = {*task.changed_reads(reads)}
+        if "RAY_ADDRESS" in os.environ and task.current:  # only the nodes may have these
+            changed = {name for name in changed if task.current.fingerprint(name) != ABSENT}
+        self._consistency[task.label].add(
+            {n: then for n, then in reads.items() if n not in changed}
+        )
 
     def check(self, task: TaskPlan, outcome: Outcome, folder: Path) -> None:
         """Keep the run's code for later diffs. Raises GensweepError if it may not count."""
@@ -47,7 +54,8 @@ class Inspection:
     def _keep_code(self, task: TaskPlan, reads: Reads) -> None:
         for name in reads.keys() - self._kept_code:
             self._kept_code.add(name)
-            if task.current and is_code(name) and is_of_content(reads[name]):
+            is_worth_it = is_code(name) or name.endswith(LISTING)
+            if task.current and is_worth_it and is_of_content(reads[name]):
                 text = task.current.text_of(name)
                 if text and task.current.fingerprint(name) == reads[name]:
                     self._store.keep_code(reads[name], text)

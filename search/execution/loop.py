@@ -15,8 +15,11 @@ from gensweep.search.execution.progress import ProgressView
 from gensweep.search.execution.signals import HeldSignals, Interrupted
 from gensweep.search.execution.staged_training import StagedTraining
 from gensweep.search.execution.training import Training
+from gensweep.search.planning.opening import open_sweep
 from gensweep.search.planning.plan import Plan
-from gensweep.search.planning.reconcile import StartOptions, check_against_store, open_sweep
+from gensweep.search.planning.reconcile import check_against_store
+from gensweep.search.planning.start_options import StartOptions
+from gensweep.search.questions.history import History
 from gensweep.search.questions.question import Tasks
 from gensweep.search.scheduling.scheduler import Scheduler
 from gensweep.search.store.cleaning import left_by_kills
@@ -55,7 +58,7 @@ def run_sweep(
             say(remark)
         if skipped := plan.design.skipped:
             say(f"Skipping {len(skipped)} impossible combination(s): {skipped[0]}")
-        cache = RunCache(store, plan.tasks, ledger.sweep, plan.spec.continues)
+        cache = RunCache(ledger, plan.tasks, History(ledger, plan.question).needs)
         scheduler = Scheduler.resuming(
             ledger, plan.question, kept, cache if options.borrows else None
         )
@@ -164,9 +167,15 @@ class Loop:
 
     def _set_state(self, state: SweepState, note: str) -> None:
         log.info("sweep %s: %s. %s", self._sweep.name, state, note)
-        if self._keeps_record and (self._sweep.state, self._sweep.note) != (state, note):
-            self._sweep.state, self._sweep.note = state, note
-            self._store.save_sweep(self._sweep)
+        sweep = self._sweep
+        redoing = None if state == "done" else sweep.redoing
+        if self._keeps_record and (sweep.state, sweep.note, sweep.redoing) != (
+            state,
+            note,
+            redoing,
+        ):
+            sweep.state, sweep.note, sweep.redoing = state, note, redoing
+            self._store.save_sweep(sweep)
 
     def _tell_of_reuse(self) -> None:
         by_origin = defaultdict(list)

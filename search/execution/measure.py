@@ -119,7 +119,7 @@ class _Measuring(Work):
         tasks = tasks or stored_tasks(ledger.sweep.spec, configs)
         super().__init__(StoredHistory(ledger), tasks, ledger.store.salt)
         for config in configs:
-            config_for_weights(self.tasks[config.task], config, ledger.runs[config.key].values())
+            config_for_weights(ledger, self.tasks[config.task], config)
 
     def _is_measured(self, run: RunRecord) -> bool:
         noted = run.measurements.get(self._function.label)
@@ -164,7 +164,7 @@ class _Measuring(Work):
             return False
         metrics = {n: value for n, value in outcome.metrics.items() if n not in TIME_METRICS}
         self._consistency.check(outcome)
-        origin = {"code": function.code, "reads": outcome.reads}
+        origin = {"code": function.code, "reads": outcome.reads, "takes_curve": self._takes_curve}
         with ledger.store.transaction():
             if not tally.measured:  # only now that the new code is known to work
                 self._forget_the_outdated()

@@ -9,6 +9,7 @@ from gensweep.search.store.database import Store
 from gensweep.search.store.records import RunRecord, RunStatus
 from gensweep.trainables.observing.notes import TRACER
 from gensweep.trainables.run.records import Outcome, Progress
+from gensweep.trainables.task import TIME_METRICS
 
 Record = TypeVar("Record", bound=RunRecord)
 
@@ -41,16 +42,17 @@ def concluded(run: Record, outcome: Outcome, commit: str | None) -> Record:
     continued_from = run.continued_from if is_continued else None
     return replace(
         run,
-        status=_STATUSES.get(outcome.status, "failed"),
+        status="failed" if outcome.unread else _STATUSES.get(outcome.status, "failed"),
+        is_unread=outcome.unread is not None,
         ended=time.time(),
         out_of_memory=outcome.status == "out_of_memory",
-        metrics=outcome.metrics,
+        metrics=_only_times(outcome.metrics) if outcome.unread else outcome.metrics,
         missing=outcome.missing,
         cause=outcome.cause,
         error=outcome.error,
         environment={**outcome.environment, **({"commit": commit} if commit else {})},
         # Until now a continued run has held what the shorter one read.
-        reads=outcome.reads if continued_from is None else run.reads | outcome.reads,
+        reads=outcome.reads if continued_from is None else outcome.reads | run.reads,
         continued_from=continued_from,
         lendable=run.lendable and outcome.environment.get("observer", TRACER) == TRACER,
         remarks=list(outcome.remarks),
@@ -61,3 +63,7 @@ def concluded(run: Record, outcome: Outcome, commit: str | None) -> Record:
         dtype=outcome.dtype,
         micro_batch=outcome.micro_batch,
     )
+
+
+def _only_times(metrics: Mapping[str, float]) -> dict[str, float]:
+    return {name: value for name, value in metrics.items() if name in TIME_METRICS}

@@ -47,7 +47,7 @@ class Soundness:
     def _doubt(self, run: RunRecord) -> str | None:
         for name in self._needed:
             if name in run.doubts:
-                return f"{run.doubts[name]} Then run it with --restart."
+                return f"{run.doubts[name]} Then run it again, which reads the kept output."
         return None
 
     def _lost_seed(self, run: RunRecord) -> str | None:

@@ -45,7 +45,7 @@ class StagedTraining(Training):
         self._said: set[str] = set()
         for stage in self._ledger.stages.values():
             if stage.status == "finished":
-                self._inspection.add_stored(self._task.label, stage.reads)
+                self._inspection.add_stored(self._task, stage.reads)
 
     def runs_left(self) -> int | None:
         left = self._scheduler.runs_left()
@@ -107,7 +107,7 @@ class StagedTraining(Training):
         for stage in self._stages[len(run.done) :]:
             base = next((done.layer for done in reversed(run.done.values())), None)
             identity = StageIdentity.of(self._task, stage, params, seed, base)
-            stored = None if self._queue.has(identity) else self._stored.find(stage.name, identity)
+            stored = None if self._queue.has(identity) else self._stored.find(stage, identity, key)
             if stored and stored.status == "finished":
                 run.done[stage.name] = stored
                 self._show_to_the_pruner(run.id, stage.name, stored)
@@ -161,7 +161,10 @@ class StagedTraining(Training):
         if job.runs and stage and stage.status == "running":  # it was claimed, and found no room
             return True
         with ledger.store.transaction():  # so that two sweeps cannot both claim it
-            stage = self._stored.find(name, job.identity)
+            if job.runs:
+                stage = self._stored.find(
+                    self._stages[job.position], job.identity, job.runs[0].id[0]
+                )
             if not job.runs or (stage and stage.status == "finished"):
                 self._interrupt([stage] if stage else [])
                 for run in self._queue.close(job):
@@ -191,13 +194,14 @@ class StagedTraining(Training):
         stage, done = self._stages[job.position], job.runs[0].done
         for name, earlier in done.items():
             self._check_whole(name, earlier)
-        curves = self._required_curves(run)
+        curves = self.history.required_curves(run.purpose)
         record = self._ledger.stages[job.identity.key]
-        shorter = self._stored.shorter_than(job.identity)
+        shorter = self._stored.shorter_than(stage, job.identity, run.key)
         if shorter:
             record = self._continued(record, *shorter)
         has_the_objective = bool(within_stage(stage.name, curves[:1]))
-        record = replace(record, until_step=run.until_step if has_the_objective else None)
+        until_step = run.until_step if has_the_objective else None
+        record = replace(record, until_step=until_step, reading=stage.task.command.reading)
         with self._ledger.store.transaction():
             self._ledger.save_stage(record)
             run = self._ledger.save_run(under_way(run, {**done, stage.name: record}))
@@ -240,7 +244,7 @@ class StagedTraining(Training):
         self._view.heard(run, of_stage(name, progress.points))
         if progress.outcome:
             self._inspect(run, progress.outcome, f"{name}/")
-        return self._store(run, progress)
+        return self._store_or_stop(run, progress)
 
     def _store(self, run: RunRecord, progress: Progress) -> bool:
         job, ledger = self._queue.job_of((run.key, run.seed)), self._ledger

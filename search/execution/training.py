@@ -4,6 +4,7 @@ import logging
 import time
 from dataclasses import replace
 
+from gensweep.data.errors import GensweepError
 from gensweep.search.execution.executor import Capacity
 from gensweep.search.execution.inspection import Inspection
 from gensweep.search.execution.progress import ProgressView
@@ -16,6 +17,8 @@ from gensweep.search.scheduling.scheduler import Scheduler
 from gensweep.search.store.derived import why_underivable
 from gensweep.search.store.opening import unusable
 from gensweep.search.store.records import RunRecord
+from gensweep.search.store.validity import Validity, values_of
+from gensweep.search.store.vouches import note_defaults
 from gensweep.trainables.entry.data_files import data_paths
 from gensweep.trainables.run.continuing import copy_shorter_run
 from gensweep.trainables.run.records import Outcome, Progress, RunOrder
@@ -44,7 +47,8 @@ class Training(Work):
         for run in self.history.all_runs():
             config = self.history.configs[run.key]
             if run.status == "finished" and not config.dropped:
-                self._inspection.add_stored(config.task, run.reads)
+                if config.task in tasks:
+                    self._inspection.add_stored(tasks[config.task], run.reads)
                 self._soundness.check(run)
 
     @property
@@ -72,11 +76,13 @@ class Training(Work):
 
     def begin(self, run_id: RunId, order: RunOrder) -> tuple[RunRecord, RunOrder]:
         config = self.tasks[order.task.label].config_class.model_validate(order.params)
+        command = order.task.command
         run = replace(
             self._record_of(run_id),
             status="running",
             ended=None,
             metrics={},
+            reading=command.reading if command else {},
             data_files={name: str(path) for name, path in data_paths(config).items()},
         )
         run = self._ledger.save_run(self._from_a_shorter_run(run))
@@ -96,7 +102,7 @@ class Training(Work):
         self._view.started(run)
         return replace(
             order,
-            required_metrics=tuple(self._required_curves(run)),
+            required_metrics=tuple(self.history.required_curves(run.purpose)),
             needed_finals=tuple(self.history.needed_finals()),
             unchecked=tuple(spec.unchecked),
             until_step=run.until_step,
@@ -110,12 +116,21 @@ class Training(Work):
         config, cache = self._ledger.configs[run.key], self._scheduler.cache
         for value, key in self._scheduler.ladders.below(config):
             shorter = self._ledger.runs.get(key, {}).get(run.seed)
-            is_usable = shorter is not None and shorter.status == "finished"
-            if not (shorter and is_usable) or self.tasks[config.task].changed_reads(shorter.reads):
-                shorter = cache.find(config.task, key, run.seed) if cache else None
+            if not (shorter and shorter.status == "finished" and self._still_holds(shorter)):
+                params = config.params | {str(self.history.spec.continues): value}
+                loan = (
+                    cache.find(replace(config, key=key, params=params), run.seed) if cache else None
+                )
+                shorter = cache.accept(loan) if cache and loan else None
             if shorter:
                 return self._continued(run, shorter, value)
         return run
+
+    def _still_holds(self, run: RunRecord) -> bool:
+        ledger, config = self._ledger, self._ledger.configs[run.key]
+        validity = Validity(ledger.sweep, ledger.vouches, self.salt)
+        task, setup = self.tasks[config.task], config.setup
+        return validity.of(task, run, setup, setup, values_of(config)).holds
 
     def _continued(self, run: Record, shorter: RunRecord, value: float) -> Record:
         """Give a run or a stage the files of a shorter one, unless it has begun."""
@@ -128,16 +143,18 @@ class Training(Work):
             raise unusable(store.folder, error) from None
         return replace(run, continued_from=value, reads=shorter.reads, lendable=shorter.lendable)
 
-    def _required_curves(self, run: RunRecord) -> list[str]:
-        """Return what a run must report: the required metrics, or what they are derived from."""
-        derive, names = self.history.spec.derive, self.history.required_metrics(run.purpose)
-        return [curve for n in names for curve in (derive[n].curves if n in derive else [n])]
-
     def record(self, run: RunRecord, progress: Progress) -> bool:
         self._view.heard(run, progress.points)
         if progress.outcome:
             self._inspect(run, progress.outcome)
-        return self._store(run, progress)
+        return self._store_or_stop(run, progress)
+
+    def _store_or_stop(self, run: RunRecord, progress: Progress) -> bool:
+        """Do as `_store`, and then raise GensweepError if the run's numbers could be wrong."""
+        goes_on, outcome = self._store(run, progress), progress.outcome
+        if outcome and outcome.unread == "doubtful":
+            raise GensweepError(f"{outcome.cause}\nThe sweep has stopped; finished runs are safe.")
+        return goes_on
 
     def silent(self, run: RunRecord, seconds: float) -> bool:
         self._view.silent(run, seconds)
@@ -153,9 +170,13 @@ class Training(Work):
         """Check what the run read, and stop if its first reports lack what the sweep needs."""
         config = self.history.configs[run.key]
         self._inspection.check(self.tasks[config.task], outcome, self.history.files(run))
+        note_defaults(self._ledger, outcome.defaults)
         if outcome.sources is not None and not (self._any_scored or prefix in self._heard):
             self._heard.add(prefix)
-            needed, others = self._required_curves(run), {*TIME_METRICS, *config.params}
+            needed, others = (
+                self.history.required_curves(run.purpose),
+                {*TIME_METRICS, *config.params},
+            )
             why = self._inspection.hear(outcome.sources, needed, others, prefix)
             self._why_hopeless = why or self._why_hopeless
 

@@ -1,15 +1,15 @@
-"""What has changed in a task's code and data since a sweep's runs were made."""
+"""Saying what has changed in a task's code and data since a sweep's runs were made."""
 
 import difflib
-import os
+import json
 from pathlib import Path
 
 from gensweep.data.errors import first_few
 from gensweep.data.files import digest
-from gensweep.search.definition.candidate import Candidate
+from gensweep.search.definition.setup import Setup
 from gensweep.search.definition.task_plan import TaskPlan
 from gensweep.search.store.ledger import Ledger
-from gensweep.search.store.records import ConfigRecord, RunRecord
+from gensweep.search.store.validity import CONTINUES, DATA, REDO, VERSION, Change
 from gensweep.trainables.observing.fingerprints import (
     FILES,
     LIBRARY,
@@ -20,33 +20,23 @@ from gensweep.trainables.observing.fingerprints import (
     VARIABLE,
     WORKING_DIRECTORY,
 )
-from gensweep.trainables.observing.inputs import Inputs
 from gensweep.trainables.observing.notes import ABSENT
 
 _DIFF_LINES = 30
 
 
 class Edits:
-    """Finds the changes config by config, and collects a short diff of the code among them."""
+    """Puts each change in words, and collects a short diff of the code among them."""
 
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
         self._texts: dict[str, tuple[bytes | None, bytes | None]] = {}  # before and after
+        self._words: dict[Change, str] = {}
 
-    def since(self, task: TaskPlan, config: ConfigRecord, candidate: Candidate | None) -> list[str]:
-        """Return a line for each change. `candidate` is the config today, if the space holds it."""
-        lines = []
-        if not task.version.matches(config.version, config.aliases):
-            lines.append(self._code(task, config))
-        if candidate and config.data != candidate.data:
-            plugins = (value for _, value in task.source.for_run(config.params).parts)
-            names = " or ".join(["its data files", *task.source.inputs, *plugins])
-            lines.append(f"the content of {names} changed")
-        if candidate and task.current:
-            for run in self._ledger.runs[config.key].values():
-                if run.status == "finished":
-                    lines += self.of_reads(task.current, run)
-        return [f"{task.label}: {line}" for line in dict.fromkeys(lines)]
+    def in_words(self, task: TaskPlan, stored: Setup, change: Change) -> str:
+        if change not in self._words:
+            self._words[change] = self._describe(task, stored, change)
+        return self._words[change]
 
     def diff(self) -> str:
         """Return the first lines of a diff, each with its line break."""
@@ -61,22 +51,30 @@ class Edits:
             lines[_DIFF_LINES:] = ["..."]
         return "".join(f"    {line[:120]}\n" for line in lines)
 
-    def of_reads(self, current: Inputs, run: RunRecord) -> list[str]:
-        """Return a line for each thing that a run or a stage read, and that has changed."""
-        lines = []
-        for name in current.changed(run.reads):
-            then = run.reads[name]
-            now = current.fingerprint(name, then)
-            # A cluster's head cannot check what only its nodes have. New runs' reads are checked.
-            if now == ABSENT and "RAY_ADDRESS" in os.environ and not current.in_snapshot(name):
-                continue
-            lines.append(_in_words(name, then, now))
-            if name not in self._texts:
-                self._texts[name] = self._ledger.store.kept_code(then), current.text_of(name)
-        return lines
+    def _describe(self, task: TaskPlan, stored: Setup, change: Change) -> str:
+        name = change.name
+        if name.startswith(VERSION):
+            return "its command was edited" if task.stages else self._code(task, change)
+        if name.startswith(DATA):
+            if task.stages:
+                return "the content of the sweep's `inputs` changed"
+            plugins = (value for _, value in task.source.for_run(stored.params).parts)
+            names = " or ".join(["its data files", *task.source.inputs, *plugins])
+            return f"the content of {names} changed"
+        if name.startswith(REDO):
+            return f"--redo has replaced some of these runs in {name.removeprefix(REDO)!r}"
+        if name.startswith(CONTINUES):
+            return "runs were continued from shorter ones, and `continues` is gone"
+        assert task.current
+        before, after = self._ledger.store.kept_code(change.then), task.current.text_of(name)
+        if name.endswith(LISTING) and before and after:
+            return _listing_in_words(name, json.loads(before), json.loads(after))
+        if not name.endswith(LISTING):
+            self._texts.setdefault(name, (before, after))
+        return _read_in_words(*change)
 
-    def _code(self, task: TaskPlan, config: ConfigRecord) -> str:
-        old, new = config.version.partition(" ")[0], task.version.text.partition(" ")[0]
+    def _code(self, task: TaskPlan, change: Change) -> str:
+        old, new = change.then.partition(" ")[0], change.now.partition(" ")[0]
         if old != new:
             return f"version {old} -> {new}"
         stored, edited = self._ledger.sweep.spec.tasks.get(task.label), []
@@ -91,8 +89,17 @@ class Edits:
         return task.runnable.if_edited
 
 
-def _in_words(name: str, then: str, now: str) -> str:
-    if then == UNKNOWN:
+def _listing_in_words(folder: str, before: list[str], after: list[str]) -> str:
+    parts = []
+    for names, others, verb in ((after, before, "appeared in"), (before, after, "gone from")):
+        only = sorted(set(names).difference(others))
+        if only:
+            parts.append(f"{first_few(only)} {'have' if only[1:] else 'has'} {verb} {folder}")
+    return f"{' and '.join(parts)}, which runs listed"
+
+
+def _read_in_words(name: str, then: str, now: str) -> str:
+    if then.startswith(UNKNOWN):
         return f"an earlier gensweep recorded {name} in a way that cannot be checked"
     if name.startswith(LIBRARY):
         library = name.removeprefix(LIBRARY)

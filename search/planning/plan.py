@@ -203,6 +203,8 @@ class Plan:
                     for key, part in task.source.parts.items()
                 ],
                 files={path: digest(text) for path, text in task.code_files().items()},
+                code_digests=task.code_digests(),
+                project=str(task.project.anchor) if task.project else None,
                 about=TaskInfo.of(task.runnable),
                 metric_ranges=task.runnable.metric_ranges,
                 **task.as_written(),

@@ -1,161 +1,186 @@
-"""Bringing a stored sweep in line with the spec that it is run with now."""
+"""Comparing a stored sweep with the plan that it is run with now. The store is not changed."""
 
 import json
-import logging
 import shlex
-import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from datetime import date
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from gensweep.data.errors import InputError, first_few
-from gensweep.data.files import digest
-from gensweep.search.definition import space as spaces
-from gensweep.search.definition.candidate import Candidate, ImpossibleError
+from gensweep.search.definition.candidate import Candidate
 from gensweep.search.definition.task_plan import TaskPlan
-from gensweep.search.planning import stage_edits
-from gensweep.search.planning.edits import Edits
 from gensweep.search.planning.plan import Plan
+from gensweep.search.planning.replay import Replay
+from gensweep.search.planning.selecting import check_selects_some
 from gensweep.search.planning.stage_edits import StageCheck, StageEdits
+from gensweep.search.planning.start_options import StartOptions
+from gensweep.search.planning.vouching import Vouching
+from gensweep.search.store import rereading
 from gensweep.search.store.database import Store
 from gensweep.search.store.derived import why_underivable
 from gensweep.search.store.ledger import Ledger
-from gensweep.search.store.names import set_aside
-from gensweep.search.store.records import FAILURES, ConfigRecord, SweepRecord
-from gensweep.search.terminal import say
+from gensweep.search.store.records import ConfigRecord, RunRecord, SweepRecord
+from gensweep.search.store.validity import UNSET, values_of
 
-log = logging.getLogger(__name__)
-
-_UNSET = "(unset)"
+_MOST_LINES = 12
 
 
-@dataclass(frozen=True)
-class StartOptions:
-    """How one start of a sweep treats what the store holds."""
-
-    reuse: bool = True
-    """Take finished runs from other sweeps."""
-    retry_failed: bool = False
-    restart: bool = False
-    """Set the sweep's own results aside, and take none from others."""
-    keep_runs: bool = False
-    """Let finished runs count although their code or data has changed."""
-
-    @property
-    def borrows(self) -> bool:
-        return self.reuse and not self.restart
-
-
-@dataclass(frozen=True)
+@dataclass
 class Comparison:
-    """A stored sweep's configs against a plan, by their stored keys."""
+    """What a start would make of a stored sweep. Configs are named by their stored keys."""
 
     kept: dict[str, Candidate] = field(default_factory=dict)
-    """Those that the new space still holds."""
-    clashes: dict[str, list[str]] = field(default_factory=dict)
-    """Those whose results could not be compared with new ones, and why."""
-    overlooked: dict[str, list[str]] = field(default_factory=dict)
-    """Those that are kept only by --keep-runs, and what has changed for each."""
+    """The configs that the new space still holds."""
+    clashing: list[str] = field(default_factory=list)
+    """Those whose fixed values have changed. None of them has a finished run."""
+    stale: list[RunRecord] = field(default_factory=list)
+    """The runs without a result that an edit has outdated."""
+    redone: list[RunRecord] = field(default_factory=list)
+    """Those that --redo replaces."""
+    to_read: list[RunRecord] = field(default_factory=list)
+    """The runs and stages whose output must be read again."""
     stages: StageEdits = field(default_factory=StageEdits)
-    """For a sweep of stages, which redoes what an edit has outdated, and so has no clashes."""
+    """For a sweep of stages, which redoes what an edit has outdated, and so is never refused."""
+    new_options: list[str] = field(default_factory=list)
+    """The parameters for whose sake configs have left the space, since their runs had no value."""
+
+    @property
+    def leaving(self) -> list[RunRecord]:
+        """The runs and stages whose results would no longer count."""
+        outdated = [run for run, _ in self.stages.runs]
+        return [*self.stale, *self.redone, *outdated, *self.stages.outdated.values()]
 
 
-def reconcile(plan: Plan, ledger: Ledger, *, keep_runs: bool = False) -> Comparison:
-    """Return which stored configs the plan keeps. Raises InputError if it would mix unlike runs."""
-    comparison, edits, taken = Comparison(), Edits(ledger), set(ledger.configs)
-    settings: dict[str, Any] = {}  # the values with which the stored configs would go on
-    for key, config in ledger.configs.items():
-        if (task := plan.tasks.get(config.task)) is None:
-            continue
-        candidate, differences = _replay(task, config, plan.spec.continues)
-        changed = [] if task.stages else _changes(plan, ledger, edits, config, candidate)
-        if (differences and not task.stages) or (changed and not keep_runs):
-            lines = [f"{task.label}.{n}: {old} -> {new}" for n, (old, new) in differences.items()]
-            comparison.clashes[key] = lines + changed
-            settings |= {f"{task.prefix}fixed.{n}": old for n, (old, _) in differences.items()}
-        elif candidate and plan.question.role_of(config, candidate):
-            is_twin = candidate.key != key and candidate.key in taken
-            if not is_twin:  # a pull can bring one config under an old and a new key
-                comparison.kept[key] = candidate
-                taken.add(candidate.key)
-                if changed:
-                    comparison.overlooked[key] = changed
-    for task in plan.tasks.values():
-        if task.stages:
-            found = StageCheck(plan, ledger, keep_runs=keep_runs).of(task, comparison.kept)
-            comparison = replace(comparison, stages=found, overlooked=found.overlooked)
-    at_stake = [
-        line
-        for key, lines in comparison.clashes.items()
-        if any(run.status == "finished" for run in ledger.runs[key].values())
-        for line in lines
-    ]
-    if at_stake:
-        listed = "\n".join(f"  {line}" for line in list(dict.fromkeys(at_stake))[:12])
-        raise InputError(
-            f"The sweep {plan.spec.name!r} has results that new runs could not be compared with:\n"
-            f"{listed}\n{edits.diff()}Undo the change, give the sweep another name (--set "
-            f"name=...), or add --restart to set the old results aside under a numbered "
-            f"name.{_way_to_go_on(settings)}"
+class Reconciliation:
+    """Building one raises InputError if the start would mix unlike runs."""
+
+    def __init__(self, plan: Plan, ledger: Ledger, options: StartOptions) -> None:
+        self._plan, self._ledger, self._options = plan, ledger, options
+        self.vouching, self.found = Vouching(plan, ledger, options), Comparison()
+        self._objections: dict[str, RunRecord] = {}  # each with a run that it is raised against
+        self._settings: dict[str, Any] = {}  # the values with which the stored configs would go on
+        self._taken, self._lacking = set(ledger.configs), set[str]()
+        configs = [config for config in ledger.configs.values() if config.task in plan.tasks]
+        for config in configs:
+            self._find_todays_config(plan.tasks[config.task], config)
+        if self.vouching.condition:
+            kept = map(values_of, self.found.kept.values())
+            check_selects_some("--redo", self.vouching.condition, kept)
+        for task in plan.tasks.values():
+            if task.stages:
+                self.found.stages = StageCheck(task, ledger, self.vouching).of(self.found.kept)
+                self.found.to_read += self.found.stages.to_read.values()
+        for config in configs:
+            if not (plan.tasks[config.task].stages or config.key in self.found.clashing):
+                self._judge_runs(plan.tasks[config.task], config)
+        if self._objections:
+            raise InputError(self._refusal())
+        self.vouching.check_was_is_used()
+        self._check_derivations()
+
+    def _find_todays_config(self, task: TaskPlan, config: ConfigRecord) -> None:
+        finished = [r for r in self._ledger.runs[config.key].values() if r.status == "finished"]
+        validity, witnesses = self.vouching.validity, finished
+        if task.stages:  # the defaults that matter are those of the stage that takes `{*flags}`
+            names = [stage.name for stage in task.stages if stage.takes_the_rest]
+            had = [self._ledger.stages_of(run) for run in finished]
+            witnesses = [own[name] for own in had for name in names if name in own] or finished
+        left_out = [validity.left_out(task, run, config.setup) for run in witnesses]
+        candidate, differences = Replay(task, config, left_out).in_todays_space(
+            self._plan.spec.continues
         )
-    outdated = {run.uid for run, _ in comparison.stages.runs}
-    counted = (r for r in ledger.all_runs() if r.key in comparison.kept and r.uid not in outdated)
-    finished = [run for run in counted if run.status == "finished"]
-    if len(plan.tasks) == 1 and (why := why_underivable(plan.spec.derive, finished)):
-        raise InputError(why)
-    return comparison
+        if differences and not task.stages:
+            self.found.clashing.append(config.key)
+            for name, (old, new) in differences.items() if finished else ():
+                self._objections.setdefault(f"{task.label}.{name}: {old} -> {new}", finished[0])
+                self._settings[f"{task.prefix}fixed.{name}"] = old
+        elif candidate and self._plan.question.role_of(config, candidate):
+            # A pull can bring one config under an old and a new key.
+            is_twin = candidate.key != config.key and candidate.key in self._taken
+            if not is_twin:
+                self.found.kept[config.key] = candidate
+                self._taken.add(candidate.key)
+        if left_out and not config.dropped and (differences or candidate is None):
+            given = task.example().params.keys() & task.parameter_names()
+            new = [n for n in sorted(given - config.params.keys()) if left_out[0].get(n) == UNSET]
+            if new:
+                self._lacking.add(config.key)
+                self.found.new_options = list(dict.fromkeys([*self.found.new_options, *new]))
 
+    def _judge_runs(self, task: TaskPlan, config: ConfigRecord) -> None:
+        candidate, vouching = self.found.kept.get(config.key), self.vouching
+        versions = [task.version.text, *task.version.aliases]
+        wanted = candidate.setup if candidate else replace(config.setup, versions=versions)
+        values = values_of(candidate or config)
+        # One that only lacks a new option's value would count if the user were asked for that.
+        is_wanted = candidate is not None or config.key in self._lacking
+        for run in self._ledger.runs[config.key].values():
+            has_output = run.status == "finished" or run.is_unread
+            judged = run if has_output and is_wanted else replace(run, reads={})
+            standing = vouching.standing(task, judged, config.setup, wanted, values)
+            if vouching.is_to_redo(values, standing):
+                self.found.redone.append(run)
+                continue
+            lines = vouching.objections(task, config.setup, standing)
+            if lines and run.status != "finished":
+                self.found.stale.append(run)
+            elif lines:
+                for line in lines:
+                    self._objections.setdefault(f"{task.label}: {line}", run)
+            elif rereading.is_due(run, task.source.command):
+                self.found.to_read.append(run)
 
-def _changes(
-    plan: Plan, ledger: Ledger, edits: Edits, config: ConfigRecord, candidate: Candidate | None
-) -> list[str]:
-    lines = edits.since(plan.tasks[config.task], config, candidate)
-    is_continued = any(r.continued_from is not None for r in ledger.runs[config.key].values())
-    if candidate and is_continued and not plan.spec.continues:
-        lines.append(
-            f"{config.task}: runs were continued from shorter ones, and `continues` is gone"
+    def _refusal(self) -> str:
+        listed = "".join(f"  {line}\n" for line in list(self._objections)[:_MOST_LINES])
+        commits = (run.environment.get("commit") for run in self._objections.values())
+        made_at = first_few(list(dict.fromkeys(filter(None, commits))), 3)
+        return (
+            f"The sweep {self._plan.spec.name!r} has results that new runs could not be compared "
+            f"with:\n{listed}{self.vouching.edits.diff()}"
+            + (f"Those runs were made at commit {made_at}.\n" if made_at else "")
+            + "".join(f"{line}\n" for line in self._ways_on())
+            + "Or undo the change, give the sweep another name (--set name=...), or add --restart "
+            "to set the old results aside under a numbered name."
         )
-    return lines
+
+    def _ways_on(self) -> list[str]:
+        was = " ".join(f"--was {name}=VALUE" for name in self.found.new_options)
+        lines = [f"If the stored runs had a value of the new option, add {was}."] if was else []
+        if self._settings:
+            return [*lines, *_with_the_stored_values(self._settings)]
+        if self._options.keep_runs or self._options.redo:
+            return lines
+        return [
+            f"To see which results it changes, run `gensweep verify {self._plan.spec.name}`.",
+            'If it changes none, add --keep-runs --why "REASON".',
+            'If it changes only some, add --redo "CONDITION", such as --redo "wd > 0".',
+            *lines,
+        ]
+
+    def _check_derivations(self) -> None:
+        found, plan = self.found, self._plan
+        unsettled = {run.uid for run in found.leaving}
+        counted = (r for r in self._ledger.all_runs() if r.key in found.kept)
+        finished = [r for r in counted if r.status == "finished" and r.uid not in unsettled]
+        if len(plan.tasks) == 1 and not found.to_read:
+            why = why_underivable(plan.spec.derive, finished)
+            if why:
+                raise InputError(why)
 
 
-def _way_to_go_on(settings: Mapping[str, Any]) -> str:
-    if not settings:
-        return " If the change cannot affect results, add --keep-runs."
-    if _UNSET in settings.values():
-        return ""
+def _with_the_stored_values(settings: Mapping[str, Any]) -> list[str]:
+    if UNSET in settings.values():
+        return []
     words = (shlex.quote(f"{name}={json.dumps(value)}") for name, value in settings.items())
-    return f" To go on with the stored values, add --set {' --set '.join(words)}"
+    return [f"To go on with the stored values, add --set {' --set '.join(words)}"]
 
 
-def _replay(
-    task: TaskPlan, config: ConfigRecord, continues: str | None
-) -> tuple[Candidate | None, dict[str, tuple[Any, Any]]]:
-    """Return what a stored config's values give in the new space, and the values that differ."""
-    # A parameter that the task has gained since is taken to have been at its default.
-    stored = task.stored_config(config.params)
-    params = {**(stored.parameters() if stored else {}), **config.params}
-
-    pick = partial(spaces.nearest, {**params, **config.picked})
-    try:
-        candidate = task.candidate(task.space.walk(pick))
-    except ImpossibleError:
-        return None, {}
-    same_values = stored and task.key_of(stored, candidate.data) == candidate.key
-    pairs = {
-        name: (params.get(name, _UNSET), candidate.params.get(name, _UNSET))
-        for name in {**params, **candidate.params}
-    }
-    # As JSON, in which 1, 1.0 and true differ.
-    changes = {n: (a, b) for n, (a, b) in pairs.items() if spaces.label(a) != spaces.label(b)}
-    if same_values or not changes:
-        return candidate, {}
-    # A config that differs in something varied, then or now, has merely left the space.
-    if changes.keys() & {*config.varied, *candidate.point.params, continues}:
-        return None, {}
-    return (candidate if task.stages else None), changes
+def ledger_for(store: Store, plan: Plan, options: StartOptions) -> Ledger:
+    """Return the ledger that a start would build on. That of a new sweep is not saved yet."""
+    stored = None if options.restart else store.find_sweep(plan.spec.name)
+    new = SweepRecord(plan.spec.name, plan.for_the_store(), restarted=options.restart)
+    return Ledger(store, stored or new)
 
 
 def check_against_store(plan: Plan, folder: Path, options: StartOptions) -> None:
@@ -163,102 +188,14 @@ def check_against_store(plan: Plan, folder: Path, options: StartOptions) -> None
 
     The store is not changed.
     """
+    condition = options.condition()
+    if condition and not Store.exists(folder):
+        check_selects_some("--redo", condition, [])
     if options.restart or not Store.exists(folder):
         return
     with Store(folder) as store:
         sweep = store.find_sweep(plan.spec.name)
-        if sweep is None:
-            return
-        reconcile(plan, Ledger(store, sweep), keep_runs=options.keep_runs)
-    plan.recall(sweep.spec)
-
-
-def open_sweep(store: Store, plan: Plan, options: StartOptions) -> tuple[Ledger, list[Candidate]]:
-    """Return the sweep's ledger, ready to be run, and its configs that the space holds."""
-    name, written = plan.spec.name, plan.for_the_store()
-    with store.transaction():
-        sweep = store.find_sweep(name)
-        if sweep and options.restart:
-            set_aside(store, sweep)
-            sweep = None
-        if sweep is None:
-            sweep = SweepRecord(name, written, restarted=options.restart)
-            store.save_sweep(sweep)
-        ledger = Ledger(store, sweep)
-        comparison = reconcile(plan, ledger, keep_runs=options.keep_runs)
-        remarks = list(comparison.stages.sentences(plan.stage_names))
-        if comparison.stages.loses_results:
-            ledger, earlier = stage_edits.keep_earlier_results(ledger)
-            sweep = ledger.sweep
-            remarks.append(f"The earlier results stay in the store, as the sweep {earlier}.")
-        stage_edits.apply(comparison.stages, plan, ledger, comparison.kept)
-        _overlook(plan, ledger, comparison.overlooked)
-        for task in plan.tasks.values():
-            for text in task.public_code_files().values():
-                store.keep_code(digest(text), text)
-        log.info(
-            "%s: %d of %d stored configs kept", name, len(comparison.kept), len(ledger.configs)
-        )
-        for key in comparison.clashes:  # none of them has a finished run
-            for run in list(ledger.runs[key].values()):
-                ledger.forget_run(run)
-            ledger.forget_config(key)
-        for key in list(ledger.configs):
-            candidate = comparison.kept.get(key)
-            _reopen_runs(ledger, key, retry_failed=options.retry_failed and candidate is not None)
-            _update_config(ledger, key, candidate, plan)
-        if sweep.spec != written:
-            for claims, since in ((sweep.spec.claims, 0.0), (written.claims, time.time())):
-                sweep.claims_stated = {c.identity: since for c in claims} | sweep.claims_stated
-            sweep.spec = written
-            store.save_sweep(sweep)
-        for stage in list(ledger.stages.values()):
-            if stage.status == "running":
-                ledger.save_stage(replace(stage, status="killed"))
-        ledger.derive_anew()
-    for remark in remarks:
-        say(remark)
-    return ledger, list(comparison.kept.values())
-
-
-def _overlook(plan: Plan, ledger: Ledger, changes: Mapping[str, list[str]]) -> None:
-    """Let these configs' runs count from now on, in this sweep alone, and put that on record."""
-    kept = 0
-    for key in changes:
-        task = plan.tasks[ledger.configs[key].task]
-        for run in list(ledger.runs[key].values()):
-            reads = task.current.renewed(run.reads) if task.current else run.reads
-            ledger.save_run(replace(run, reads=reads, lendable=False))
-            kept += run.status == "finished"
-    if kept:
-        what = first_few(list(dict.fromkeys(line for lines in changes.values() for line in lines)))
-        sentence = f"On {date.today()}, {kept} earlier run(s) were kept despite a change ({what})."
-        ledger.sweep.kept_despite.append(sentence)
-        ledger.store.save_sweep(ledger.sweep)
-
-
-def _reopen_runs(ledger: Ledger, key: str, *, retry_failed: bool) -> None:
-    for run in list(ledger.runs[key].values()):
-        if retry_failed and run.status in FAILURES:
-            ledger.forget_failure(run)
-        elif run.status == "running":
-            ledger.save_run(replace(run, status="killed"))
-
-
-def _update_config(ledger: Ledger, key: str, candidate: Candidate | None, plan: Plan) -> None:
-    config, spec = ledger.configs[key], plan.spec
-    updated = replace(config, dropped=candidate is None)
-    if not (spec.early_stopping and spec.early_stopping.method == "median"):
-        updated.stopped_at = None
-    if candidate:
-        updated.version, updated.aliases = candidate.version.text, list(candidate.version.aliases)
-        updated.params, updated.picked = candidate.params, candidate.point.values
-        updated.data, updated.role = (
-            candidate.data,
-            plan.question.role_of(config, candidate) or "config",
-        )
-        updated.varied, updated.axes = list(candidate.point.params), candidate.axes
-    if updated != config:
-        ledger.save_config(updated)
-    if candidate and candidate.key != key:
-        ledger.change_key(key, candidate.key)
+        if sweep or condition:
+            Reconciliation(plan, ledger_for(store, plan, options), options)
+    if sweep:
+        plan.recall(sweep.spec)

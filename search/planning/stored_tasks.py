@@ -1,17 +1,20 @@
 """Finding a stored sweep's tasks again, and making sure that they are what its runs trained."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from gensweep.data.errors import InputError
+from gensweep.data.errors import InputError, first_few
 from gensweep.search.definition.settings import TaskSection
+from gensweep.search.definition.setup import Setup
 from gensweep.search.definition.spec import SweepSpec, validated
 from gensweep.search.definition.stored_spec import StoredSpec
 from gensweep.search.definition.task_plan import TaskPlan
 from gensweep.search.planning.plan import task_named
+from gensweep.search.store.ledger import Ledger
 from gensweep.search.store.records import ConfigRecord, RunRecord
+from gensweep.search.store.validity import DATA, VERSION, Validity, values_of
 from gensweep.trainables.config import TaskConfig
 from gensweep.trainables.entry.kinds import find_code, find_task
 
@@ -63,25 +66,52 @@ def _stored_task(spec: StoredSpec, configs: Sequence[ConfigRecord]) -> TaskPlan:
     return planned(task.source.load_object())
 
 
-def unchanged_config(task: TaskPlan, stored: ConfigRecord, consequence: str) -> TaskConfig:
-    """Return the config, or raise InputError with the `consequence` if code or data changed."""
+def unchanged_config(
+    ledger: Ledger,
+    task: TaskPlan,
+    stored: ConfigRecord,
+    consequence: str,
+    counts: Callable[[str], bool] = lambda name: True,
+) -> TaskConfig:
+    """Return the config, or raise InputError with the `consequence` if its runs are outdated.
+
+    `counts` says which of the names that they read matter.
+    """
     config = task.stored_config(stored.params)
-    is_same_code = task.version.matches(stored.version, stored.aliases)
-    if not (config and is_same_code and stored.data == task.data_digest(config)):
-        raise InputError(
-            f"The code or data of {task.label} has changed since the sweep ran, so {consequence}"
-        )
+    edited = InputError(
+        f"The code or data of {task.label} has changed since the sweep ran, so {consequence}"
+    )
+    if config is None:
+        raise edited
+    validity = Validity(ledger.sweep, ledger.vouches, ledger.store.salt)
+    today = Setup(
+        [task.version.text, *task.version.aliases], task.data_digest(config), stored.params
+    )
+    inputs = task.inputs.digest if task.inputs else None
+    for run in ledger.runs[stored.key].values():
+        if run.status != "finished":
+            continue
+        setups: list[tuple[RunRecord, Setup, Setup]] = [
+            (stage, stage.identity.setup, replace(stage.identity.setup, data=inputs))
+            for stage in ledger.stages_of(run).values()
+        ]
+        for record, then, now in setups or [(run, stored.setup, today)]:
+            read = replace(record, reads={n: f for n, f in record.reads.items() if counts(n)})
+            changes = validity.of(task, read, then, now, values_of(stored)).changes
+            names = [change.name for change in changes if change.name in read.reads]
+            if names:
+                raise InputError(
+                    f"{first_few(names)} changed since the sweep ran, so {consequence}"
+                )
+            if any(change.name.startswith((VERSION, DATA)) for change in changes):
+                raise edited
     return config
 
 
-def config_for_weights(
-    task: TaskPlan, stored: ConfigRecord, runs: Iterable[RunRecord]
-) -> TaskConfig:
-    """Return the config for rebuilding these runs' models, whose modules must be unchanged."""
+def config_for_weights(ledger: Ledger, task: TaskPlan, stored: ConfigRecord) -> TaskConfig:
+    """Return the config for rebuilding its runs' models, whose modules must be unchanged."""
     consequence = "its weights may no longer mean what they did. Undo the change."
-    for run in runs if task.runnable.is_typed else ():
-        modules = {name: then for name, then in run.reads.items() if name.endswith(".py")}
-        changed = task.changed_reads(modules)
-        if changed:
-            raise InputError(f"{changed[0]} has changed since the sweep ran, so {consequence}")
-    return unchanged_config(task, stored, consequence)
+    is_typed = task.runnable.is_typed
+    return unchanged_config(
+        ledger, task, stored, consequence, lambda name: is_typed and name.endswith(".py")
+    )

@@ -1,6 +1,7 @@
 """A read-only view of a sweep's records, and of what its runs add up to."""
 
 import math
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import ClassVar
@@ -22,12 +23,16 @@ from gensweep.search.questions.scores import (
     Summary,
     crossings_of,
     default_display_metrics,
+    mean_and_sem,
     shared_metrics,
     without_copies,
 )
 from gensweep.search.store.ledger import Ledger
 from gensweep.search.store.records import FAILURES, ConfigRecord, RunRecord, StageRecord
+from gensweep.search.store.stage_runs import within_stage
+from gensweep.trainables.entry.stages_task import Stage
 from gensweep.trainables.metrics.curve import CurvePoint
+from gensweep.trainables.run.reading import Needs
 
 _ACCURACIES = ("ood/accuracy", "id/accuracy")
 _MOST_METRICS = 3
@@ -70,6 +75,7 @@ class History:
         self.configs: Mapping[str, ConfigRecord] = ledger.configs
         self.runs: Mapping[str, Mapping[int, RunRecord]] = ledger.runs
         """By a config's key, and then by seed."""
+        self.vouches = ledger.vouches
         self._ranges: dict[tuple[str, str], Bounds | None] = {}
         self._ranges_at = ledger.revision
 
@@ -89,6 +95,11 @@ class History:
     def why_stopped(self) -> str:
         """What ended its last start before its time, if that was a fault."""
         return self.sweep.note if self.sweep.state == "aborted" else ""
+
+    @property
+    def edit_sentences(self) -> list[str]:
+        """A sentence on each edit across which its runs are compared."""
+        return [*self.sweep.kept_despite, *self.sweep.vouches.values()]
 
     @property
     def crossings(self) -> list[str]:
@@ -142,6 +153,20 @@ class History:
     def required_metrics(self, purpose: str = "sweep") -> list[str]:
         return self.rules.required_metrics(self, purpose)
 
+    def required_curves(self, purpose: str = "sweep") -> list[str]:
+        """Return what a run must report: the required metrics, or what they are derived from."""
+        derive, names = self.spec.derive, self.required_metrics(purpose)
+        return [curve for n in names for curve in (derive[n].curves if n in derive else [n])]
+
+    def needs(self, stage: Stage | None) -> Needs:
+        """Return what the sweep needs of a command's reports, or of one stage's."""
+        curves, finals = self.required_curves(), self.needed_finals()
+        if stage is None:
+            return Needs(curves, finals, must_report=True)
+        own = within_stage(stage.name, curves), within_stage(stage.name, finals)
+        command = stage.task.command
+        return Needs(*own, must_report=any((*own, command.patterns, command.metrics_file)))
+
     def needed_finals(self) -> list[str]:
         """Return the metrics by whose final values the sweep ranks, judges or chooses."""
         names = [name for purpose in self.rules.purposes for name in self.required_metrics(purpose)]
@@ -188,23 +213,40 @@ class History:
         return self._ranges[task, metric]
 
     def estimate(self, task: str, runs: Sequence[RunRecord], metric: str) -> Estimate:
-        """Return the mean of a metric that all these runs have, with its interval."""
-        values = [run.metrics[metric] for run in runs]
+        """Return the mean of a metric over those of these runs that have it, with its interval."""
+        values = [run.metrics[metric] for run in runs if metric in run.metrics]
         return mean_interval(values, self.range_of(task, metric), self.interval_rule)
+
+    def partial_metrics(self, runs: Sequence[RunRecord]) -> dict[str, list[float]]:
+        """Return the values of each metric that only some of these runs have.
+
+        A first crossing is not among them, nor a goal: a run's lack of one is a result.
+        """
+        values = defaultdict(list)
+        for run in runs:
+            for name, value in run.metrics.items():
+                values[name].append(value)
+        spoken_for = {*self.crossings, *self.required_metrics()}
+        return {n: own for n, own in values.items() if len(own) < len(runs) and n not in spoken_for}
 
     def mean_columns(
         self, task: str, runs: Sequence[RunRecord], others: Collection[str] = ()
     ) -> dict[str, float | None]:
-        """Return the mean of each metric that all these runs have, with its error and intervals.
+        """Return the mean of each metric, with its error and intervals.
 
-        `others` are the metrics of other rows of the same table, whose names must not collide.
+        If only some of the runs have a metric, `_n` counts those. `others` are the metrics of
+        other rows of the same table, whose names must not collide.
         """
-        metrics = shared_metrics(runs)
+        partial = self.partial_metrics(runs)
+        metrics = shared_metrics(runs) | {n: mean_and_sem(values) for n, values in partial.items()}
         names, columns = {*metrics, *others}, dict[str, float | None]()
         for name, (mean, sem) in metrics.items():
             is_taken = name == "n" or (name.endswith("_sem") and name[:-4] in names)
             column = f"metric/{name}" if is_taken else name
             columns |= {column: mean, f"{column}_sem": sem}
+            if name in partial:
+                count = f"count/{name}" if f"{name}_n" in names else f"{column}_n"
+                columns[count] = len(partial[name])
             found = self.estimate(task, runs, name)._asdict()
             cautious = ["cautious_low", "cautious_high"] if self.range_of(task, name) else []
             for end in ("low", "high", *cautious):

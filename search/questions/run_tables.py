@@ -11,6 +11,7 @@ from gensweep.search.questions.answer import Row
 from gensweep.search.questions.history import History
 from gensweep.search.questions.scores import without_copies
 from gensweep.search.store.records import ConfigRecord, RunRecord
+from gensweep.trainables.entry.kinds import BUILT_IN
 
 if TYPE_CHECKING:
     from gensweep.analysis.runs import Runs
@@ -38,9 +39,9 @@ def run_row(history: History, run: RunRecord, **more: object) -> Row:
         "reused_from": run.reused_from,
         "reused_date": run.day if run.reused_from else None,
         "error": history.problem(run),
-        "dtype_used": run.dtype,
-        "micro_batch_used": run.micro_batch,
     }
+    if run.dtype or run.micro_batch or history.configs[run.key].task in BUILT_IN:
+        standing |= {"dtype_used": run.dtype, "micro_batch_used": run.micro_batch}
     crossings = {name: run.metrics.get(name) for name in history.crossings}
     crossings |= {name + CENSORED_AT: run.censored.get(name) for name in history.crossings}
     return config_row(history.configs[run.key], standing, run.metrics | crossings)

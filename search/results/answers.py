@@ -41,7 +41,7 @@ def findings(history: StoredHistory) -> Iterator[str]:
     for task in history.spec.tasks:
         yield from (f"Warning: {line}" for line in _unfitted(history, task))
     yield from (f"Warning: {line}" for line in warnings_of(history))
-    yield from history.sweep.kept_despite
+    yield from history.edit_sentences
     yield from answer.sentences
     yield from verdict_lines(history)
     yield from (f"Warning: {warning}" for warning in answer.warnings)

@@ -2,14 +2,17 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from statistics import fmean, median
 
 from gensweep.data.files import digest
 from gensweep.search.definition.candidate import Candidate
+from gensweep.search.planning.opening import remarks_on
 from gensweep.search.planning.plan import Plan
-from gensweep.search.planning.reconcile import Comparison, StartOptions, reconcile
+from gensweep.search.planning.reconcile import Comparison, Reconciliation, ledger_for
+from gensweep.search.planning.start_options import StartOptions
+from gensweep.search.questions.history import History
 from gensweep.search.results.stage_preview import StagePreview, preview_stages
 from gensweep.search.store.database import Store
 from gensweep.search.store.ledger import Ledger
@@ -30,8 +33,8 @@ class Preview:
     """The mean wall time to expect of a new run, if the store has comparable ones for all."""
     stages: StagePreview = field(default_factory=StagePreview)
     """For the configs that are known beforehand."""
-    redone: Sequence[str] = ()
-    """Sentences on which stored stages would run anew, and why."""
+    remarks: Sequence[str] = ()
+    """Sentences on which stored runs and stages would run anew or be read again, and why."""
 
 
 def preview(plan: Plan, folder: Path, options: StartOptions) -> Preview:
@@ -40,18 +43,25 @@ def preview(plan: Plan, folder: Path, options: StartOptions) -> Preview:
         return Preview(new=plan.planned_runs, stages=_stages(plan, Comparison(), {}, None))
     seeds = plan.spec.seeds
     with Store(folder) as store:
-        ledgers = {sweep.name: Ledger(store, sweep) for sweep in store.sweeps()}
-        own = None if options.restart else ledgers.get(plan.spec.name)
-        comparison = reconcile(plan, own, keep_runs=options.keep_runs) if own else Comparison()
-        statuses = _statuses(plan, own, comparison, options) if own else {}
-        cache = RunCache(store, plan.tasks, store.find_sweep(plan.spec.name), plan.spec.continues)
-        usable = _usable_stages(own, comparison, options) if own else {}
+        ledgers = [Ledger(store, sweep) for sweep in store.sweeps()]
+        own = ledger_for(store, plan, options)
+        comparison = Reconciliation(plan, own, options).found
+        statuses = _statuses(plan, own, comparison, options)
+        own.sweep = replace(own.sweep, spec=plan.for_the_store())
+        cache = RunCache(own, plan.tasks, History(own, plan.question).needs)
+        usable = _usable_stages(own, comparison, options)
         stages = _stages(plan, comparison, usable, cache if options.borrows else None)
+        redone = {
+            (comparison.kept[r.key].key, r.seed)
+            for r in comparison.redone
+            if r.key in comparison.kept
+        }
         reused = {
             (cell.key, seed)
             for cell in (plan.design.cells if options.borrows else ())
             for seed in seeds
-            if (cell.key, seed) not in statuses and cache.find(cell.task, cell.key, seed)
+            if (cell.key, seed) not in statuses and (cell.key, seed) not in redone
+            if cache.find(cell, seed)
         }
     over = {run for run, status in statuses.items() if status in ("finished", *FAILURES)}
     reused |= stages.complete - over
@@ -64,9 +74,9 @@ def preview(plan: Plan, folder: Path, options: StartOptions) -> Preview:
         len(over) - finished,
         len(reused),
         plan.planned_runs and max(0, plan.planned_runs - len(done)),
-        None if plan.stage_names else _expected_seconds(plan, examples, list(ledgers.values())),
+        None if plan.stage_names else _expected_seconds(plan, examples, ledgers),
         stages,
-        list(comparison.stages.sentences(plan.stage_names)),
+        list(remarks_on(plan, comparison)),
     )
 
 
@@ -74,7 +84,7 @@ def _statuses(
     plan: Plan, own: Ledger, comparison: Comparison, options: StartOptions
 ) -> dict[tuple[str, int], RunStatus]:
     """Return the status of each stored run that would count, by its key today and its seed."""
-    outdated = {run.uid for run, _ in comparison.stages.runs}
+    outdated = {run.uid for run in comparison.leaving}
     return {
         (comparison.kept[run.key].key, run.seed): run.status
         for run in own.all_runs()
@@ -91,8 +101,7 @@ def _usable_stages(
     edits, usable = comparison.stages, {}
     for key, stage in own.stages.items():
         if key not in edits.outdated and not (options.retry_failed and stage.status in FAILURES):
-            renewed = edits.vouched.get(key, stage)
-            usable[renewed.key] = renewed
+            usable[edits.renamed[key].key if key in edits.renamed else key] = stage
     return usable
 
 

@@ -14,6 +14,7 @@ from gensweep.analysis.report.labels import Labels
 from gensweep.analysis.report.report_data import Failure, Fit, QuestionReport, ReportData, Search
 from gensweep.analysis.runs import Runs
 from gensweep.analysis.text import duration, format_params
+from gensweep.search.definition.stored_spec import preset_of
 from gensweep.search.questions.registry import StoredHistory
 from gensweep.search.questions.run_tables import grouped_runs, metric_column, parameter_column
 from gensweep.search.questions.scores import Summary
@@ -21,8 +22,6 @@ from gensweep.search.results.stages import stage_sentences
 from gensweep.search.results.warnings import warnings_of
 from gensweep.search.store.measurements import measured_names
 from gensweep.search.store.records import FAILURES, RunRecord
-from gensweep.trainables.config import DEFAULT_PRESET
-from gensweep.trainables.entry.kinds import BUILT_IN
 from gensweep.trainables.task import REPRESENTATIONS_FILE, TIME_METRICS
 
 _SOFTWARE = ("gensweep", "python", "torch", "ray", "optuna")
@@ -65,7 +64,7 @@ def report_data(history: StoredHistory, task: str) -> ReportData:
         measured=list(filter(runs.has, measured_names(finished))),
         crossings={name: str(spec.derive[name].first) for name in history.crossings},
         description=spec.description,
-        preset=_preset(history, task),
+        preset=preset_of(task, spec.tasks[task]),
         sweep=history.sweep.name,
         label=label,
         methods=_methods(history, task, question, [*map(label, varied)], finished),
@@ -130,12 +129,6 @@ def _failures(history: StoredHistory, summaries: Sequence[Summary]) -> list[Fail
     return sorted(failures, key=lambda failure: -len(failure.configs))
 
 
-def _preset(history: StoredHistory, task: str) -> str:
-    """Return the task's preset, or nothing for a function or a script, which have none."""
-    preset = history.spec.tasks[task].preset
-    return preset if task in BUILT_IN or preset != DEFAULT_PRESET else ""
-
-
 def _methods(
     history: StoredHistory,
     task: str,
@@ -145,7 +138,7 @@ def _methods(
 ) -> str:
     section = history.spec.tasks[task]
     configs = counted(len({run.key for run in runs}), "config")
-    preset = (name := _preset(history, task)) and f"preset {name}"
+    preset = (name := preset_of(task, section)) and f"preset {name}"
     recipe = list(filter(None, (preset, format_params(section.fixed))))
     seeds = f"the seed{'s' * (len(history.seeds) > 1)} {listed(history.seeds, 10)}"
     if history.rules.seeds_vary:
@@ -157,7 +150,7 @@ def _methods(
         *filter(None, [question.method]),
         *(f"{name} is {how}." for name, how in history.spec.derive.items()),
         *stage_sentences(history, runs),
-        *history.sweep.kept_despite,
+        *history.edit_sentences,
     ]
     if runs:
         stages = [stage for own in history.stages_behind(runs).values() for stage in own]

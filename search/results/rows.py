@@ -12,7 +12,7 @@ def config_rows(history: StoredHistory) -> list[Row]:
     summaries, goals = history.summaries(), history.goals
     is_pareto = len(goals.objective) > 1
     front = {summary.config.key for summary in goals.front(summaries)} if is_pareto else set()
-    metrics = {name for summary in summaries for name in summary.metrics}
+    metrics = {name for s in summaries for run in s.scored for name in run.metrics}
     rows = []
     for summary in summaries:
         standing = _standing(history, summary)
@@ -26,7 +26,16 @@ def config_rows(history: StoredHistory) -> list[Row]:
             columns.setdefault(f"{name}_step_min", min(steps))
             columns.setdefault(f"{name}_step_max", max(steps))
         rows.append(config_row(summary.config, standing, columns))
-    return filled(rows)
+    return filled(_with_counts(rows, summaries, metrics))
+
+
+def _with_counts(rows: list[Row], summaries: list[Summary], metrics: set[str]) -> list[Row]:
+    """Give every row the `_n` columns that any row has."""
+    counted = [name for name in metrics if f"{name}_n" not in metrics]
+    for name in [name for name in counted if any(f"{name}_n" in row for row in rows)]:
+        for row, summary in zip(rows, summaries, strict=True):
+            row.setdefault(f"{name}_n", sum(name in run.metrics for run in summary.scored))
+    return rows
 
 
 def _standing(history: StoredHistory, summary: Summary) -> Row:

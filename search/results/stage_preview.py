@@ -9,6 +9,7 @@ from gensweep.search.definition.stage_plan import StageIdentity
 from gensweep.search.definition.task_plan import TaskPlan
 from gensweep.search.store.records import FAILURES, StageRecord
 from gensweep.search.store.reuse import RunCache
+from gensweep.search.store.validity import values_of
 
 
 @dataclass
@@ -35,9 +36,13 @@ def preview_stages(
     for config, seed in runs:
         base, kind = None, ""
         for stage in task.stages:
-            key = StageIdentity.of(task, stage, config.params, seed, base).key
+            identity = StageIdentity.of(task, stage, config.params, seed, base)
+            key = identity.key
             if key not in known:
-                known[key] = _kind_and_layer(task, key, own, cache)
+                loan = None
+                if cache and key not in own:
+                    loan = cache.find_stage(task, stage, identity, values_of(config))
+                known[key] = ("reused", loan.run.layer) if loan else _kind_and_layer(key, own)
                 found.counts[stage.name][known[key][0]] += 1
                 if cache and known[key][0] == "new":
                     found.changed[stage.name] += cache.outdated.get(key, [])
@@ -49,13 +54,10 @@ def preview_stages(
     return found
 
 
-def _kind_and_layer(
-    task: TaskPlan, key: str, own: Mapping[str, StageRecord], cache: RunCache | None
-) -> tuple[str, str]:
+def _kind_and_layer(key: str, own: Mapping[str, StageRecord]) -> tuple[str, str]:
     stored = own.get(key)
     if stored and stored.status == "finished":
         return "finished", stored.layer
     if stored and stored.status in FAILURES:
         return "failed", stored.layer
-    lent = cache.find_stage(task.label, key) if cache and not stored else None
-    return ("reused", lent.layer) if lent else ("new", key)
+    return "new", key

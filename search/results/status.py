@@ -1,6 +1,8 @@
 """What `gensweep status` prints, and the summary at the end of a run."""
 
 import json
+import re
+import shlex
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,7 +10,7 @@ from typing import Any
 
 from gensweep.analysis.text import duration
 from gensweep.data.cache import store_folder
-from gensweep.search.definition.stored_spec import StoredTask
+from gensweep.search.definition.stored_spec import StoredTask, preset_of
 from gensweep.search.questions.registry import StoredHistory, read_history
 from gensweep.search.results.answers import findings
 from gensweep.search.results.stages import position_of, stage_counts
@@ -33,7 +35,9 @@ def print_status(name: str, store: Path | None, job: str | None = None) -> None:
     runs = [*history.own_runs(), *filter(history.is_auxiliary, history.all_runs())]
     print_line(f"{name}: {state_of(history, live, is_queued=bool(job))}. {sweep.note}".rstrip())
     driver = last_driver(store_folder(store), name) if live else None
-    for title, text in (("job", job), ("driver", driver), ("commit", sweep.spec.commit)):
+    started = shlex.join(["gensweep", *sweep.command_line]) if sweep.started_with else None
+    origins = {"job": job, "driver": driver, "started with": started, "commit": sweep.spec.commit}
+    for title, text in origins.items():
         if text:
             print_line(f"  {title}: {text}")
     planned = sweep.spec.planned_configs
@@ -72,24 +76,31 @@ def print_status(name: str, store: Path | None, job: str | None = None) -> None:
 def _spec_lines(history: StoredHistory) -> Iterator[str]:
     """Yield the keys that bear on its runs and are not at their defaults, as a file would say."""
     spec = history.spec
-    tasks = {label: _section(task) for label, task in spec.tasks.items()}
+    tasks = {label: _section(label, task) for label, task in spec.tasks.items()}
     label, section = next(iter(tasks.items()))
     keys = {"tasks": tasks} if len(tasks) > 1 else {"task": label, **section}
     reference = spec.tasks[label].reference
     if isinstance(reference, dict) and "stages" in reference:
-        commands = {name: " ".join(own["command"]) for name, own in reference["stages"].items()}
+        commands = {name: _as_typed(own["command"]) for name, own in reference["stages"].items()}
         keys = {"stages": commands, **section}
+    elif isinstance(reference, dict):
+        reading = {key: value for key, value in reference.items() if value and key != "fixed"}
+        keys = {**reading, "command": _as_typed(reference["command"]), **section}
     keys |= {k: v for k, v in spec.as_written().items() if k not in _NOT_SHOWN and spec.is_set(k)}
     for key, value in (keys | history.question.as_written()).items():
         yield f"{key}: {json.dumps(value, ensure_ascii=False)}"
 
 
-def _section(task: StoredTask) -> dict[str, Any]:
+def _as_typed(words: list[str]) -> str:
+    return " ".join(shlex.quote(w) if re.search(r"""[\s'"]|^$""", w) else w for w in words)
+
+
+def _section(label: str, task: StoredTask) -> dict[str, Any]:
     space = {
         name: {key: value for key, value in allowed.items() if value not in (None, {})}
         for name, allowed in task.space.items()
     }
-    section = {"preset": task.preset, "fixed": task.fixed, "space": space}
+    section = {"preset": preset_of(label, task), "fixed": task.fixed, "space": space}
     return {key: value for key, value in section.items() if value}
 
 

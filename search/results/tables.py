@@ -165,9 +165,12 @@ def print_configs(history: History, most: int | None = None) -> None:
 def mean_text(history: History, summary: Summary, metric: str) -> str:
     """Return a config's mean with its interval, and for a first crossing how many reached it."""
     crossings = crossings_of(summary.scored, metric) if metric in history.crossings else None
-    if metric not in summary.metrics:
+    some = [] if metric in summary.metrics else history.partial_metrics(summary.scored).get(metric)
+    if some is None:
         return str(crossings or "")
     mean = format_interval(*history.estimate(summary.config.task, summary.scored, metric)[:3])
+    if some:
+        return f"{mean} in {len(some)} of {len(summary.scored)} runs"
     if metric in uneven_metrics(summary.scored):
         steps = sorted({step_of(run, metric) for run in summary.scored})
         mean += f" at step {steps[0]}" + (f" to {steps[-1]}" if steps[1:] else "")

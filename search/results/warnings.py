@@ -6,7 +6,10 @@ from collections.abc import Iterator, Sequence
 from gensweep.data.errors import first_few
 from gensweep.search.questions.history import History
 from gensweep.search.questions.scores import Summary
+from gensweep.search.results.code_changes import changes_since, code_on_record, replaced_elsewhere
+from gensweep.search.store.measurements import measured_names
 from gensweep.search.store.records import RunRecord
+from gensweep.trainables.entry.kinds import BUILT_IN
 
 _MOST_REMARKS = 6
 
@@ -20,12 +23,15 @@ def warnings_of(history: History, task: str | None = None) -> list[str]:
         if run.status == "finished" and task in (None, history.configs[run.key].task)
     ]
     return [
+        *changes_since(history.sweep.name, code_on_record(history, task)),
+        *replaced_elsewhere(history, runs),
         *history.spec.warnings,
         *_remarks(runs),
         *_copies(runs, summaries),
         *_uneven_endings(summaries),
         *_earlier_values(runs),
         *_unmeasured(runs),
+        *_partial_metrics(history, runs),
     ]
 
 
@@ -95,6 +101,21 @@ def _unmeasured(runs: Sequence[RunRecord]) -> Iterator[str]:
     for name, count in Counter(name for run in runs for name in run.measurements).items():
         if count < len(runs):
             yield (
-                f"{len(runs) - count} of {len(runs)} finished runs lack the measurement {name}, "
-                "so their configs have no mean of it. Run `gensweep measure` again."
+                f"{len(runs) - count} of {len(runs)} finished runs lack the measurement {name}. "
+                "Run `gensweep measure` again."
             )
+
+
+def _partial_metrics(history: History, runs: Sequence[RunRecord]) -> Iterator[str]:
+    """Yield a line on the metrics that some runs of a user's task have, and others never gave."""
+    explained, parts = {*history.spec.derive, *measured_names(runs)}, []
+    for task in history.spec.tasks.keys() - BUILT_IN.keys():
+        own = [run for run in runs if history.configs[run.key].task == task]
+        counts = Counter(name for run in own for name in (*run.metrics, *run.missing))
+        parts += [
+            f"{name} ({count} of {len(own)})"
+            for name, count in counts.items()
+            if count < len(own) and name not in explained
+        ]
+    if parts:
+        yield f"Only some of the finished runs have reported {first_few(parts)}."

@@ -261,15 +261,19 @@ class Scheduler:
         return stored is None or stored.status not in (*OVER, "running")
 
     def _reuse(self, run: RunId) -> bool:
-        (key, seed), task = run, self.ledger.configs[run[0]].task
-        if (
-            self.cache is None
-            or seed in self.ledger.runs[key]
-            or not self.cache.find(task, key, seed)
-        ):
+        (key, seed), ledger = run, self.ledger
+        stored = ledger.runs[key].get(seed)
+        has_begun = stored and (stored.status != "killed" or stored.step or stored.stages)
+        loan = self.cache.find(ledger.configs[key], seed) if self.cache and not has_begun else None
+        if not (self.cache and loan):
             return False
-        with self.ledger.store.transaction():  # look again, or `rm` could take it meanwhile
-            if copy := self.cache.find(task, key, seed, self.purpose_of(run)):
-                self.newly_reused.append(self.ledger.save_run(copy))
-                self.reused[str(copy.reused_from), None, copy.day] += 1
-        return copy is not None
+        with ledger.store.transaction():
+            if not self.cache.is_still_there(loan):
+                return False
+            if stored:
+                ledger.forget_run(stored)
+            purpose = stored.purpose if stored else self.purpose_of(run)
+            copy = ledger.save_run(replace(self.cache.accept(loan), purpose=purpose))
+        self.newly_reused.append(copy)
+        self.reused[str(copy.reused_from), None, copy.day] += 1
+        return True

@@ -24,6 +24,7 @@ from pydantic import TypeAdapter
 
 from gensweep.data.errors import GensweepError, InputError, shorten
 from gensweep.data.files import replacing
+from gensweep.search.definition.setup import Setup
 from gensweep.search.definition.spec import SWEEP_NAME
 from gensweep.search.store import file_migrations, migrations
 from gensweep.search.store.database import Store
@@ -147,6 +148,9 @@ class Archive:
         )
         # These become parts of paths.
         uids = [records.sweep.uid, *(config.uid for config in records.configs)]
+        for run in records.with_files:
+            if run.trained_as:
+                Setup(**run.trained_as)  # it raises for other fields
         name = re.sub(r"(\.\d+)+$", "", records.sweep.name)  # a sweep that was set aside
         if not all(map(_UID.fullmatch, uids)) or not SWEEP_NAME.fullmatch(name):
             raise ValueError("it has an id or a name that gensweep never gives")
@@ -202,19 +206,17 @@ def _take_in(store: Store, archive: Archive, check: Callable[[Ledger], object]) 
     size, free = archive.size, shutil.disk_usage(store.folder).free
     if size > free:
         raise InputError(f"The sweep takes {size / 1e9:.3g} GB, and {free / 1e9:.3g} GB are free.")
+    sweep = replace(sweep, is_imported=True, started_with=[], redoing=None)
     if store.find_sweep(sweep.name):
         sweep = replace(sweep, name=numbered_name(store, sweep.name))
     # With ids of our own, no run can name the files of another. Nobody can vouch for its numbers
     # here, so no other sweep reuses it.
     uids = {stage.storage_uid: new_uid() for stage in contents.stages}
-    stages = [
-        replace(stage, uid=uids[stage.storage_uid], source=None, lendable=False, stages={})
-        for stage in contents.stages
-    ]
+    stages = [_as_our_own(stage, uids[stage.storage_uid], {}) for stage in contents.stages]
     runs = []
     for run in contents.runs:
         own = {name: uids[uid] for name, uid in run.stages.items() if uid in uids}
-        runs.append(replace(run, uid=new_uid(), source=None, lendable=False, stages=own))
+        runs.append(_as_our_own(run, new_uid(), own))
     with_files = [*runs, *stages]
     with store.lock_sweep(sweep.name):
         try:
@@ -236,3 +238,9 @@ def _take_in(store: Store, archive: Archive, check: Callable[[Ledger], object]) 
                 shutil.rmtree(store.files(run), ignore_errors=True)
             raise
     return sweep.name
+
+
+def _as_our_own(run: Run, uid: str, stages: dict[str, str]) -> Run:
+    return replace(
+        run, uid=uid, source=None, curve=None, lendable=False, stages=stages, stage_curves={}
+    )

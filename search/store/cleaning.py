@@ -15,6 +15,8 @@ from gensweep.trainables.project import run_files
 from gensweep.trainables.project.scratch import abandoned_folders
 from gensweep.trainables.run.records import CHECKPOINT_FILE
 
+REPLAYS_FOLDER = "replays"
+
 
 @dataclass
 class DiskUsage:
@@ -68,6 +70,7 @@ class Inventory:
         for sweep, runs in self._runs.items():
             for run in runs:
                 self._users[run.storage_uid].add(sweep)
+                self._users[run.curve_uid].add(sweep)
 
     def used_by(self, sweep: SweepRecord) -> DiskUsage:
         return self._usage(run.storage_uid for run in self._runs.get(sweep.uid, ()))
@@ -97,6 +100,7 @@ class Inventory:
             "runs and stages that no sweep has": self._usage(uids - self._users.keys()),
             "half-written files, and checkpoints of ended runs": DiskUsage([*ended, *partial]),
             "copies and temporary files of killed runs": left_by_kills(store, runs),
+            "replays of a killed `verify`": DiskUsage([store.folder / REPLAYS_FOLDER]),
             "cached images, rendered again when needed": DiskUsage([store.folder / "cache/arrays"]),
         }
 

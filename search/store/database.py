@@ -22,6 +22,7 @@ from gensweep.search.store.records import (
     RunRecord,
     StageRecord,
     SweepRecord,
+    VouchRecord,
     as_json,
 )
 from gensweep.search.store.stage_runs import of_stage
@@ -29,7 +30,7 @@ from gensweep.trainables.metrics.curve import CurvePoint
 from gensweep.trainables.project import run_files
 from gensweep.trainables.run.records import CHECKPOINT_FILE
 
-Record = TypeVar("Record", SweepRecord, ConfigRecord, RunRecord, StageRecord)
+Record = TypeVar("Record", SweepRecord, ConfigRecord, RunRecord, StageRecord, VouchRecord)
 
 
 class Store:
@@ -206,11 +207,16 @@ class Store:
     def forget_run(self, sweep: str, run: RunRecord) -> None:
         """With its own curve and files, so not for a finished run that has any."""
         with self.transaction():
+            self.unlist_run(sweep, run)
+            self._db.execute("DELETE FROM points WHERE run = ?", (run.uid,))
+        shutil.rmtree(self.folder_of(run.uid), ignore_errors=True)
+
+    def unlist_run(self, sweep: str, run: RunRecord) -> None:
+        """Take a run out of a sweep. Its curve and files stay."""
+        with self.transaction():
             self._touch(sweep)
             where = (sweep, run.key, run.seed)
             self._db.execute("DELETE FROM runs WHERE sweep = ? AND key = ? AND seed = ?", where)
-            self._db.execute("DELETE FROM points WHERE run = ?", (run.uid,))
-        shutil.rmtree(self.files(run), ignore_errors=True)
 
     def forget_config(self, sweep: str, key: str) -> None:
         """With the rows of its runs. Their curves and files stay."""
@@ -227,6 +233,26 @@ class Store:
         )
         rows = self._rows(query, key, seed)
         return [(name, self._decode(RunRecord, text)) for name, text in rows]
+
+    def known_defaults(self, sweep: str) -> list[dict[str, Any]]:
+        """Return the `defaults` of a sweep's runs and stages. None repeats."""
+        query = "SELECT json_extract(record, '$.defaults') FROM {} WHERE sweep = ?"
+        both = f"{query.format('runs')} UNION {query.format('stages')}"
+        return [json.loads(text) for (text,) in self._rows(both, sweep, sweep) if text]
+
+    # Vouches
+
+    def vouches(self) -> list[VouchRecord]:
+        """Return them in the order in which the store got them, which numbers them from 1."""
+        return self._records(VouchRecord, "SELECT record FROM vouches ORDER BY rowid")
+
+    def save_vouch(self, vouch: VouchRecord) -> None:
+        with self.transaction():
+            self._db.execute(
+                "INSERT INTO vouches VALUES (?, ?) ON CONFLICT (uid) "
+                "DO UPDATE SET record = excluded.record",
+                (vouch.uid, json.dumps(as_json(vouch))),
+            )
 
     # Stages
 
@@ -259,9 +285,9 @@ class Store:
     def points(self, run: RunRecord, skip: int = 0) -> list[CurvePoint]:
         """Return a run's curve from place `skip` on. That of stages is theirs, in a row."""
         if not run.stages:
-            return self._points(run.storage_uid, skip)
+            return self._points(run.curve_uid, skip)
         points: list[CurvePoint] = []
-        for name, uid in run.stages.items():
+        for name, uid in (run.stages | run.stage_curves).items():
             points += of_stage(name, self._points(uid, skip))
             if skip:
                 count = self._rows("SELECT count(*) FROM points WHERE run = ?", uid)[0][0]
@@ -278,7 +304,7 @@ class Store:
     def save_points(self, run: RunRecord, first: int, points: Sequence[Sequence[Any]]) -> None:
         """Write points from place `first` on. A resumed run writes over what it repeats."""
         rows = [
-            (run.storage_uid, place, json.dumps(point)) for place, point in enumerate(points, first)
+            (run.curve_uid, place, json.dumps(point)) for place, point in enumerate(points, first)
         ]
         with self.transaction():
             self._db.executemany("REPLACE INTO points VALUES (?, ?, ?)", rows)
@@ -286,8 +312,11 @@ class Store:
     def cut_points(self, run: RunRecord, count: int) -> None:
         with self.transaction():
             self._db.execute(
-                "DELETE FROM points WHERE run = ? AND place >= ?", (run.storage_uid, count)
+                "DELETE FROM points WHERE run = ? AND place >= ?", (run.curve_uid, count)
             )
+
+    def has_curve(self, uid: str) -> bool:
+        return bool(self._rows("SELECT 1 FROM points WHERE run = ? LIMIT 1", uid))
 
     def curve_sizes(self) -> dict[str, int]:
         """In bytes, by the uid of a run."""
@@ -311,7 +340,7 @@ class Store:
         return self.folder / "runs" / Path(storage_uid).name
 
     def keep_code(self, fingerprint: str, text: bytes) -> None:
-        """Keep a file of code that runs have used, so that an edit to it can be shown."""
+        """Keep a file of code or a listing that runs have used, to show what an edit changed."""
         if not (path := self.folder / "code" / digest(fingerprint)).exists():
             with self._explaining_faults():
                 write_atomically(path, text)

@@ -30,6 +30,8 @@ class Ledger:
         self.stages: dict[str, StageRecord] = {}
         """By key."""
         self._stage_keys: dict[str, str] = {}  # by storage uid
+        self.vouches = store.vouches()
+        """Those of the whole store, as they were when it was read."""
         self.revision = 0
         self.refresh()
 
@@ -112,6 +114,11 @@ class Ledger:
 
     def forget_run(self, run: RunRecord) -> None:
         self.store.forget_run(self.sweep.uid, run)
+        del self.runs[run.key][run.seed]
+
+    def unlist_run(self, run: RunRecord) -> None:
+        """Take a run out of the sweep. Its curve and files stay."""
+        self.store.unlist_run(self.sweep.uid, run)
         del self.runs[run.key][run.seed]
 
     def forget_failure(self, run: RunRecord) -> None:

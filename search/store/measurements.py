@@ -3,21 +3,23 @@
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from gensweep.data.errors import InputError
 from gensweep.search.store.database import Store
 from gensweep.search.store.ledger import Ledger
 from gensweep.search.store.records import RunRecord
 
+Record = TypeVar("Record", bound=RunRecord)
+
 
 def with_measurement(
-    run: RunRecord,
+    run: Record,
     name: str,
     origin: Mapping[str, Any],
     metrics: Mapping[str, float],
     missing: Mapping[str, str],
-) -> RunRecord:
+) -> Record:
     """`origin` has its `code` and its `reads`. Raises InputError rather than replace a metric."""
     for metric in (*metrics, *missing):
         if metric in run.metrics or metric in run.missing:
@@ -31,7 +33,7 @@ def with_measurement(
     )
 
 
-def without_measurements(run: RunRecord, names: Collection[str]) -> RunRecord:
+def without_measurements(run: Record, names: Collection[str]) -> Record:
     gone = {metric for name in names for metric in run.measurements[name]["metrics"]}
     return replace(
         run,
@@ -55,7 +57,7 @@ def measured_in(folder: Path, name: str) -> list[str]:
         return measured_names(store.runs(sweep.uid)) if sweep else []
 
 
-def with_measurements_of(run: RunRecord, copy: RunRecord) -> RunRecord:
+def with_measurements_of(run: Record, copy: RunRecord) -> Record:
     """Return the run with the measurements that its copy from another store has."""
     for name in copy.measurements:
         run = without_measurements(run, run.measurements.keys() & {name})

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from gensweep.data.errors import last_line, shorten
+from gensweep.data.files import digest
 from gensweep.search.definition.stored_spec import TaskInfo
 from gensweep.trainables.entry.kinds import BUILT_IN
 from gensweep.trainables.observing.fingerprints import LIBRARY, UNKNOWN, is_of_content
@@ -17,14 +18,15 @@ _COMMAND = "the command or its metrics"  # format 2 listed its digest among a sc
 Fields = dict[str, Any]
 
 # Each row keeps its record as JSON; the other columns are there to be searched.
-_STAGES = (
+_SINCE_FORMAT_5 = (
+    "CREATE TABLE vouches (uid TEXT PRIMARY KEY, record TEXT NOT NULL)",
     """CREATE TABLE stages (sweep TEXT NOT NULL, key TEXT NOT NULL, status TEXT NOT NULL,
         record TEXT NOT NULL, changed INTEGER NOT NULL, PRIMARY KEY (sweep, key))""",
     "CREATE INDEX stages_by_identity ON stages (key, status)",
     "CREATE INDEX stages_by_change ON stages (sweep, changed)",
 )
 _SCHEMA = (
-    *_STAGES,
+    *_SINCE_FORMAT_5,
     "CREATE TABLE sweeps (uid TEXT PRIMARY KEY, name TEXT NOT NULL UNIQUE, record TEXT NOT NULL)",
     """CREATE TABLE configs (sweep TEXT NOT NULL, key TEXT NOT NULL, record TEXT NOT NULL,
         changed INTEGER NOT NULL, PRIMARY KEY (sweep, key))""",
@@ -70,7 +72,7 @@ def migrate(database: sqlite3.Connection) -> None:
         rewrite(
             "runs", row, upgraded_run(json.loads(text), configs[sweep, key], sweeps[sweep], version)
         )
-    for statement in _STAGES if version < 5 else ():
+    for statement in _SINCE_FORMAT_5 if version < 5 else ():
         database.execute(statement)
     if version < 4:  # MLflow may lack views, or hold old means, so have it compared again
         database.execute("DELETE FROM tracking WHERE server LIKE '% views'")
@@ -102,7 +104,9 @@ def upgraded_config(config: Fields, sweep: Fields, version: int) -> Fields:
         # Format 2 knew a script by its files. Now its command does, and runs record their reads.
         has_inputs = any(not name.startswith("!") for name in sweep["spec"].get("inputs", ()))
         data = config["data"] if has_inputs else None
-        return {**config, "version": f"1 {files[_COMMAND]}", "data": data}
+        config = {**config, "version": f"1 {files[_COMMAND]}", "data": data}
+    if version < 5:
+        config = _config_from_format_4(config, sweep)
     return config
 
 
@@ -114,7 +118,35 @@ def upgraded_run(run: Fields, config: Fields, sweep: Fields, version: int) -> Fi
         run = _run_from_format_2(run, config, sweep)
     if version < 4:
         run = _run_from_format_3(run, config, sweep)
+    if version < 5:
+        run = _run_from_format_4(run, config, sweep)
     return run
+
+
+def _command_of(config: Fields, sweep: Fields) -> Fields:
+    reference = sweep["spec"]["tasks"].get(config["task"], {}).get("reference")
+    return reference if isinstance(reference, dict) else {}
+
+
+def _what_runs(command: Fields) -> Fields:
+    return {key: value for key, value in command.items() if key in ("command", "fixed")}
+
+
+def _config_from_format_4(config: Fields, sweep: Fields) -> Fields:
+    """Until format 5, the way of reading a command's output was part of its version."""
+    command = _command_of(config, sweep)
+    if command and config["version"] == f"1 {digest(command)}":
+        return {**config, "version": f"1 {digest(_what_runs(command))}"}
+    return config
+
+
+def _run_from_format_4(run: Fields, config: Fields, sweep: Fields) -> Fields:
+    """Its defaults were noted before parsing, so the run may have ended with other values."""
+    command = _command_of(config, sweep)
+    reading = {
+        key: command[key] for key in ("metrics", "metrics_file", "reports") if key in command
+    }
+    return {**run, "defaults": {}, "reading": {key: v for key, v in reading.items() if v}}
 
 
 def _run_from_format_3(run: Fields, config: Fields, sweep: Fields) -> Fields:

@@ -2,11 +2,12 @@
 
 import time
 import uuid
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from datetime import date
 from typing import Any, Literal, Self
 
 from gensweep.search.definition.candidate import Role
+from gensweep.search.definition.setup import Setup
 from gensweep.search.definition.stage_plan import StageIdentity
 from gensweep.search.definition.stored_spec import StoredSpec
 from gensweep.trainables.observing.fingerprints import LIBRARY
@@ -37,9 +38,26 @@ class SweepRecord:
     restarted: bool = False
     """It began with --restart, so it reuses no run from before that."""
     kept_despite: list[str] = field(default_factory=list)
-    """For each start with --keep-runs, a sentence on what had changed."""
+    """Sentences on the edits that an earlier gensweep let pass. They cannot be taken back."""
+    vouches: dict[str, str] = field(default_factory=dict)
+    """A sentence on each vouch that its results rest on, by the vouch's uid."""
+    redoing: str | None = None
+    """The condition of a --redo, until the sweep is next done."""
+    replaced: list[str] = field(default_factory=list)
+    """The uids of the runs and stages that it has given up, so that a pull gives them up too."""
+    in_mlflow: bool = True
+    """False if it only keeps results that another sweep has replaced, or replays for `verify`."""
+    is_imported: bool = False
+    started_with: list[str] = field(default_factory=list)
+    """The sweep file of its last start, and then each value of --set."""
     claims_stated: dict[str, float] = field(default_factory=dict)
     """When each claim was first run with, by its `identity`."""
+
+    @property
+    def command_line(self) -> list[str]:
+        """The words after `gensweep` that run it again."""
+        file, *settings = self.started_with or ["SWEEP_FILE"]
+        return ["run", file, *(word for setting in settings for word in ("--set", setting))]
 
     def __post_init__(self) -> None:
         self.spec = StoredSpec.model_validate(self.spec)  # it is a mapping when read from JSON
@@ -74,6 +92,10 @@ class ConfigRecord:
     """The step at which a pruner gave it up."""
     axes: dict[str, Any] = field(default_factory=dict)
     """What was picked, if one pick sets several parameters together."""
+
+    @property
+    def setup(self) -> Setup:
+        return Setup([self.version, *self.aliases], self.data, self.params)
 
     @property
     def setting(self) -> dict[str, Any]:
@@ -131,7 +153,7 @@ class RunRecord:
     earlier_steps: dict[str, int] = field(default_factory=dict)
     """The step of each final value that comes from before its last step."""
     defaults: dict[str, Any] = field(default_factory=dict)
-    """The default of each of its script's options. A text is kept as a salted digest."""
+    """What each of its script's options ends with if it is left out; see `startup/defaults.py`."""
     unseen_parameters: list[str] = field(default_factory=list)
     """Those that its script was given, and that no parser was seen to take."""
     copy_of: int | None = None
@@ -142,10 +164,25 @@ class RunRecord:
     """The `storage_uid` of each stage that it has come to. They hold its curve and files."""
     stage_steps: dict[str, int] = field(default_factory=dict)
     """The last step of each of those."""
+    stage_curves: dict[str, str] = field(default_factory=dict)
+    """The `curve` of each of those that has one."""
+    trained_as: dict[str, Any] | None = None
+    """The `Setup` that it was trained with, if it now stands under another."""
+    reading: dict[str, Any] = field(default_factory=dict)
+    """The `metrics`, `metrics_file` and `reports` by which its command's output was read."""
+    curve: str | None = None
+    """The uid under which its curve is kept, if its output was read again later."""
+    is_unread: bool = False
+    """It failed only in that its output gave no result. Another `reading` may yet give one."""
 
     def last_step(self, metric: str) -> int:
         """Return the last step of the run, or of its stage that a metric comes from."""
         return self.stage_steps.get(metric.partition("/")[0], self.step)
+
+    def moved(self, stored: Setup, wanted: Setup) -> Self:
+        """Return it as a run of another setup, which remembers the one that it was trained with."""
+        origin = self.trained_as or vars(stored)
+        return replace(self, trained_as=None if origin == vars(wanted) else origin)
 
     @property
     def libraries(self) -> dict[str, str]:
@@ -160,6 +197,10 @@ class RunRecord:
     def storage_uid(self) -> str:
         """The uid under which its curve and files are kept: the original's, if it was reused."""
         return self.source or self.uid
+
+    @property
+    def curve_uid(self) -> str:
+        return self.curve or self.storage_uid
 
     @property
     def day(self) -> str:
@@ -195,13 +236,47 @@ class StageRecord(RunRecord):
             base=identity.base,
         )
 
+    def under(self, identity: StageIdentity) -> Self:
+        """Return it as the stage with another identity, for which it may stand."""
+        moved = self.moved(self.identity.setup, identity.setup)
+        return replace(moved, key=identity.key, recipe=identity.recipe, params=identity.params)
+
     @property
     def identity(self) -> StageIdentity:
         seed = self.seed if self.takes_seed else None
         return StageIdentity(self.recipe, self.params, seed, self.base)
 
 
-def as_json(record: SweepRecord | ConfigRecord | RunRecord) -> dict[str, Any]:
+@dataclass
+class VouchRecord:
+    """A user's word that an edit changes no result. It holds for every sweep in the store."""
+
+    sweep: str
+    """The uid of the sweep with which it was given."""
+    sweep_name: str
+    tasks: list[str]
+    uid: str = field(default_factory=new_uid)
+    given: float = field(default_factory=time.time)
+    commit: str | None = None
+    why: str = ""
+    changes: list[list[str]] = field(default_factory=list)
+    """For each: its name, its fingerprint before, and its fingerprint after."""
+    summary: str = ""
+    """Those in words."""
+    was: dict[str, Any] = field(default_factory=dict)
+    """The value that earlier runs had for each new option."""
+    parameters: list[str] = field(default_factory=list)
+    """Those that its sweep sets. Its user cannot have meant a change to their defaults."""
+    defaults: dict[str, Any] = field(default_factory=dict)
+    """Their defaults after the edit, once a run has shown them."""
+    redo: str | None = None
+    """The condition that marks the configs whose results the edit does change."""
+    replaced: list[str] = field(default_factory=list)
+    """The `storage_uid` of each run or stage that was trained again for that reason."""
+    taken_back: float | None = None
+
+
+def as_json(record: SweepRecord | ConfigRecord | RunRecord | VouchRecord) -> dict[str, Any]:
     """Return a record's fields as values that JSON can hold."""
     values = {f.name: getattr(record, f.name) for f in fields(record)}
     if isinstance(record, SweepRecord):

@@ -37,6 +37,7 @@ def under_way(run: RunRecord, stages: Stages) -> RunRecord:
         lendable=False,  # other sweeps take its stages instead
         stages={name: stage.storage_uid for name, stage in stages.items()},
         stage_steps=steps,
+        stage_curves={name: stage.curve for name, stage in stages.items() if stage.curve},
         step=next(reversed(steps.values()), 0),
     )
 

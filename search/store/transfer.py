@@ -12,7 +12,8 @@ from gensweep.search.store.database import Store
 from gensweep.search.store.ledger import Ledger
 from gensweep.search.store.measurements import forget_other_versions, with_measurements_of
 from gensweep.search.store.names import set_aside
-from gensweep.search.store.records import ConfigRecord, RunRecord, StageRecord
+from gensweep.search.store.records import ConfigRecord, RunRecord, StageRecord, VouchRecord, as_json
+from gensweep.search.store.superseding import give_up, keep_earlier_results
 from gensweep.trainables.project import run_files
 
 _PAGE_BYTES = 30_000_000
@@ -43,6 +44,7 @@ def export(store: Store, name: str, seen: dict[str, int]) -> dict[str, Any]:
         "left_behind": [*map(str, left_behind)],
         "revision": revision,
         "more": has_more,
+        "vouches": [*map(as_json, store.vouches())],
     }
 
 
@@ -58,6 +60,9 @@ def merge(store: Store, page: dict[str, Any], note: Callable[[str], object]) -> 
             note(
                 f"Another sweep here was called {sweep.name}; it is now {set_aside(store, holder)}."
             )
+        _merge_vouches(store, [VouchRecord(**fields) for fields in page["vouches"]])
+        if holder and holder.uid == sweep.uid:
+            _give_up_the_replaced(Ledger(store, holder), set(sweep.replaced), note)
         store.save_sweep(sweep)
         ledger = Ledger(store, sweep)
         keys = _merge_configs(ledger, archive.records.configs)
@@ -70,21 +75,24 @@ def merge(store: Store, page: dict[str, Any], note: Callable[[str], object]) -> 
             archive.unpack_files(number, store.files(stage))
             store.save_points(stage, 0, curve := archive.curve(number))
             store.cut_points(stage, len(curve))
+            for renamed in [s for s in ledger.stages.values() if s.uid == stage.uid]:
+                ledger.forget_stage(renamed)
             if not _is_taken(ledger, stage):
                 ledger.save_stage(at_rest(stage))
             else:  # both stores ran it, and each one's runs keep their own
                 ledger.save_stage(replace(at_rest(stage), key=f"{stage.key} {stage.layer}"))
         for number, run in enumerate(runs):
             here = ledger.runs[run.key].get(run.seed)
-            if here is None or here.status != "finished" or _has_further_stages(run, here):
+            is_read_again = here and here.uid == run.uid and _curves(here) != _curves(run)
+            if here is None or here.status != "finished" or is_read_again:
                 archive.unpack_files(number, store.files(run))
                 store.save_points(run, 0, archive.curve(number))
                 ledger.save_run(at_rest(run))
                 store.drop_checkpoint_if_over(run)
-            elif here.uid == run.uid and any(
-                noted != here.measurements.get(name) for name, noted in run.measurements.items()
-            ):
-                ledger.save_run(with_measurements_of(here, run))
+            elif here.uid == run.uid:
+                merged = replace(with_measurements_of(here, run), trained_as=run.trained_as)
+                if merged != here:
+                    ledger.save_run(merged)
         ledger.derive_anew()
         store.save_tracked(sweep.uid, PULLED, "", page["revision"])
     note(f"Pulled {len(runs)} new or changed run(s) of {sweep.name}.")
@@ -95,10 +103,26 @@ def _is_taken(ledger: Ledger, stage: StageRecord) -> bool:
     return here is not None and here.status == "finished" and here.layer != stage.layer
 
 
-def _has_further_stages(run: RunRecord, here: RunRecord) -> bool:
-    """Return whether the cluster has taken a run's stages on, after one was added or renamed."""
-    shared = list(run.stages.values())[: len(here.stages)]
-    return run.stages != here.stages and shared == list(here.stages.values())
+def _curves(run: RunRecord) -> list[str | None]:
+    return [run.curve, *run.stage_curves.values()]
+
+
+def _merge_vouches(store: Store, vouches: list[VouchRecord]) -> None:
+    """Save the cluster's vouches. One that was taken back here stays so."""
+    taken_back = {vouch.uid for vouch in store.vouches() if vouch.taken_back}
+    for vouch in vouches:
+        if vouch.uid not in taken_back:
+            store.save_vouch(vouch)
+
+
+def _give_up_the_replaced(ledger: Ledger, uids: set[str], note: Callable[[str], object]) -> None:
+    """Take out what an earlier pull brought, and the cluster has trained again since."""
+    replaced = [r for r in (*ledger.all_runs(), *ledger.stages.values()) if r.uid in uids]
+    if any(run.status == "finished" and not run.stages for run in replaced):
+        name = keep_earlier_results(ledger, uids)
+        note(f"The cluster has replaced some runs. The earlier results stay here, as {name}.")
+    for record in replaced:
+        give_up(ledger, record)
 
 
 def _merge_configs(ledger: Ledger, configs: list[ConfigRecord]) -> dict[str, str]:

@@ -21,6 +21,7 @@ _STATUSES = {
     "diverged": "FAILED",
 }
 VIEW_TAG = "view"  # it is `main` on all that the printed link shows
+READING_TAG = "gensweep.reading"  # it changes when a run's output is read again
 _LONGEST_NAME, _LONGEST_VALUE = 240, 5000
 
 
@@ -192,6 +193,7 @@ def run_entry(history: StoredHistory, run: RunRecord, *, live: bool) -> Entry:
         "continued_from": run.continued_from if status == "finished" else None,
         "error": run.cause,
         "fitted": {True: "true", False: "false", None: None}[history.has_fitted(run)],
+        READING_TAG: " ".join(filter(None, [run.curve, *run.stage_curves.values()])) or None,
         "dtype": run.dtype,
         "micro_batch": run.micro_batch,
         **{f"version.{name}": value for name, value in run.environment.items()},
@@ -237,8 +239,7 @@ def run_entry(history: StoredHistory, run: RunRecord, *, live: bool) -> Entry:
             "params": config.params,
             "data": config.data,
             "data_files": run.data_files,
-            "dtype": run.dtype,
-            "micro_batch": run.micro_batch,
+            **({"dtype": run.dtype, "micro_batch": run.micro_batch} if run.dtype else {}),
             "environment": run.environment,
         }
         entry.texts[CONFIG_FILE] = json.dumps(resolved, indent=2)

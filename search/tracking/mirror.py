@@ -49,7 +49,9 @@ class Mirror:
         known = {record.uid for record in ledger.configs.values()}
         known |= {run.uid for run in ledger.all_runs()}
         known |= {entry.uid for entry in entries.finding_entries(self._history)}
-        self._runs.delete_all_but(known)
+        if self._runs.delete_all_but(known) and ledger.sweep.replaced:
+            for report in self._client.search_runs([self._experiment], "tags.kind = 'report'"):
+                self._client.delete_run(report.info.run_id)  # it shows the replaced runs
 
     def sync(self, driver_gone: threading.Event) -> None:
         """Write what has changed. If the driver goes meanwhile, return, to be called again."""

@@ -22,7 +22,7 @@ from gensweep.search.store.database import Store
 from gensweep.search.store.records import OVER, RunRecord
 from gensweep.search.tracking import location
 from gensweep.search.tracking.curves import Thinner, closing_point, leading_copies, milliseconds
-from gensweep.search.tracking.entries import Entry, safe_name
+from gensweep.search.tracking.entries import READING_TAG, Entry, safe_name
 from gensweep.trainables.metrics.curve import CurvePoint
 from gensweep.trainables.metrics.loggers import LOGGED_FILE
 from gensweep.trainables.observing.record import LOG_FILE, READS_FILE
@@ -83,6 +83,7 @@ class _Written:
             status=run.info.status,
             state=tags.get(_STATE_TAG, ""),
             params=run.data.params,
+            tags={name: text for name, text in tags.items() if name == READING_TAG},
             means={} if _PARENT_TAG in tags else run.data.metrics,
             points=points,
             curve=tags.get(_CURVE_TAG, "") if points else "",
@@ -124,11 +125,18 @@ class RunWriter:
         """Return the uids of the entries that MLflow shows as running."""
         return {uid for uid, written in self._written.items() if written.status == "RUNNING"}
 
-    def delete_all_but(self, known: set[str]) -> None:
-        """Delete the runs whose entries' uids are not among these."""
-        for uid in self._written.keys() - known:
-            if not (written := self._written.pop(uid)).deleted:
-                self._client.delete_run(written.run_id)
+    def delete_all_but(self, known: set[str]) -> bool:
+        """Delete the runs whose entries' uids are not among these. Returns whether any was."""
+        gone = [self._written.pop(uid) for uid in self._written.keys() - known]
+        for written in gone:
+            if not written.deleted:
+                self._delete(written)
+        return not all(written.deleted for written in gone)
+
+    def _delete(self, written: _Written) -> None:
+        """Without its uid, it does not pass for a run that the user deleted."""
+        self._client.set_tag(written.run_id, _UID_TAG, f"outdated {written.run_id}")
+        self._client.delete_run(written.run_id)
 
     def write(self, entry: Entry, parent: str | None) -> str:
         """Create or update the entry's run, and return its id."""
@@ -154,6 +162,8 @@ class RunWriter:
     def _is_outdated(self, written: _Written, entry: Entry) -> bool:
         if any(entry.params.get(name) != value for name, value in written.params.items()):
             return True
+        if written.tags.get(READING_TAG) != entry.tags.get(READING_TAG):
+            return True
         if entry.run and entry.run.status in OVER and written.curve:
             # A run that started again need not have repeated its first points.
             return _chain("", self._store.points(entry.run)[: written.points]) != written.curve
@@ -163,8 +173,7 @@ class RunWriter:
         """Delete a run, and return the tags and notes that a user had given it."""
         log.info("replacing the run of %s", entry.name)
         tags = self._client.get_run(written.run_id).data.tags
-        self._client.set_tag(written.run_id, _UID_TAG, f"outdated {written.run_id}")
-        self._client.delete_run(written.run_id)
+        self._delete(written)
         ours = ("gensweep.", "version.", "missing.", "stage.", "mlflow.runName", _PARENT_TAG)
         return {name: value for name, value in tags.items() if not name.startswith(ours)}
 

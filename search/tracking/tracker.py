@@ -96,7 +96,7 @@ class Tracker:
 
     def start(self) -> None:
         self._writer = None
-        if self._starts < _MOST_STARTS:
+        if self._starts < _MOST_STARTS and self._sweep.in_mlflow:
             self._starts += 1
             log.info("starting MLflow's writer for %s", self._sweep.name)
             try:
@@ -130,7 +130,8 @@ def catch_up(folder: Path, uri: str | None, only: Container[str] | None = None) 
         behind = [
             sweep.name
             for sweep in sweeps
-            if not experiment_of(store, sweep.uid, uri, current=True)
+            if sweep.in_mlflow
+            and not experiment_of(store, sweep.uid, uri, current=True)
             and not store.is_live(sweep.name)
         ]
         if behind and is_writable(folder):
@@ -153,7 +154,9 @@ def log_report(folder: Path, names: Sequence[str], files: Mapping[str, bytes]) -
         say("Warning: the store is read-only, so the report is not in MLflow.")
         return
     found = catch_up(folder, users_uri(), names)
-    if len(found) < len(names):
+    with Store(folder) as store:
+        names_due = [name for name in names if store.sweep(name).in_mlflow]
+    if len(found) < len(names_due):
         say("Warning: MLflow lacks the sweep as yet, so the report is not in it.")
     if found:
         with tempfile.TemporaryDirectory() as staging:

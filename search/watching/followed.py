@@ -12,6 +12,7 @@ from gensweep.search.questions.answer import Answer
 from gensweep.search.questions.registry import StoredHistory
 from gensweep.search.questions.scores import Summary
 from gensweep.search.results.answers import findings
+from gensweep.search.results.code_changes import CodeOnRecord, changes_since, code_on_record
 from gensweep.search.results.stages import stage_counts
 from gensweep.search.results.status import state_of
 from gensweep.search.store.database import Store
@@ -35,16 +36,19 @@ class Followed:
         self.best: list[Summary] = []
         """Each task's best config, as of the last `answer`."""
         self._answer: tuple[object, Answer, list[str]] | None = None
+        self._code: tuple[object, list[CodeOnRecord]] | None = None
 
     def catch_up(self, store: Store, sweep: SweepRecord) -> bool:
         """Read what has changed. Returns False if the sweep must be read anew instead."""
         ledger = self._ledger
-        if (sweep.uid, sweep.spec) != (ledger.sweep.uid, ledger.sweep.spec):
+        known = ledger.sweep
+        if (sweep.uid, sweep.spec, sweep.replaced) != (known.uid, known.spec, known.replaced):
             return False
         vars(self).pop("runs", None)
         ledger.store, ledger.sweep, self.history.sweep = store, sweep, sweep
         with store.transaction(write=False):
             ledger.refresh()
+            ledger.vouches[:] = store.vouches()
             has_lost_runs = store.count_runs(sweep.uid) != sum(map(len, ledger.runs.values()))
         # A fresh beat spares the wait for a lock that is held.
         driver = last_driver(store.folder, sweep.name)
@@ -80,11 +84,18 @@ class Followed:
     def answer(self) -> tuple[Answer, list[str]]:
         """Return the question's answer, and the lines that say it."""
         ended = [(r.uid, len(r.metrics), r.copy_of) for r in self.runs if r.status in OVER]
-        if self._answer is None or self._answer[0] != ended:
+        state = ended, self._code_changes(len(ended)), self.history.edit_sentences
+        if self._answer is None or self._answer[0] != state:
             self.best = list(self.history.best().values())
             lines = [*self._leaders(), *findings(self.history)] if ended else []
-            self._answer = ended, self.history.answer(), lines
+            self._answer = state, self.history.answer(), lines
         return self._answer[1:]
+
+    def _code_changes(self, ended: int) -> list[str]:
+        stamp = ended, len(self.history.vouches), self.history.edit_sentences
+        if self._code is None or self._code[0] != stamp:
+            self._code = stamp, code_on_record(self.history)
+        return list(changes_since(self.history.sweep.name, self._code[1]))
 
     def _leaders(self) -> Iterator[str]:
         history = self.history

@@ -74,14 +74,31 @@ class Command:
         """Raise InputError if its program or its script cannot be found."""
         _check_programs(self.line.words[0], _script_in(self.line.words), home)
 
-    def as_written(self) -> dict[str, Any]:
-        keys: dict[str, Any] = {"metrics": dict(self.patterns), "metrics_file": self.metrics_file}
-        reports = {name: value for name, value in asdict(self.reports).items() if value}
-        if reports:
-            keys["reports"] = reports
+    @property
+    def what_runs(self) -> dict[str, Any]:
+        """The keys that decide what its runs do."""
+        keys: dict[str, Any] = {"command": list(self.line.words)}
         if self.line.seeded:
             keys["fixed"] = dict.fromkeys(self.line.seeded, "{seed}")
-        return {"command": list(self.line.words), **keys}
+        return keys
+
+    @property
+    def reading(self) -> dict[str, Any]:
+        """The keys that only say how its output is read, as far as they are set."""
+        reports = {name: value for name, value in asdict(self.reports).items() if value}
+        keys = {"metrics": self.patterns, "metrics_file": self.metrics_file, "reports": reports}
+        return {key: value for key, value in keys.items() if value}
+
+    def with_reading(self, reading: Mapping[str, Any]) -> "Command":
+        return replace(
+            self,
+            patterns=reading.get("metrics", {}),
+            metrics_file=reading.get("metrics_file"),
+            reports=ReportRules(**reading.get("reports", {})),
+        )
+
+    def as_written(self) -> dict[str, Any]:
+        return self.what_runs | self.reading
 
 
 @dataclass(frozen=True)
@@ -95,7 +112,7 @@ class CommandTask(Runnable):
     project: Project
     label: str
 
-    if_edited = "the command or its metrics were edited"
+    if_edited = "the command was edited"
 
     @classmethod
     def of(cls, command: Command, folder: Path) -> "CommandTask":

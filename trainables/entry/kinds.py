@@ -154,7 +154,7 @@ class AsCommand(TaskKind):
     def find(self, reference: Command, folder: Path) -> TaskSource:
         task = CommandTask.of(reference, folder)
         written = reference.as_written()
-        home, code = str(task.project.home), digest(written)
+        home, code = str(task.project.home), digest(reference.what_runs)
         return TaskSource(task.label, written, task, code, folder=home, project=task.project)
 
 

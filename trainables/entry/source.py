@@ -10,7 +10,7 @@ from typing import Any
 
 from gensweep.data.errors import InputError, suggest
 from gensweep.trainables.entry import modules
-from gensweep.trainables.entry.command_task import CommandTask
+from gensweep.trainables.entry.command_task import Command, CommandTask
 from gensweep.trainables.entry.function_task import FunctionTask, takes
 from gensweep.trainables.entry.modules import Source, Sources
 from gensweep.trainables.entry.runnable import ClassTask, Runnable
@@ -65,6 +65,10 @@ class TaskSource:
     @property
     def is_command(self) -> bool:
         return isinstance(self.target, CommandTask | StagesTask)
+
+    @property
+    def command(self) -> Command | None:
+        return self.target.command if isinstance(self.target, CommandTask) else None
 
     @property
     def stages(self) -> Sequence[Stage]:

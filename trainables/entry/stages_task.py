@@ -57,8 +57,8 @@ class Stage:
 
     @cached_property
     def recipe(self) -> str:
-        """A digest of its command, and of how its metrics are read."""
-        return digest(self.task.command.as_written())
+        """A digest of its command."""
+        return digest(self.task.command.what_runs)
 
     @cached_property
     def placeholders(self) -> set[str]:

@@ -22,6 +22,7 @@ from gensweep.trainables.metrics.reader import MetricReader
 from gensweep.trainables.metrics.tensorboard import TensorBoard
 from gensweep.trainables.metrics.tracebacks import LastTraceback
 from gensweep.trainables.project import run_files
+from gensweep.trainables.project.layers import read_layer
 from gensweep.trainables.project.run_files import OUTPUT_FILE
 from gensweep.trainables.startup.respelling import SPELLED_MARK
 
@@ -175,9 +176,43 @@ class CommandMetrics:
         earlier, files = [*map(set, self.loggers.earlier_files)], []
         for path in sorted(paths):
             place = next((p for p in self._places if path.is_relative_to(p)), Path(path.anchor))
-            inside = os.path.relpath(path, self._folder)
-            attempt = next((k for k, names in enumerate(earlier) if inside in names), len(earlier))
             name = path.relative_to(place).as_posix()
+            had_it = (self._is_among(names, path, name) for names in earlier)
+            attempt = next((k for k, had in enumerate(had_it) if had), len(earlier))
             lengths = tuple(own[name] for own in self.loggers.earlier_lengths if name in own)
             files.append(MadeFile(name, path, attempt, lengths))
         return files
+
+    def _is_among(self, listed: set[str], path: Path, name: str) -> bool:
+        """Return whether an earlier listing of the run's folder has this file."""
+        return os.path.relpath(path, self._folder) in listed
+
+
+class KeptMetrics(CommandMetrics):
+    """Reads the folder of a finished run, whose files have moved out of its working folder."""
+
+    def __init__(
+        self, command: Command, params: Mapping[str, Any], wanted: Collection[str], folder: Path
+    ) -> None:
+        folder = folder.resolve()
+        super().__init__(command, params, wanted, folder, _home_of(folder))
+
+    def read_all(self) -> MergedCurve:
+        for _ in self.news(has_ended=True, echo=False):
+            pass
+        return self.reported
+
+    def _is_among(self, listed: set[str], path: Path, name: str) -> bool:
+        in_work = (other for other in listed if other.startswith(run_files.WORK_FOLDER))
+        has_moved = any(other.endswith(f"/{name}") for other in in_work)
+        return has_moved or super()._is_among(listed, path, name)
+
+
+def _home_of(folder: Path) -> Path:
+    """Return where a finished run worked, if a file stayed there since `{dir}` had its name."""
+    layer = read_layer(folder) if (folder / run_files.LAYER_FILE).exists() else {}
+    for name, change in layer.items():
+        has_stayed = change.kind == "file" and change.place.startswith(run_files.WORK_FOLDER)
+        if has_stayed and not name.startswith(("../", "/")):
+            return run_files.place_in(folder, change.place.removesuffix(name))
+    return folder / run_files.FILES_FOLDER

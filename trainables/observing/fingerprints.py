@@ -12,6 +12,7 @@ A run's `reads` map each name to its fingerprint. These are the names:
 """
 
 import ast
+import json
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
@@ -89,6 +90,11 @@ def of_large_file(size: int, modified_ns: int) -> str:
 
 def of_listing(names: Iterable[str]) -> str:
     return digest(sorted({*names} - _NOT_LISTED))
+
+
+def listing_text(names: Iterable[str]) -> bytes:
+    """Return the names that count in a folder's fingerprint, as JSON."""
+    return json.dumps(sorted({*names} - _NOT_LISTED)).encode()
 
 
 def of_variable(value: str | None, salt: str) -> str:

@@ -6,7 +6,6 @@ from pathlib import Path
 from gensweep.trainables.observing import fingerprints
 from gensweep.trainables.observing.fingerprints import (
     FILES,
-    IF_THERE,
     LIBRARY,
     LINK,
     LISTING,
@@ -21,6 +20,7 @@ from gensweep.trainables.observing.libraries import Libraries
 from gensweep.trainables.observing.notes import ABSENT, FOLDER, PRESENT, SIZE
 from gensweep.trainables.observing.reads import stat_of, state_of
 from gensweep.trainables.project.private import is_private
+from gensweep.trainables.project.run_files import entries_in
 from gensweep.trainables.project.snapshot import Project
 from gensweep.trainables.project.tree import Tree
 
@@ -60,17 +60,16 @@ class Inputs:
             self._known[name] = self._content(name)
         return self._known[name]
 
-    def renewed(self, reads: Reads) -> dict[str, str]:
-        """Return the reads as if the run had found what is there today."""
-        renewed = dict(reads)
-        for name in self.changed(reads):
-            prefix = IF_THERE if reads[name].startswith(IF_THERE) else ""
-            renewed[name] = prefix + self.fingerprint(name, reads[name])
-        return renewed
-
     def text_of(self, name: str) -> bytes | None:
-        """Return a small file of code, to show how it changed. A private one is never shown."""
+        """Return a small file of code or a folder's listing, to show how it changed.
+
+        A private file is never shown.
+        """
         path, copied = Path(self._project.path_of(name)), self.in_snapshot(name)
+        if name.endswith(LISTING):
+            on_disk = (entry.name for entry in entries_in(str(path)))
+            text = fingerprints.listing_text(copied[0].names_in(copied[1]) if copied else on_disk)
+            return text if len(text) <= _LARGEST_CODE else None
         if not fingerprints.is_code(name) or not path.is_file() or is_private(path):
             return None
         if path.stat().st_size > _LARGEST_CODE:

@@ -10,6 +10,7 @@ from typing import Any
 
 from gensweep.data.errors import first_few
 from gensweep.trainables.run.failures import UntrustedRunError
+from gensweep.trainables.startup.defaults import UNKNOWN
 from gensweep.trainables.startup.parsers import EVERYTHING
 from gensweep.trainables.startup.respelling import Sent
 
@@ -87,8 +88,10 @@ class Arrival:
         self._size = size
         for event, name, detail in read_notes(self.path):
             self._events[event][name] = detail
-            if event == "defaults":
-                self.defaults |= detail
+            for option, default in detail.items() if event == "defaults" else ():
+                is_at_odds = self.defaults.setdefault(option, default) != default  # two parsers
+                if is_at_odds:
+                    self.defaults[option] = UNKNOWN
 
     def _found(self, event: str) -> list[tuple[str, Any]]:
         return [pair for pair in self._events[event].items() if pair[0] not in self._unchecked]
@@ -119,7 +122,7 @@ class Arrival:
 
     def _choices(self, name: str) -> str:
         known = self._events["rejected"].get(name) or self._events["left over"].get(name)
-        options = [option for option in known or self.defaults if option.strip("-")]
+        options = [o for o in known or self._events["known"].get("", ()) if o.strip("-")]
         if name in (known or ()):
             return f"It is a positional argument, so put {{{name}}} into the command."
         names = [option.lstrip("-") for option in options]

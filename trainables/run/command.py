@@ -1,7 +1,6 @@
 """One attempt at a command: start it, follow what it reports, and say how it ended."""
 
 import errno
-import json
 import os
 import shlex
 from collections.abc import Generator
@@ -14,8 +13,6 @@ from gensweep.data.errors import last_line
 from gensweep.trainables.entry.command_task import CommandTask
 from gensweep.trainables.metrics.command_metrics import START_MARK, CommandMetrics
 from gensweep.trainables.metrics.curve import Event
-from gensweep.trainables.metrics.pattern_advice import propose_patterns
-from gensweep.trainables.metrics.reader import ANY_METRIC
 from gensweep.trainables.project.run_files import FILES_FOLDER, OUTPUT_FILE
 from gensweep.trainables.run import environment
 from gensweep.trainables.run.arrival import Arrival
@@ -24,10 +21,10 @@ from gensweep.trainables.run.failures import (
     CommandError,
     CommandKilledError,
     NoProgressError,
-    UntrustedRunError,
     describe_exit,
 )
 from gensweep.trainables.run.kept import KeptProcess
+from gensweep.trainables.run.reading import Needs, with_readings
 from gensweep.trainables.run.records import Outcome, RunOrder
 from gensweep.trainables.run.workspace import Workspace
 from gensweep.trainables.startup.respelling import Sent
@@ -43,28 +40,19 @@ class Attempt:
 
     def __init__(self, task: CommandTask, order: RunOrder, workspace: Workspace) -> None:
         self._task, self._order, self._workspace = task, order, workspace
-        wanted = [*order.required_metrics, *order.needed_finals]
+        must_report = order.stage is None or order.stage.must_report
+        self._needs = Needs(order.required_metrics, order.needed_finals, must_report)
         folder, home = workspace.folder, workspace.copy.home
-        self._metrics = CommandMetrics(task.command, order.params, wanted, folder, home)
+        self._metrics = CommandMetrics(task.command, order.params, self._needs.names, folder, home)
         self._sent = [self._in_the_copy(sent) for sent in task.line.sent(order.params, order.seed)]
         self._arrival = Arrival(folder, task.label, self._sent, order.unchecked)
-        self._sources: dict[str, list[str]] | None = None  # once it has come to a good end
 
     def amend(self, outcome: Outcome) -> Outcome:
         """Return the outcome with what only a command's sources and its parser can say."""
-        reported = self._metrics.reported
-        outcome = replace(outcome, remarks=tuple(reported.remarks), sources=self._sources)
         if outcome.status != "finished":
-            return outcome
-        uncounted = outcome.earlier_steps.keys() - reported.counted - reported.finals.keys()
+            return replace(outcome, remarks=tuple(self._metrics.reported.remarks))
         return replace(
-            outcome,
-            metrics=outcome.metrics | reported.finals,
-            doubts=reported.doubts,
-            earlier_steps={n: step for n, step in outcome.earlier_steps.items() if n in uncounted},
-            counts_steps=any(
-                point.values.keys() <= reported.counted for point in reported.points[:1]
-            ),
+            with_readings(outcome, self._task.command, self._metrics, self._needs),
             defaults=self._arrival.defaults,
             unseen_parameters=tuple(self._arrival.unseen(self._order.params)),
         )
@@ -167,13 +155,6 @@ class Attempt:
             raise NoProgressError("its resumed attempt reported nothing new")
         if cause:
             raise CommandError(cause, output)
-        reported = self._metrics.reported
-        for name in (ANY_METRIC, *self._order.needed_finals):
-            if name in reported.doubts:
-                raise UntrustedRunError(reported.doubts[name])
-        self._sources = reported.sources
-        if not reported.points and (self._order.stage is None or self._order.stage.must_report):
-            raise CommandError(f"{label} reported nothing. {self._advice()}", output)
 
     def _why_it_failed(self, code: int) -> str | None:
         label, error = self._task.label, self._metrics.closing_error()
@@ -190,19 +171,3 @@ class Attempt:
         if error:
             return f"{label} exited with code 0, but its output ends in a traceback: {error}"
         return None
-
-    def _advice(self) -> str:
-        command = self._task.command
-        if command.metrics_file:
-            return f"It wrote no numbers to {command.metrics_file} in {{dir}} or its own folder."
-        if command.patterns:
-            return "No line of its output matches a pattern under `metrics`."
-        if proposed := propose_patterns(self._metrics.last_lines):
-            return (
-                "It prints prose, which gensweep reads only by patterns. If these are its metrics, "
-                f"add them to the sweep file and run it again: metrics: {json.dumps(proposed)}"
-            )
-        return (
-            'Have it print lines like {"loss": 0.5}, or log to wandb, TensorBoard or MLflow; or '
-            "give `metrics` or `metrics_file`."
-        )

@@ -51,7 +51,7 @@ class Continuation:
         count = len(self._sent)
         self._sent[count - progress.taken_back :] = progress.points
         outcome = progress.outcome
-        if outcome and outcome.status == "failed" and not self._sent:
+        if outcome and (outcome.status == "failed" or outcome.unread) and not self._sent:
             error = NoProgressError("it reported nothing with the shorter run's files")
             return replace(progress, outcome=failure(error))
         if outcome is None or outcome.status != "finished":

@@ -132,11 +132,14 @@ class Outcome:
     earlier_steps: dict[str, int] = field(default_factory=dict)
     """The step of each final value that comes from before the run's last step."""
     defaults: dict[str, Any] = field(default_factory=dict)
-    """What the script's parser has as the default of each option."""
+    """What each of the script's options ends with if it is left out."""
     unseen_parameters: tuple[str, ...] = ()
     """Those that the script was given, and that no parser was seen to take."""
     sources: dict[str, list[str]] | None = None
     """For a command that came to a good end: the metrics that each of its sources gave."""
+    unread: Literal["empty", "doubtful", "diverged"] | None = None
+    """Set if a command has finished, but its output gives no result; `cause` then says why. Its
+    files are kept, so other `metrics` can read them without training it again."""
     counts_steps: bool = False
     """Whether its curve begins with a report that named no step."""
     is_continued: bool = False

@@ -95,7 +95,7 @@ class Reporting:
             run.step = run.step + 1 if step is None else step
             run.curve.add(run.step, values)
             yield None
-        if not (run.curve.points or run.order.stage):
+        if not (run.curve.points or self.attempt):
             raise TypeError("The task yielded nothing. Return or yield dicts of metrics.")
         run.curve.check_ending()
 

@@ -8,6 +8,7 @@ from typing import Any
 
 VALUE, FLAG, COUNT = "value", "flag", "count"
 _PLAIN_TYPES = (None, str, int, float, bool)
+_PLAIN_IN_CLICK = ("integer", "int", "float", "text", "str", "boolean", "choice", "path")
 
 
 class Option:
@@ -26,6 +27,10 @@ class Option:
         """Turns a word into a value as the parser would, if that can be tried safely."""
         self.is_opaque = False
         """Whether the script's own code decides what is stored."""
+        self.takes_typed_values = False
+        """Whether it is known to give back any value of its default's type as it was passed."""
+        self.has_other_sources = False
+        """Whether a value may also come from the environment or a file."""
         self.joins_with_equals = True
         self.choices: list[Any] = []
         self.is_required = False
@@ -116,6 +121,8 @@ def of_click(command: Any, context: Any) -> Iterator[Option]:
         elif type(parameter.default) is int:
             option.convert = int
         option.choices = list(getattr(own_type, "choices", ()))
+        is_plain = getattr(own_type, "name", "").partition(" ")[0] in _PLAIN_IN_CLICK
+        option.takes_typed_values = is_plain and parameter.callback is None
         yield option
 
 
@@ -124,7 +131,7 @@ def _of_a_parameter(parameter: Any, strings: Sequence[str], kind: str) -> Option
     if type(default).__name__ == "Sentinel":
         default = False if kind == FLAG else None
     option = Option(strings, parameter.name, kind, default)
-    option.joins_with_equals = False
+    option.joins_with_equals, option.has_other_sources = False, bool(parameter.envvar)
     option.is_required, option.help = parameter.required, getattr(parameter, "help", "") or ""
     return option
 
@@ -136,5 +143,5 @@ def of_a_config(values: dict[str, Any], prefix: str = "") -> Iterator[Option]:
             yield from of_a_config(value, f"{prefix}{name}.")
         else:
             option = Option([], f"{prefix}{name}", VALUE, value)
-            option.is_required = value == "???"
+            option.is_required, option.takes_typed_values = value == "???", True
             yield option

@@ -11,7 +11,8 @@ detail]`, with a parameter's name:
     left over     a parser lacks such an option; the detail lists the parser's options
     rejected      the same, and the parser will end the script for it
     used          the script has looked at it among the leftovers, or in `wandb.config`
-    defaults      the detail has a parser's default for each option
+    known         the detail lists the options of a parser that is about to start
+    defaults      the detail has what each option ends with if it is left out; see `defaults.py`
     options       the detail describes a parser's options, for `gensweep init`
 """
 
@@ -26,6 +27,7 @@ from typing import Any
 
 from ..observing.notes import append_line
 from ..observing.places import prefixes
+from .defaults import defaults_of
 from .imports import ImportHooks, is_projects_code
 from .options import FLAG, VALUE, Option, key_of, of_a_config, of_argparse, of_click
 from .patching import around
@@ -106,12 +108,13 @@ class _Parsers:
             respelling.respell(self._sent, may_move=not takes_the_rest)
         if parser.allow_abbrev and not takes_the_rest:
             respelling.note_abbreviations()
+        is_preset = namespace is not None and any(hasattr(namespace, o.dest) for o in options)
         self._at_work.append(parser)
         try:
             namespace, rest = real(parser, respelling.words, namespace)
         finally:
             self._at_work.pop()
-        respelling.compare(lambda dest: getattr(namespace, dest, None))
+        self._conclude(respelling, options, lambda dest: getattr(namespace, dest, None), is_preset)
         if self._at_work:  # it is a subcommand's, whose leftovers go to the main parser
             return namespace, rest
         for word in subcommands.keys() & words:
@@ -148,8 +151,20 @@ class _Parsers:
         for sent in respelling.unknown:
             self._note("rejected", sent.name, [option.name for option in options])
         rest = real(command, ctx, respelling.words)
-        respelling.compare(ctx.params.get)
+        is_preset = bool(ctx.default_map or ctx.auto_envvar_prefix)
+        self._conclude(respelling, options, ctx.params.get, is_preset)
         return rest
+
+    def _conclude(
+        self,
+        respelling: Respelling,
+        options: Sequence[Option],
+        parsed: Callable[[str], Any],
+        is_preset: bool,
+    ) -> None:
+        respelling.compare(parsed)
+        left_out = functools.partial(respelling.left_out, parsed=parsed, is_preset=is_preset)
+        self._note("defaults", "", defaults_of(options, left_out, self._salt))
 
     def _compose_with_hydra(self, real: Any, hydra: Any, *more: Any, **named: Any) -> Any:
         config = real(hydra, *more, **named)
@@ -159,6 +174,7 @@ class _Parsers:
         given = {word.partition("=")[0].lstrip("+~") for word in overrides}
         options = [option for option in of_a_config(values) if option.dest not in given]
         self._describe(options, "hydra", is_last=True)
+        self._note("defaults", "", defaults_of(options, lambda o: o.default, self._salt))
         for sent in self._sent:  # Hydra refuses a key that it lacks, unless a plus adds it
             is_override = len(sent.words) == 1 and sent.words[0] in overrides
             if is_override and not sent.words[0].startswith("+"):
@@ -171,31 +187,13 @@ class _Parsers:
         return any(sent.place_in(words) is not None for sent in self._sent)
 
     def _describe(self, options: Sequence[Option], style: str, is_last: bool) -> None:
-        """Note the defaults. For `init`, note all about the options instead, and end there."""
+        """Note the options' names. For `init`, note all about them instead, and end there."""
         if not self._lists_options:
-            self._note("defaults", "", {o.dest: self._storable(o, o.default) for o in options})
+            self._note("known", "", [option.dest for option in options])
             return
         self._note("options", style, [_described(option) for option in options])
         if is_last:
             os._exit(0)
-
-    def _storable(self, option: Option, value: Any) -> Any:
-        """Return a default as the store may keep it. A text could be a secret, so it is hashed."""
-        if isinstance(value, (list, tuple)):
-            return [self._storable(option, item) for item in value]
-        if value is None or type(value) in (bool, int, float):
-            return value
-        if type(value) is str and value in option.choices:
-            return value
-        if isinstance(value, str) and (option.type is int or option.type is float):
-            try:
-                return option.type(value)
-            except ValueError:
-                pass
-        import hashlib
-
-        text = f"{self._salt}{value}".encode(errors="replace")
-        return {"digest": hashlib.sha256(text).hexdigest()[:16]}
 
 
 class _Leftovers(list):  # type: ignore[type-arg]

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
-from .options import Option, of_argparse
+from .defaults import UNKNOWN
+from .options import Option, key_of, of_argparse
 from .spelling import Spelling, spell
 
 SPELLED_MARK = "--- gensweep gives the parser: "
@@ -41,6 +43,7 @@ class Respelling:
         self.words = list(words)
         self.unknown: list[Sent] = []
         """What stands among the words, and is none of the options."""
+        self._others = list(words)  # the words that the sweep did not send
         self._expected: list[tuple[str, Spelling, bool]] = []
 
     def respell(self, all_sent: Sequence[Sent], may_move: bool) -> None:
@@ -55,6 +58,9 @@ class Respelling:
                 continue
             is_here = place is not None or not sent.words
             self._expected.append((sent.name, spelling, is_here))
+            start = sent.place_in(self._others)
+            if start is not None:
+                del self._others[start : start + len(sent.words)]
             if not is_here or spelling.words is None:
                 continue
             words, place = spelling.words, place or 0
@@ -105,6 +111,32 @@ class Respelling:
                 self._note(event, name, [option.name, shown])
             elif is_here or (option.has_plain_type and not option.is_opaque):
                 self._note("arrived", name, None)
+
+    def left_out(self, option: Option, parsed: Callable[[str], Any], *, is_preset: bool) -> Any:
+        """Return what an option ends with when the sweep does not set it, or UNKNOWN.
+
+        `is_preset` says that the parser began with values of the script's own.
+        """
+        names = [name for name, sent, _ in self._expected if sent.option.dest == option.dest]
+        if not names:
+            return parsed(option.dest)
+        strings = [s for other in self._options if other.dest == option.dest for s in other.strings]
+        is_its_own = key_of(names[0]) in map(key_of, [option.dest, *strings])
+        is_set_twice = any(_may_set(word, strings) for word in self._others)
+        if is_preset or option.has_other_sources or is_set_twice or not is_its_own:
+            return UNKNOWN
+        if isinstance(option.default, str) and option.type in (int, float):
+            with suppress(ValueError):
+                return option.type(option.default)
+        return option.default
+
+
+def _may_set(word: str, strings: Sequence[str]) -> bool:
+    """Return whether a word may be one of these options, or a file of further words."""
+    start = word.partition("=")[0]
+    if start.startswith("--"):
+        return len(start) > 2 and any(text.startswith(start) for text in strings)
+    return start.startswith("@") or start in strings or start[:2] in strings
 
 
 def _split(words: list[str]) -> list[str]:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from gensweep.search.questions.answer import Row
+from gensweep.search.verifying.verification import Request
 
 
 class Backend(ABC):
@@ -36,6 +37,14 @@ class Backend(ABC):
     @abstractmethod
     def measure(self, name: str, function: str, *, inline: bool) -> None:
         """Add a function's metrics to the finished runs."""
+
+    @abstractmethod
+    def verify(self, name: str, request: Request, *, inline: bool) -> bool:
+        """Replay stored runs with today's code, and return whether all came out the same."""
+
+    @abstractmethod
+    def edits(self, take_back: int | None) -> None:
+        """Print the edits that were vouched for, after taking one of them back."""
 
     @abstractmethod
     def fetch(self, names: Sequence[str], note: Callable[[str], object]) -> None:

@@ -20,8 +20,11 @@ from gensweep.search.questions.registry import read_history
 from gensweep.search.results.output import print_output
 from gensweep.search.results.status import exit_code, print_status
 from gensweep.search.results.tables import print_results
+from gensweep.search.results.vouch_list import print_edits
 from gensweep.search.store.database import Store
 from gensweep.search.store.drivers import last_driver
+from gensweep.search.verifying.conclusion import print_verified
+from gensweep.search.verifying.verification import Request, verify
 
 
 class LocalBackend(Backend):
@@ -62,6 +65,14 @@ class LocalBackend(Backend):
             tally = measure_runs(name, find_measurement(function), self._folder, execution)
         if not print_measured(tally, read_history(name, self._store)):
             raise typer.Exit(1)
+
+    def verify(self, name: str, request: Request, *, inline: bool) -> bool:
+        found = verify(name, self._folder, request, ExecutionOptions.of(inline=inline))
+        where = ["--store", str(self._store)] if self._store else []
+        return print_verified(found, ["run", *where])
+
+    def edits(self, take_back: int | None) -> None:
+        print_edits(self._store, take_back)
 
     def fetch(self, names: Sequence[str], note: Callable[[str], object]) -> None:
         """The sweeps are here already."""

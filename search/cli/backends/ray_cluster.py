@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Sequence
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import Any, TextIO
@@ -10,7 +11,7 @@ from urllib.parse import urlsplit
 import typer
 
 from gensweep.data.cache import store_folder
-from gensweep.data.errors import GensweepError
+from gensweep.data.errors import GensweepError, InputError
 from gensweep.search.cli import serving
 from gensweep.search.cli.backends.backend import Backend
 from gensweep.search.cli.hints import print_next
@@ -19,11 +20,14 @@ from gensweep.search.cluster.remote import Remote, connect
 from gensweep.search.cluster.tunnel import tunnel
 from gensweep.search.execution.measure import find_measurement
 from gensweep.search.planning.files.sweep_files import load_plan
-from gensweep.search.planning.reconcile import StartOptions
+from gensweep.search.planning.start_options import StartOptions
 from gensweep.search.questions.answer import Row
+from gensweep.search.results.code_changes import CodeOnRecord, changes_since
 from gensweep.search.store.database import Store
 from gensweep.search.terminal import print_line, say
 from gensweep.search.tracking import location, tracker
+from gensweep.search.verifying.finding_code import plan_from
+from gensweep.search.verifying.verification import Request
 
 
 class RayBackend(Backend):
@@ -91,6 +95,22 @@ class RayBackend(Backend):
             if not _relay(remote, name, follow=True):
                 raise typer.Exit(1)
 
+    def verify(self, name: str, request: Request, *, inline: bool) -> bool:
+        with self._connect() as remote:
+            plan = plan_from(remote.ask("started_with", name=name))
+            if plan is None:
+                raise InputError(
+                    f"The file that {name!r} was submitted with is not here, so today's code "
+                    f"cannot be sent. Run `gensweep pull {name}`, and verify it on this machine."
+                )
+            parcel = pack(plan, data_in_place=False)
+            start = ["submit", *map(str, self._flags)]
+            remote.start(name, parcel, "verify", sweep=name, request=asdict(request), start=start)
+            return _relay(remote, name, follow=True)
+
+    def edits(self, take_back: int | None) -> None:
+        self._print_from_the_head("edits", take_back=take_back)
+
     def fetch(self, names: Sequence[str] | None, note: Callable[[str], object]) -> None:
         """With None it fetches every sweep."""
         folder = store_folder(self._store)
@@ -128,7 +148,13 @@ class RayBackend(Backend):
 
     def _print_from_the_head(self, verb: str, **arguments: Any) -> None:
         with self._connect() as remote:
-            print(remote.ask(verb, **arguments), end="")
+            answer = remote.ask(verb, **arguments)
+        print(answer["text"], end="")
+        # The head cannot see the user's files.
+        records = [CodeOnRecord(**fields) for fields in answer["code"]]
+        for warning in changes_since(arguments.get("name", ""), records):
+            if warning not in answer["text"]:
+                say(f"Warning: {warning}")
 
 
 def _relay(remote: Remote, name: str, *, follow: bool, to: TextIO | None = None) -> bool:

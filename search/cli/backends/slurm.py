@@ -9,7 +9,7 @@ from gensweep.search.cli.hints import print_next
 from gensweep.search.cluster.slurm import submitting
 from gensweep.search.cluster.slurm.submitting import Allocation
 from gensweep.search.planning.files.sweep_files import load_plan
-from gensweep.search.planning.reconcile import StartOptions
+from gensweep.search.planning.start_options import StartOptions
 from gensweep.search.results.status import print_status
 from gensweep.search.store.database import Store
 from gensweep.search.store.measurements import measured_in

@@ -22,7 +22,7 @@ from gensweep.search.cluster.slurm.nodes import ray_in_allocation
 from gensweep.search.cluster.slurm.submitting import STOP, Ticket
 from gensweep.search.execution.loop import run_sweep
 from gensweep.search.execution.options import ExecutionOptions
-from gensweep.search.planning.reconcile import StartOptions
+from gensweep.search.planning.start_options import StartOptions
 from gensweep.search.questions.registry import read_history
 from gensweep.search.results.status import exit_code, print_summary
 from gensweep.search.store.database import Store

@@ -16,8 +16,10 @@ from gensweep.data.errors import GensweepError, InputError
 from gensweep.data.files import write_atomically
 from gensweep.search.cluster.parcel import pack
 from gensweep.search.cluster.slurm.commands import slurm
+from gensweep.search.planning.opening import open_sweep
 from gensweep.search.planning.plan import Plan
-from gensweep.search.planning.reconcile import StartOptions, check_against_store, open_sweep
+from gensweep.search.planning.reconcile import check_against_store
+from gensweep.search.planning.start_options import StartOptions
 from gensweep.search.store.database import Store
 from gensweep.search.store.drivers import check_shared_locks
 from gensweep.search.terminal import say

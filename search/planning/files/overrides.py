@@ -15,13 +15,20 @@ def with_settings(keys: dict[str, Any], settings: Sequence[str]) -> dict[str, An
     return keys
 
 
-def parse_setting(setting: str) -> tuple[str, Any]:
+def values_in(was: Sequence[str]) -> dict[str, Any]:
+    """Return the values that --was gives, by name."""
+    return dict(parse_setting(setting, "--was", "wd=0") for setting in was)
+
+
+def parse_setting(setting: str, flag: str = "--set", example: str = "seeds=3") -> tuple[str, Any]:
     path, equals, text = setting.partition("=")
     if not equals or not path.strip():
-        raise InputError(f"--set {setting!r} has no name or no value. Write it as --set seeds=3.")
+        raise InputError(
+            f"{flag} {setting!r} has no name or no value. Write it as {flag} {example}."
+        )
     # Only what looks like YAML is read as such, so that a path with `#` or `: ` stays whole.
     value = (
-        yaml_text.parse(text, f"--set {path}")
+        yaml_text.parse(text, f"{flag} {path}")
         if text.strip()[:1] in "[{\"'" or len(text.split()) < 2
         else text
     )

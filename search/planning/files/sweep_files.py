@@ -54,6 +54,12 @@ def load_plan(
     return plan
 
 
+def origin_of(sweep: str, settings: Sequence[str]) -> list[str]:
+    """Return what `load_plan` needs to find the same sweep from any folder."""
+    path = _find(sweep)
+    return [sweep if path.parent == _BUNDLED else str(path), *settings]
+
+
 def _find(sweep: str) -> Path:
     path, bundled = Path(sweep).expanduser(), bundled_sweeps()
     if path.is_file() and (path.suffix or sweep not in bundled):

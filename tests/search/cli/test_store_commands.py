@@ -83,7 +83,7 @@ def test_rm_asks_and_spares_what_another_sweep_reuses(monkeypatch):
     assert len(keep("second", 2, 3)[1]) == 1
     monkeypatch.setattr("sys.stdin", io.StringIO("\ny\n"))
     said = gensweep("rm", "first", code=1).stdout
-    assert ("frees 100." in said, "1 of them stay" in said) == (True, True)
+    assert ("frees 100." in said, "1 of its runs or stages stay" in said) == (True, True)
     assert len(list(STORE.glob("runs/*"))) == 3
 
     gensweep("rm", "first")

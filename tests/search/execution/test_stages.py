@@ -11,7 +11,7 @@ from gensweep.search.execution import loop
 from gensweep.search.execution.executor import Capacity, NodeKind
 from gensweep.search.execution.options import ExecutionOptions
 from gensweep.search.execution.processes import ProcessExecutor
-from gensweep.search.planning.reconcile import StartOptions
+from gensweep.search.planning.start_options import StartOptions
 from gensweep.search.watching.viewer import Viewer
 from projects import leave
 from staged import STAGES, keys, ran, stages_run, write_project
@@ -240,7 +240,7 @@ def test_data_is_made_on_cpus_while_the_card_trains():
     [
         {"threshold": {"parameter": "n", "success": "eval/score >= 30"}, "budget": {"runs": 8}},
         {"tune": {"space": {"rate": [1.0, 2.0]}, "configs": 2}, "space": {"n": [1, 9]}},
-        {"racing": True, "seeds": 3, "budget": {"runs": 8}},
+        {"racing": True, "seeds": 3, "budget": {"runs": 12}},
         {
             "seeds": {"until": "settled", "max": 6},
             "space": {"n": [1, 9]},

@@ -97,7 +97,11 @@ def test_random_parsers_get_exactly_the_values_of_random_sweeps(seed, monkeypatc
         parse = rng.choice([parser.parse_args, lambda: parser.parse_known_args()[0]])  # noqa: B023
         assert vars(parse()) == {**params, "folder": "data"}, options
         events = [json.loads(text)[:2] for text in notes.read_text().splitlines()]
-        assert sorted(events) == [*(["arrived", n] for n in sorted(names)), ["defaults", ""]]
+        assert sorted(events) == [
+            *(["arrived", n] for n in sorted(names)),
+            ["defaults", ""],
+            ["known", ""],
+        ]
 
 
 def test_each_kind_of_option_in_a_real_run():

@@ -1,0 +1,1 @@
+"""`gensweep verify`: replaying stored runs with today's code, and comparing their curves."""
