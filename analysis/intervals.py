@@ -94,6 +94,11 @@ class SeedValues:
         values: Floats = self.sides[0] - self.sides[1:].sum(axis=0)
         return values
 
+    def side_means(self, count: int | None = None) -> Floats:
+        """Return each side's mean, over the first so many seeds."""
+        means: Floats = self.sides[:, :count].mean(axis=1)
+        return means
+
     def estimate(self, rule: IntervalRule = STUDENT, as_if: int | None = None) -> Estimate:
         """Return their mean. With `as_if`, its interval is what so many such seeds would give."""
         values, bounds = self.values, self.bounds

@@ -3,17 +3,21 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from gensweep.analysis.censoring import CENSORED_AT, Crossings, restricted
+from gensweep.analysis.contrasts import Contrast
 from gensweep.analysis.intervals import STUDENT, Bounds, IntervalRule, is_accuracy, metric_range
 from gensweep.analysis.magnitude import LARGEST_DRAWN
 from gensweep.analysis.text import column_of
 
 UNSET = "unset"
+UNSEEDED = -(10**12)  # a run that shares its seed with no other has one from here down
+_MANY_SEEDS = 20
 _UNUSABLE = ("failed", "diverged", "stopped", "paused")
 
 
@@ -30,6 +34,8 @@ class Runs:
     rule: IntervalRule = STUDENT
     failed: pd.DataFrame = field(default_factory=pd.DataFrame)
     """The runs that failed or diverged, for which their configs are left out."""
+    across: str | None = None
+    """A parameter whose values are compared within, and never with each other."""
 
     @classmethod
     def of(
@@ -41,13 +47,14 @@ class Runs:
     ) -> Self:
         """A config with a failed or stopped seed is left out whole: the rest would flatter it."""
         names = as_names(parameters)
-        for name in (*names, "seed"):
+        for name in names:
             require_column(runs, name)
         table = runs.reset_index(drop=True)
         for name in names:
             if not pd.api.types.is_numeric_dtype(table[name]) or table[name].isna().any():
                 table[name] = pd.Series([_level(value) for value in table[name]], dtype=object)
         groups = table.groupby(names or np.zeros(len(table)), sort=False).ngroup() + 1
+        table["seed"] = _seeds(table, groups)
         if table.assign(config=groups).duplicated(["config", "seed"]).any():
             raise ValueError(
                 f"Some runs have the same seed and the same values of {names}. Give every "
@@ -92,10 +99,28 @@ class Runs:
         A config with a censored run has none at all, since its other runs would flatter it.
         """
         require_column(self.table, name)
-        index = pd.MultiIndex.from_frame(self.table[["config", "seed"]])
-        censored = self.table["config"][self.censored_at(name).notna()]
-        values = _numbers(self.table[name]).mask(self.table["config"].isin(censored))
-        return values.set_axis(index).unstack()
+        if name not in self._by_seed:
+            index = pd.MultiIndex.from_frame(self.table[["config", "seed"]])
+            censored = self.table["config"][self.censored_at(name).notna()]
+            values = _numbers(self.table[name]).mask(self.table["config"].isin(censored))
+            self._by_seed[name] = values.set_axis(index).unstack()
+        return self._by_seed[name].copy(deep=False)
+
+    @cached_property
+    def _by_seed(self) -> dict[str, pd.DataFrame]:
+        return {}
+
+    @property
+    def has_shared_seeds(self) -> bool:
+        return any(map(_is_shared, self.table["seed"].unique()))
+
+    def contrast(self, name: str, *sides: "pd.Series[float]") -> Contrast:
+        """Return a weighted sum of configs' means, or two to subtract. Weights are by config."""
+        configs = list(dict.fromkeys(config for side in sides for config in side.index))
+        table = self.by_seed(name).loc[configs]
+        weights = np.array([side.reindex(configs, fill_value=0.0) for side in sides], float)
+        is_shared = np.array([_is_shared(seed) for seed in table.columns], bool)
+        return Contrast(configs, table.to_numpy(float), weights, is_shared, self.ranges.get(name))
 
     def censored_at(self, name: str) -> "pd.Series[float]":
         """Return the last step of each run that never got to a value, and NaN for the others."""
@@ -146,10 +171,30 @@ def as_names(given: Sequence[str]) -> list[str]:
     return [given] if isinstance(given, str) else list(given)
 
 
+def _is_shared(seed: Any) -> bool:
+    return not is_number(seed) or bool(seed > UNSEEDED)
+
+
+def _seeds(table: pd.DataFrame, configs: "pd.Series[int]") -> "pd.Series[Any]":
+    """Return the runs' seeds, with a stand-in where there is none or hardly any is shared."""
+    seeds = table["seed"] if "seed" in table else pd.Series(math.nan, table.index)
+    if len(table) and seeds.nunique() > max(_MANY_SEEDS, 2 * configs.value_counts().max()):
+        seeds = pd.Series(math.nan, table.index)
+    lacking = seeds.isna()
+    if not lacking.any():
+        return seeds
+    numbers = pd.Series(pd.factorize(seeds, sort=True)[0], table.index)
+    return numbers.mask(lacking, UNSEEDED - lacking.groupby(configs).cumsum())
+
+
 def _matching(table: pd.DataFrame, values: Mapping[str, Any]) -> pd.DataFrame:
     for name, wanted in values.items():
         require_column(table, name)
-        table = table.loc[[same(value, wanted) for value in table[name]]]
+        column = table[name]
+        if column.dtype == object:
+            column = column.map(_level)
+        codes, distinct = pd.factorize(column, use_na_sentinel=False)
+        table = table.loc[np.array([same(value, wanted) for value in distinct], bool)[codes]]
     return table
 
 

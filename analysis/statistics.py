@@ -8,15 +8,15 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from gensweep.analysis.contrasts import Contrast
 from gensweep.analysis.correlations import Method, correlation_interval, within_interval
 from gensweep.analysis.intervals import (
     Bounds,
     Estimate,
     Floats,
     IntervalRule,
-    SeedValues,
-    difference_interval,
     mean_interval,
+    undefined,
 )
 from gensweep.analysis.runs import Runs, is_number, levels
 from gensweep.analysis.text import format_params
@@ -34,11 +34,17 @@ def config_means(runs: Runs, metric: str) -> pd.DataFrame:
 
 
 def less_baseline(runs: Runs, metric: str, baseline: int) -> pd.DataFrame:
-    """An Estimate's fields for each other config, paired by seed."""
-    table = runs.by_seed(metric)
-    others, base = table.drop(baseline), table.loc[baseline].to_numpy()
-    bounds = runs.ranges.get(metric)
-    rows = [difference_interval(row, base, bounds, runs.rule) for row in others.to_numpy()]
+    """An Estimate's fields for each other config, paired by seed where that can be done."""
+    table, bounds = runs.by_seed(metric), runs.ranges.get(metric)
+    is_shared = runs.contrast(metric, pd.Series({baseline: 1.0})).is_shared
+    others, base, rows = table.drop(baseline), table.loc[baseline].to_numpy(float), []
+    for config, row in zip(others.index, others.to_numpy(float), strict=True):
+        both = np.array([row, base])
+        if np.isnan(both).all(axis=1).any():
+            rows.append(undefined("no finished run has a value"))
+        else:
+            contrast = Contrast([config, baseline], both, np.eye(2), is_shared, bounds)
+            rows.append(contrast.sample().estimate(runs.rule))
     return pd.DataFrame(rows, others.index, list(Estimate._fields))
 
 
@@ -75,49 +81,48 @@ def find_baseline(runs: Runs, values: Mapping[str, Any]) -> int | None:
     return int(matching[0]) if len(matching) else None
 
 
-def mean(runs: Runs, metric: str) -> SeedValues:
-    """Return the mean over the configs, for each seed that all of them have."""
-    by_seed = runs.by_seed(metric).dropna(how="all").mean(skipna=False)
-    return SeedValues.of(by_seed, bounds=runs.ranges.get(metric))
+def mean(runs: Runs, metric: str) -> Contrast:
+    """Return the mean over the configs."""
+    configs = runs.by_seed(metric).dropna(how="all").index
+    return runs.contrast(metric, pd.Series(1 / max(len(configs), 1), configs))
 
 
 def difference(
     runs: Runs, metric: str, of: Mapping[str, Any], minus: Mapping[str, Any]
-) -> SeedValues:
-    """Return both sides, paired by seed and by the other parameters, and averaged over those."""
-    peers, table, sides = runs.peers(*of), runs.by_seed(metric), []
+) -> Contrast:
+    """Return both sides, matched in the other parameters, and averaged over those."""
+    scored, sides = runs.by_seed(metric).dropna(how="all").index, []
+    peers = runs.peers(*of)
     for values in (of, minus):
-        if (configs := runs.where(values).configs.index).empty:
+        configs = runs.where(values).configs.index
+        if configs.empty:
             raise NoEstimateError(f"no finished run has {format_params(values)}")
-        sides.append(table.loc[configs].groupby(peers).mean())
-    paired = (sides[0] - sides[1]).dropna(how="all").index
-    means = (side.loc[paired].mean(skipna=False) for side in sides)
-    found = SeedValues.of(*means, bounds=runs.ranges.get(metric))
-    if not len(found.values):
+        sides.append(peers[configs.intersection(scored)])
+    matched = set(sides[0]) & set(sides[1])
+    if not matched:
         raise NoEstimateError(f"no two runs differ in nothing but {', '.join(of)}")
-    return found
+    sides = [side[side.isin(matched)] for side in sides]
+    return runs.contrast(metric, *(1 / (s.map(s.value_counts()) * len(matched)) for s in sides))
 
 
-def trend(runs: Runs, metric: str, along: str) -> SeedValues:
+def trend(runs: Runs, metric: str, along: str) -> Contrast:
     """Return the rise from the lowest value to the highest, of a line fitted on their ranks.
 
-    Each seed has its own line, averaged over the other parameters.
+    There is a line for each setting of the other parameters, and their rises are averaged.
     """
-    table, halves, sizes = runs.by_seed(metric).dropna(how="all"), [], []
+    table, lines = runs.by_seed(metric).dropna(how="all"), []
+    everyones = runs.table.drop_duplicates("config").set_index("config")[along]
     for _, group in table.groupby(runs.peers(along)):
-        values = runs.table.drop_duplicates("config").set_index("config")[along][group.index]
+        values = everyones[group.index]
         values = values[[is_number(value) for value in values]].sort_values()
         if values.nunique() >= _TREND_LEVELS:
             place = np.linspace(-0.5, 0.5, len(values))
-            # A line's rise is a weighted sum over the upper half, less one over the lower half.
-            weights = np.array([place, -place]).clip(min=0) / (place @ place)
-            halves.append(weights @ group.loc[values.index].to_numpy())
-            sizes.append(weights[0].sum())
-    if not halves:
+            lines.append(pd.Series(place / (place @ place), values.index))
+    if not lines:
         raise NoEstimateError(f"no {_TREND_LEVELS} finished configs differ in nothing but {along}")
-    upper, lower = np.mean(halves, axis=0)
-    bounds, size = runs.ranges.get(metric), float(np.mean(sizes))
-    return SeedValues.of(upper, lower, bounds=bounds and (size * bounds[0], size * bounds[1]))
+    # A line's rise is a weighted sum over the upper half, less one over the lower half.
+    weights = pd.concat(lines) / len(lines)
+    return runs.contrast(metric, weights.clip(lower=0), (-weights).clip(lower=0))
 
 
 def correlation(

@@ -58,6 +58,11 @@ def format_interval(estimate: float | None, low: float | None, high: float | Non
     return f"{text} [{ends[0] or 'open'}, {ends[1] or 'open'}]" if any(ends) else text
 
 
+def format_mean(found: Any) -> str:
+    """Return a mean with its interval, for a table. `found` has an Estimate's fields."""
+    return format_interval(found.estimate, found.low, found.high)
+
+
 def _format_beside_larger(value: float | None) -> str:
     """Return a metric's text. A tiny one keeps one digit, to show on which side of 0 it lies."""
     return f"{value:.1g}" if value and abs(value) < 1e-3 else format_metric(value)

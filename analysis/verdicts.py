@@ -10,24 +10,24 @@ import numpy as np
 import pandas as pd
 
 from gensweep.analysis import statistics
-from gensweep.analysis.censoring import opened
+from gensweep.analysis.censoring import CENSORED_AT, opened
 from gensweep.analysis.claims import FITTED, Claim
 from gensweep.analysis.conditions import parse_constraint
+from gensweep.analysis.contrasts import Contrast, Sample, UnpairedValues
 from gensweep.analysis.intervals import (
     STUDENT,
     Estimate,
     IntervalRule,
-    SeedValues,
     two_groups,
     undefined,
 )
-from gensweep.analysis.runs import Runs
+from gensweep.analysis.runs import Runs, levels
 from gensweep.analysis.statistics import NoEstimateError
-from gensweep.analysis.text import format_params
+from gensweep.analysis.text import format_interval, format_params, format_value
 
 _MOST_SEEDS = 1000
 _MANY_SEEDS = 30
-_NO_LARGER = "There is no difference larger than"
+_FEW_BLOCKS = _MOST_NAMED = 6
 _SMALL = 0.2  # of a metric's range; a bound on a difference that is wider says nothing
 
 
@@ -47,6 +47,8 @@ class Judgement:
     """Whether the claim was stated or changed after runs behind it had ended."""
 
     level: str = STUDENT.level
+    is_negligible: bool = False
+    """Whether its reason is that the difference, if there is any, is small."""
 
     def with_remark(self, sentence: str) -> "Judgement":
         return replace(self, reason=f"{self.reason} {sentence}".strip())
@@ -69,7 +71,23 @@ class Judgement:
 
 
 def judge(runs: Runs, claim: Claim) -> Judgement:
-    """Return the verdict of the runs' kind of interval."""
+    """Return the verdict of the runs' kind of interval. With blocks, it says that of each too."""
+    judged = _judge(runs, claim)
+    if runs.across not in runs.varied or runs.across in claim.where or not judged.found.n:
+        return judged
+    assert runs.across
+    blocks = levels(runs.configs[runs.across])
+    parts: dict[str, list[str]] = {}
+    for block in blocks:
+        own = _judge(runs.where({runs.across: block}), claim)
+        found = format_interval(*own.found[:3]) if len(blocks) <= _FEW_BLOCKS else ""
+        name = format_value(block)
+        parts.setdefault(own.verdict, []).append(f"{name} ({found})" if found else name)
+    said = "; ".join(f"{verdict} on {', '.join(names)}" for verdict, names in parts.items())
+    return judged.with_remark(f"Within each {runs.across} it is {said}.")
+
+
+def _judge(runs: Runs, claim: Claim) -> Judgement:
     try:
         meant = _meant(runs, claim)
         if claim.against:
@@ -91,6 +109,12 @@ def judge(runs: Runs, claim: Claim) -> Judgement:
             f"{len(failed)} run(s) behind it {' or '.join(sorted({*failed['status']}))}, so "
             f"{failed['config'].nunique()} config(s) are left out whole."
         )
+    table = pd.concat(side.table for side in sides)
+    for name in [name for name in (claim.metric, claim.against) if name and name in table]:
+        ends = table.reindex(columns=[name + CENSORED_AT]).iloc[:, 0]
+        lacking = int((table[name].isna() & ends.isna()).sum())
+        if 0 < lacking < len(table):
+            judged = judged.with_remark(f"{lacking} run(s) have no value of {name}.")
     return judged
 
 
@@ -137,8 +161,8 @@ def _by_correlation(runs: Runs, claim: Claim, against: str) -> Judgement:
     return Judgement(claim, found, verdict, _sentence(found.reason or reason), interval)
 
 
-def seed_values(runs: Runs, claim: Claim, metric: str) -> SeedValues:
-    """Return each seed's value of the claimed quantity. `runs` are those that `where` picks."""
+def contrast_of(runs: Runs, claim: Claim, metric: str) -> Contrast:
+    """Return the claimed quantity. `runs` are those that `where` picks."""
     if claim.of and claim.minus:
         return statistics.difference(runs, metric, claim.of, claim.minus)
     if claim.along:
@@ -147,24 +171,53 @@ def seed_values(runs: Runs, claim: Claim, metric: str) -> SeedValues:
 
 
 def _by_seeds(runs: Runs, claim: Claim) -> Judgement:
-    seeds = seed_values(runs, claim, claim.metric)
+    contrast = contrast_of(runs, claim, claim.metric)
+    seeds = contrast.sample()
     found = seeds.estimate(runs.rule)
     verdict, cautious = claim.verdict(found.low, found.high), found[-2:]
     rule = replace(runs.rule, is_cautious=(found.low, found.high) == cautious)
     robust = verdict != "inconclusive" and claim.verdict(*cautious) == verdict
+    is_negligible = False
     if found.reason:
         sentences = [_sentence(found.reason)]
     elif verdict == "inconclusive":
-        sentences = [_why_open(claim, seeds, found, runs.rule)]
+        why, is_negligible = _why_open(claim, seeds, found, runs.rule)
+        sentences = [why]
     else:
-        sentences = [*_why_settled(claim, seeds, found, robust=robust)]
-    if not claim.along:
+        is_negligible = bool(claim.of or claim.along) and found.low <= 0 <= found.high
+        sentences = [f"{_no_larger(found)}."] if is_negligible else []
+        sentences += _why_settled(claim, seeds, robust=robust)
+    interval = f"{rule} over seeds"
+    if isinstance(seeds, UnpairedValues):
+        interval = f"unpaired {str(rule).replace('Student', 'Welch')} over runs"
+    elif not claim.along:
         for side, values in zip(claim.sides, seeds.sides, strict=True):
             if groups := two_groups(claim.metric, values, seeds.bounds):
                 sentences.append(f"With {format_params(side)}, {groups}." if side else f"{groups}.")
+    reason = " ".join([*sentences, *_left_out(runs, claim, contrast)])
     return Judgement(
-        claim, found, verdict, " ".join(sentences), f"{rule} over seeds", robust, level=rule.level
+        claim, found, verdict, reason, interval, robust, False, rule.level, is_negligible
     )
+
+
+def _left_out(runs: Runs, claim: Claim, contrast: Contrast) -> Iterator[str]:
+    """Yield a sentence on the settings and runs that the claim names, and that cannot count."""
+    scored = set(runs.by_seed(claim.metric).dropna(how="all").index)
+    meant = [config for side in claim.sides for config in runs.where(side).configs.index]
+    used = set(contrast.configs)
+    unused = [config for config in meant if config in scored and config not in used]
+    if unused:
+        free = [name for name in runs.parameters if name in (claim.of or ()) or name == claim.along]
+        free += [name for name in runs.parameters if name not in runs.varied]
+        settings = list(dict.fromkeys(format_params(runs.values(c, without=free)) for c in unused))
+        why = "only one side has them" if claim.of else f"they have too few values of {claim.along}"
+        more = f" and {len(settings) - _MOST_NAMED} more" if len(settings) > _MOST_NAMED else ""
+        yield f"These are left out, since {why}: {'; '.join(settings[:_MOST_NAMED])}{more}."
+    if contrast.unpaired_runs:
+        yield (
+            f"{contrast.unpaired_runs} run(s) are left out, since not every config has a value "
+            "for their seed."
+        )
 
 
 def _count_censored(runs: Runs, claim: Claim, metric: str) -> int:
@@ -179,11 +232,12 @@ def _with_censoring(runs: Runs, claim: Claim) -> Judgement:
     ends, cut = runs.censored_at(metric), runs.restricted(metric)
     flags = replace(cut, table=cut.table.assign(**{metric: ends.notna().astype(float)}))
     judged = _by_seeds(cut, claim)
-    found = opened(judged.found, float(seed_values(flags, claim, metric).values.mean()))
+    shares = contrast_of(flags, claim, metric).sample().side_means()
+    found = opened(judged.found, float(shares[0] - shares[1:].sum()))
     if claim.verdict(found.low, found.high) != judged.verdict:
         reason = "The runs that never got there could overturn it, so train them for longer."
         judged = replace(judged, verdict="inconclusive", robust=False, reason=reason)
-    elif judged.reason.startswith(_NO_LARGER):
+    elif judged.is_negligible:
         judged = replace(judged, reason="It cannot be told from runs that stop so early.")
     counts = (
         f"{side.table[metric].count()} of {len(side.table)} runs"
@@ -196,43 +250,51 @@ def _with_censoring(runs: Runs, claim: Claim) -> Judgement:
     )
 
 
-def _agreeing(claim: Claim, seeds: SeedValues) -> str:
+def _agreeing(claim: Claim, seeds: Sample) -> str:
+    if isinstance(seeds, UnpairedValues):
+        runs = sum(map(len, seeds.groups))
+        return f"its {runs} runs share too few seeds, and so are compared unpaired"
     count = sum(claim.verdict(value, value) == "supported" for value in seeds.values)
     return f"{count} of {len(seeds.values)} seeds agree with the claim"
 
 
 def _no_larger(found: Estimate) -> str:
-    return f"{_NO_LARGER} {max(abs(found.low), abs(found.high)):.3g}"
+    return f"There is no difference larger than {max(abs(found.low), abs(found.high)):.3g}"
 
 
-def _why_settled(
-    claim: Claim, seeds: SeedValues, found: Estimate, *, robust: bool
-) -> Iterator[str]:
-    if len(seeds.sides) == 2 and found.low <= 0 <= found.high:
-        yield f"{_no_larger(found)}."
-    yield f"{_agreeing(claim, seeds)}."
+def _why_settled(claim: Claim, seeds: Sample, *, robust: bool) -> Iterator[str]:
+    yield _sentence(_agreeing(claim, seeds))
     if seeds.bounds is None:
         yield "Only a metric with a range can be called robust."
     elif not robust:
         yield "It is not robust: a rare seed that turns out quite otherwise could overturn it."
 
 
-def _why_open(claim: Claim, seeds: SeedValues, found: Estimate, rule: IntervalRule) -> str:
+def _why_open(claim: Claim, seeds: Sample, found: Estimate, rule: IntervalRule) -> tuple[str, bool]:
+    """Return why a claim is open, and whether that is because the difference is negligible."""
+
     def settles(count: int) -> bool:
         return claim.verdict(*seeds.estimate(rule, count)[1:3]) != "inconclusive"
 
-    needed = bisect_left(range(_MOST_SEEDS), True, found.n + 1, key=settles)
-    count = f"about {float(f'{needed:.2g}'):g}" if needed < _MOST_SEEDS else f"over {needed:,}"
+    most = max(_MOST_SEEDS, 10 * found.n)
+    needed = bisect_left(range(most), True, found.n + 1, key=settles)
+    count = f"about {float(f'{needed:.2g}'):g}" if needed < most else f"over {needed:,}"
+    if isinstance(seeds, UnpairedValues):
+        count += " runs a side"
     is_narrow = not seeds.bounds or found.high - found.low <= _SMALL * np.ptp(seeds.bounds)
-    is_near_zero = len(seeds.sides) == 2 and found.low <= 0 <= found.high and 0 in claim.bounds
+    is_a_difference = bool(claim.of or claim.along)
+    is_near_zero = is_a_difference and found.low <= 0 <= found.high and 0 in claim.bounds
+    agreeing = _agreeing(claim, seeds)
     if is_near_zero and is_narrow and found.n >= 5 and needed > max(_MANY_SEEDS, 3 * found.n):
-        return (
-            f"{_no_larger(found)}. {_agreeing(claim, seeds)}, and it would take {count} to settle "
-            "the sign of so small a one."
-        )
-    return (
-        f"There are too few seeds to tell: {_agreeing(claim, seeds)}, and {count} would settle it."
+        ending = f"{agreeing}, and it would take {count} to settle the sign of so small a one"
+        return f"{_no_larger(found)}. {_sentence(ending)}", True
+    way = (
+        "support" if claim.verdict(found.estimate, found.estimate) == "supported" else "contradict"
     )
+    return (
+        f"There are too few seeds to tell: {agreeing}, and if more were like these, {count} would "
+        f"{way} it."
+    ), False
 
 
 def _spell(claim: Claim) -> str:

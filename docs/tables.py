@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from gensweep.analysis.claims import Claim
 from gensweep.search.definition import settings
+from gensweep.search.definition.runs_from import RunsFrom
 from gensweep.search.questions.registry import SweepFile
 from gensweep.search.questions.settled.settings import SettledSettings
 from gensweep.search.questions.threshold.settings import ThresholdSettings
@@ -18,6 +19,7 @@ from gensweep.trainables.seq2seq.config import Seq2SeqConfig
 
 RESULT_TABLES = runpy.run_path(str(Path(__file__).parents[1] / "reproduction/tables.py"))["TABLES"]
 SECTIONS = {
+    "runs_from": RunsFrom,
     "threshold": ThresholdSettings,
     "tune": TuneSettings,
     "seeds": SettledSettings,

@@ -66,6 +66,9 @@ class Sweep(SweepInPython):
             mapping with its `command`, `metrics`, `metrics_file`, `reports` and `resources`.
         continues: A parameter such as "steps". A run or stage that takes it starts with the files
             of the same config and seed at its next smaller value.
+        runs_from: Finished runs that other tools have made: a `path`, which may be a DataFrame,
+            and its `parameters`, `seed` and `where`. Without a task, nothing is trained.
+        across: A parameter such as "dataset", whose values are compared within.
         inputs: Further files or folders whose content is part of a run's identity.
         shared: Folders that all runs may write to.
         observe: "python" for runs that cannot be traced; "tracer" by default.
@@ -115,6 +118,8 @@ class Sweep(SweepInPython):
         reports: Mapping[str, Any] | None = None,
         stages: Mapping[str, str | Sequence[object] | Mapping[str, Any]] | None = None,
         continues: str | None = None,
+        runs_from: Mapping[str, Any] | None = None,
+        across: str | None = None,
         inputs: Sequence[str | Path] | None = None,
         shared: Sequence[str | Path] | None = None,
         observe: str | None = None,

@@ -2,13 +2,14 @@
 
 import logging
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from gensweep.analysis.censoring import CENSORED_AT
+from gensweep.analysis.text import parameter_in
 from gensweep.data.cache import CACHE_VARIABLE, cache_folder
 from gensweep.data.errors import GensweepError, InputError, suggest
 from gensweep.search.execution.measure import find_measurement, measure_runs
@@ -17,6 +18,7 @@ from gensweep.search.planning.stored_tasks import config_for_weights, stored_tas
 from gensweep.search.questions.answer import Row
 from gensweep.search.questions.question import Tasks
 from gensweep.search.questions.registry import StoredHistory, read_history
+from gensweep.search.results import main_table as tables
 from gensweep.search.results.answers import CLAIMS, table_rows
 from gensweep.search.results.rows import config_rows, run_rows, summary_row
 from gensweep.search.store.database import Store
@@ -102,21 +104,62 @@ class SweepResult:
         `racing` it is the race's recommendation, which need not have the highest mean.
 
         Scores of different tasks are not comparable, so a sweep of several has no one best config.
-        This is None then: see `best_by_task`.
+        This is None then: see `best_by_task`. With `across` it is the method with the best mean
+        over all: its parameters, and that cell of `table`.
         """
+        if self._history.spec.across and len(self._history.spec.tasks) == 1:
+            return self._best_over_all()
         if len(self._history.spec.tasks) > 1:
             log.warning("A sweep of several tasks has no one best config. Use best_by_task.")
             return None
         return next(iter(self.best_by_task.values()), None)
 
+    def _best_over_all(self) -> Row | None:
+        history = self._history
+        if not tables.has_a_main_table(history, next(iter(history.spec.tasks))):
+            return None
+        table = tables.main_table(history)
+        if table.overall is None:
+            return None
+        column = table.columns[table.overall][0]
+        across = str(history.spec.across)
+        return next(
+            (r for r in table.rows() if r["best"] and parameter_in(r, across) == column), None
+        )
+
+    def table(
+        self,
+        rows: str | Sequence[str] = (),
+        columns: str | None = None,
+        metric: str | None = None,
+        *,
+        task: str | None = None,
+        format: str | None = None,
+    ) -> "pd.DataFrame | str":
+        """The table of methods by datasets, as `gensweep table` gives it, with a row for each cell.
+
+        A cell has its two parameters, `estimate`, `low`, `high`, `n`, whether it is the `best` of
+        its column, and whether it is `tied` with that. The aggregates are the columns `mean`, `iqm`
+        and `rank`. With the `format` "markdown" or "latex" it returns that text instead.
+        """
+        names = [rows] if isinstance(rows, str) else rows
+        table = tables.main_table(self._history, names, columns, metric, task)
+        writers = {"markdown": tables.as_markdown, "latex": tables.as_latex}
+        if format is not None and format not in writers:
+            raise InputError(f"format: {format!r} is unknown. {suggest(format, writers)}")
+        return writers[format](table) if format else _frame(table.rows())
+
     @cached_property
     def best_by_task(self) -> dict[str, Row]:
-        """As `best`, for each task that has such a config."""
+        """The best config of each task. With `across`, a key is like `"train.py, cogs"`."""
         history = self._history
         return {task: summary_row(history, summary) for task, summary in history.best().items()}
 
     def curve(self, config: int, seed: int) -> "pd.DataFrame":
-        """A row for each step at which a run reported. `config` is the number in the tables."""
+        """A row for each step at which a run reported. `config` is the number in the tables.
+
+        The runs of a config that were brought in without seeds are -1, -2 and so on.
+        """
         with Store(self._history.store_folder) as store:
             return curve_frame(store.points(self._run(config, seed)))
 
@@ -131,6 +174,8 @@ class SweepResult:
         share that, so change nothing in it.
         """
         run = self._run(config, seed)
+        if run.brought_from:
+            raise InputError(f"That run was brought in, and its files stay in {run.brought_from}.")
         if stage is None:
             return run_files.users_folder(self._history.files(run))
         stages = self._history.stages_of(run)

@@ -40,13 +40,14 @@ class TableBlock:
     """Cells of `shown`, by row and column."""
     evidence: Sequence[str] = ()
     """For each row, the name of the block that it links to."""
+    underlined: Collection[tuple[int, int]] = ()
 
     def files(self) -> dict[str, bytes]:
         data = self.data.assign(**{n: text for n, text in self.about.items() if n not in self.data})
         cells = data.astype(object).where(data.notna(), None)
         write_csv([cells.columns, *cells.to_numpy()], text := io.StringIO())
         note = "; ".join(f"{name}: {text}" for name, text in self.about.items())
-        tex = latex.tabular(self.shown, self.bold, note)
+        tex = latex.tabular(self.shown, self.bold, note, self.underlined)
         return {"csv": text.getvalue().encode(), "tex": tex.encode()}
 
 

@@ -1,10 +1,11 @@
 """The report's parts on a DataFrame with a row for each run, as in a notebook.
 
-Every function takes the runs of one task, with a `seed` column, and the names of the parameters
-that vary. If there is a `status` column, only finished runs count, and a config with a failed or
-stopped seed is left out. Tables have the columns `estimate`, `low` and `high` (a 95% interval),
-`n`, and `reason`, which says why a value is NaN. The interval is Student's, over seeds. For an
-accuracy, `cautious_low` and `cautious_high` also allow for seeds that fail outright.
+Every function takes the runs of one task, and the names of the parameters that vary. A `seed`
+column pairs the runs; without one, or if few seeds are shared, intervals are Welch's. If there is a
+`status` column, only finished runs count, and a config with a failed or stopped seed is left out.
+Tables have the columns `estimate`, `low` and `high` (a 95% interval), `n`, and `reason`, which says
+why a value is NaN. The interval is Student's, over seeds. For an accuracy, `cautious_low` and
+`cautious_high` also allow for seeds that fail outright.
 """
 
 from collections.abc import Iterable, Mapping, Sequence

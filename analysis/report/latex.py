@@ -2,10 +2,13 @@
 
 import unicodedata
 from collections.abc import Collection, Iterable
+from itertools import zip_longest
 
 import pandas as pd
 
 from gensweep.analysis.text import printable
+
+Cells = Collection[tuple[int, int]]  # by row and column
 
 _WRAPPED_FROM = 40  # characters
 _GREEK = (
@@ -42,10 +45,11 @@ _ESCAPES = str.maketrans(
 )
 
 
-def tabular(table: pd.DataFrame, bold: Collection[tuple[int, int]] = (), note: str = "") -> str:
-    """`bold` are cells, by row and column. The `note` stands below the last rule."""
+def tabular(table: pd.DataFrame, bold: Cells = (), note: str = "", underlined: Cells = ()) -> str:
+    """Return the table as LaTeX. The `note` stands below the last rule."""
+    looks = dict.fromkeys(bold, "textbf") | dict.fromkeys(underlined, "underline")
     rows = (
-        _row(cells, [column for at, column in bold if at == row])
+        _row(cells, [looks.get((row, column)) for column in range(len(cells))])
         for row, cells in enumerate(table.to_numpy())
     )
     footer = rf"\multicolumn{{{len(table.columns)}}}{{l}}{{\footnotesize {_cell(note)}}} \\"
@@ -65,10 +69,9 @@ def tabular(table: pd.DataFrame, bold: Collection[tuple[int, int]] = (), note: s
     return "\n".join(lines) + "\n"
 
 
-def _row(cells: Iterable[object], bold: Collection[int] = ()) -> str:
-    texts = (_cell(str(cell)) for cell in cells)
-    marked = (rf"\textbf{{{text}}}" if at in bold else text for at, text in enumerate(texts))
-    return " & ".join(marked) + r" \\"
+def _row(cells: Iterable[object], looks: Iterable[str | None] = ()) -> str:
+    pairs = zip_longest((_cell(str(cell)) for cell in cells), looks)
+    return " & ".join(rf"\{look}{{{text}}}" if look else text for text, look in pairs) + r" \\"
 
 
 def _cell(text: str) -> str:

@@ -11,6 +11,7 @@ from gensweep.analysis import statistics
 from gensweep.analysis.claims import Published
 from gensweep.analysis.conditions import Constraint, FitRule
 from gensweep.analysis.intervals import is_accuracy
+from gensweep.analysis.main_table import MainTable
 from gensweep.analysis.report.blocks import Block
 from gensweep.analysis.report.labels import Labels
 from gensweep.analysis.runs import Runs, is_number, same
@@ -121,6 +122,8 @@ class ReportData:
     published: Published | None = None
     search: Search = field(default_factory=Search)
     question: QuestionReport = field(default_factory=QuestionReport)
+    main_table: MainTable | None = None
+    """Its methods by datasets, if it compares within the values of a parameter."""
     curves: Callable[[int], pd.DataFrame] = _nothing
     """For a config: `seed`, `step` and metrics."""
     representations: Callable[[int], pd.DataFrame] = _nothing

@@ -1,10 +1,11 @@
 """Commands and their flags. Each imports its work only when called, to keep `--help` quick."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
+from gensweep.data.errors import InputError
 from gensweep.search.cli.completion import stored_sweeps
 from gensweep.search.cli.flags import (
     AddressOption,
@@ -62,14 +63,22 @@ def _options(
 
 @app.command()
 def init(
-    script: Annotated[Path, typer.Argument(help="Your training script, or any other program.")],
+    script: Annotated[
+        Path, typer.Argument(help="Your training script, or a table or folder of runs.")
+    ],
     out: Annotated[Path, typer.Option(metavar="FILE", help="A new file.")] = Path("sweep.yaml"),
     debug: DebugOption = False,
 ) -> None:
-    """Write a sweep file for a script. It trains nothing, and overwrites nothing."""
-    from gensweep.search.cli.starting import write_sweep_file
+    """Write a sweep file for a script or for finished runs. It trains and overwrites nothing."""
+    from gensweep.search.cli import drafting, starting
 
-    write_sweep_file(script, out)
+    if out.exists() or not out.parent.is_dir():
+        problem = "exists" if out.exists() else "lies in no folder that exists"
+        raise InputError(f"--out: {out} {problem}. Name a new file.")
+    if drafting.holds_runs(script):
+        drafting.write_sweep_file(script, out)
+    else:
+        starting.write_sweep_file(script, out)
 
 
 @app.command()
@@ -156,6 +165,33 @@ def results(
     if any(tables.values()):
         which["asked"] = next(table for table, is_asked in tables.items() if is_asked)
     _backend(store, cluster, address).results(name, **which)
+
+
+@app.command()
+def table(
+    name: NameArgument,
+    rows: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PARAMETER", help="Default: all that vary, but for the columns."),
+    ] = None,
+    columns: Annotated[
+        str | None, typer.Option(metavar="PARAMETER", help="Default: the sweep's `across`.")
+    ] = None,
+    metric: Annotated[str | None, typer.Option(help="Default: the sweep's main one.")] = None,
+    task: Annotated[str | None, typer.Option(help="If the sweep has several.")] = None,
+    output_format: Annotated[
+        Literal["text", "csv", "json", "markdown", "latex"], typer.Option("--format")
+    ] = "text",
+    store: StoreOption = None,
+    cluster: ClusterOption = None,
+    address: AddressOption = None,
+    debug: DebugOption = False,
+) -> None:
+    """Print methods by datasets, with the best of each column and averages over all."""
+    names = [own.strip() for given in rows or () for own in given.split(",")]
+    _backend(store, cluster, address).table(
+        name, rows=names, columns=columns, metric=metric, task=task, output_format=output_format
+    )
 
 
 @app.command()

@@ -8,6 +8,7 @@ from pathlib import Path
 from gensweep.analysis.text import duration, format_params
 from gensweep.data.cache import store_folder
 from gensweep.data.errors import first_few
+from gensweep.search.bringing.choosing import Brought
 from gensweep.search.definition.ranges import Choice, Range
 from gensweep.search.definition.settings import Resources
 from gensweep.search.definition.stage_plan import resources_of
@@ -23,6 +24,12 @@ from gensweep.search.terminal import print_line, say
 def dry_run(sweep: str, settings: Sequence[str], store: Path | None, options: StartOptions) -> None:
     plan = load_plan(sweep, settings, partial(measured_in, store_folder(store)))
     check_against_store(plan, store_folder(store), options)
+    if plan.brought:
+        _describe_brought(plan.spec.name, plan.brought)
+    if plan.spec.trains_nothing:
+        for line in (*_aims(plan), "Nothing is trained."):
+            print_line(line)
+        return
     spec, found = plan.spec, preview(plan, store_folder(store), options)
     for warning in plan.warnings:
         say(f"Warning: {warning}")
@@ -45,6 +52,15 @@ def dry_run(sweep: str, settings: Sequence[str], store: Path | None, options: St
         print_line(f"Resources for each run: {_resources(spec.resources)}")
         if found.new != 0:
             print_line(f"Time: {_time(plan, found)}")
+
+
+def _describe_brought(name: str, brought: Brought) -> None:
+    title = brought.source.title
+    print_line(f"{name}: {len(brought.runs):,} finished run(s) of {title}")
+    print_line(f"  parameters: {first_few(brought.parameters, 20)}")
+    print_line(f"  metrics: {first_few(brought.metrics, 20)}")
+    for line in (*brought.left_out.sentences(title), *brought.remarks):
+        print_line(f"  {line}")
 
 
 def _resources(resources: Resources) -> str:

@@ -46,7 +46,8 @@ def run(
         again.append("--no-reuse")
     if inline:
         again.append("--inline")
-    say(f"For a live page, run this in another terminal: {command('watch', name, store=store)}")
+    if not plan.spec.trains_nothing:
+        say(f"For a live page, run this in another terminal: {command('watch', name, store=store)}")
     with resumable(*again, store=store):
         show = partial(print_summary, name, store)
         run_sweep(plan, store_folder(store), options, ExecutionOptions.of(inline=inline), show)
@@ -59,7 +60,9 @@ def run(
         (("results", name, "--format", "csv"), "every parameter and metric"),
         (("ui",), "curves and comparisons in MLflow"),
     ]
-    if history.best():
+    if plan.spec.across:
+        steps.insert(0, (("table", name, "--format", "latex"), "the table for a paper"))
+    if history.best() and not plan.spec.trains_nothing:
         steps.append((("confirm", name), "retrain the best on fresh seeds"))
     if not is_new_here:
         steps.clear()

@@ -80,9 +80,6 @@ class _Script:
 def write_sweep_file(path: Path, out: Path) -> None:
     """Write a sweep that runs the script as it is, with its options as comments to switch on."""
     path = _script_named(path)
-    if out.exists() or not out.parent.is_dir():
-        problem = "exists" if out.exists() else "lies in no folder that exists"
-        raise InputError(f"--out: {out} {problem}. Name a new file.")
     script = _examine(path, out.parent)
     out.write_text("\n".join([*_lines(path, script), ""]), "utf-8")
     schema = out.with_name(_SCHEMA_FILE)

@@ -6,6 +6,7 @@ from pathlib import Path
 from gensweep.analysis.text import file_size
 from gensweep.data.cache import store_folder
 from gensweep.data.errors import GensweepError, InputError
+from gensweep.search.cli.drafting import holds_runs
 from gensweep.search.cli.hints import print_next
 from gensweep.search.cluster.slurm.submitting import queued_jobs
 from gensweep.search.questions.registry import StoredHistory
@@ -91,6 +92,11 @@ def export(name: str, out: Path, store: Path | None) -> None:
 
 
 def import_(file: Path, store: Path | None) -> None:
+    if holds_runs(file):
+        raise InputError(
+            f"{file} is no file from `gensweep export`. To bring in runs that other tools have "
+            f"made, give a sweep `runs_from`: `gensweep init {file}` writes one."
+        )
     own, name = archive.import_sweep(
         store_folder(store), file, lambda ledger: StoredHistory(ledger).best()
     )

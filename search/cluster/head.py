@@ -29,6 +29,7 @@ from gensweep.search.planning.start_options import StartOptions
 from gensweep.search.questions.confirm.question import Confirm
 from gensweep.search.questions.registry import read_history
 from gensweep.search.results.code_changes import code_on_record
+from gensweep.search.results.main_table import print_main_table
 from gensweep.search.results.output import print_output
 from gensweep.search.results.status import exit_code, print_status, print_summary
 from gensweep.search.results.tables import print_results
@@ -43,6 +44,7 @@ from gensweep.search.verifying.verification import Request, verify
 _PRINTERS: dict[str, Any] = {
     "status": print_status,
     "results": print_results,
+    "table": print_main_table,
     "logs": print_output,
     "edits": print_edits,
 }
@@ -127,7 +129,7 @@ def _read(request: dict[str, Any], folder: Path) -> Any:
     if verb in _PRINTERS:
         with redirect_stdout(io.StringIO()) as printed:
             _PRINTERS[verb](store=folder, **arguments)
-        has_numbers = verb in ("status", "results")
+        has_numbers = verb in ("status", "results", "table")
         code = code_on_record(read_history(arguments["name"], folder)) if has_numbers else []
         return {"text": printed.getvalue(), "code": [*map(asdict, code)]}
     if verb == "started_with":

@@ -36,6 +36,8 @@ def pack(plan: Plan, *, data_in_place: bool, is_for_the_store: bool = False) -> 
     With `data_in_place`, data files are not sent: every node has them at the same paths. A file
     that is to lie in the store only has links to the project's private files.
     """
+    if plan.spec.trains_nothing:
+        raise InputError("The sweep trains nothing, so it needs no cluster. Use `gensweep run`.")
     limits = replace(_LIMITS, copies_private_files=not is_for_the_store)
     homes = {} if data_in_place else {**_data_homes(plan), **_input_homes(plan)}
     files = {
@@ -52,6 +54,8 @@ def pack(plan: Plan, *, data_in_place: bool, is_for_the_store: bool = False) -> 
                 if section[key].project and not data_in_place:
                     _tell_what_is_sent(section[key].project, plan)
     keys = {**plan.spec.as_written(), **plan.question.as_written(), "tasks": tasks}
+    if plan.brought:
+        keys["runs_from"]["path"] = plan.brought.source.in_memory()
     sweep = pickle.dumps({**keys, "commit": plan.commit})
     if (size := len(sweep) + sum(file.stat().st_size for file in files.values())) > MAX_BYTES:
         raise InputError(

@@ -33,4 +33,4 @@ class Candidate:
 
     @property
     def setup(self) -> Setup:
-        return Setup([self.version.text, *self.version.aliases], self.data, self.params)
+        return Setup(self.version.names, self.data, self.params)

@@ -97,6 +97,13 @@ def list_groups(key: str, task: TaskPlan, searched: Sequence[str]) -> tuple[list
     ranges = task.space.definition
     if not isinstance(ranges, Mapping):
         raise InputError(f"{key}: it needs a space that is a mapping, not a function.")
+    if task.space.listed is not None:
+        found = (
+            {n: v for n, v in point.items() if n not in searched} for point in task.space.listed
+        )
+        distinct = {group_id(task.label, values, ()): values for values in found}
+        _check_count(key, len(distinct))
+        return [Group(task, values) for values in distinct.values()], []
     others = {name: allowed for name, allowed in ranges.items() if name not in searched}
     for name, allowed in others.items():
         if not allowed.when.keys().isdisjoint(searched):
@@ -108,10 +115,7 @@ def list_groups(key: str, task: TaskPlan, searched: Sequence[str]) -> tuple[list
             f"{task.prefix}space.{error}: `{key}` answers for each value of it, so it cannot be a "
             "continuous range. Give it a step or a list of values."
         ) from None
-    if len(points) > _MOST_GROUPS:
-        raise InputError(
-            f"{key}: the other parameters have more than {_MOST_GROUPS:,} combinations. Use fewer."
-        )
+    _check_count(key, len(points))
     groups: dict[str, Group] = {}  # by an example's key, since a parameter may be moot
     refusals = []
     for group in (Group(task, point.values) for point in points):
@@ -120,6 +124,13 @@ def list_groups(key: str, task: TaskPlan, searched: Sequence[str]) -> tuple[list
         except ImpossibleError as error:
             refusals.append(str(error))
     return list(groups.values()), refusals
+
+
+def _check_count(key: str, groups: int) -> None:
+    if groups > _MOST_GROUPS:
+        raise InputError(
+            f"{key}: the other parameters have more than {_MOST_GROUPS:,} combinations. Use fewer."
+        )
 
 
 def _example_key(group: Group) -> str:

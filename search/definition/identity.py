@@ -33,6 +33,10 @@ class Version:
         aliases = (with_code(source.code_by_value),) if source.code_by_value else ()
         return cls(with_code(source.code), aliases)
 
+    @property
+    def names(self) -> list[str]:
+        return [self.text, *self.aliases]
+
     def matches(self, stored_text: str, stored_aliases: list[str]) -> bool:
         own = {self.text, *self.aliases}
         return not own.isdisjoint([stored_text, *stored_aliases])

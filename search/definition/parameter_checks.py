@@ -32,6 +32,13 @@ class AddedSpace:
     key: str = ""
     """Where they stand in the sweep file, for messages."""
     ranges: Mapping[str, Any] = field(default_factory=dict)
+    by_setting: Mapping[str, Mapping[str, Mapping[str, Any]]] = field(default_factory=dict)
+    """As in a Space."""
+
+    @property
+    def names(self) -> list[str]:
+        own = (name for axis in self.by_setting.values() for s in axis.values() for name in s)
+        return list(dict.fromkeys([*self.ranges, *own]))
 
 
 @dataclass(frozen=True)
@@ -50,6 +57,8 @@ class ParameterChecks:
 
     def space(self, given: Any, fixed: Collection[str], added: AddedSpace) -> Space:
         """Return a section's space, with checked values and with the ranges that are `added`."""
+        if isinstance(given, Space):
+            return given
         if callable(given):
             return Space(given)
         if not isinstance(given, Mapping):
@@ -67,27 +76,55 @@ class ParameterChecks:
                 if name in fixed or name in ranges:
                     other = "fixed" if name in fixed else "space"
                     raise InputError(f"it is also under `{other}`. Remove one of the two.")
-                is_named = isinstance(value, Mapping) and "settings" in value
-                kinds = () if is_named else self._types(name)
-                allowed = to_range(value, float not in kinds and int in kinds if kinds else None)
-                if isinstance(allowed, NamedSettings):
-                    allowed = self._checked_settings(allowed, taken)
-                elif isinstance(allowed, Choice):
-                    checked = [self.check_value(name, value) for value in allowed.values]
-                    allowed = Choice(checked, when=allowed.when)
-                else:
-                    self.check_value(name, allowed.min)
-                    self.check_value(name, allowed.max)
-                _check_conditions(allowed, ranges)
-                ranges[str(name)] = allowed
-        return Space(ranges)
+                ranges[str(name)] = self._range(name, value, taken - {name}, ranges)
+                if isinstance(allowed := ranges[str(name)], NamedSettings):
+                    taken.update(n for values in allowed.settings.values() for n in values)
+        by_setting = {
+            axis: {s: self._own_ranges(axis, s, own, fixed, ranges) for s, own in settings.items()}
+            for axis, settings in added.by_setting.items()
+            if isinstance(ranges.get(axis), NamedSettings)
+        }
+        return Space(ranges, by_setting)
+
+    def _range(self, name: str, value: Any, taken: set[str], earlier: Mapping[str, Range]) -> Range:
+        is_named = isinstance(value, Mapping) and "settings" in value
+        kinds = () if is_named else self._types(name)
+        allowed = to_range(value, float not in kinds and int in kinds if kinds else None)
+        if isinstance(allowed, NamedSettings):
+            allowed = self._checked_settings(allowed, taken)
+        elif isinstance(allowed, Choice):
+            checked = [self.check_value(name, value) for value in allowed.values]
+            allowed = Choice(checked, when=allowed.when)
+        else:
+            self.check_value(name, allowed.min)
+            self.check_value(name, allowed.max)
+        _check_conditions(allowed, earlier)
+        return allowed
+
+    def _own_ranges(
+        self,
+        axis: str,
+        setting: str,
+        given: Mapping[str, Any],
+        fixed: Collection[str],
+        ranges: Mapping[str, Range],
+    ) -> dict[str, Range]:
+        named, own = ranges[axis], {}
+        assert isinstance(named, NamedSettings)
+        for name, value in given.items():
+            with prefix_errors(f"{self.prefix}space.{axis}.{setting}.tune.{name}: "):
+                if name in fixed or name in ranges or name in named.settings.get(setting, ()):
+                    raise InputError(
+                        "it is also set elsewhere in the sweep. Remove one of the two."
+                    )
+                own[name] = self._range(name, value, set(), ranges)
+        return own
 
     def _checked_settings(self, named: NamedSettings, taken: set[str]) -> NamedSettings:
-        """Return the settings with checked values, and add their parameters to `taken`."""
+        """Return the settings with checked values. They may set no parameter that is `taken`."""
         names = {name for values in named.settings.values() for name in values}
         for name in sorted(names & taken):
             raise InputError(f"{name} is also set elsewhere in the sweep. Remove one of the two.")
-        taken |= names
         checked: dict[Any, dict[str, Any]] = {label: {} for label in named.values}
         for label, values in checked.items():
             for name, value in named.settings[str(label)].items():

@@ -6,7 +6,7 @@ answers. Sampling, listing a grid and checking a stored config differ only in th
 
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
 
@@ -40,6 +40,21 @@ class Space:
     """The values that a sweep may give one task's parameters."""
 
     definition: Mapping[str, Range] | SpaceFunction
+    by_setting: Mapping[str, Mapping[str, Mapping[str, Range]]] = field(default_factory=dict)
+    """By an axis and one of its named settings, further parameters that vary only there."""
+    listed: Sequence[Mapping[str, Any]] | None = None
+    """Its only points, if it is what some finished runs hold."""
+
+    @classmethod
+    def of_points(cls, points: Sequence[Mapping[str, Any]]) -> "Space":
+        names = dict.fromkeys(name for point in points for name in point)
+        ranges = {n: Choice(point[n] for point in points if n in point) for n in names}
+        return cls(ranges, listed=points)
+
+    def at(self, point: Mapping[str, Any]) -> Sample:
+        """Return one of its `listed` points."""
+        assert isinstance(self.definition, dict)
+        return Sample(dict(point), self.definition, dict(point))
 
     def walk(self, pick: Pick) -> Sample:
         trial = _Walk(pick)
@@ -47,6 +62,10 @@ class Space:
             for name, allowed in self.definition.items():
                 if all(_meets(trial.values, *condition) for condition in allowed.when.items()):
                     trial.ask(name, allowed)
+            for axis, settings in self.by_setting.items():
+                for name, allowed in settings.get(str(trial.values.get(axis)), {}).items():
+                    if all(_meets(trial.values, *condition) for condition in allowed.when.items()):
+                        trial.ask(name, allowed)
             return Sample(trial.values, trial.ranges, _with_settings(trial))
         try:
             params = self.definition(trial)
@@ -63,7 +82,7 @@ class Space:
 
     def grid(self) -> Iterator[Sample]:
         """Every point, the last parameter changing fastest. Raises NotFiniteError."""
-        return every_point(self.walk)
+        return every_point(self.walk) if self.listed is None else map(self.at, self.listed)
 
 
 def _with_settings(trial: "_Walk") -> dict[str, Any]:

@@ -18,7 +18,9 @@ from gensweep.analysis.claims import Claim, Published
 from gensweep.analysis.conditions import Constraint, FitRule, parse_constraint
 from gensweep.data.errors import InputError, shorten, suggest
 from gensweep.search.definition.derive import Derivation
+from gensweep.search.definition.own_keys import named_settings_in, without_own_keys
 from gensweep.search.definition.ranges import plain
+from gensweep.search.definition.runs_from import RunsFrom
 from gensweep.search.definition.samplers import SAMPLERS
 from gensweep.search.definition.settings import (
     MAX_CONFIGS,
@@ -38,6 +40,10 @@ from gensweep.trainables.refusals import explain
 
 Model = TypeVar("Model", bound=BaseModel)
 SWEEP_NAME = re.compile(r"\w[\w.\- ]{0,99}")
+_ONLY_FOR_TRAINING = (
+    *("space", "fixed", "preset", "seeds", "sampler", "configs", "budget", "early_stopping"),
+    *("continues", "inputs", "shared", "unchecked"),
+)
 _STAGE_NAME = re.compile(r"[^\W\d][\w-]{0,39}")
 
 
@@ -59,6 +65,10 @@ class SharedKeys(Settings):
     continues: str | None = None
     """A parameter such as `steps`. A run or stage that takes it starts with the files of the same
     config and seed at its next smaller value."""
+    runs_from: RunsFrom | None = None
+    """Finished runs that other tools have made. With no `command` or `task`, nothing is trained."""
+    across: str | None = None
+    """A parameter such as `dataset`, whose values are compared within, never with each other."""
     derive: dict[str, Derivation] = Field(default_factory=dict, max_length=100)
     """Further metrics, each computed from a run's curves, as in `{best: {max: val/accuracy}}`."""
     objective: Objective = Field(default_factory=dict)
@@ -243,11 +253,19 @@ class SweepSpec(CommandSection, SharedKeys, TaskSection):
     @model_validator(mode="after")
     def _check(self) -> Self:
         given = (self.task, self.tasks or None, self.command, self.stages or None)
-        if sum(value is not None for value in given) != 1:
+        count = sum(value is not None for value in given)
+        if count > 1 or not (count or self.runs_from or self.own_commands):
             raise ValueError(
                 "task: give either `task` or `tasks` or `command` or `stages`, as in "
                 "`task: seq2seq`."
             )
+        for key in _ONLY_FOR_TRAINING if self.trains_nothing else ():
+            if self.is_set(key):
+                raise ValueError(
+                    f"{key}: the sweep has no `command` or `task`, so it trains nothing, and has "
+                    "the configs and seeds that its runs have. Remove it, or pick runs with "
+                    "`runs_from.where`."
+                )
         if _is_several_commands(self.command):
             raise ValueError(
                 "command: a list is the words of one command, and these look like several "
@@ -259,28 +277,59 @@ class SweepSpec(CommandSection, SharedKeys, TaskSection):
                     f"{key}: each stage has its own. Move it under the stage that reports them, as "
                     f"in `eval: {{command: ..., {key}: ...}}`."
                 )
-        has_commands = self.command is not None or bool(self.stages)
+        has_commands = self.command is not None or bool(self.stages or self.own_commands)
         for key in ("metrics", "metrics_file", "reports"):
-            if not has_commands and self.is_set(key):
+            if not (has_commands or self.runs_from) and self.is_set(key):
                 raise ValueError(
                     f"{key}: it says how to read a `command`, and there is none. Remove it."
                 )
         if not has_commands and (self.resources.gpu or 0) > 1:
             raise ValueError("resources.gpu: only a `command` can use several cards. Give up to 1.")
-        if self.tasks and self.space:
-            raise ValueError("space: with `tasks`, each task has its own. Move it under the task.")
+        if self.runs_from and len(self.tasks) > 1:
+            raise ValueError("runs_from: its runs must be of one task. Give `task`, not `tasks`.")
+        spaces = [self.space, *(own.space for own in self.tasks.values())]
+        if self.tasks and self.space and any(map(callable, spaces)) and any(spaces[1:]):
+            raise ValueError("space: a function cannot be joined with a task's own. Give just one.")
         return self
 
+    @property
+    def own_commands(self) -> dict[str, dict[str, Mapping[str, Any]]]:
+        """By the name of an axis, its named settings, if any of them holds a command."""
+        if self.task is not None or self.tasks or self.stages:
+            return {}
+        axes = named_settings_in(self.space).items()
+        return {axis: own for axis, own in axes if any("command" in s for s in own.values())}
+
+    @property
+    def trains_nothing(self) -> bool:
+        has_a_task = self.task is not None or self.command is not None
+        return not (has_a_task or self.tasks or self.stages or self.own_commands)
+
+    def named_metrics(self) -> list[str]:
+        """Return the names that its shared keys use as those of metrics."""
+        names = [*self.objective, *(rule.name for rule in self.constraints), *self.metric_ranges]
+        names += [curve for how in self.derive.values() for curve in how.curves]
+        names += [rule.name for rule in FitRule(self.fit).conditions] if self.fit else []
+        return [*names, *(claim.metric for claim in self.claims)]
+
     def sections(self) -> dict[Any, TaskSection]:
-        """Each task's section. With `tasks`, the top-level `preset` and `fixed` apply to all."""
-        return {
-            task: TaskSection(
-                preset=own.preset if "preset" in own.model_fields_set else self.preset,
-                fixed={**self.fixed, **own.fixed},
-                space=own.space,
-            )
-            for task, own in (self.tasks or {self.task: TaskSection(space=self.space)}).items()
-        }
+        """Each task's section. With `tasks`, the top-level keys hold for all that do not differ."""
+        if not self.tasks:
+            space = without_own_keys(self.space, self.own_commands)
+            return {self.task: TaskSection(preset=self.preset, fixed=self.fixed, space=space)}
+        return {task: self._with_the_shared(own) for task, own in self.tasks.items()}
+
+    def _with_the_shared(self, own: TaskSection) -> TaskSection:
+        space = own.space or self.space
+        if isinstance(self.space, Mapping) and isinstance(own.space, Mapping):
+            space = {name: given for name, given in self.space.items() if name not in own.fixed}
+            space = without_own_keys(space | dict(own.space), {})
+        varied = own.space if isinstance(own.space, Mapping) else ()
+        return TaskSection(
+            preset=own.preset if "preset" in own.model_fields_set else self.preset,
+            fixed={name: v for name, v in self.fixed.items() if name not in varied} | own.fixed,
+            space=space,
+        )
 
 
 def _is_several_commands(given: Any) -> bool:

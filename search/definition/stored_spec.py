@@ -1,5 +1,7 @@
 """A sweep's spec as the store keeps it. It says enough to show results without the user's code."""
 
+import re
+import shlex
 from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -9,6 +11,8 @@ from gensweep.trainables.config import DEFAULT_PRESET
 from gensweep.trainables.entry.kinds import BUILT_IN
 from gensweep.trainables.entry.runnable import Runnable
 from gensweep.trainables.task import TIME_METRICS
+
+NO_TASK = "runs"  # the label in a sweep that only brings runs in
 
 
 class TaskInfo(BaseModel):
@@ -55,6 +59,20 @@ class StoredTask(BaseModel):
     """The folder at which the names in its runs' reads start."""
     about: TaskInfo = TaskInfo()
     metric_ranges: dict[str, tuple[float, float] | None] = {}
+
+    @property
+    def commands(self) -> dict[str, str]:
+        """Its command as one would type it, under no name; or each stage's or setting's."""
+        if not isinstance(self.reference, dict):
+            return {}
+        own = self.reference.get("stages") or {"": self.reference}
+        for axis in self.reference.get("space", {}).values():
+            own = axis["settings"]
+        return {name: " ".join(map(_as_typed, keys["command"])) for name, keys in own.items()}
+
+
+def _as_typed(word: str) -> str:
+    return shlex.quote(word) if re.search(r"""[\s'"]|^$""", word) else word
 
 
 def preset_of(label: str, task: StoredTask) -> str:

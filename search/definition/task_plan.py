@@ -31,6 +31,7 @@ from gensweep.search.definition.space import Sample, Space
 from gensweep.trainables.config import TaskConfig
 from gensweep.trainables.entry import data_files
 from gensweep.trainables.entry.code_digests import code_digest
+from gensweep.trainables.entry.command_task import Command
 from gensweep.trainables.entry.data_files import DataDigest
 from gensweep.trainables.entry.kinds import find_parts, locate
 from gensweep.trainables.entry.source import TaskSource
@@ -129,7 +130,17 @@ class TaskPlan:
         data = self.data_digest(config)
         key = self.key_of(config, data)
         axes = dict(point.values) if self._sets_several_at_once else {}
-        return Candidate(key, self.label, config.parameters(), point, self.version, data, axes=axes)
+        params = config.parameters()
+        return Candidate(key, self.label, params, point, self.version_of(params), data, axes=axes)
+
+    def version_of(self, params: Mapping[str, Any]) -> Version:
+        """Return a config's version, which is the task's unless it has a command of its own."""
+        if not self.source.is_command or self.stages:
+            return self.version
+        return Version.of(self.source.for_run(params), self.runnable.version)
+
+    def command_of(self, params: Mapping[str, Any]) -> Command | None:
+        return self.source.for_run(params).command if self.source.is_command else None
 
     @cached_property
     def _sets_several_at_once(self) -> bool:
@@ -145,7 +156,7 @@ class TaskPlan:
         return False
 
     def key_of(self, config: TaskConfig, data: str | None) -> str:
-        return config_key(self.label, self.version.text, config, data)
+        return config_key(self.label, self.version_of(config.parameters()).text, config, data)
 
     def data_digest(self, config: TaskConfig) -> str | None:
         """Of all that a config reads: its data files, the `inputs`, and its parts' code."""
@@ -251,7 +262,8 @@ class TaskPlan:
             *self.derived,
             *TIME_METRICS,
         ]
-        return [*metrics, *self.config_class.model_fields, *self.example().axes]
+        parameters = self.parameter_names() if self.is_untyped else self.config_class.model_fields
+        return [*metrics, *parameters, *self.example().axes]
 
     def _check_stage_in(self, name: str) -> None:
         """A stage's metrics begin with its name, so no run could report any other."""
@@ -310,5 +322,7 @@ class TaskPlan:
 
 
 def _probe(space: Space) -> list[Sample]:
+    if space.listed is not None:  # one for each set of parameters
+        return list(map(space.at, {tuple(point): point for point in space.listed}.values()))
     rng = np.random.default_rng(0)
     return [space.draw(rng) for _ in range(_PROBES)]

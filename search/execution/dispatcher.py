@@ -125,7 +125,7 @@ class Dispatcher:
             attempts = _Attempts(request, _MOST_HALVINGS if task.runnable.is_typed else 0)
         order = RunOrder(
             task.source.for_run(stored.params),
-            stored.params,
+            task.runnable.given_to_the_run(stored.params),
             seed,
             attempts.request.cpu,
             attempts.request.gpu,

@@ -49,7 +49,7 @@ def _make_ready(ledger: Ledger, question: FollowUp, task: TaskPlan, stored: Conf
         elif run.status == "running":
             ledger.save_run(replace(run, status="killed"))
     # A best config that is marked as stopped lagged only at its very last point.
-    version, key = task.version, task.key_of(config, task.data_digest(config))
+    version, key = task.version_of(stored.params), task.key_of(config, task.data_digest(config))
     updated = replace(stored, stopped_at=None, version=version.text, aliases=[*version.aliases])
     updated.data = task.data_digest(config)
     if updated != stored:

@@ -24,10 +24,11 @@ from gensweep.search.questions.question import Tasks
 from gensweep.search.scheduling.scheduler import Scheduler
 from gensweep.search.store.cleaning import left_by_kills
 from gensweep.search.store.database import Store
+from gensweep.search.store.ledger import Ledger
 from gensweep.search.store.records import SweepState
 from gensweep.search.store.reuse import RunCache
 from gensweep.search.terminal import say
-from gensweep.search.tracking.tracker import Tracker
+from gensweep.search.tracking.tracker import MOST_AWAITED_RUNS, Tracker
 
 log = logging.getLogger(__name__)
 
@@ -51,7 +52,8 @@ def run_sweep(
         store.check_whole()
         check_against_store(plan, folder, options)
         ledger, kept = open_sweep(store, plan, options)
-        left_by_kills(store, [*ledger.all_runs(), *ledger.stages.values()]).remove(store)
+        trained = [run for run in ledger.all_runs() if not run.brought_from]
+        left_by_kills(store, [*trained, *ledger.stages.values()]).remove(store)
         for warning in plan.warnings:
             say(f"Warning: {warning}")
         for remark in (text for task in plan.tasks.values() for text in task.remarks()):
@@ -59,10 +61,27 @@ def run_sweep(
         if skipped := plan.design.skipped:
             say(f"Skipping {len(skipped)} impossible combination(s): {skipped[0]}")
         cache = RunCache(ledger, plan.tasks, History(ledger, plan.question).needs)
+        if plan.spec.trains_nothing:
+            _answer_only(ledger, show)
+            return
         scheduler = Scheduler.resuming(
             ledger, plan.question, kept, cache if options.borrows else None
         )
         Loop(scheduler, plan.tasks, execution).run(show)
+
+
+def _answer_only(ledger: Ledger, show: Callable[[], object]) -> None:
+    """End a sweep that has nothing to train. MLflow gets a large one only when it is opened."""
+    sweep = ledger.sweep
+    if sweep.state != "done":
+        sweep.state, sweep.note = "done", ""
+        ledger.store.save_sweep(sweep)
+    show()
+    if ledger.store.count_runs(sweep.uid) > MOST_AWAITED_RUNS:
+        say("MLflow gets these runs when you next run `gensweep ui`.")
+        return
+    with HeldSignals() as signals, Tracker(ledger.store, sweep, lambda: bool(signals.received)):
+        pass
 
 
 class Loop:

@@ -110,6 +110,9 @@ class _Measuring(Work):
         self._consistency = Consistency()
         kept = {key for key, c in ledger.configs.items() if c.role != "trial" and not c.dropped}
         finished = [r for r in ledger.all_runs() if r.status == "finished" and r.key in kept]
+        if finished and all(run.brought_from for run in finished):
+            raise InputError("The sweep's runs were brought in, so it has none of their files.")
+        finished = [run for run in finished if not run.brought_from]
         if not finished:
             raise InputError(f"The sweep {ledger.sweep.name!r} has no finished run. Run it first.")
         self._waiting = deque((r.key, r.seed) for r in finished if not self._is_measured(r))

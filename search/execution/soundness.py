@@ -30,7 +30,7 @@ class Soundness:
         """Look at a finished run, and mark it if it is a copy of another."""
         if run.purpose == "sweep" and not self._history.rules.counts(self._history, run):
             return  # its seed has left the sweep
-        twin, lookalikes = self._copies.add(run)
+        twin, lookalikes = (None, []) if run.brought_from else self._copies.add(run)
         original = None
         if twin:
             original = twin.seed if twin.copy_of is None else twin.copy_of
@@ -56,7 +56,12 @@ class Soundness:
         task = self._tasks.get(config.task)
         if task is None or not (run.defaults and has_seeds) or "seed" in history.spec.unchecked:
             return None
-        reason = task.runnable.why_seeds_are_lost(run.defaults)
+        own = (
+            task.source.for_run(config.params).outline()
+            if task.source.is_command
+            else task.runnable
+        )
+        reason = own.why_seeds_are_lost(run.defaults)
         return reason and f"{reason} If that option seeds something else, add `unchecked: [seed]`."
 
     def _same_seeds(self, run: RunRecord, twin: RunRecord) -> str | None:

@@ -8,10 +8,12 @@ from dataclasses import replace
 from gensweep.data.files import digest
 from gensweep.search.definition.candidate import Candidate
 from gensweep.search.planning import stage_edits
+from gensweep.search.planning.taking_in import Bringing
 from gensweep.search.planning.plan import Plan
 from gensweep.search.planning.readings import read_again, save_readings
 from gensweep.search.planning.reconcile import Comparison, Reconciliation, ledger_for
 from gensweep.search.planning.start_options import StartOptions
+from gensweep.search.questions.history import History
 from gensweep.search.store.database import Store
 from gensweep.search.store.ledger import Ledger
 from gensweep.search.store.names import set_aside
@@ -54,12 +56,21 @@ def open_sweep(store: Store, plan: Plan, options: StartOptions) -> tuple[Ledger,
         for stage in list(ledger.stages.values()):
             if stage.status == "running":
                 ledger.save_stage(replace(stage, status="killed"))
+        kept = {candidate.key: candidate for candidate in found.kept.values()}
+        if plan.brought:
+            (task,) = plan.tasks.values()
+            history = History(ledger, plan.question)
+            bringing = Bringing(ledger, history, task, plan.design, plan.brought)
+            remarks += bringing.apply()
+            kept |= {config.key: config for config, _ in bringing.wanted}
+        else:
+            remarks += _without_brought_runs(ledger)
         if sweep != before or sweep != stored:
             store.save_sweep(sweep)
         ledger.derive_anew()
     for remark in remarks:
         say(remark)
-    return ledger, list(found.kept.values())
+    return ledger, [config for key, config in kept.items() if key in ledger.configs]
 
 
 def remarks_on(plan: Plan, found: Comparison) -> Iterator[str]:
@@ -76,6 +87,18 @@ def remarks_on(plan: Plan, found: Comparison) -> Iterator[str]:
             f"The stored runs have no value of {' or '.join(found.new_options)}, so they no longer "
             f"count. If they had one, stop with Ctrl-C and add {was}."
         )
+
+
+def _without_brought_runs(ledger: Ledger) -> list[str]:
+    """Take out the runs of a `runs_from` that the sweep no longer has, and say so."""
+    brought = [run for run in ledger.all_runs() if run.brought_from]
+    if not brought:
+        return []
+    earlier = keep_earlier_results(ledger, ())
+    for run in brought:
+        give_up(ledger, run)
+    ledger.sweep.left_out, ledger.sweep.crashed = [], {}
+    return [f"Without `runs_from`, {len(brought)} run(s) no longer count. They stay in {earlier}."]
 
 
 def _take_the_spec(plan: Plan, ledger: Ledger, options: StartOptions) -> None:
@@ -134,6 +157,6 @@ def _update_config(ledger: Ledger, key: str, candidate: Candidate | None, plan: 
     if candidate and candidate.key != key:
         for run in list(ledger.runs[key].values()):
             has_begun = run.step or run.status != "killed"
-            if has_begun and not run.stages:
+            if has_begun and not (run.stages or run.brought_from):
                 ledger.save_run(run.moved(config.setup, updated.setup))
         ledger.change_key(key, candidate.key)

@@ -9,18 +9,23 @@ from typing import Any
 
 from gensweep.data.errors import InputError, prefix_errors, suggest
 from gensweep.data.files import digest
+from gensweep.search.bringing.choosing import Brought
 from gensweep.search.definition.check_claims import check_derived, check_report_keys
 from gensweep.search.definition.mistakes import refuse_likely_mistakes
+from gensweep.search.definition.own_keys import COMMAND_KEYS
+from gensweep.search.definition.samplers import GRID
 from gensweep.search.definition.settings import MAX_RUNS, CommandSection
-from gensweep.search.definition.spec import SweepSpec
+from gensweep.search.definition.spec import SweepSpec, validated
 from gensweep.search.definition.stored_spec import StoredSpec, StoredTask, TaskInfo
 from gensweep.search.definition.task_plan import TaskPlan
+from gensweep.search.planning import brought_in
 from gensweep.search.planning.commit import commit_of
 from gensweep.search.questions.designing import is_one_metric
 from gensweep.search.questions.registry import QUESTIONS, read_sweep
 from gensweep.trainables.entry.command_line import CommandLine
 from gensweep.trainables.entry.command_task import Command, ReportRules
 from gensweep.trainables.entry.kinds import find_task, locate
+from gensweep.trainables.entry.methods_task import MethodCommands
 from gensweep.trainables.entry.source import TaskSource
 from gensweep.trainables.entry.stages_task import StageCommands, naming_the_stage
 
@@ -36,7 +41,23 @@ def task_named(spec: SweepSpec, task: object) -> object:
                 commands[name] = _command(spec, stage)
             resources[name] = stage.resources.model_dump(exclude_unset=True)
         return StageCommands(commands, resources)
+    for axis, settings in spec.own_commands.items():
+        if len(spec.own_commands) > 1:
+            raise InputError(f"space.{axis}: only one axis can hold commands. Join the two.")
+        commands = {}
+        for name, own in settings.items():
+            with prefix_errors(f"space.{axis}.{name}."):
+                commands[str(name)] = _command(spec, _section_of(spec, own))
+        return MethodCommands(axis, commands)
     return task if spec.command is None else _command(spec, spec)
+
+
+def _section_of(spec: SweepSpec, setting: Mapping[str, Any]) -> CommandSection:
+    """Return a named setting's command and its kin. What it lacks is the sweep's."""
+    keys = {key: setting.get(key, getattr(spec, key)) for key in COMMAND_KEYS}
+    if keys["command"] is None:
+        raise InputError("command: the other settings have one, and this has none. Give it one.")
+    return validated(CommandSection, keys)
 
 
 def _command(spec: SweepSpec, own: CommandSection) -> Command:
@@ -71,13 +92,14 @@ class Plan:
         """`measured` are the metrics that `measure` has added to its runs; None if unknown."""
         self.keys, self.folder, self.measured = keys, folder, measured
         self.spec, self.question = read_sweep(keys)
-        self.tasks = self._plan_tasks()
+        self.tasks, self.brought = self._tasks_and_runs()
         self._check_folders()
         self._check_parameters()
         self._check_continues()
         check_derived(self.spec, self.tasks)
         self.design = self.question.check(self.tasks)
         self._check_goals()
+        self._check_across()
         check_report_keys(self.spec, self.tasks, self.question.estimates)
         self.planned_runs = self._count_runs()
         log.info("planned %s: %s runs", self.spec.name, self.planned_runs or "endless")
@@ -86,6 +108,8 @@ class Plan:
     @cached_property
     def commit(self) -> str | None:
         """The git commit of the user's task, or else of the sweep's own folder."""
+        if self.spec.trains_nothing:
+            return None
         own = (task.source.folder for task in self.tasks.values())
         return commit_of(Path(next(filter(None, own), self.folder)))
 
@@ -100,6 +124,44 @@ class Plan:
         if self.question.memory:
             self.design = self.question.check(self.tasks)
             self.planned_runs = self._count_runs()
+
+    def _tasks_and_runs(self) -> tuple[dict[str, TaskPlan], Brought | None]:
+        """Return its tasks, and the runs that it brings in."""
+        spec = self.spec
+        if spec.runs_from is None:
+            return self._plan_tasks(), None
+        metrics = [*spec.named_metrics(), *self.question.named_metrics()]
+        if not spec.trains_nothing:
+            tasks = self._plan_tasks()
+            (task,) = tasks.values()
+            return tasks, brought_in.beside(task, spec, self.folder, metrics)
+        task, brought = brought_in.alone(spec, self.folder, metrics)
+        return {task.label: task}, brought
+
+    def _check_across(self) -> None:
+        name = self.spec.across
+        if name is None:
+            return
+        for task in self.tasks.values():
+            varied = list(task.ranges())
+            if name not in varied:
+                raise InputError(
+                    f"across: the sweep does not vary {name!r}. {suggest(name, varied)}"
+                )
+        if self.design.sampler not in (None, GRID):
+            raise InputError(
+                f"across: each value of {name} needs the same configs, and so a grid. Remove the "
+                "`sampler`, `configs` and `budget`, or set `sampler: grid`. Search under `tune`."
+            )
+        compared: dict[str, list[str | None]] = {"baseline": [*self.spec.baseline]}
+        for place, claim in enumerate(self.spec.claims):
+            compared[f"claims.{place}"] = [*(claim.of or ()), claim.along]
+        for key, names in compared.items():
+            if name in names:
+                raise InputError(
+                    f"{key}: it compares values of {name}, which `across` rules out. To speak of "
+                    f"one of them, put it under `where`."
+                )
 
     def _plan_tasks(self) -> dict[str, TaskPlan]:
         spec, folder, tasks = self.spec, self.folder, dict[str, TaskPlan]()
@@ -176,6 +238,8 @@ class Plan:
             raise InputError("early_stopping: it needs one objective, which has a curve.")
 
     def _count_runs(self) -> int | None:
+        if self.brought and self.spec.trains_nothing:
+            return None
         runs = min(filter(None, (self.design.runs, self.spec.budget.runs)), default=None)
         if (runs or 0) > MAX_RUNS:
             raise InputError(

@@ -35,7 +35,7 @@ def read_again(
             command, params, needed = stage.task.command, run.params, needs(stage)
         else:
             config = ledger.configs[run.key]
-            own = plan.tasks[config.task].source.command
+            own = plan.tasks[config.task].command_of(config.params)
             assert own
             command, params, needed = own, config.params, needs(None)
         found = rereading.reread(ledger.store, run, command, params, needed)

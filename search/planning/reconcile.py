@@ -62,6 +62,9 @@ class Reconciliation:
         self._settings: dict[str, Any] = {}  # the values with which the stored configs would go on
         self._taken, self._lacking = set(ledger.configs), set[str]()
         configs = [config for config in ledger.configs.values() if config.task in plan.tasks]
+        if plan.spec.trains_nothing:
+            self._keep_the_listed(configs)
+            return
         for config in configs:
             self._find_todays_config(plan.tasks[config.task], config)
         if self.vouching.condition:
@@ -79,8 +82,15 @@ class Reconciliation:
         self.vouching.check_was_is_used()
         self._check_derivations()
 
+    def _keep_the_listed(self, configs: list[ConfigRecord]) -> None:
+        if self._options.vouches:
+            raise InputError("The sweep trains nothing, so it has no runs to keep or to redo.")
+        cells = {cell.key: cell for cell in self._plan.design.cells}
+        self.found.kept = {c.key: cells[c.key] for c in configs if c.key in cells}
+
     def _find_todays_config(self, task: TaskPlan, config: ConfigRecord) -> None:
-        finished = [r for r in self._ledger.runs[config.key].values() if r.status == "finished"]
+        trained = (run for run in self._ledger.runs[config.key].values() if not run.brought_from)
+        finished = [run for run in trained if run.status == "finished"]
         validity, witnesses = self.vouching.validity, finished
         if task.stages:  # the defaults that matter are those of the stage that takes `{*flags}`
             names = [stage.name for stage in task.stages if stage.takes_the_rest]
@@ -110,12 +120,16 @@ class Reconciliation:
 
     def _judge_runs(self, task: TaskPlan, config: ConfigRecord) -> None:
         candidate, vouching = self.found.kept.get(config.key), self.vouching
-        versions = [task.version.text, *task.version.aliases]
+        versions = task.version_of(config.params).names
         wanted = candidate.setup if candidate else replace(config.setup, versions=versions)
         values = values_of(candidate or config)
         # One that only lacks a new option's value would count if the user were asked for that.
         is_wanted = candidate is not None or config.key in self._lacking
+        if candidate is None and task.source.is_command and not task.command_of(config.params):
+            return  # its setting is gone, and with it its command
         for run in self._ledger.runs[config.key].values():
+            if run.brought_from:
+                continue
             has_output = run.status == "finished" or run.is_unread
             judged = run if has_output and is_wanted else replace(run, reads={})
             standing = vouching.standing(task, judged, config.setup, wanted, values)
@@ -128,7 +142,7 @@ class Reconciliation:
             elif lines:
                 for line in lines:
                     self._objections.setdefault(f"{task.label}: {line}", run)
-            elif rereading.is_due(run, task.source.command):
+            elif rereading.is_due(run, task.command_of(config.params)):
                 self.found.to_read.append(run)
 
     def _refusal(self) -> str:

@@ -30,6 +30,7 @@ _ALSO: dict[str, list[Any]] = {
     "early_stopping": [{"type": "boolean"}],
     "objective": [{"type": "object", "additionalProperties": {"pattern": "^(max|min)imi[sz]e$"}}],
     "tasks": [_TEXTS[1], {"type": "object", "additionalProperties": {"type": "null"}}],
+    "runs_from": [_TEXT],
     **dict.fromkeys(("inputs", "shared"), _TEXTS),
 }
 

@@ -69,9 +69,8 @@ class StageCheck:
     def of(self, kept: Mapping[str, Candidate]) -> StageEdits:
         """Return the edits. `kept` are the configs that the space holds, by their stored keys."""
         ledger, found = self._ledger, self._found
-        runs = [
-            run for run in ledger.all_runs() if ledger.configs[run.key].task == self._task.label
-        ]
+        trained = (run for run in ledger.all_runs() if not run.brought_from)
+        runs = [run for run in trained if ledger.configs[run.key].task == self._task.label]
         if self._vouching.condition:
             self._find_the_redone([run for run in runs if run.key in kept], kept)
         chains = {run.uid: self._chain(kept[run.key], run) for run in runs if run.key in kept}

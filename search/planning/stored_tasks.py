@@ -32,6 +32,10 @@ def _stored_task(spec: StoredSpec, configs: Sequence[ConfigRecord]) -> TaskPlan:
             f"The sweep no longer has the task {config.task}. Add it, and run it again."
         )
     reference: object = stored.reference
+    if reference is None and spec.runs_from:
+        raise InputError(
+            "The sweep's runs were brought in, and it has no code to run. Add a `command`."
+        )
     if reference is None:
         raise InputError(
             f"The task {config.task} is in no file. Put it in one, or use the methods of the Sweep "
@@ -84,12 +88,10 @@ def unchanged_config(
     if config is None:
         raise edited
     validity = Validity(ledger.sweep, ledger.vouches, ledger.store.salt)
-    today = Setup(
-        [task.version.text, *task.version.aliases], task.data_digest(config), stored.params
-    )
+    today = Setup(task.version_of(stored.params).names, task.data_digest(config), stored.params)
     inputs = task.inputs.digest if task.inputs else None
     for run in ledger.runs[stored.key].values():
-        if run.status != "finished":
+        if run.status != "finished" or run.brought_from:
             continue
         setups: list[tuple[RunRecord, Setup, Setup]] = [
             (stage, stage.identity.setup, replace(stage.identity.setup, data=inputs))

@@ -88,7 +88,8 @@ def _grid_points(task: TaskPlan) -> list[Sample]:
     )
     try:
         first = next(task.space.grid())
-        if math.prod(spaces.size(r) or 1 for r in first.ranges.values()) > MAX_CONFIGS:
+        cells = math.prod(spaces.size(r) or 1 for r in first.ranges.values())
+        if cells > MAX_CONFIGS and task.space.listed is None:
             raise too_many
         points = list(islice(task.space.grid(), MAX_CONFIGS + 1))
     except NotFiniteError as error:

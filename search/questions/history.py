@@ -50,7 +50,7 @@ class Rules:
 
     def counts(self, history: "History", run: RunRecord) -> bool:
         """Return whether a run counts in its config's means."""
-        return run.seed in history.seeds
+        return run.brought_from is not None or run.seed in history.seeds
 
     def required_metrics(self, history: "History", purpose: str) -> list[str]:
         """Return the metrics without which a run of this purpose is of no use."""
@@ -61,7 +61,7 @@ class Rules:
         return ()
 
     def rank(self, history: "History") -> dict[str, list[Summary]]:
-        """Return, for each task, the configs that can be recommended, best first."""
+        """Return the configs that can be recommended, best first, as `Goals.ranked` does."""
         return history.goals.ranked(history.summaries())
 
 
@@ -89,7 +89,7 @@ class History:
 
     @property
     def goals(self) -> Goals:
-        return Goals(self.spec.objective, self.spec.constraints)
+        return Goals(self.spec.objective, self.spec.constraints, self.spec.across)
 
     @property
     def why_stopped(self) -> str:
@@ -269,6 +269,22 @@ class History:
     def ranked(self) -> dict[str, list[Summary]]:
         return self.rules.rank(self)
 
+    def rankings_of(self, task: str) -> list[list[Summary]]:
+        """Return one task's ranking, or one for each value of `across`."""
+        return [ranked for ranked in self.ranked().values() if ranked[0].config.task == task]
+
+    def is_stood_in_for(self, key: str, seed: int) -> bool:
+        """Return whether a run that was brought in with another seed takes this seed's place."""
+        runs = self.runs[key]
+        if self.spec.runs_from is None or self.rules.seeds_vary or seed in runs:
+            return False
+        spare = sum(bool(run.brought_from) and own not in self.seeds for own, run in runs.items())
+        return seed in [own for own in self.seeds if own not in runs][:spare]
+
+    def direction(self, metric: str) -> str | None:
+        """Return `max` or `min`, if it is known which way a metric is better."""
+        return self.spec.objective.get(metric) or ("max" if is_accuracy(metric) else None)
+
     def has_fitted(self, run: RunRecord) -> bool | None:
         """Return whether a run fitted its data; None if it is unfinished or there is no rule."""
         rule = self.fit_rule(self.configs[run.key].task)
@@ -344,5 +360,6 @@ class History:
         return f"{name} {format_params(values)}".rstrip()
 
     def describe_run(self, run: RunRecord) -> str:
-        name = f"{self.describe(run.key)} seed={run.seed}"
+        seed = f"seed={run.seed}" if run.seed >= 0 else f"run {-run.seed}"
+        name = f"{self.describe(run.key)} {seed}"
         return f"{name} ({run.purpose})" if self.is_auxiliary(run) else name

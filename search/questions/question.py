@@ -103,6 +103,8 @@ class Question(Rules, ABC, Generic[SettingsType]):
     """The quantities of its own that a claim may speak of; `judge` answers for them."""
     memory: Any = None
     """What it must know of earlier starts that their runs do not show, as JSON."""
+    answers_from_any_runs: ClassVar[bool] = False
+    """Whether it can answer from runs that were brought in, with none of its own choosing."""
     smallest_request = 1
     """`next_runs` is called only while the budget has room for so many runs."""
 
@@ -138,6 +140,10 @@ class Question(Rules, ABC, Generic[SettingsType]):
 
     def added_space(self) -> AddedSpace:
         return AddedSpace()
+
+    def named_metrics(self) -> list[str]:
+        """Return the metrics that its settings name."""
+        return [rule.name for rule in self.conditions()]
 
     def recall(self, earlier: StoredSpec) -> None:
         """Set `memory` from the spec that the sweep was last run with. `check` is called after."""
@@ -181,7 +187,7 @@ class Question(Rules, ABC, Generic[SettingsType]):
 
     def judge(self, history: History, task: str, claims: Sequence[Claim]) -> list["Judgement"]:
         """Return a verdict on each of one task's claims."""
-        runs = grouped_runs(history, task, history.counted_runs(), self.added_space().ranges)
+        runs = grouped_runs(history, task, history.counted_runs(), self.added_space().names)
         return [judge_claim(runs, claim) for claim in claims]
 
     def report(self, history: History, task: str) -> "QuestionReport":

@@ -1,14 +1,15 @@
 """The questions that a sweep can ask, and finding the one that it does ask."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from pydantic import Field, TypeAdapter, create_model
 
 from gensweep.data.cache import store_folder
 from gensweep.data.errors import InputError
+from gensweep.search.definition.samplers import GRID
 from gensweep.search.definition.spec import SweepSpec, validated
 from gensweep.search.questions.answer import Answer
 from gensweep.search.questions.compare.question import Compare
@@ -26,6 +27,7 @@ from gensweep.search.store.ledger import Ledger
 if TYPE_CHECKING:
     from gensweep.analysis.verdicts import Judgement
 
+Result = TypeVar("Result")
 QUESTIONS: list[type[Question[Any]]] = [Threshold, Tune, Racing, Settled]
 """A sweep that asks none of these asks Compare."""
 
@@ -53,6 +55,13 @@ def read_sweep(keys: Mapping[str, Any]) -> tuple[SweepSpec, Question[Any]]:
             "its own way. Remove one."
         )
     spec = validated(SweepFile, kind.shared_keys(keys, settings))
+    if spec.trains_nothing and not kind.answers_from_any_runs:
+        raise InputError(
+            f"{kind.key}: it asks for runs to be trained, and the sweep has no `command` or "
+            "`task`. Add one, or remove it."
+        )
+    if spec.trains_nothing:
+        spec = spec.model_copy(update={"sampler": GRID})
     for key, reason in kind.refuses.items():
         if spec.is_set(key):
             raise InputError(f"{key}: it cannot go with `{kind.key}`, since {reason}. Remove one.")
@@ -72,6 +81,20 @@ class StoredHistory(History):
             )
         self.question = kind(spec, TypeAdapter(kind.Settings).validate_python(spec.settings))
         super().__init__(ledger, self.question)
+        self._cached: dict[object, Any] = {}
+        self._cached_at = ledger.revision
+
+    def cached(self, key: object, compute: Callable[[], Result]) -> Result:
+        """Return what `compute` gave for that key, unless the ledger has been refreshed since.
+
+        Only readers may use it, since a ledger's own writes do not count.
+        """
+        if self._cached_at != self._ledger.revision:
+            self._cached, self._cached_at = {}, self._ledger.revision
+        if key not in self._cached:
+            self._cached[key] = compute()
+        result: Result = self._cached[key]
+        return result
 
     @classmethod
     def read(cls, store: Store, name: str) -> "StoredHistory":
@@ -96,6 +119,11 @@ class StoredHistory(History):
             for reason in list(filter(None, reasons))[:1]:
                 judgements[place] = replace(
                     judgements[place], verdict="not tested", robust=False, reason=reason
+                )
+            crashed = sum(self.sweep.crashed.get(key, 0) for key in keys)
+            if crashed:
+                judgements[place] = judgements[place].with_remark(
+                    f"{crashed} run(s) of these configs did not finish, and were not brought in."
                 )
             if seen := sum((run.ended or run.started) < stated for run in runs):
                 judgements[place] = replace(judgements[place], edited=True).with_remark(

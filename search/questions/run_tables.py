@@ -1,6 +1,7 @@
 """Runs as flat rows, and as the tables that the statistics take."""
 
 from collections.abc import Container, Iterable
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from gensweep.analysis.censoring import CENSORED_AT
@@ -32,9 +33,11 @@ def run_row(history: History, run: RunRecord, **more: object) -> Row:
         more[FITTED] = history.has_fitted(run)
     if history.spec.continues or run.continued_from is not None:
         more["continued_from"] = run.continued_from
+    if history.spec.runs_from:
+        more["brought_from"] = run.brought_from
     standing = {
         "status": run.status,
-        "seed": run.seed,
+        "seed": run.seed if run.seed >= 0 else None,
         **more,
         "reused_from": run.reused_from,
         "reused_date": run.day if run.reused_from else None,
@@ -73,7 +76,8 @@ def grouped_runs(
         f"metric/{name}" if f"metric/{name}" in table else name: bounds
         for name, bounds in history.metric_ranges(task).items()
     }
-    return Runs.of(table, varied, ranges, history.interval_rule)
+    across = history.spec.across and parameter_column(history.spec.across)
+    return replace(Runs.of(table, varied, ranges, history.interval_rule), across=across)
 
 
 def judge_claim(runs: "Runs", claim: Claim) -> "Judgement":

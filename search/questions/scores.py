@@ -92,6 +92,7 @@ class Goals:
 
     objective: Mapping[str, str]
     constraints: Sequence[Constraint]
+    across: str | None = None
 
     @property
     def names(self) -> list[str]:
@@ -112,12 +113,16 @@ class Goals:
     def ranked(self, summaries: Iterable[Summary]) -> dict[str, list[Summary]]:
         """For each task, best first, those that finished every seed and meet the constraints.
 
-        Scores of different tasks are not comparable, so there is no ranking over all of them.
+        Scores of different tasks are not comparable, so there is no ranking over all of them. The
+        same holds for the values of `across`, each of which gets a key such as `train.py, cogs`.
         """
         by_task: dict[str, list[Summary]] = {}
         for summary in summaries if self.objective else ():
             if summary.status == "finished" and self.feasible(summary):
-                by_task.setdefault(summary.config.task, []).append(summary)
+                name = summary.config.task
+                if self.across:
+                    name += f", {summary.config.setting.get(self.across)}"
+                by_task.setdefault(name, []).append(summary)
         return {
             task: sorted(own, key=lambda s: (self.costs(s), s.config.number))
             for task, own in by_task.items()

@@ -6,6 +6,8 @@ from gensweep.analysis.text import format_interval
 from gensweep.search.questions.answer import Row
 from gensweep.search.questions.registry import StoredHistory
 from gensweep.search.questions.run_tables import run_row
+from gensweep.search.results.main_table import has_a_main_table, main_table
+from gensweep.search.results.origins import origin_sentences
 from gensweep.search.results.rows import filled
 from gensweep.search.results.warnings import warnings_of
 
@@ -42,6 +44,12 @@ def findings(history: StoredHistory) -> Iterator[str]:
         yield from (f"Warning: {line}" for line in _unfitted(history, task))
     yield from (f"Warning: {line}" for line in warnings_of(history))
     yield from history.edit_sentences
+    yield from origin_sentences(
+        history, [r for r in history.counted_runs() if r.status == "finished"]
+    )
+    for task in history.spec.tasks:
+        if has_a_main_table(history, task):
+            yield from filter(None, [main_table(history, task=task).headline()])
     yield from answer.sentences
     yield from verdict_lines(history)
     yield from (f"Warning: {warning}" for warning in answer.warnings)

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,10 +11,12 @@ from typing import Any
 import numpy as np
 
 from gensweep.analysis.censoring import opened, restricted
+from gensweep.analysis.contrasts import Contrast, Sample
 from gensweep.analysis.intervals import IntervalRule, SeedValues
 from gensweep.analysis.text import as_columns, format_interval, format_metric, format_value
 from gensweep.data.errors import InputError, first_few
 from gensweep.search.definition.space import label
+from gensweep.search.definition.stored_spec import StoredTask
 from gensweep.search.questions.answer import Row
 from gensweep.search.questions.registry import StoredHistory, read_history
 from gensweep.search.questions.scores import Summary, default_display_metrics
@@ -38,7 +40,12 @@ class Pair:
     def runs(self) -> list[tuple[RunRecord, RunRecord]]:
         """The runs that share a seed. There are none if a seed failed on either side."""
         others = {run.seed: run for run in self.b.scored}
-        return [(run, others[run.seed]) for run in self.a.scored if run.seed in others]
+        shared = (run for run in self.a.scored if run.seed in others and run.seed >= 0)
+        return [(run, others[run.seed]) for run in shared]
+
+    @property
+    def is_scored(self) -> bool:
+        return bool(self.a.scored and self.b.scored)
 
 
 class Comparison:
@@ -57,7 +64,7 @@ class Comparison:
             [s for s in history.summaries() if s.config.task == task and not s.config.dropped]
             for history, task in ((self.a, first), (self.b, second))
         ]
-        chosen = {*self.a.question.added_space().ranges, *self.b.question.added_space().ranges}
+        chosen = {*self.a.question.added_space().names, *self.b.question.added_space().names}
         varied = dict.fromkeys(
             n for side in sides for s in side for n in s.config.setting if n not in chosen
         )
@@ -87,28 +94,35 @@ class Comparison:
         ordered = dict.fromkeys([*goals, *default_display_metrics(sides[0]), *sorted(ours)])
         return [name for name in ordered if name in ours and name in theirs]
 
-    def sides(self, pair: Pair, metric: str) -> tuple[SeedValues, float]:
-        """Return B's and A's values by seed, and how much more often B's are censored."""
-        runs = [run for both in pair.runs for run in reversed(both)]
-        values = np.array([run.metrics.get(metric, math.nan) for run in runs]).reshape(-1, 2).T
-        ends = np.array([run.censored.get(metric, math.nan) for run in runs]).reshape(-1, 2).T
-        censored, bounds = (
-            (~np.isnan(ends)).sum(axis=1),
-            self.a.range_of(pair.a.config.task, metric),
-        )
-        return SeedValues.of(*restricted(values, ends), bounds=bounds), censored[0] - censored[1]
+    def sides(self, pair: Pair, metric: str) -> tuple[Sample, float]:
+        """Return B's and A's values, and how much more often B's are censored."""
+        sides = pair.b.scored, pair.a.scored
+        seeds = {seed: at for at, seed in enumerate({run.seed for own in sides for run in own})}
+        values, ends = np.full((2, 2, len(seeds)), math.nan)
+        for side, runs in enumerate(sides):
+            for run in runs:
+                values[side, seeds[run.seed]] = run.metrics.get(metric, math.nan)
+                ends[side, seeds[run.seed]] = run.censored.get(metric, math.nan)
+        table, bounds = restricted(values, ends), self.a.range_of(pair.a.config.task, metric)
+        if np.isnan(table).all(axis=1).any():
+            return SeedValues.of([], [], bounds=bounds), 0
+        contrast = Contrast([1, 0], table, np.eye(2), np.array(list(seeds)) >= 0, bounds)
+        flags = np.where(np.isnan(table), math.nan, ~np.isnan(ends))
+        shares = replace(contrast, table=flags).sample().side_means()
+        return contrast.sample(), shares[0] - shares[1]
 
     def row(self, pair: Pair, metric: str) -> Row:
         seeds, excess = self.sides(pair, metric)
         found = opened(seeds.estimate(self.rule), excess)
-        b, a = seeds.sides.mean(axis=1).tolist() if found.n else (math.nan, math.nan)
+        b, a = seeds.side_means().tolist() if found.n else (math.nan, math.nan)
+        is_paired = isinstance(seeds, SeedValues)
         reason = found.reason
         if not (pair.a.scored and pair.b.scored):
             reason = f"it is {pair.a.status} in A, and {pair.b.status} in B"
-        elif not pair.runs:
-            reason = "the two share no seed"
-        elif censored := sum(metric in run.censored for both in pair.runs for run in both):
+        elif censored := sum(metric in run.censored for run in (*pair.a.scored, *pair.b.scored)):
             reason = f"{censored} run(s) never got there, so steps are cut off where those ended"
+        elif not is_paired:
+            reason = reason or "unpaired, since the two share too few seeds"
         row = {
             **({"task": pair.a.config.task} if len(self.a.spec.tasks) > 1 else {}),
             **as_columns(pair.setting, _COLUMNS),
@@ -117,7 +131,7 @@ class Comparison:
             "b": b,
             **found._asdict(),
             "reason": reason,
-            "interval": f"{self.rule} over seeds",
+            "interval": f"{self.rule} over seeds" if is_paired else "unpaired Welch's intervals",
         }
         return {n: None if isinstance(v, float) and math.isnan(v) else v for n, v in row.items()}
 
@@ -143,8 +157,8 @@ class Comparison:
         for name in _changed(a.params, b.params):
             if name not in pair.setting:
                 yield f"Value: {name} is {_both(a.params, b.params, name)}."
-        if ours.reference != theirs.reference or a.task != b.task:
-            programs = _program(ours.reference or a.task), _program(theirs.reference or b.task)
+        programs = _program(ours, a.task), _program(theirs, b.task)
+        if programs[0] != programs[1]:
             yield "Code: A runs {}, and B runs {}.".format(*programs)
         elif a.version != b.version:
             files = first_few([Path(name).name for name in _changed(ours.files, theirs.files)])
@@ -182,8 +196,8 @@ def _values(summary: Summary) -> dict[str, Any]:
     return summary.config.setting | summary.config.params
 
 
-def _program(reference: str | Mapping[str, Any]) -> str:
-    return reference if isinstance(reference, str) else " ".join(reference["command"])
+def _program(task: StoredTask, label: str) -> str:
+    return "; ".join(task.commands.values()) or str(task.reference or label)
 
 
 def _changed(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> list[str]:
@@ -203,7 +217,7 @@ def print_comparison(first: str, second: str, store: Path | None, output_format:
             f"The sweeps {first!r} and {second!r} have no config in common. Give both the same "
             "values of the parameters that they vary."
         )
-    if not found.metrics or not any(pair.runs for pair in found.pairs):
+    if not found.metrics or not any(pair.is_scored for pair in found.pairs):
         what = "finished seed" if found.metrics else "metric of a finished run"
         raise InputError(
             f"The configs that {first!r} and {second!r} share have no {what} in common."
@@ -228,6 +242,7 @@ def print_comparison(first: str, second: str, store: Path | None, output_format:
             for row in rows
         ),
     )
-    print_line(f"\nA is {first}, and B is {second}. Brackets hold {found.rule}, paired by seed.")
+    print_line(f"\nA is {first}, and B is {second}.")
+    print_line(f"Brackets hold {found.rule}, paired by seed unless a row says otherwise.")
     for line in found.differences():
         print_line(line)

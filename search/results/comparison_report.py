@@ -31,15 +31,16 @@ def comparison_chapters(found: Comparison, label: Labels) -> Iterator[ReportData
     crossings = {*found.a.crossings, *found.b.crossings}
     drawn = [n for n in found.metrics if n not in crossings and not n.startswith("time/")]
     for task in found.a.spec.tasks if drawn else ():
-        pairs = [pair for pair in found.pairs if pair.a.config.task == task and pair.runs]
+        pairs = [pair for pair in found.pairs if pair.a.config.task == task and pair.is_scored]
         if not pairs:
             continue
         settings = pd.DataFrame([pair.setting for pair in pairs]).add_prefix(PARAMETER_PREFIX)
         table = pd.DataFrame(
-            {n: run.metrics.get(n) for n in drawn} | {**setting, _SIDE: name, "seed": run.seed}
+            {n: run.metrics.get(n) for n in drawn}
+            | {**setting, _SIDE: name, "seed": run.seed if run.seed >= 0 else None}
             for pair, setting in zip(pairs, settings.to_dict("index").values(), strict=True)
-            for both in pair.runs
-            for name, run in zip(reversed(names), both, strict=True)
+            for name, side in zip(reversed(names), (pair.a, pair.b), strict=True)
+            for run in side.scored
         )
         runs = Runs.of(table, [*settings, _SIDE], found.a.metric_ranges(task), found.rule)
         rows = pd.DataFrame(found.rows(found.metrics))
@@ -87,6 +88,9 @@ def _table(found: Comparison, rows: pd.DataFrame, subject: ReportData) -> Iterat
         own["reason"],
     ]
     shown = pd.concat([shown, *columns], axis=1)
-    caption = f"B less A, paired by seed, with {found.rule}. The CSV file has every metric."
+    caption = (
+        f"B less A, with {found.rule}, paired where the runs share seeds. The CSV file has every "
+        "metric."
+    )
     about = {"A": found.a.sweep.name, "B": found.b.sweep.name, "interval": str(found.rule)}
     yield TableBlock("differences", caption, rows, shown.loc[:, (shown != "").any()], about)

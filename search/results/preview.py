@@ -8,6 +8,7 @@ from statistics import fmean, median
 
 from gensweep.data.files import digest
 from gensweep.search.definition.candidate import Candidate
+from gensweep.search.planning.taking_in import Placing
 from gensweep.search.planning.opening import remarks_on
 from gensweep.search.planning.plan import Plan
 from gensweep.search.planning.reconcile import Comparison, Reconciliation, ledger_for
@@ -39,14 +40,16 @@ class Preview:
 
 def preview(plan: Plan, folder: Path, options: StartOptions) -> Preview:
     """Return what `run` would do with a plan, after `check_against_store`."""
+    brought = _brought_in(plan)
     if not Store.exists(folder):
-        return Preview(new=plan.planned_runs, stages=_stages(plan, Comparison(), {}, None))
+        new = plan.planned_runs and max(0, plan.planned_runs - len(brought))
+        return Preview(len(brought), new=new, stages=_stages(plan, Comparison(), {}, None))
     seeds = plan.spec.seeds
     with Store(folder) as store:
         ledgers = [Ledger(store, sweep) for sweep in store.sweeps()]
         own = ledger_for(store, plan, options)
         comparison = Reconciliation(plan, own, options).found
-        statuses = _statuses(plan, own, comparison, options)
+        statuses = brought | _statuses(plan, own, comparison, options)
         own.sweep = replace(own.sweep, spec=plan.for_the_store())
         cache = RunCache(own, plan.tasks, History(own, plan.question).needs)
         usable = _usable_stages(own, comparison, options)
@@ -78,6 +81,23 @@ def preview(plan: Plan, folder: Path, options: StartOptions) -> Preview:
         stages,
         list(remarks_on(plan, comparison)),
     )
+
+
+def _brought_in(plan: Plan) -> dict[tuple[str, int], RunStatus]:
+    """Return the runs that those of `runs_from` stand for, by key and seed."""
+    if plan.brought is None:
+        return {}
+    (task,) = plan.tasks.values()
+    placing, seeds = Placing(task, plan.design, plan.brought.parameters), defaultdict(list)
+    for run in plan.brought.runs:
+        config = placing.of(run.params)
+        if config:
+            seeds[config.key].append(run.seed)
+    found: dict[tuple[str, int], RunStatus] = {}
+    for key, own in seeds.items():
+        in_order = sorted(plan.spec.seeds, key=lambda seed: seed not in own)
+        found |= {(key, seed): "finished" for seed in in_order[: len(own)]}
+    return found
 
 
 def _statuses(
@@ -128,7 +148,7 @@ def _expected_seconds(plan: Plan, due: list[Candidate], ledgers: list[Ledger]) -
     times = defaultdict(list)
     for ledger in ledgers:
         for run in ledger.all_runs():
-            if run.status == "finished" and not run.source:
+            if run.status == "finished" and not (run.source or run.brought_from):
                 for group in (run.key, family(ledger.configs[run.key])):
                     times[group].append(run.metrics["time/wall_s"])
     typical = {group: median(seconds) for group, seconds in times.items()}

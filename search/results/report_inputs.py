@@ -14,10 +14,12 @@ from gensweep.analysis.report.labels import Labels
 from gensweep.analysis.report.report_data import Failure, Fit, QuestionReport, ReportData, Search
 from gensweep.analysis.runs import Runs
 from gensweep.analysis.text import duration, format_params
-from gensweep.search.definition.stored_spec import preset_of
+from gensweep.search.definition.stored_spec import NO_TASK, StoredTask, preset_of
 from gensweep.search.questions.registry import StoredHistory
 from gensweep.search.questions.run_tables import grouped_runs, metric_column, parameter_column
 from gensweep.search.questions.scores import Summary
+from gensweep.search.results.main_table import has_a_main_table, main_table
+from gensweep.search.results.origins import origin_sentences
 from gensweep.search.results.stages import stage_sentences
 from gensweep.search.results.warnings import warnings_of
 from gensweep.search.store.measurements import measured_names
@@ -78,6 +80,7 @@ def report_data(history: StoredHistory, task: str) -> ReportData:
         question=replace(
             question, chosen={parameter_column(n): how for n, how in question.chosen.items()}
         ),
+        main_table=main_table(history, task=task) if has_a_main_table(history, task) else None,
         curves=curves,
         representations=representations,
     )
@@ -92,7 +95,7 @@ def _search(
         goals.constraints,
         sampled=question.is_sampled,
         adaptive=question.is_adaptive,
-        ranked=[summary.config.number for summary in history.ranked().get(task, [])],
+        ranked=[s.config.number for ranked in history.rankings_of(task) for s in ranked],
         front=[summary.config.number for summary in goals.front(summaries)],
         infeasible=[
             s.config.number for s in summaries if s.status == "finished" and not goals.feasible(s)
@@ -140,31 +143,54 @@ def _methods(
     configs = counted(len({run.key for run in runs}), "config")
     preset = (name := preset_of(task, section)) and f"preset {name}"
     recipe = list(filter(None, (preset, format_params(section.fixed))))
-    seeds = f"the seed{'s' * (len(history.seeds) > 1)} {listed(history.seeds, 10)}"
+    used = (
+        sorted({run.seed for run in runs if run.seed >= 0})
+        if history.spec.runs_from
+        else history.seeds
+    )
+    seeds = f"the seed{'s' * (len(used) > 1)} {listed(used, 10)}" if used else "no recorded seeds"
     if history.rules.seeds_vary:
         seeds = question.seeds or f"some or all of {seeds}"
+    design = (
+        question.design
+        if section.reference or not history.spec.runs_from
+        else "runs made elsewhere"
+    )
     sentences = [
-        f"The task was {task}" + (f" ({'; '.join(recipe)})." if recipe else "."),
+        *_what_ran(task, section, recipe),
         f"These results rest on {counted(len(runs), 'run')} of {configs}, from "
-        f"{question.design}{f' over {listed(varied)}' if varied else ''}, with {seeds}.",
+        f"{design}{f' over {listed(varied)}' if varied else ''}, with {seeds}.",
+        *origin_sentences(history, runs),
         *filter(None, [question.method]),
         *(f"{name} is {how}." for name, how in history.spec.derive.items()),
         *stage_sentences(history, runs),
         *history.edit_sentences,
     ]
+    runs = [run for run in runs if not run.brought_from]
     if runs:
         stages = [stage for own in history.stages_behind(runs).values() for stage in own]
         cpu, wall = (sum(r.metrics.get(name, 0) for r in stages or runs) for name in TIME_METRICS)
         devices = _used(runs, "device")
+        subject = "The runs made here" if history.spec.runs_from else "Those runs"
         sentences.append(
-            f"Those runs took {duration(cpu)} of processor time and {duration(wall)} in all"
+            f"{subject} took {duration(cpu)} of processor time and {duration(wall)} in all"
             + (f", on {devices}." if devices else ".")
         )
-    if software := [f"{name} {used}" for name in _SOFTWARE if (used := _used(runs, name))]:
+    versions = {name: _used(runs, name) for name in _SOFTWARE}
+    software = [f"{name} {version}" for name, version in versions.items() if version]
+    if software:
         sentences.append(f"They used {listed(software)}.")
     if commits := _used(runs, "commit"):
         sentences.append(f"The code was at commit {commits}.")
     return " ".join(sentences)
+
+
+def _what_ran(task: str, section: StoredTask, recipe: Sequence[str]) -> list[str]:
+    ending = f" ({'; '.join(recipe)})." if recipe else "."
+    commands = [f"`{text}`{name and f' for {name}'}" for name, text in section.commands.items()]
+    if commands:
+        return [f"The command{'s were' if commands[1:] else ' was'} {listed(commands)}{ending}"]
+    return [] if task == NO_TASK and section.reference is None else [f"The task was {task}{ending}"]
 
 
 def _used(runs: Sequence[RunRecord], name: str) -> str:

@@ -40,6 +40,8 @@ def _with_counts(rows: list[Row], summaries: list[Summary], metrics: set[str]) -
 
 def _standing(history: StoredHistory, summary: Summary) -> Row:
     standing: Row = {"status": summary.status, "n": len(summary.finished)}
+    if history.spec.runs_from:
+        standing["brought_in"] = sum(run.brought_from is not None for run in summary.finished)
     if history.fit_rule(summary.config.task):
         standing[FITTED] = sum(history.has_fitted(run) is True for run in summary.finished)
     return standing

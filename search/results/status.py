@@ -1,7 +1,6 @@
 """What `gensweep status` prints, and the summary at the end of a run."""
 
 import json
-import re
 import shlex
 from collections import Counter
 from collections.abc import Iterator
@@ -79,20 +78,17 @@ def _spec_lines(history: StoredHistory) -> Iterator[str]:
     tasks = {label: _section(label, task) for label, task in spec.tasks.items()}
     label, section = next(iter(tasks.items()))
     keys = {"tasks": tasks} if len(tasks) > 1 else {"task": label, **section}
-    reference = spec.tasks[label].reference
-    if isinstance(reference, dict) and "stages" in reference:
-        commands = {name: _as_typed(own["command"]) for name, own in reference["stages"].items()}
-        keys = {"stages": commands, **section}
-    elif isinstance(reference, dict):
+    reference, commands = spec.tasks[label].reference, spec.tasks[label].commands
+    if "" in commands and isinstance(reference, dict):
         reading = {key: value for key, value in reference.items() if value and key != "fixed"}
-        keys = {**reading, "command": _as_typed(reference["command"]), **section}
+        keys = {**reading, "command": commands[""], **section}
+    elif commands:
+        keys = {"stages" if history.stage_names else "commands": commands, **section}
+    elif reference is None and spec.runs_from:
+        keys = {}
     keys |= {k: v for k, v in spec.as_written().items() if k not in _NOT_SHOWN and spec.is_set(k)}
     for key, value in (keys | history.question.as_written()).items():
         yield f"{key}: {json.dumps(value, ensure_ascii=False)}"
-
-
-def _as_typed(words: list[str]) -> str:
-    return " ".join(shlex.quote(w) if re.search(r"""[\s'"]|^$""", w) else w for w in words)
 
 
 def _section(label: str, task: StoredTask) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Collection, Iterator, Sequence
-from itertools import islice
+from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from gensweep.search.questions.history import History
 from gensweep.search.questions.registry import StoredHistory, read_history
 from gensweep.search.questions.run_tables import parameter_column
 from gensweep.search.questions.scores import Summary, crossings_of, default_display_metrics
+from gensweep.search.results import main_table
 from gensweep.search.results.answers import CLAIMS, findings, table_rows
 from gensweep.search.results.rows import config_rows, run_rows
 from gensweep.search.results.warnings import step_of, uneven_metrics, warnings_of
@@ -67,6 +68,10 @@ def _say_warnings(history: StoredHistory) -> None:
 
 
 def print_findings(history: StoredHistory) -> None:
+    for task in history.spec.tasks:
+        if main_table.has_a_main_table(history, task):
+            print_line()
+            main_table.show(main_table.main_table(history, task=task))
     if lines := list(findings(history)):
         print_line()
         for line in lines:
@@ -122,14 +127,16 @@ def _headers(parameters: Sequence[str], metrics: Sequence[str]) -> list[str]:
 
 def print_configs(history: History, most: int | None = None) -> None:
     """Print each task's means with their intervals. With `most`, only the best so many."""
-    by_task = history.ranked()
     for task in _tasks(history):
         summaries = [summary for summary in history.summaries() if summary.config.task == task]
-        ranked, shown = by_task.get(task, []), summaries
+        rankings, shown = history.rankings_of(task), summaries
+        ranked = [s for group in zip_longest(*rankings) for s in group if s]
         if most and len(summaries) > most:
             shown = (ranked or summaries)[:most]
         varied, metrics = _columns(history, task)
-        front = history.goals.front(summaries) if len(history.goals.objective) > 1 else ranked[:1]
+        front = [own[0] for own in rankings]
+        if len(history.goals.objective) > 1:
+            front = history.goals.front(summaries)
         part = "" if shown is summaries else f" ({len(shown)} of {len(summaries)} configs)"
         print_line(f"\n{task}{part}")
         fitted = ["fitted"] if history.fit_rule(task) else []
@@ -208,6 +215,12 @@ def _standing(history: History, summary: Summary, front: Sequence[Summary]) -> s
     )
 
 
+def _origin(run: RunRecord) -> str:
+    if run.brought_from:
+        return f"brought in from {run.brought_from}"
+    return f"reused from {run.reused_from}, made {run.day}" if run.reused_from else run.status
+
+
 def _print_runs(history: History, runs: Sequence[RunRecord]) -> None:
     uneven = {key: uneven_metrics(history.summary(key).finished) for key in {r.key for r in runs}}
     for task in _tasks(history):
@@ -227,12 +240,10 @@ def _print_runs(history: History, runs: Sequence[RunRecord]) -> None:
                 [
                     str(config.number),
                     *(format_value(config.setting.get(name, "")) for name in varied),
-                    str(run.seed),
+                    str(run.seed) if run.seed >= 0 else "",
                     *(_value_text(run, name, uneven[run.key]) for name in metrics),
                     *([_YES_NO[history.has_fitted(run)]] if has_rule else []),
-                    f"reused from {run.reused_from}, made {run.day}"
-                    if run.reused_from
-                    else run.status,
+                    _origin(run),
                 ]
                 for run in runs
                 if (config := history.configs[run.key]).task == task

@@ -7,6 +7,7 @@ from gensweep.data.errors import first_few
 from gensweep.search.questions.history import History
 from gensweep.search.questions.scores import Summary
 from gensweep.search.results.code_changes import changes_since, code_on_record, replaced_elsewhere
+from gensweep.search.results.origins import disagreements
 from gensweep.search.store.measurements import measured_names
 from gensweep.search.store.records import RunRecord
 from gensweep.trainables.entry.kinds import BUILT_IN
@@ -26,6 +27,12 @@ def warnings_of(history: History, task: str | None = None) -> list[str]:
         *changes_since(history.sweep.name, code_on_record(history, task)),
         *replaced_elsewhere(history, runs),
         *history.spec.warnings,
+        *history.sweep.left_out,
+        *(
+            line
+            for own in ([task] if task else history.spec.tasks)
+            for line in disagreements(history, own)
+        ),
         *_remarks(runs),
         *_copies(runs, summaries),
         *_uneven_endings(summaries),
@@ -42,6 +49,7 @@ def step_of(run: RunRecord, metric: str) -> int:
 
 def uneven_metrics(runs: Sequence[RunRecord]) -> list[str]:
     """Return the metrics whose steps must be shown beside the final values of one config's runs."""
+    runs = [run for run in runs if run.step or not run.brought_from]  # a table has no steps
     ends_evenly = len({(run.step, *run.stage_steps.values()) for run in runs}) < 2
     names: dict[str, None] = {}
     for run in runs:
@@ -77,7 +85,9 @@ def _uneven_endings(summaries: Sequence[Summary]) -> Iterator[str]:
     ranges = []
     for summary in summaries:
         for stage in (summary.scored[0].stages if summary.scored else None) or [""]:
-            steps = [run.last_step(stage) for run in summary.scored]
+            steps = [
+                run.last_step(stage) for run in summary.scored if run.step or not run.brought_from
+            ]
             if len(set(steps)) > 1:
                 name = f"{stage} of config" if stage else "config"
                 ranges.append(

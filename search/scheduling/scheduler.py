@@ -252,7 +252,7 @@ class Scheduler:
         return self.ledger.configs[key].stopped_at is not None
 
     def _is_needed(self, run: RunId) -> bool:
-        if self.is_given_up(run):
+        if self.is_given_up(run) or self.history.is_stood_in_for(*run):
             return False
         stored = self.ledger.runs[run[0]].get(run[1])
         if stored and stored.status == "paused":

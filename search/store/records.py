@@ -2,7 +2,7 @@
 
 import time
 import uuid
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from datetime import date
 from typing import Any, Literal, Self
 
@@ -48,6 +48,10 @@ class SweepRecord:
     in_mlflow: bool = True
     """False if it only keeps results that another sweep has replaced, or replays for `verify`."""
     is_imported: bool = False
+    left_out: list[str] = field(default_factory=list)
+    """Sentences on the runs and columns of its `runs_from` that do not count."""
+    crashed: dict[str, int] = field(default_factory=dict)
+    """How many runs of its `runs_from` did not finish, by the key of their config."""
     started_with: list[str] = field(default_factory=list)
     """The sweep file of its last start, and then each value of --set."""
     claims_stated: dict[str, float] = field(default_factory=dict)
@@ -111,6 +115,7 @@ class RunRecord:
 
     key: str
     seed: int
+    """A run that was brought in without one has -1, -2 and so on within its config."""
     status: RunStatus = "running"
     purpose: str = "sweep"
     """`sweep`, or a name that a question gives the runs that it makes for other reasons."""
@@ -118,6 +123,8 @@ class RunRecord:
     source: str | None = None
     """The uid of the run whose curve and files this one shares, if it was reused."""
     reused_from: str | None = None
+    brought_from: str | None = None
+    """Where it stands in the sweep's `runs_from`, if another tool has made it."""
     lendable: bool = True
     """False if its key may miss something that it depended on. No other sweep reuses it then."""
     step: int = 0
@@ -278,7 +285,7 @@ class VouchRecord:
 
 def as_json(record: SweepRecord | ConfigRecord | RunRecord | VouchRecord) -> dict[str, Any]:
     """Return a record's fields as values that JSON can hold."""
-    values = {f.name: getattr(record, f.name) for f in fields(record)}
+    values = dict(vars(record))
     if isinstance(record, SweepRecord):
         values["spec"] = record.spec.model_dump(mode="json")
     return values

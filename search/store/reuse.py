@@ -59,7 +59,8 @@ class RunCache:
                 # Another sweep's measurements may come from other code than this one's.
                 made = without_measurements(made, made.measurements).moved(stored, wanted)
                 made = replace(made, key=config.key, copy_of=None)
-                loan = self._loan(made, sweep, standing, task.source.command, stored, None)
+                command = task.command_of(config.params)
+                loan = self._loan(made, sweep, standing, command, stored, None)
                 if loan:
                     return loan
         return None

@@ -39,5 +39,4 @@ def give_up(ledger: Ledger, record: RunRecord) -> None:
         ledger.forget_stage(record)
     else:
         ledger.unlist_run(record)
-    if record.uid not in ledger.sweep.replaced:
-        ledger.sweep.replaced.append(record.uid)
+    ledger.sweep.replaced.append(record.uid)

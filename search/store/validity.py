@@ -116,7 +116,7 @@ class Validity:
         telling = [v for v in self._vouches if v.was and v.taken_back is None]
         if telling:
             guess = {name: value for vouch in telling for name, value in vouch.was.items()}
-            versions = stored.versions if task.stages else [task.version.text]
+            versions = stored.versions if task.stages else task.version_of(stored.params).names
             today = Setup(versions, stored.data, guess | stored.params)
             used = self.of(task, run, stored, today, today.params).vouches
             telling = self._telling_of_values(task, run, telling, used)

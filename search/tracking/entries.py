@@ -92,7 +92,9 @@ def config_entry(
     is_main = place in ("ranked", "running") and config.role != "trial"
     if history.rules.finding_columns:  # the main view is theirs
         is_main = False
-    seeds = "" if history.rules.seeds_vary else f" of {len(history.seeds)}"
+    seeds = (
+        "" if history.rules.seeds_vary or history.spec.runs_from else f" of {len(history.seeds)}"
+    )
     entry = Entry(
         uid=config.uid,
         name=_safe_text(f"{config.number}: {history.describe(key)}", _LONGEST_NAME),
@@ -121,7 +123,7 @@ def config_entry(
     if history.rules.seeds_vary:
         is_whole = bool(summary.metrics) and not live
     else:
-        is_whole = len(summary.finished) == len(history.seeds) and config.role != "trial"
+        is_whole = len(summary.finished) >= len(history.seeds) and config.role != "trial"
     if is_whole:
         step, time, means = _means(history, "", summary.finished)
         # MLflow sorts parameters as text, so one that is an objective is a metric too.
@@ -190,6 +192,7 @@ def run_entry(history: StoredHistory, run: RunRecord, *, live: bool) -> Entry:
         VIEW_TAG: "main" if status == "running" else "",
         "task_version": config.version,
         "reused_from": run.reused_from,
+        "brought_from": run.brought_from,
         "continued_from": run.continued_from if status == "finished" else None,
         "error": run.cause,
         "fitted": {True: "true", False: "false", None: None}[history.has_fitted(run)],
@@ -218,7 +221,7 @@ def run_entry(history: StoredHistory, run: RunRecord, *, live: bool) -> Entry:
                 "task": config.task,
                 **config.setting,
                 **config.params,
-                "seed": run.seed,
+                **({"seed": run.seed} if run.seed >= 0 else {}),
                 **measured_by,
             }
         ),

@@ -27,6 +27,7 @@ _REMOVAL = "gensweep.search.tracking.removal"
 _HURRIED_SECONDS = 6.0
 _PROGRESS_SECONDS = 10.0
 _MOST_STARTS = 3
+MOST_AWAITED_RUNS = 100  # of those that are brought in; MLflow takes some twenty a second
 
 # By default the client retries for minutes. The writer has a retry loop of its own.
 _CLIENT_SETTINGS = {
@@ -153,9 +154,16 @@ def log_report(folder: Path, names: Sequence[str], files: Mapping[str, bytes]) -
     if not is_writable(folder):
         say("Warning: the store is read-only, so the report is not in MLflow.")
         return
-    found = catch_up(folder, users_uri(), names)
     with Store(folder) as store:
-        names_due = [name for name in names if store.sweep(name).in_mlflow]
+        sweeps = [store.sweep(name) for name in names]
+        names_due = [sweep.name for sweep in sweeps if sweep.in_mlflow]
+        awaited = [
+            sweep.name
+            for sweep in sweeps
+            if not sweep.spec.runs_from or store.count_runs(sweep.uid) <= MOST_AWAITED_RUNS
+        ]
+    catch_up(folder, users_uri(), awaited)
+    found = [name for name in experiments(folder, users_uri()) if name in names]
     if len(found) < len(names_due):
         say("Warning: MLflow lacks the sweep as yet, so the report is not in it.")
     if found:

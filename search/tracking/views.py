@@ -53,7 +53,7 @@ def experiment_tags(history: StoredHistory, experiment: str, *, live: bool) -> d
 
 def _ranked(history: StoredHistory, tasks: list[str], query: str, live: bool) -> dict[str, Any]:
     objective, scores = history.goals.objective, _scores(history, tasks)
-    has_best = not live and any(task in history.best() for task in tasks)
+    has_best = not live and any(history.rankings_of(task) for task in tasks)
     marks = {
         "best": has_best,
         "front": has_best and len(objective) > 1,

@@ -91,7 +91,7 @@ class Replays:
             replace(
                 stored,
                 key=key,
-                version=task.version.text,
+                version=task.version_of(params).text,
                 data=data,
                 params=config.parameters(),
                 stopped_at=None,

@@ -81,11 +81,11 @@ class _Verification:
         """Return them by config, with the quickest config first."""
         runs: dict[str, list[RunRecord]] = {}
         for run in self._history.counted_runs():
-            if run.status == "finished":
+            if run.status == "finished" and not run.brought_from:
                 runs.setdefault(run.key, []).append(run)
         if not runs:
             name = self._ledger.sweep.name
-            raise InputError(f"The sweep {name!r} has no finished run to replay. Run it first.")
+            raise InputError(f"The sweep {name!r} has trained no run that could be replayed.")
         seconds = {key: round(own[0].metrics.get("time/wall_s", 0)) for key, own in runs.items()}
         return {key: runs[key] for key in sorted(runs, key=seconds.__getitem__)}
 
@@ -179,7 +179,7 @@ class _Verification:
         self, run: RunRecord, stage: Stage | None, task: str, params: Mapping[str, Any]
     ) -> list[CurvePoint]:
         store = self._ledger.store
-        command = stage.task.command if stage else self._tasks[task].source.command
+        command = stage.task.command if stage else self._tasks[task].command_of(params)
         found = None
         if command and rereading.is_due(run, command):
             found = rereading.reread(store, run, command, params, self._history.needs(stage))
@@ -192,7 +192,7 @@ class _Verification:
         if not run.stages:
             typed = None if task.path_parameters else task.stored_config(config.params)
             data = task.data_digest(typed) if typed else config.data
-            today = Setup([task.version.text, *task.version.aliases], data, config.params)
+            today = Setup(task.version_of(config.params).names, data, config.params)
             return [validity.of(task, run, config.setup, today, values)]
         standings, stages = [], self._stages(run)
         for name, record in ledger.stages_of(run).items():

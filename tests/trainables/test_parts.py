@@ -97,7 +97,7 @@ def test_an_edit_counts_only_for_the_configs_that_use_the_file():
     with pytest.raises(InputError, match=r"models\.py was edited"):
         run_here(**keys)
     assert load_results("s").load(1, 0)
-    with pytest.raises(InputError, match="has changed since"):
+    with pytest.raises(InputError, match="changed since"):
         load_results("s").load(2, 0)
 
 

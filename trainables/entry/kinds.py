@@ -12,10 +12,11 @@ from typing import Any
 
 from gensweep.data.errors import InputError, suggest
 from gensweep.data.files import digest
-from gensweep.trainables.entry import by_value, modules
+from gensweep.trainables.entry import by_value, methods_task, modules
 from gensweep.trainables.entry.code_digests import code_digest
 from gensweep.trainables.entry.command_task import Command, CommandTask
 from gensweep.trainables.entry.hints import import_lines
+from gensweep.trainables.entry.methods_task import MethodCommands, MethodsTask
 from gensweep.trainables.entry.modules import Source
 from gensweep.trainables.entry.runnable import Runnable
 from gensweep.trainables.entry.source import TaskSource, as_task
@@ -171,6 +172,19 @@ class InStages(TaskKind):
         return TaskSource(LABEL, written, task, code, folder=home, project=task.project)
 
 
+class InSettings(TaskKind):
+    """The commands of a sweep's named settings. Each config has the identity of its own."""
+
+    def recognises(self, reference: Any) -> bool:
+        return isinstance(reference, MethodCommands)
+
+    def find(self, reference: MethodCommands, folder: Path) -> TaskSource:
+        task = MethodsTask.of(reference, folder)
+        home, written = str(task.project.home), reference.as_written()
+        label = methods_task.LABEL
+        return TaskSource(label, written, task, label, folder=home, project=task.project)
+
+
 class Registered(TaskKind):
     """A name that an installed package gives a task. All that package's code is its identity."""
 
@@ -202,6 +216,7 @@ _IN_CODE = (InFile(), InModule())
 KINDS: tuple[TaskKind, ...] = (
     AsCommand(),
     InStages(),
+    InSettings(),
     PythonObject(),
     BuiltIn(),
     *_IN_CODE,

@@ -41,6 +41,10 @@ class Runnable:
     def check(self, params: Mapping[str, Any]) -> None:
         """Raise InputError if no run can be started with these parameters."""
 
+    def given_to_the_run(self, params: Mapping[str, Any]) -> dict[str, Any]:
+        """Return those of a config's parameters that its runs get."""
+        return dict(params)
+
     def gpu_memory(self, config: TaskConfig) -> int | None:
         """Return about how many bytes of a GPU a run needs, or None to keep it on CPUs."""
         return None
@@ -89,3 +93,10 @@ class ClassTask(Runnable):
 
     def task_class(self) -> type[Task[Any]]:
         return self._task
+
+
+class NoTraining(Runnable):
+    """Stands for the task of runs that were made elsewhere."""
+
+    def __init__(self, metrics: Sequence[str]) -> None:
+        self.metrics = dict.fromkeys(metrics, "")

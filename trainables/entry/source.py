@@ -9,11 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from gensweep.data.errors import InputError, suggest
+from gensweep.data.files import digest
 from gensweep.trainables.entry import modules
 from gensweep.trainables.entry.command_task import Command, CommandTask
 from gensweep.trainables.entry.function_task import FunctionTask, takes
+from gensweep.trainables.entry.methods_task import MethodsTask
 from gensweep.trainables.entry.modules import Source, Sources
-from gensweep.trainables.entry.runnable import ClassTask, Runnable
+from gensweep.trainables.entry.runnable import ClassTask, NoTraining, Runnable
 from gensweep.trainables.entry.stages_task import Stage, StagesTask
 from gensweep.trainables.parts import StudyConfig
 from gensweep.trainables.project.snapshot import Project
@@ -28,7 +30,7 @@ class TaskSource:
     """The task's name in results."""
     reference: str | dict[str, Any] | None
     """What finds it again later; None for an object that no file holds."""
-    target: str | bytes | CommandTask | StagesTask
+    target: str | bytes | CommandTask | StagesTask | MethodsTask | NoTraining
     """`module:object`, the pickled object, a command or several."""
     code: str = ""
     """A digest of a user's entry point. It is empty for built-in tasks."""
@@ -64,7 +66,7 @@ class TaskSource:
 
     @property
     def is_command(self) -> bool:
-        return isinstance(self.target, CommandTask | StagesTask)
+        return isinstance(self.target, CommandTask | StagesTask | MethodsTask)
 
     @property
     def command(self) -> Command | None:
@@ -107,7 +109,7 @@ class TaskSource:
         return replace(self, project=project)
 
     def with_project(self, project: Project) -> "TaskSource":
-        if isinstance(self.target, CommandTask | StagesTask):
+        if isinstance(self.target, CommandTask | StagesTask | MethodsTask):
             return replace(self, target=replace(self.target, project=project), project=project)
         return replace(self, project=project)
 
@@ -117,7 +119,10 @@ class TaskSource:
         return replace(self, parts=parts, locate=locate)
 
     def for_run(self, params: Mapping[str, Any]) -> "TaskSource":
-        """Return it with just the parts that a config names."""
+        """Return it with just the command, or the parts, that a config names."""
+        if isinstance(self.target, MethodsTask):
+            own = self.target.task_for(params)
+            return replace(self, target=own, code=digest(own.command.what_runs)) if own else self
         parts = {key: part for key, part in self.parts.items() if params.get(key[0]) == key[1]}
         if not (self.code or parts):
             return replace(self, parts={}, project=None)
@@ -157,7 +162,7 @@ class TaskSource:
     def load_object(self) -> Any:
         """The user's class or function itself."""
         modules.serve(*self.located_code())
-        if isinstance(self.target, CommandTask | StagesTask):
+        if isinstance(self.target, Runnable):
             return self.target
         if isinstance(self.target, bytes):
             return pickle.loads(self.target)

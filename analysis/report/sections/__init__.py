@@ -3,6 +3,7 @@
 from gensweep.analysis.report.blocks import Block, Section
 from gensweep.analysis.report.report_data import Blocks, ReportData
 from gensweep.analysis.report.sections import (
+    across,
     claims,
     effects,
     emergence,
@@ -19,10 +20,11 @@ def chapter(subject: ReportData) -> tuple[list[Block], list[Section]]:
     has_means = bool(subject.ranked) and subject.compares_configs
     parts: dict[str, Blocks | None] = {
         "Claims": claims.evidence,
+        **({"Differences": across.differences} if subject.main_table else {}),
         **subject.question.sections,
         "Emergence": emergence.evidence if has_means else None,
         "Configs": effects.configs if has_means else None,
-        "The search": search.evidence if has_means else None,
+        "The search": search.evidence if has_means and not subject.main_table else None,
         "Effects": effects.evidence if has_means else None,
         "Measurements": effects.measurements if has_means else None,
         "Fit": soundness.fit if subject.ranked else None,
@@ -43,6 +45,8 @@ def _finding(subject: ReportData) -> Blocks:
         return subject.question.finding
     if not subject.ranked:
         return findings.nothing_yet
+    if subject.main_table:
+        return across.finding
     if subject.search.asks_for_the_best:
         return search.finding
     return emergence.finding if emergence.leads(subject) else findings.effect

@@ -3,13 +3,14 @@
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from itertools import combinations, islice
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from gensweep.analysis import statistics
 from gensweep.analysis.claims import FITTED
-from gensweep.analysis.intervals import mean_interval, two_groups
+from gensweep.analysis.intervals import SeedValues, two_groups
 from gensweep.analysis.report import effect_figures
 from gensweep.analysis.report.blocks import (
     Block,
@@ -21,7 +22,7 @@ from gensweep.analysis.report.blocks import (
     number_text,
 )
 from gensweep.analysis.report.report_data import ReportData
-from gensweep.analysis.runs import levels
+from gensweep.analysis.runs import UNSET, levels, same
 from gensweep.analysis.text import format_params, format_value
 
 MOST_PAIRS = 6
@@ -33,11 +34,16 @@ def beside(
     subject: ReportData, settings: pd.DataFrame, columns: Mapping[str, pd.Series]
 ) -> pd.DataFrame:
     """Return a table of text: config number, parameters, then `columns`. Names may repeat."""
-    named = settings.map(format_value).set_axis(
+    named = settings.map(_value_text).set_axis(
         [subject.label(str(name)) for name in settings], axis=1
     )
     parts = [settings.index.to_frame(), named, pd.DataFrame(columns, settings.index).fillna("")]
     return pd.concat(parts, axis=1).astype(str)
+
+
+def _value_text(value: Any) -> str:
+    """Return a parameter's value, or nothing for a config that lacks the parameter."""
+    return "" if same(value, UNSET) else format_value(value)
 
 
 def configs(subject: ReportData) -> Iterator[Block]:
@@ -82,7 +88,7 @@ def config_table(
         data = [table.assign(standing=standing) for table in data]
     for parameter, how in reversed([*subject.question.chosen.items()]):
         chosen = by_config.first().reindex(columns=[parameter])[parameter]
-        columns = {f"{how} {subject.label(parameter)}": chosen.map(format_value)} | columns
+        columns = {f"{how} {subject.label(parameter)}": chosen.map(_value_text)} | columns
         data = [table.assign(**{f"{how} {parameter}": chosen}) for table in data]
     shown = beside(subject, settings, columns)
     about = {"metric": ", ".join(metrics), "interval": runs.intervals_of(metrics)}
@@ -108,12 +114,15 @@ def evidence(subject: ReportData) -> Iterator[Block]:
             "This search was adaptive, so its configs are not a balanced experiment: they crowd "
             "where early scores were good, and parameters move together. Use a grid for an effect."
         )
-    for name in runs.varied:
+    varied = [name for name in runs.varied if name != runs.across]
+    for name in varied:
         yield FigureBlock(
             f"effect-{name}",
             effect_figures.effect_caption(subject, name, subject.metrics),
             partial(effect_figures.effect, subject, name, subject.metrics),
         )
+    if runs.across:  # its own tables come first, and these would compare its values
+        return
     yield from _differences(subject)
     # A search's cells hold whatever else it happened to draw, so one map of it is enough.
     for across, up in islice(
@@ -150,8 +159,9 @@ def _differences(subject: ReportData) -> Iterator[Block]:
         yield text
     bars = runs.intervals_of([metric])
     caption = (
-        f"The {subject.label(metric)} less that of the baseline ({subject.name(baseline)}), paired "
-        f"by seed, with {bars}. They are not corrected for the number of comparisons."
+        f"The {subject.label(metric)} less that of the baseline ({subject.name(baseline)}), "
+        f"{'paired by seed' if runs.has_shared_seeds else 'unpaired'}, with {bars}. They are not "
+        "corrected for the number of comparisons."
     )
     if 1 < len(found) <= _MOST_DIFFERENCES:
         names = [subject.short_name(config) for config in found.index]
@@ -178,8 +188,10 @@ def _cross_table(subject: ReportData, across: str, down: str) -> TableBlock:
         for column, second in enumerate(columns):
             inside = (runs.configs[down] == first) & (runs.configs[across] == second)
             members = by_seed[inside[by_seed.index]]
-            seeds = members.mean(skipna=False).dropna()
-            found = mean_interval(seeds, runs.ranges.get(metric), runs.rule)
+            weights = pd.Series(1 / max(len(members), 1), members.index, float)
+            sample = runs.contrast(metric, weights).sample()
+            found = sample.estimate(runs.rule)
+            seeds = pd.Series(sample.values if isinstance(sample, SeedValues) else [], dtype=float)
             texts[-1].append(interval_text(found))
             data.append([first, second, found.estimate, seeds.sem(), found.n, *found[1:3]])
             if not members.index.isin(subject.search.infeasible).any():

@@ -83,8 +83,8 @@ def _sentence(subject: ReportData, contrast: _Contrast) -> Note:
     of, minus, runs = claim.of or {}, claim.minus or {}, subject.runs.where(claim.where)
     metric = subject.main_metric
     # A verdict may rest on the first seeds alone.
-    sides = statistics.difference(runs, metric, of, minus).sides[:, : found.n]
-    after, before = map(number_text, sides.mean(axis=1))
+    sample = statistics.difference(runs, metric, of, minus).sample()
+    after, before = map(number_text, sample.side_means(found.n))
     changes = (
         f"{label(name)} from {format_value(minus[name])} to {format_value(of[name])}" for name in of
     )

@@ -16,7 +16,10 @@ def _intervals(subject: ReportData) -> str:
     if not subject.metrics:
         return ""
     runs, metric = subject.runs, subject.main_metric
-    paired = "Differences are paired by seed, and not corrected for the number of comparisons."
+    how = "paired by seed" if runs.has_shared_seeds else "unpaired, with Welch's intervals"
+    paired = f"Differences are {how}, and not corrected for the number of comparisons."
+    if runs.has_shared_seeds and runs.by_seed(metric).isna().any(axis=None):
+        paired += " Where configs share few of their seeds, they are unpaired, by Welch's method."
     if not runs.ranges.get(metric):
         return f"Intervals are Student's 95% intervals over seeds. {paired}"
     cautious = (

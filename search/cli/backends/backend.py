@@ -23,6 +23,10 @@ class Backend(ABC):
         """Print a table. The keywords are those of `print_results`."""
 
     @abstractmethod
+    def table(self, name: str, **which: Any) -> None:
+        """Print methods by datasets. The keywords are those of `print_main_table`."""
+
+    @abstractmethod
     def logs(self, name: str, config: int | None, seed: int | None, *, follow: bool) -> None:
         """Print the output of the sweep's job, or of the runs with that config and seed."""
 

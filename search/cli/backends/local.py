@@ -17,6 +17,7 @@ from gensweep.search.execution.options import ExecutionOptions
 from gensweep.search.questions.answer import Row
 from gensweep.search.questions.confirm.question import Confirm
 from gensweep.search.questions.registry import read_history
+from gensweep.search.results.main_table import print_main_table
 from gensweep.search.results.output import print_output
 from gensweep.search.results.status import exit_code, print_status
 from gensweep.search.results.tables import print_results
@@ -38,6 +39,9 @@ class LocalBackend(Backend):
 
     def results(self, name: str, **which: Any) -> None:
         print_results(name, self._store, **which)
+
+    def table(self, name: str, **which: Any) -> None:
+        print_main_table(name, self._store, **which)
 
     def logs(self, name: str, config: int | None, seed: int | None, *, follow: bool) -> None:
         if (config, seed) != (None, None) or not self._print_job_output(name, follow=follow):

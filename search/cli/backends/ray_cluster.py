@@ -69,6 +69,9 @@ class RayBackend(Backend):
     def results(self, name: str, **which: Any) -> None:
         self._print_from_the_head("results", name=name, **which)
 
+    def table(self, name: str, **which: Any) -> None:
+        self._print_from_the_head("table", name=name, **which)
+
     def logs(self, name: str, config: int | None, seed: int | None, *, follow: bool) -> None:
         if (config, seed) != (None, None):
             self._print_from_the_head("logs", name=name, config=config, seed=seed)

@@ -19,6 +19,7 @@ class Compare(Question[None]):
     """A search proposes one config at a time, so that it learns early. The tasks take turns."""
 
     name = "compare"
+    answers_from_any_runs = True
 
     def check(self, tasks: Tasks) -> Design:
         spec, seeds = self.spec, len(self.spec.seeds)

@@ -34,8 +34,8 @@ class Confirm(FollowUp):
         self._top, self._seeds = top, seeds
 
     def configs(self, history: History) -> list[ConfigRecord]:
-        ranked = history.ranked()
-        best = [s.config for task in history.spec.tasks for s in ranked.get(task, [])[: self._top]]
+        rankings = (own for task in history.spec.tasks for own in history.rankings_of(task))
+        best = [summary.config for ranked in rankings for summary in ranked[: self._top]]
         if not best:
             raise GensweepError(
                 f"The sweep {history.sweep.name!r} has no best config. It needs an objective, and "

@@ -40,7 +40,10 @@ class Racing(Question[bool]):
         f"that a config gets, {_DEFAULT_SEEDS} if unset, and the sampler is `gp` if unset."
     )
     Settings = bool
-    refuses: ClassVar = {"early_stopping": "a race learns from whole runs"}
+    refuses: ClassVar = {
+        "early_stopping": "a race learns from whole runs",
+        "across": "a race ranks all configs against each other",
+    }
     seeds_vary = True
 
     @classmethod
@@ -103,7 +106,7 @@ class Racing(Question[bool]):
     def _tell(self, history: History, study: TaskStudy, key: str) -> None:
         config, goals = history.configs[key], history.goals
         for seed, run in sorted(history.runs[key].items()):
-            if run.status not in OVER or seed not in history.seeds or run.out_of_memory:
+            if run.status not in OVER or not self.counts(history, run) or run.out_of_memory:
                 continue
             if history.problem(run):
                 study.tell(key, None, {}, seed)

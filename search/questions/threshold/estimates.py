@@ -79,7 +79,7 @@ class ThresholdRuns:
         """
         by_seed: dict[int, dict[float, bool]] = defaultdict(dict)
         for value, run in self.runs:
-            if (won := self.outcome(run)) is not None:
+            if (won := self.outcome(run)) is not None and run.seed >= 0:
                 by_seed[run.seed][value] = won
         values = {value for value, _ in self.runs}
         whole = [
@@ -205,6 +205,7 @@ def threshold_runs(history: History, settings: ThresholdSettings) -> dict[str, T
         by_key[run.key].append(run)
     for key, runs in by_key.items():
         config = history.configs[key]
-        if group := groups.get(group_id(config.task, config.picked, [name])):
+        group = groups.get(group_id(config.task, config.picked, [name]))
+        if group and name in config.picked:
             group.runs += [(config.picked[name], run) for run in runs]
     return groups

@@ -48,7 +48,9 @@ class Threshold(Question[ThresholdSettings]):
     name = key = "threshold"
     description = "Asks how much of a parameter is enough."
     Settings = ThresholdSettings
+    answers_from_any_runs = True
     refuses: ClassVar = {
+        "across": "there is a threshold for each setting of the other parameters anyway",
         "configs": "a threshold is limited by `budget.runs`",
         "early_stopping": "a run that is stopped early neither succeeds nor fails",
     }

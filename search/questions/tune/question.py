@@ -6,10 +6,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from gensweep.analysis.text import format_params
 from gensweep.data.errors import InputError, prefix_errors
 from gensweep.search.definition import space as spaces
 from gensweep.search.definition.candidate import Candidate, Role
 from gensweep.search.definition.groups import Group, group_id
+from gensweep.search.definition.own_keys import named_settings_in, tuned_by
 from gensweep.search.definition.parameter_checks import AddedSpace
 from gensweep.search.definition.ranges import to_range
 from gensweep.search.definition.samplers import GRID
@@ -58,16 +60,38 @@ class Tune(Question[TuneSettings]):
     Settings = TuneSettings
     refuses: ClassVar = {
         "configs": "every config of the space is tuned; give `tune.configs`",
+        "runs_from": "every config must be tuned alike, on seeds of its own",
         "early_stopping": "a fair comparison trains every config to its end",
     }
     purposes = ("sweep", _PURPOSE)
 
+    @classmethod
+    def settings_in(cls, keys: Mapping[str, Any]) -> Any:
+        tasks = keys.get("tasks")
+        sections = [keys, *(tasks.values() if isinstance(tasks, Mapping) else ())]
+        own: dict[str, dict[str, Any]] = {}
+        for section in sections:
+            space = section.get("space") if isinstance(section, Mapping) else None
+            for axis, settings in named_settings_in(space).items():
+                for name, setting in settings.items():
+                    if tuned_by(setting):
+                        _refuse_further_keys(f"space.{axis}.{name}.tune", setting["tune"])
+                        own.setdefault(axis, {})[str(name)] = tuned_by(setting)
+        given = keys.get(cls.key) or {}
+        if own and isinstance(given, Mapping):
+            keys = {cls.key: {**given, "by_setting": own}}
+        return super().settings_in(keys)
+
+    @classmethod
+    def shared_keys(cls, keys: Mapping[str, Any], settings: Any) -> Mapping[str, Any]:
+        return {**keys, cls.key: settings}
+
     def added_space(self) -> AddedSpace:
-        return AddedSpace("tune.space", self.settings.space)
+        return AddedSpace("tune.space", self.settings.space, self.settings.by_setting)
 
     def recall(self, earlier: StoredSpec) -> None:
         """Remember each narrower space that was searched before."""
-        searched = [*(earlier.memory or ()), earlier.settings["space"]]
+        searched = [*(earlier.memory or ()), TuneSettings(**earlier.settings).whole_space]
         self.memory = [space for space in searched if is_wider(self.settings, space)] or None
 
     @property
@@ -78,7 +102,7 @@ class Tune(Question[TuneSettings]):
         spec, tune = self.spec, self.settings
         if spec.sampler not in (None, GRID):
             raise InputError(f"sampler: `tune` lists its space as a grid. Remove {spec.sampler}.")
-        design = design_groups(self.key, tasks, list(tune.space))
+        design = design_groups(self.key, tasks, tune.names)
         design.objective = objective_of(spec, tasks)
         objective = tune.objective or maximum_of(_DEFAULT_OBJECTIVE, tasks) or design.objective
         with prefix_errors("tune.objective: "):
@@ -94,7 +118,7 @@ class Tune(Question[TuneSettings]):
         if design.runs < (spec.budget.runs or math.inf):
             each = f"{trials} tuning runs + {seeds} seeds"
             design.size = f"{design.configs} configs × ({each}) = {design.runs} runs"
-        design.aims = [f"Tuned for each config: {', '.join(tune.space)}, to {way} {metric}"]
+        design.aims = [f"Tuned for each config: {', '.join(tune.names)}, to {way} {metric}"]
         self._groups = {group.id: group for group in design.groups}
         return design
 
@@ -109,7 +133,7 @@ class Tune(Question[TuneSettings]):
         self._spread = min(10, (self.settings.configs + 1) // 2)
         self._candidates: dict[str, dict[str, Candidate]] = defaultdict(dict)  # by group and key
         for candidate in stored:
-            name = group_id(candidate.task, candidate.point.values, self.settings.space)
+            name = group_id(candidate.task, candidate.point.values, self.settings.names)
             self._candidates[name][candidate.key] = candidate
         self._exhausted: set[str] = set()
         self._has_news = True
@@ -149,7 +173,7 @@ class Tune(Question[TuneSettings]):
         trials = [trial for tuning in searches for trial in tuning.trials]
         allowed = allowed_trials(tune, history.spec.memory)
         sentence = (
-            f"Tuned {', '.join(tune.space)} on {next(iter(tune.objective))}: "
+            f"Tuned {', '.join(tune.names)} on {next(iter(tune.objective))}: "
             f"{sum(trial.is_over for trial in trials)} of {allowed * len(searches)} trials "
             "are over. Their seeds count in no mean."
         )
@@ -166,11 +190,10 @@ class Tune(Question[TuneSettings]):
 
     def report(self, history: History, task: str) -> "QuestionReport":
         tune, seeds = self.settings, self.settings.seeds
-        ranges = (f"{name} ({to_range(written, None)})" for name, written in tune.space.items())
         return replace(
             super().report(history, task),
-            chosen=dict.fromkeys(tune.space, "tuned"),
-            method=f"Each config was tuned for its own {' and '.join(ranges)}: the best of up to "
+            chosen=dict.fromkeys(tune.names, "tuned"),
+            method=f"{_what_was_tuned(history, tune, task)}: the best of up to "
             f"{allowed_trials(tune, history.spec.memory)} trials by {next(iter(tune.objective))}. "
             "The first were spread evenly, and a Gaussian process chose the rest. Each ran on "
             f"{seeds} other seed{'s' if seeds > 1 else ''}, and counts in no mean.",
@@ -194,7 +217,7 @@ class Tune(Question[TuneSettings]):
 
     def _is_new(self, values: Mapping[str, Any]) -> bool:
         """Return whether a setting lies outside every space that was searched before."""
-        tuned = {name: values[name] for name in self.settings.space if name in values}
+        tuned = self.settings.qualified(values)
         return not any(lies_in(space, tuned) for space in self.memory or ())
 
     def _next_trial(self, group: Group, tuning: Tuning) -> list[Candidate]:
@@ -232,6 +255,30 @@ class Tune(Question[TuneSettings]):
         return changes
 
     def _is_space_used_up(self, name: str, tuning: Tuning) -> bool:
-        ranges = self._groups[name].task.ranges()
-        sizes = (spaces.size(ranges[searched]) or math.inf for searched in self.settings.space)
+        ranges = self._groups[name].walk(lambda _, allowed: spaces.nth(allowed, 0)).ranges
+        known = self._groups[name].task.ranges() | ranges
+        searched = self.settings.space_for(tuning.others)
+        sizes = (spaces.size(known[own]) or math.inf for own in searched if own in known)
         return len(tuning.trials) >= math.prod(sizes)
+
+
+def _refuse_further_keys(key: str, tune: Mapping[str, Any]) -> None:
+    for name in tune.keys() - {"space"} if isinstance(tune.get("space"), Mapping) else ():
+        raise InputError(
+            f"{key}.{name}: a fair comparison tunes every setting alike, so a setting has only its "
+            f"own `space`. Move {name} to the sweep's `tune`."
+        )
+
+
+def _what_was_tuned(history: History, tune: TuneSettings, task: str) -> str:
+    """Return which parameters were searched, over which ranges, and for which configs."""
+    deciding = {*tune.by_setting, *(n for own in tune.whole_space.values() for n in own["when"])}
+    by_space = defaultdict[str, dict[str, None]](dict)
+    for values in (values for label, values in history.spec.groups if label == task):
+        ranges = (f"{n} ({to_range(own, None)})" for n, own in tune.space_for(values).items())
+        who = format_params({name: value for name, value in values.items() if name in deciding})
+        by_space[" and ".join(ranges) or "nothing"][who] = None
+    if len(by_space) == 1:
+        return f"Each config was tuned for its own {next(iter(by_space))}"
+    parts = (f"with {' or '.join(who)} for {what}" for what, who in by_space.items())
+    return f"Each config was tuned by itself ({'; '.join(parts)})"

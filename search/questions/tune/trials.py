@@ -42,7 +42,13 @@ def lies_in(written: WrittenSpace, values: Mapping[str, Any]) -> bool:
 
 
 def is_wider(tune: TuneSettings, earlier: WrittenSpace) -> bool:
-    ranges = {name: to_range(written, None) for name, written in tune.space.items()}
+    # A setting that is new widens nothing for the others.
+    known = {name.rpartition(" ")[0] for name in earlier} | {""}
+    ranges = {
+        name: to_range(written, None)
+        for name, written in tune.whole_space.items()
+        if name in tune.space or name.rpartition(" ")[0] in known
+    }
     return any(
         not lies_in(
             earlier, {name: value if isinstance(allowed, Choice) else spaces.snap(allowed, value)}
@@ -85,7 +91,7 @@ def tunings(history: History, tune: TuneSettings) -> dict[str, Tuning]:
     ((metric, way),), seeds = tune.objective.items(), tuning_seeds(history, tune)
     allowed = allowed_trials(tune, history.spec.memory)
     for config in history.configs_in_order():
-        tuning = found.get(group_id(config.task, config.picked, tune.space))
+        tuning = found.get(group_id(config.task, config.picked, tune.names))
         if tuning is None or config.dropped or len(tuning.trials) >= allowed:
             continue
         runs = [run for seed in seeds if (run := history.runs[config.key].get(seed))]
@@ -122,7 +128,7 @@ def _doubts_about(
             "won. Give `tune` an objective that tells them apart."
         )
         return
-    for parameter, written in tune.space.items():
+    for parameter, written in tune.space_for(tuning.others).items():
         value = winner.picked.get(parameter)
         if end := _edge(to_range(written, None), value):
             yield (

@@ -153,7 +153,7 @@ def test_a_new_last_stage_a_new_command_or_a_new_value_trains_nothing_again():
     stages = {**STAGES, "eval": {**STAGES["eval"]}}
     stages["eval"]["command"] += " --bonus {bonus}"
     said = run(stages=stages, fixed={"bonus": 100}, **search).stderr
-    assert "its command or its metrics were edited" in said
+    assert "its command was edited" in said
     said = run(stages=stages, fixed={"bonus": 200}, **search).stderr
     assert "bonus was 100, and is 200" in said
     assert ran() == {"eval": 10}

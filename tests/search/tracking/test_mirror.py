@@ -51,7 +51,7 @@ def assert_mlflow_equals_results():
     assert len(children) == len(mlflow_runs()) == len(stored_runs())
     for row in rows("s", "--runs"):
         child, metrics = children[row["config"], row["seed"]], list(row.items())
-        metrics = metrics[list(row).index("micro_batch_used") + 1 :]
+        metrics = metrics[list(row).index("error") + 1 :]
         assert shown(child) == values_among(metrics)
         assert child.data.tags["mlflow.parentRunId"] == parents[row["config"]].info.run_id
 

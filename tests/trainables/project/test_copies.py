@@ -164,7 +164,7 @@ def test_only_the_folders_that_a_script_lists_count():
     leave({"notes/b": "", "../other/b": ""})
     assert values(command="sh run.sh {seed}", seeds=2) == [1, 1]
     leave({"data/b": ""})
-    with pytest.raises(GensweepError, match="the files in data/ have changed"):
+    with pytest.raises(GensweepError, match="b has appeared in data/"):
         values(command="sh run.sh {seed}", seeds=3)
 
 

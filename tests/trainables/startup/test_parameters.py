@@ -119,7 +119,8 @@ def test_each_kind_of_option_in_a_real_run():
     found = got(with_options(*options), fixed=dict(options.values()))
     assert found == {name.replace("-", "_"): value for name, value in options.values()}
     (run,) = stored_runs()
-    assert (run.unseen_parameters, run.defaults["clip"], run.defaults["init"]) == ([], 1.0, None)
+    assert (run.unseen_parameters, run.defaults["init"]) == ([], None)
+    assert run.defaults["clip"] != 1.0  # a converter of its own could make anything of a given 1.0
 
 
 def test_placeholders_are_spelled_too_and_behind_a_shell():

@@ -1,0 +1,1 @@
+"""Reading runs that other tools have made: tables, folders of runs, and MLflow's experiments."""
