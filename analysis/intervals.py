@@ -134,13 +134,6 @@ def mean_interval(
     return SeedValues.of(by_seed, bounds=bounds).estimate(rule)
 
 
-def difference_interval(
-    first: ArrayLike, second: ArrayLike, bounds: Bounds | None, rule: IntervalRule = STUDENT
-) -> Estimate:
-    """Return the mean of `first - second`, paired by seed. `bounds` are those of each side."""
-    return SeedValues.of(first, second, bounds=bounds).estimate(rule)
-
-
 def two_groups(metric: str, by_seed: ArrayLike, bounds: Bounds | None) -> str:
     """Return how many seeds lie in the upper of two clear groups, in words; or else nothing."""
     values = np.sort(SeedValues.of(by_seed).values)

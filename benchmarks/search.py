@@ -20,6 +20,7 @@ from search_problems import (
     ThresholdProblem,
     replay,
 )
+from table_cases import aggregates
 from threadpoolctl import threadpool_limits
 
 from gensweep.analysis.thresholds import Posterior
@@ -318,6 +319,7 @@ def main() -> None:
         "shallow": (shallow_thresholds, 100),
         "scaling": (scaling_laws, 150),
         "verdicts": (verdicts, 1000),
+        "aggregates": (aggregates, 1000),
         "racing": (races, 24),
         "halving": (halvings, 30),
     }

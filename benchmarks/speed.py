@@ -23,7 +23,7 @@ MODEL_CASES = (
 SWEEP_CASES = ("overhead", "project", "logs", "memory", "checkpoint")
 TRACER_CASES = ("traced_import", "traced_loader", "traced_training")
 STAGE_CASES = ("stage_overhead", "stage_scheduling")
-LONG_CASES = ("scale", "demo", "diversity", *TRACER_CASES)
+LONG_CASES = ("bringing", "scale", "demo", "diversity", *TRACER_CASES)
 MODULES = dict.fromkeys(TRACER_CASES, "tracer_cases") | dict.fromkeys(STAGE_CASES, "stage_cases")
 
 
@@ -53,7 +53,7 @@ def main() -> None:
     every = (*MODEL_CASES, *SWEEP_CASES, *STAGE_CASES, *LONG_CASES)
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "cases", nargs="*", help=f"of {', '.join(every)}; the last six only if named"
+        "cases", nargs="*", help=f"of {', '.join(every)}; the last seven only if named"
     )
     parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu")
     parser.add_argument("--here", action="store_true", help=argparse.SUPPRESS)

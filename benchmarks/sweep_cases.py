@@ -1,6 +1,7 @@
 """What a sweep costs beyond its training. Each case returns a line of results."""
 
 import os
+import random
 import statistics
 import subprocess
 import sys
@@ -96,6 +97,27 @@ def scale(device: str) -> str:
         f"2,000 runs {many.wall:.0f} s and {_gb(many.driver_peak)}; {many.wall / few.wall:.1f}× "
         f"and {many.driver_peak / few.driver_peak:.1f}×; `results` {results:.1f} s"
     )
+
+
+def bringing(device: str) -> str:
+    """From an export of 20 methods on 25 datasets, with many seeds, to the main table."""
+    lines, rng = [], random.Random(0)
+    for count in (10_000, 100_000):
+        rows = (
+            f"run-{k},finished,m{k % 20},d{k // 20 % 25},{k // 500},{rng.random()},{rng.random()}"
+            for k in range(count)
+        )
+        header = "Name,State,method,dataset,seed,val/accuracy,val/loss"
+        Path(f"{count}.csv").write_text("\n".join([header, *rows]))
+        keys = f"{{runs_from: {{path: {count}.csv, seed: seed}}, across: dataset}}"
+        Path(f"s{count}.yaml").write_text(keys)
+        run = watch([GENSWEEP, "run", f"s{count}.yaml"])
+        table = watch([GENSWEEP, "table", f"s{count}"])
+        lines.append(
+            f"{count:,} rows: `run` {run.wall:.1f} s, `table` {table.wall:.1f} s, "
+            f"{_gb(max(run.peak, table.peak))}"
+        )
+    return "; ".join(lines)
 
 
 def project(device: str) -> str:

@@ -8,11 +8,11 @@ from dataclasses import replace
 from gensweep.data.files import digest
 from gensweep.search.definition.candidate import Candidate
 from gensweep.search.planning import stage_edits
-from gensweep.search.planning.taking_in import Bringing
 from gensweep.search.planning.plan import Plan
 from gensweep.search.planning.readings import read_again, save_readings
 from gensweep.search.planning.reconcile import Comparison, Reconciliation, ledger_for
 from gensweep.search.planning.start_options import StartOptions
+from gensweep.search.planning.taking_in import Bringing
 from gensweep.search.questions.history import History
 from gensweep.search.store.database import Store
 from gensweep.search.store.ledger import Ledger

@@ -8,11 +8,11 @@ from statistics import fmean, median
 
 from gensweep.data.files import digest
 from gensweep.search.definition.candidate import Candidate
-from gensweep.search.planning.taking_in import Placing
 from gensweep.search.planning.opening import remarks_on
 from gensweep.search.planning.plan import Plan
 from gensweep.search.planning.reconcile import Comparison, Reconciliation, ledger_for
 from gensweep.search.planning.start_options import StartOptions
+from gensweep.search.planning.taking_in import Placing
 from gensweep.search.questions.history import History
 from gensweep.search.results.stage_preview import StagePreview, preview_stages
 from gensweep.search.store.database import Store

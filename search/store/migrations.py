@@ -42,6 +42,8 @@ _SCHEMA = (
     """CREATE TABLE tracking (sweep TEXT NOT NULL, server TEXT NOT NULL, experiment TEXT NOT NULL,
         revision INTEGER NOT NULL, PRIMARY KEY (sweep, server))""",
 )
+# Format 2 stored each pattern with this in the place of `{number}`.
+_NUMBER_OF_FORMAT_2 = r"([-+]?(?:\d+(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d+)?|[-+]?(?i:nan|inf))"
 
 
 def format_of(database: sqlite3.Connection) -> int:
@@ -145,6 +147,10 @@ def _run_from_format_4(run: Fields, config: Fields, sweep: Fields) -> Fields:
     command = _command_of(config, sweep)
     reading = {
         key: command[key] for key in ("metrics", "metrics_file", "reports") if key in command
+    }
+    patterns = reading.get("metrics") or {}
+    reading["metrics"] = {
+        n: text.replace(_NUMBER_OF_FORMAT_2, "{number}") for n, text in patterns.items()
     }
     return {**run, "defaults": {}, "reading": {key: v for key, v in reading.items() if v}}
 

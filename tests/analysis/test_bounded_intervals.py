@@ -7,13 +7,17 @@ from scipy import stats
 
 from gensweep.analysis.intervals import (
     IntervalRule,
-    difference_interval,
+    SeedValues,
     mean_interval,
     metric_range,
 )
 from gensweep.analysis.report import check_claims, effects
 
 UNIT, CAUTIOUS = (0, 1), IntervalRule(is_cautious=True)
+
+
+def paired(first, second, bounds, *rule):
+    return SeedValues.of(first, second, bounds=bounds).estimate(*rule)
 
 
 def two_modes(rng, share, seeds):
@@ -54,9 +58,7 @@ def test_a_difference_keeps_its_coverage(seeds):
     rng = np.random.default_rng(seeds)
     for first, second in ((0.5, 0.5), (0.9, 0.9), (0.7, 0.3), (0.8, 0), (0.9, 0.1), (0.3, 0.1)):
         found = [
-            difference_interval(
-                two_modes(rng, first, seeds), two_modes(rng, second, seeds), UNIT, CAUTIOUS
-            )
+            paired(two_modes(rng, first, seeds), two_modes(rng, second, seeds), UNIT, CAUTIOUS)
             for _ in range(300)
         ]
         assert coverage(found, 0.87 * (first - second)) >= 0.92

@@ -51,7 +51,7 @@ def test_a_changed_default_relabels_no_run_and_the_refusal_says_how_to_go_on(mon
     run_here(**keys, name="both", space={"dropout": [0.1, 0.3]})
     changed = create_model("Changed", __base__=Seq2SeqConfig, dropout=(float, 0.3))
     monkeypatch.setattr(Seq2SeqOutline, "config_class", changed)
-    with pytest.raises(InputError, match=r"(?s)dropout: 0\.1 -> 0\.3.*--set fixed\.dropout=0\.1$"):
+    with pytest.raises(InputError, match=r"(?s)dropout: 0\.1 -> 0\.3.*--set fixed\.dropout=0\.1\n"):
         run_here(**keys, seeds=2)
     assert load_results("s").configs["dropout"].tolist() == [0.1]
     both, orders = run_here(**keys, name="both", space={"dropout": [0.1, 0.3]})
@@ -79,6 +79,6 @@ def test_a_bundled_sweep_whose_recipe_changed_goes_on_with_the_printed_settings(
     Path("bundled/s.yaml").write_text(recipe % 2)
     gensweep("run", "s", "--inline")
     Path("bundled/s.yaml").write_text(recipe % 3)
-    settings = gensweep("run", "s", code=2).stderr.partition("stored values, add ")[2]
+    settings = gensweep("run", "s", code=2).stderr.partition("values, add ")[2].split("\n")[0]
     gensweep("run", "s", "--inline", "--set", "seeds=2", *shlex.split(settings))
     assert load_results("s").runs["steps"].tolist() == [2, 2]

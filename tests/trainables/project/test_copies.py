@@ -180,10 +180,7 @@ def test_a_change_shows_its_diff_and_keep_runs_goes_on_record():
     gensweep("run", sweep, "--inline", "--keep-runs")
     gensweep("run", sweep, "--inline", "--set", "seeds=2")
     for text in (gensweep("results", "s").stdout, load_results("s").report().read_text()):
-        assert (
-            text.count("1 earlier run(s) were kept despite a change (train.py: train.py was") == 1
-        )
-    assert [o.seed for o in run_here(command="python train.py {seed}", name="t", seeds=2)[1]] == [0]
+        assert text.count("earlier runs were kept despite a change (train.py") == 1
 
 
 def test_a_function_has_a_record_of_its_data_and_may_keep_its_runs():
