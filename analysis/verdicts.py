@@ -50,6 +50,9 @@ class Judgement:
     is_negligible: bool = False
     """Whether its reason is that the difference, if there is any, is small."""
 
+    figure: str = ""
+    """For a claim on a question's own estimate: the name of the report's figure that shows it."""
+
     def with_remark(self, sentence: str) -> "Judgement":
         return replace(self, reason=f"{self.reason} {sentence}".strip())
 

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import optuna
 from scipy import stats
+from score_cases import reaches
 from search_problems import (
     ARMS,
     SHAPES,
@@ -23,7 +24,7 @@ from search_problems import (
 from table_cases import aggregates
 from threadpoolctl import threadpool_limits
 
-from gensweep.analysis.thresholds import Posterior
+from gensweep.search.questions.threshold.by_success import Posterior
 from gensweep.search.questions.threshold.estimates import threshold_runs
 
 THRESHOLD_RUNS, SEARCH_RUNS, STEPS = 36, 90, 27
@@ -317,6 +318,7 @@ def main() -> None:
     cases = {
         "thresholds": (thresholds, 200),
         "shallow": (shallow_thresholds, 100),
+        "reaches": (reaches, 200),
         "scaling": (scaling_laws, 150),
         "verdicts": (verdicts, 1000),
         "aggregates": (aggregates, 1000),

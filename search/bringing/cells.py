@@ -3,6 +3,7 @@
 import json
 import math
 import re
+import unicodedata
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
@@ -13,6 +14,7 @@ _EMPTY = {"", "-", "--", "\N{EN DASH}", "\N{EM DASH}", "na", "n/a", "#n/a", "<na
 _BOOLEANS = {"true": True, "false": False}
 _NUMBER = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity|nan)", re.I | re.ASCII)
 _WITH_MARKS = re.compile(r"[-+]?\d[\d.,' ]*(e[-+]?\d+)?%?", re.I | re.ASCII)
+_FULL_WIDTH_NUMBER = re.compile(r"[-+\uff0b-\uff19.]+")
 _GROUPED = {
     ".": re.compile(r"[-+]?([1-9]\d{0,2}([,' ]\d{3})+|\d+)(\.\d*)?(e[-+]?\d+)?", re.I),
     ",": re.compile(r"[-+]?([1-9]\d{0,2}([.' ]\d{3})+|\d+)(,\d*)?(e[-+]?\d+)?", re.I),
@@ -41,6 +43,8 @@ def values_of(name: str, cells: Sequence[Any], decimal_mark: str | None = None) 
 
 def _tidied(cell: str) -> str:
     text = cell.translate(_TIDY).strip()
+    if _FULL_WIDTH_NUMBER.fullmatch(text):
+        text = unicodedata.normalize("NFKC", text)
     # A spreadsheet's guard against formulas.
     return text[1:] if text.startswith("'") and text[1:2] in tuple("=+-@") else text
 

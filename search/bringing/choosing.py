@@ -95,6 +95,9 @@ class Brought:
         for title in (self.source.aliases.get(name, name), f"param/{name}"):
             if title in titles:
                 return title
+        alike = [title for title in titles if title.lower() == name.lower()]
+        if len(alike) == 1:
+            return alike[0]
         listed = shorten(", ".join([*titles, *self.source.metrics]), 1500)
         raise InputError(
             f"runs_from.{key}: {self.source.title} has no column {name!r}, or none with a value. "
@@ -217,6 +220,14 @@ class Brought:
                 "are not averaged, so they count as parameters too. Name any that is no parameter "
                 "under `runs_from.ignore`, or pick one value with `where`."
             )
+        for name in filter(columns.is_numeric, (*self._parameters, *self._metrics)):
+            texts = [value for value in columns.cells[name] if isinstance(value, str)]
+            if texts:
+                fate = "settings of their own" if name in self._parameters else "missing values"
+                self.remarks.append(
+                    f"In {title}, {len(texts):,} cell(s) of {name} are no numbers, such as "
+                    f"{shorten(texts[0], 40)!r}, and count as {fate}."
+                )
         seed = columns.seed()
         if seed and self.seed is None and columns.varies(seed):
             self.remarks.append(

@@ -145,6 +145,10 @@ class Question(Rules, ABC, Generic[SettingsType]):
         """Return the metrics that its settings name."""
         return [rule.name for rule in self.conditions()]
 
+    def named_parameters(self) -> list[str]:
+        """Return the parameters that its settings name."""
+        return []
+
     def recall(self, earlier: StoredSpec) -> None:
         """Set `memory` from the spec that the sweep was last run with. `check` is called after."""
 

@@ -5,7 +5,7 @@ import pytest
 from scipy import optimize
 
 from gensweep.analysis import surrogate
-from gensweep.analysis.thresholds import Posterior
+from gensweep.search.questions.threshold.by_success import Posterior
 
 PLACES = list(np.linspace(0, 1, 41))
 

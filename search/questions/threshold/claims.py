@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from gensweep.analysis.claims import Claim
@@ -48,10 +49,11 @@ def judge_estimate(
 
     if claim.estimate == "exponent":
         law = next(s for s in laws if s.groups[0].task == task and _is_meant(claim, s.others))
-        values, runs, doubt = law.exponent(), law.runs, law.row()["note"]
+        values, runs, figure = law.exponent(), law.runs, f"threshold-{law.size}"
+        doubt, caveat = (law.in_words(), "") if values[0] is None else ("", law.caveat())
     else:
         group = next(g for g in groups if g.task == task and _is_meant(claim, g.others))
-        values, runs = group.values(), group.evidence
+        values, runs, figure, caveat = group.values(), group.evidence, "thresholds", ""
         doubt = "" if group.is_settled and group.found.status == "found" else group.note()
     estimate, low, high = (math.nan if value is None else value for value in values)
     verdict = "inconclusive" if doubt else claim.verdict(low, high)
@@ -59,4 +61,5 @@ def judge_estimate(
     if verdict == "inconclusive":
         reason = f"It rests on {runs} runs, which are too few to tell."
     found = Estimate(estimate, low, high, runs)
-    return Judgement(claim, found, verdict, doubt or reason, "Bayesian 95% intervals")
+    judged = Judgement(claim, found, verdict, doubt or reason, "Bayesian 95% intervals")
+    return replace(judged, figure=figure).with_remark(caveat)

@@ -9,32 +9,49 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from gensweep.analysis.intervals import Floats
 from gensweep.analysis.text import as_columns, format_estimate, format_params, format_value
-from gensweep.analysis.thresholds import Observation, Posterior, ThresholdEstimate
 from gensweep.search.definition.groups import Axis, group_id
 from gensweep.search.definition.ranges import to_range
 from gensweep.search.questions.answer import Row
 from gensweep.search.questions.history import History
 from gensweep.search.questions.scores import without_copies
+from gensweep.search.questions.threshold.by_score import MeanCurve, Score
+from gensweep.search.questions.threshold.by_success import Observation, Posterior, gap_between
+from gensweep.search.questions.threshold.curve import (
+    PLACES,
+    CurveModel,
+    FittedCurve,
+    ThresholdEstimate,
+)
 from gensweep.search.questions.threshold.settings import ThresholdSettings
 from gensweep.search.store.records import OVER, RunRecord
 
 COLUMNS = {"task", "estimate", "low", "high", "runs", "status", "settled", "at_25", "at_75", "note"}
 _SURE = 0.95  # of its status, for a threshold to count as settled
 _SURE_ENOUGH_TO_STOP = 0.995
-_FEWEST_RUNS = 10  # before which nothing counts as settled
+_FEWEST_RUNS = {"success": 10, "reaches": 6}  # before which nothing counts as settled
+_NARROWEST_BRACKET = 1 / 32  # of the range; between closer values the middle is good enough
+_NOTES = {
+    "success": {
+        "falls": "Success falls as the parameter rises.",
+        "below_range": "Enough seeds succeed all the way from {} to {}.",
+        "above_range": "Too few seeds succeed anywhere from {} to {}.",
+        "not_monotone": "Success both rises and falls, so there is no one threshold.",
+    },
+    "reaches": {
+        "falls": "The mean meets the bound below that value, and not above it.",
+        "below_range": "The mean meets the bound all the way from {} to {}.",
+        "above_range": "The mean meets the bound nowhere from {} to {}.",
+        "not_monotone": "The mean crosses the bound twice, so there is no one threshold.",
+    },
+}
 
 
-class SharedFit(Protocol):
+class SharedFit(FittedCurve, Protocol):
     """A fit to the runs of several thresholds, as one of them sees it."""
 
     @property
     def runs(self) -> int: ...
-
-    def threshold(self) -> ThresholdEstimate: ...
-
-    def curve(self, places: Sequence[float]) -> Floats: ...
 
 
 @dataclass
@@ -56,10 +73,23 @@ class ThresholdRuns:
         return rule.holds(value) if run.status == "finished" and value is not None else None
 
     @cached_property
-    def trials(self) -> list[Observation]:
+    def _with_results(self) -> list[tuple[float, RunRecord]]:
         distinct = {run.uid for run in without_copies(run for _, run in self.runs)}
-        outcomes = ((value, self.outcome(run)) for value, run in self.runs if run.uid in distinct)
-        return [(self.axis.place(value), won) for value, won in outcomes if won is not None]
+        return [
+            (self.axis.place(value), run)
+            for value, run in self.runs
+            if run.uid in distinct and self.outcome(run) is not None
+        ]
+
+    @cached_property
+    def trials(self) -> list[Observation]:
+        return [(place, bool(self.outcome(run))) for place, run in self._with_results]
+
+    @cached_property
+    def scores(self) -> list[Score]:
+        name = self.settings.rule.name
+        known = ((place, run) for place, run in self._with_results if name in run.metrics)
+        return [Score(place, run.metrics[name], run.seed) for place, run in known]
 
     @property
     def lost(self) -> list[float]:
@@ -90,12 +120,45 @@ class ThresholdRuns:
         return min(1.0, float(np.var(whole, axis=0).sum() / together))
 
     @cached_property
-    def alone(self) -> Posterior:
+    def mean_curve(self) -> MeanCurve:
+        return MeanCurve(self.settings.rule, self.scores)
+
+    @cached_property
+    def alone(self) -> CurveModel:
+        """The fit to its own runs, of the kind that the sweep asks for."""
+        if self.settings.reaches:
+            return self.mean_curve
         return Posterior(self.settings.share, self.trials, self.worth)
 
     @property
-    def posterior(self) -> Posterior | SharedFit:
+    def posterior(self) -> FittedCurve:
         return self.shared or self.alone
+
+    @cached_property
+    def bracket(self) -> tuple[float, float] | None:
+        """The two neighbouring values between which all seeds turn, if no more is known."""
+        if self.settings.reaches or not self.trials:
+            return None
+        own = self.alone.threshold()
+        gap = gap_between(self.trials, own.rises) if own.status == "found" else None
+        if gap is None or gap[1] - gap[0] < _NARROWEST_BRACKET:
+            return None
+        possible = map(self.axis.place, self.axis.levels(PLACES))
+        if any(gap[0] < place < gap[1] for place in possible):
+            return None
+        return self.axis.value(gap[0]), self.axis.value(gap[1])
+
+    @property
+    def suits_the_other_kind(self) -> bool:
+        """Whether its runs would say more under the other of `reaches` and `success`."""
+        if len(self.scores) < max(len(self.trials), _FEWEST_RUNS["success"]):
+            return False
+        if self.settings.reaches:
+            return self.mean_curve.chance_of_two_groups > 0.99
+        if self.mean_curve.chance_of_two_groups > 0.01:
+            return False
+        ours, theirs = _width(self.found), _width(self.mean_curve.threshold())
+        return theirs < ours / 2
 
     @property
     def evidence(self) -> int:
@@ -121,7 +184,7 @@ class ThresholdRuns:
     @property
     def is_settled(self) -> bool:
         """Whether the status is clear, and an interval is closed and as narrow as was asked."""
-        if self.evidence < _FEWEST_RUNS or self.found.certainty < _SURE:
+        if self.evidence < _FEWEST_RUNS[self.settings.kind] or self.found.certainty < _SURE:
             return False
         if self.found.status != "found":
             return True
@@ -148,6 +211,9 @@ class ThresholdRuns:
 
     def row(self) -> Row:
         estimate, low, high = self.values()
+        rise = (
+            {} if self.settings.reaches else dict(zip(("at_25", "at_75"), self.rise(), strict=True))
+        )
         return {
             "task": self.task,
             **as_columns(self.others, COLUMNS),
@@ -157,33 +223,47 @@ class ThresholdRuns:
             "runs": len(self.trials),
             "status": self.found.status if self.evidence else None,
             "settled": self.is_settled,
-            **dict(zip(("at_25", "at_75"), self.rise(), strict=True)),
+            **rise,
             "note": self.note(),
         }
 
-    def in_words(self) -> str:
-        """Return the estimate and its interval as the end of a sentence, if there is one."""
+    @property
+    def is_bracketed(self) -> bool:
+        return self.bracket is not None and self.shared is None
+
+    def where(self) -> str:
+        """Return the estimate and its interval, as in "124 (95% interval 53 to 295)", if any."""
         estimate, low, high = map(format_estimate, self.values())
         least, most = map(format_estimate, self.axis.ends)
         interval = f"95% interval {low or f'below {least}'} to {high or f'above {most}'}"
+        if self.bracket and self.is_bracketed:
+            first, last = (f"{float(f'{end:.6g}'):,.12g}" for end in self.bracket)
+            is_wider = [low, high] != [*map(format_estimate, self.bracket)]
+            return f"between {first} and {last}" + (f" ({interval})" if is_wider else "")
+        return estimate and f"{estimate} ({interval})"
+
+    def in_words(self) -> str:
+        """Return where it lies as the end of a sentence, if it was found."""
         rise = zip(("25%", "75%"), map(format_estimate, self.rise()), strict=True)
         shown = " and ".join(f"{share} at {at}" for share, at in rise if at)
         ending = shown and f" Success is {shown}."
         source = "the power law" if self.shared else f"{len(self.trials)} runs"
-        return estimate and f"{estimate} ({interval}), from {source}.{ending}"
+        return self.where() and f"{self.where()}, from {source}.{ending}"
 
     def note(self) -> str:
         """Return what the numbers alone do not say."""
-        low, high = map(format_value, self.axis.ends)
-        notes = {
-            "found": "" if self.found.rises else "Success falls as the parameter rises.",
-            "below_range": f"Enough seeds succeed all the way from {low} to {high}.",
-            "above_range": f"Too few seeds succeed anywhere from {low} to {high}.",
-            "not_monotone": "Success both rises and falls, so there is no one threshold.",
-        }
-        parts = [notes[self.found.status] if self.evidence else "No run has given a result."]
+        notes, status = _NOTES[self.settings.kind], self.found.status
+        parts = []
+        if not self.evidence:
+            parts.append("No run has given a result.")
+        elif status != "found":
+            parts.append(notes[status].format(*map(format_value, self.axis.ends)))
+        elif not self.found.rises:
+            parts.append(notes["falls"])
         unshown = [f"{p}%" for p, at in zip((25, 75), self.rise(), strict=True) if at is None]
-        if unshown and self.evidence and self.found.status == "found":
+        if self.is_bracketed:
+            parts.append("No run lies inside the transition, so `estimate` is only its middle.")
+        elif unshown and self.evidence and status == "found" and self.settings.success:
             parts.append(f"The runs cannot show where {' or '.join(unshown)} succeed, if anywhere.")
         if self.evidence and not self.is_settled:
             is_open = self.found.status == "found" and None in self.values()
@@ -192,6 +272,25 @@ class ThresholdRuns:
         if self.lost:
             parts.append(f"{len(self.lost)} run(s) gave no result, and do not count.")
         return " ".join(filter(None, parts))
+
+
+def _width(found: ThresholdEstimate) -> float:
+    return math.inf if found.low is None or found.high is None else found.high - found.low
+
+
+def advice_on_the_kind(groups: Sequence[ThresholdRuns]) -> str:
+    """Return a sentence if most of these thresholds' runs suit the other kind better."""
+    if not groups or 2 * sum(group.suits_the_other_kind for group in groups) < len(groups):
+        return ""
+    if groups[0].settings.reaches:
+        return (
+            "The seeds fall in two groups, so few runs score near the mean. To ask where a share "
+            "of them succeeds, write `success` in place of `reaches`."
+        )
+    return (
+        "The scores change smoothly, and pass or fail wastes most of what they say. Write "
+        "`reaches` in place of `success` for a narrower interval from the same runs."
+    )
 
 
 def threshold_runs(history: History, settings: ThresholdSettings) -> dict[str, ThresholdRuns]:

@@ -12,16 +12,17 @@ from matplotlib.contour import QuadContourSet
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
-from matplotlib.ticker import NullLocator
+from matplotlib.ticker import FuncFormatter, NullLocator
 
 from gensweep.analysis.intervals import Floats
 from gensweep.analysis.report import style
 from gensweep.analysis.report.canvas import Canvas
 from gensweep.analysis.report.style import Scale
-from gensweep.analysis.text import format_value
+from gensweep.analysis.text import format_estimate, format_value
 from gensweep.search.definition.ranges import Choice
 from gensweep.search.questions.threshold.estimates import ThresholdRuns
-from gensweep.search.questions.threshold.figures import MOST_PANELS, interval_ends
+from gensweep.search.questions.threshold.figures import MOST_PANELS, exponent_text, interval_ends
+from gensweep.search.questions.threshold.scaling import Scaling
 
 _SHADES = LinearSegmentedColormap.from_list("chance", ["#f2b684", "#fbf7ef", "#7db7dd"])
 _WON: dict[str, Any] = {"marker": "o", "ms": 3.2, "color": "#003f66", "mew": 0, "ls": ""}
@@ -29,17 +30,25 @@ _LOST: dict[str, Any] = {"marker": "x", "ms": 3.2, "color": "#8a3200", "mew": 0.
 _MARGIN, _DODGE = 0.09, 0.022  # of an axis
 
 
-def phase_diagram(panels: Sequence[Sequence[ThresholdRuns]], other: str, canvas: Canvas) -> Figure:
+def phase_diagram(
+    panels: Sequence[Sequence[ThresholdRuns]], other: str, laws: Sequence[Scaling], canvas: Canvas
+) -> Figure:
     """Return a panel for each list of thresholds, which differ in nothing but `other`."""
-    shown = panels[:MOST_PANELS]
+    shown, asked = panels[:MOST_PANELS], panels[0][0].settings
     figure, all_axes = canvas.panels(len(shown), height=2.7 if canvas.is_narrow else 3.1)
+    levels = _levels([fit for fits in shown for fit in fits])
     for axes, fits in zip(all_axes, shown, strict=True):
-        shading = _draw(axes, fits, other, canvas)
-    figure.colorbar(
-        shading, ax=all_axes, ticks=[0, 0.5, 1], label="fitted chance of success", aspect=30
+        shading = _draw(axes, fits, other, levels, canvas)
+        rest = {name: value for name, value in fits[0].others.items() if name != other}
+        title = filter(None, (canvas.label.setting(rest), exponent_text(fits[0], other, laws)))
+        axes.set_title(style.wrapped("; ".join(title), 38))
+    name = (
+        f"fitted {canvas.label(asked.rule.name)}" if asked.reaches else "fitted chance of success"
     )
+    ticks, words = levels[::10].tolist(), FuncFormatter(lambda value, _: format_estimate(value))
+    figure.colorbar(shading, ax=all_axes, ticks=ticks, format=words, label=name, aspect=30)
     legend = {
-        "succeeded": Line2D([], [], **_WON),
+        "met the bound" if asked.reaches else "succeeded": Line2D([], [], **_WON),
         "did not": Line2D([], [], **_LOST),
         "threshold": Line2D([], [], color="black", lw=1.2),
         "95% interval": Patch(color="black", alpha=0.2, lw=0),
@@ -48,7 +57,23 @@ def phase_diagram(panels: Sequence[Sequence[ThresholdRuns]], other: str, canvas:
     return figure
 
 
-def _draw(axes: Axes, fits: Sequence[ThresholdRuns], other: str, canvas: Canvas) -> QuadContourSet:
+def _levels(fits: Sequence[ThresholdRuns]) -> Floats:
+    """Return the heights at which the shade changes. The palest shade is in their middle."""
+    asked = fits[0].settings
+    if not asked.reaches:
+        return np.linspace(0, 1, 21)
+    margins = [score.value - asked.level for fit in fits for score in fit.scores]
+    below, above = -min(margins, default=0), max(margins, default=0)
+    least = 0.05 * max(below, above) or 1
+    steps = np.linspace(0, 1, 11)
+    return asked.level + np.concatenate(
+        [-max(below, least) * steps[:0:-1], max(above, least) * steps]
+    )
+
+
+def _draw(
+    axes: Axes, fits: Sequence[ThresholdRuns], other: str, levels: Floats, canvas: Canvas
+) -> QuadContourSet:
     axis, sizes = fits[0].axis, [fit.others[other] for fit in fits]
     is_law = other == fits[0].settings.scales_with  # which is a straight line on two log axes
     scale = Scale(pd.Series(sizes))
@@ -61,10 +86,14 @@ def _draw(axes: Axes, fits: Sequence[ThresholdRuns], other: str, canvas: Canvas)
     y = np.array([axis.value(place) for place in places])
     chances = np.array([fit.posterior.curve([*places]) for fit in fits])
     across, grid = _between(x, chances, places)
-    shading = axes.contourf(across, y, grid.T, np.linspace(0, 1, 21), cmap=_SHADES)
+    asked = fits[0].settings
+    shades = _SHADES.reversed() if asked.reaches and "<" in asked.rule.operator else _SHADES
+    heights = grid.T.clip(levels[0], levels[-1])
+    shading = axes.contourf(across, y, heights, levels, colors=shades(np.linspace(0, 1, 20)))
     axes.fill_between(x, *bands.T, color="black", alpha=0.2, lw=0)
     axes.vlines(x, *bands.T, color="black", lw=0.6)
-    axes.plot(x, np.array([fit.values()[0] for fit in fits], float), color="black", lw=1.2)
+    estimates = [None if fit.is_bracketed else fit.values()[0] for fit in fits]
+    axes.plot(x, np.array(estimates, float), color="black", lw=1.2, marker="_")
     for at, fit in zip(x, fits, strict=True):
         _draw_runs(axes, at, fit, most - least, min(np.diff(x)))
     scale.label(axes, canvas.label(other))
@@ -77,8 +106,6 @@ def _draw(axes: Axes, fits: Sequence[ThresholdRuns], other: str, canvas: Canvas)
         axes.yaxis.set_minor_locator(NullLocator())
     suffix = " (log scale)" if axis.is_log or is_law else ""
     axes.set_ylabel(canvas.axis_label(fits[0].settings.parameter, suffix))
-    rest = {name: value for name, value in fits[0].others.items() if name != other}
-    axes.set_title(style.wrapped(canvas.label.setting(rest), 34))
     return shading
 
 

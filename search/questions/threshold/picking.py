@@ -6,12 +6,13 @@ from itertools import count
 
 import numpy as np
 
-from gensweep.analysis.thresholds import PLACES, Floats
+from gensweep.analysis.intervals import Floats
 from gensweep.data.errors import InputError
 from gensweep.search.definition.candidate import Candidate, ImpossibleError
 from gensweep.search.definition.groups import Group, group_id
 from gensweep.search.questions.history import History
 from gensweep.search.questions.question import RunRequest
+from gensweep.search.questions.threshold.curve import PLACES
 from gensweep.search.questions.threshold.estimates import ThresholdRuns, threshold_runs
 from gensweep.search.questions.threshold.scaling import Scaling, scalings
 from gensweep.search.questions.threshold.settings import ThresholdSettings
@@ -59,7 +60,7 @@ class Picker:
         pending = [(g.axis.value(place), g.others[size]) for g in groups for place in g.pending]
 
         def gains(group: ThresholdRuns, places: Sequence[float]) -> Floats:
-            return scaling.law.gains(
+            return scaling.success_law.gains(
                 [(group.axis.value(at), group.others[size]) for at in places], pending
             )
 

@@ -18,7 +18,12 @@ from gensweep.search.questions.designing import design_groups, design_search
 from gensweep.search.questions.history import History
 from gensweep.search.questions.question import Design, Question, RunRequest, Tasks, on_seeds
 from gensweep.search.questions.threshold.claims import check_estimates, judge_estimate
-from gensweep.search.questions.threshold.estimates import COLUMNS, ThresholdRuns, threshold_runs
+from gensweep.search.questions.threshold.estimates import (
+    COLUMNS,
+    ThresholdRuns,
+    advice_on_the_kind,
+    threshold_runs,
+)
 from gensweep.search.questions.threshold.picking import Picker
 from gensweep.search.questions.threshold.scaling import Scaling, scalings
 from gensweep.search.questions.threshold.settings import ThresholdSettings, check_threshold
@@ -29,8 +34,8 @@ if TYPE_CHECKING:
     from gensweep.analysis.verdicts import Judgement
 
 _ONLY_IN_A_GRID = {
-    "objective": "a threshold has its `success` and no objective",
-    "constraints": "a threshold has its `success` and no constraints",
+    "objective": "a threshold has its own condition, and no objective",
+    "constraints": "a threshold has its own condition, and no constraints",
     "baseline": "a threshold's configs are not compared with each other",
 }
 
@@ -93,6 +98,12 @@ class Threshold(Question[ThresholdSettings]):
             )
         for task in tasks.values():
             check_threshold(asked, task)
+        derivation = self.spec.derive.get(asked.rule.name)
+        if asked.reaches and derivation and derivation.first:
+            raise InputError(
+                f"threshold.reaches: {asked.rule.name} has no mean where a run never gets there. "
+                "Write `success` instead."
+            )
         design = design_groups(self.key, tasks, [asked.parameter])
         if self._is_grid:
             design = replace(self._grid(tasks), groups=design.groups)
@@ -102,8 +113,7 @@ class Threshold(Question[ThresholdSettings]):
             design.size = "until each is settled" if ends_when_settled else ""
         check_estimates(self.spec.claims, asked, design.groups)
         design.aims = [
-            f"{len(design.groups)} threshold(s) of {asked.parameter}: where {asked.share:.0%} of "
-            f"seeds reach {asked.rule}",
+            f"{len(design.groups)} threshold(s) of {asked.parameter}: where {asked.aim()}"
         ]
         if asked.scales_with:
             design.aims.append(f"Scaling: the threshold as a power of {asked.scales_with}")
@@ -150,6 +160,9 @@ class Threshold(Question[ThresholdSettings]):
     def conditions(self) -> Sequence[Constraint]:
         return [self.settings.rule]
 
+    def named_parameters(self) -> list[str]:
+        return list(filter(None, [self.settings.parameter, self.settings.scales_with]))
+
     def resume(self, history: History, stored: Sequence[Candidate]) -> Sequence[RunRequest]:
         self._is_done = self._is_grid
         begun = [RunRequest(run.key, run.seed) for run in history.counted_runs()]
@@ -179,11 +192,13 @@ class Threshold(Question[ThresholdSettings]):
         sentences = [
             ": ".join(filter(None, (law.name(with_task=with_task), law.in_words()))) for law in laws
         ]
-        sentences.append(f"Where {asked.share:.0%} of seeds reach {asked.success}:")
+        sentences.append(f"Where {asked.aim()}:")
         for group in groups:
             name, found = group.name(with_task=with_task), group.in_words()
-            parts = name and f"{name}:", found and f"{asked.parameter} = {found}", group.note()
+            verb = "lies" if group.is_bracketed else "="
+            parts = name and f"{name}:", found and f"{asked.parameter} {verb} {found}", group.note()
             sentences.append(f"  {' '.join(filter(None, parts))}")
+        sentences += filter(None, [advice_on_the_kind(groups)])
         rows = [group.row() for group in groups]
         names = dict.fromkeys(name for row in rows for name in row if name not in COLUMNS)
         tables = {self.name: [{"task": row["task"], **names, **row} for row in rows]}
@@ -218,7 +233,11 @@ class Threshold(Question[ThresholdSettings]):
 
     def _finding(self, group: ThresholdRuns) -> Finding:
         values = zip(self.finding_columns, (*group.values(), len(group.trials)), strict=False)
-        asked = {"parameter": self.settings.parameter, "success": self.settings.success}
+        settings = self.settings
+        asked = {
+            "parameter": settings.parameter,
+            settings.kind: settings.reaches or settings.success,
+        }
         return Finding(
             group.id,
             f"threshold {group.name(with_task=False)}".strip(),

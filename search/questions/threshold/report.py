@@ -12,7 +12,7 @@ from gensweep.analysis.text import format_estimate, format_value
 from gensweep.search.definition.space import are_numbers
 from gensweep.search.questions.answer import Row
 from gensweep.search.questions.threshold import figures
-from gensweep.search.questions.threshold.estimates import ThresholdRuns
+from gensweep.search.questions.threshold.estimates import ThresholdRuns, advice_on_the_kind
 from gensweep.search.questions.threshold.phase_diagram import phase_diagram
 from gensweep.search.questions.threshold.scaling import Scaling, along
 from gensweep.search.questions.threshold.settings import ThresholdSettings
@@ -24,7 +24,14 @@ def chapter(
     fits: Sequence[ThresholdRuns], laws: Sequence[Scaling], *, is_grid: bool
 ) -> QuestionReport:
     method = "Each threshold and its 95% interval come from a Bayesian fit to the runs' successes."
-    if laws:
+    if fits and fits[0].settings.reaches:
+        method = (
+            "Each threshold and its 95% interval come from a Bayesian average over smooth curves "
+            "of the runs' scores, which also allows for seeds that fall in two groups."
+        )
+        if laws:
+            method += " The exponent is the least-squares slope of the thresholds on log axes."
+    elif laws:
         method += (
             f" One logistic model of all runs made it a power of {laws[0].size}, with a term for a "
             "bend; where that term was clear, each threshold was fitted by itself."
@@ -57,10 +64,7 @@ def _finding(
 ) -> Iterator[Block]:
     asked, label = fits[0].settings, subject.label
     rule, others = asked.rule, _numeric_others(fits)
-    question = (
-        f"At what value of “{label(asked.parameter)}” do {asked.share:.0%} of seeds "
-        f"reach {label(rule.name)} {rule.operator} {rule.bound:g}?"
-    )
+    question = f"What is the value of “{label(asked.parameter)}” at which {asked.aim(label)}?"
     if laws:
         answers = [_led(subject, law.others, law.in_words()) for law in laws[:_MOST_SENTENCES]]
     elif len(fits) == 1:
@@ -68,8 +72,8 @@ def _finding(
     else:
         answers = [_summary(subject, fits, others[0] if others else None)]
     yield Note(" ".join([question, *answers]), "finding", see="thresholds")
-    yield label.meaning(rule.name)
-    yield _phases(fits, others[0], subject) if _leads_with_phases(fits) else _curves(fits)
+    yield " ".join(filter(None, (label.meaning(rule.name), advice_on_the_kind(fits))))
+    yield _phases(fits, others[0], subject, laws) if _leads_with_phases(fits) else _curves(fits)
 
 
 def _leads_with_phases(fits: Sequence[ThresholdRuns]) -> bool:
@@ -89,10 +93,7 @@ def _summary(subject: ReportData, fits: Sequence[ThresholdRuns], other: str | No
     is_one_row = other is not None and len(along(fits, other)) == 1
     found.sort(key=lambda fit: fit.others[other] if other and is_one_row else fit.values()[0] or 0)
     ends = [found[0], *found[1:][-1:]]
-    places = (
-        f"{fit.in_words().partition(', from')[0]} with {label.setting(fit.others) or fit.task}"
-        for fit in ends
-    )
+    places = (f"{fit.where()} with {label.setting(fit.others) or fit.task}" for fit in ends)
     text = f"It is {' and '.join(places)}."
     if len(ends) == 2 and other and is_one_row:
         (low, high), (last_low, last_high) = map(figures.interval_ends, ends)
@@ -107,7 +108,9 @@ def _summary(subject: ReportData, fits: Sequence[ThresholdRuns], other: str | No
     return text
 
 
-def _phases(fits: Sequence[ThresholdRuns], other: str, subject: ReportData) -> FigureBlock:
+def _phases(
+    fits: Sequence[ThresholdRuns], other: str, subject: ReportData, laws: Sequence[Scaling]
+) -> FigureBlock:
     panels = along(fits, other)
     caption = (
         f"Where runs reach {fits[0].settings.rule}. Each mark is a run, and runs that would cover "
@@ -116,7 +119,7 @@ def _phases(fits: Sequence[ThresholdRuns], other: str, subject: ReportData) -> F
     )
     if len(panels) > figures.MOST_PANELS:
         caption += f" These are the first {figures.MOST_PANELS} of {len(panels)}."
-    return FigureBlock(f"phase-{other}", caption, partial(phase_diagram, panels, other))
+    return FigureBlock(f"phase-{other}", caption, partial(phase_diagram, panels, other, laws))
 
 
 def _curves(fits: Sequence[ThresholdRuns]) -> FigureBlock:
@@ -124,6 +127,11 @@ def _curves(fits: Sequence[ThresholdRuns]) -> FigureBlock:
         "Each dot is a run, at the top if it succeeded. The line is the fitted chance of success, "
         "and the band the threshold's 95% interval."
     )
+    if fits[0].settings.reaches:
+        caption = (
+            "Each dot is a run. The line is the fitted mean, and the band the threshold's 95% "
+            "interval."
+        )
     if len(fits) > figures.MOST_PANELS:
         caption += f" These are the first {figures.MOST_PANELS} of {len(fits)}."
     return FigureBlock("thresholds", caption, partial(figures.curves, fits))
@@ -131,7 +139,9 @@ def _curves(fits: Sequence[ThresholdRuns]) -> FigureBlock:
 
 def _answer(subject: ReportData, fit: ThresholdRuns) -> str:
     setting, found = subject.label.setting(fit.others), fit.in_words()
-    lead = f"With {setting}:" if setting else "At" if found else ""
+    lead = (
+        f"With {setting}:" if setting else "It lies" if fit.is_bracketed else "At" if found else ""
+    )
     return " ".join(filter(None, (lead, found, fit.note())))
 
 
@@ -140,9 +150,8 @@ def _evidence(
 ) -> Iterator[Block]:
     if _leads_with_phases(fits):
         yield _curves(fits)
-    yield from (
-        _phases(fits, other, subject) for other in _numeric_others(fits)[_leads_with_phases(fits) :]
-    )
+    for other in _numeric_others(fits)[_leads_with_phases(fits) :]:
+        yield _phases(fits, other, subject, laws)
     if laws:
         caption = f"The power of {subject.label(laws[0].size)} that the threshold goes with."
         yield _table("scaling", caption, [law.row() for law in laws], fits[0].settings, subject)
@@ -155,7 +164,7 @@ def _evidence(
                 f"The threshold against {label(other)}, with 95% intervals. One that was not found "
                 "is left out, and a bar that reaches the range's end is open there."
             )
-            draw = partial(figures.against, fits, other)
+            draw = partial(figures.against, fits, other, laws)
             yield FigureBlock(f"threshold-{other}", caption, draw)
 
 
@@ -166,7 +175,12 @@ def _table(
     shown = table.astype(object).map(format_value).mask(table.isna(), "")
     for column in {"estimate", "exponent", "low", "high", "at_25", "at_75"} & {*table}:
         shown[column] = [format_estimate(row.get(column)) for row in rows]
-    shown = shown.loc[:, (shown != "").any()].rename(columns=lambda name: subject.label(str(name)))
+    shown["status"] = shown["status"].str.replace("_", " ")
+    if "settled" in shown:
+        shown["settled"] = table["settled"].map({True: "yes", False: "no"})
+    titles = {"at_25": "25% succeed at", "at_75": "75% succeed at"}
+    shown = shown.loc[:, (shown != "").any()]
+    shown = shown.rename(columns=lambda name: titles.get(name) or subject.label(str(name)))
     about = {"threshold of": asked.parameter, "metric": str(asked.rule), "interval": "Bayesian 95%"}
     return TableBlock(
         name, f"{caption} “low” and “high” end its 95% interval.", table, shown, about

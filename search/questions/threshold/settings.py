@@ -1,8 +1,9 @@
 """The value of a sweep's `threshold` key, and its check against a task."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from typing import Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from gensweep.analysis.conditions import Constraint, parse_constraint
 from gensweep.data.errors import InputError, prefix_errors, suggest
@@ -14,12 +15,14 @@ from gensweep.search.definition.task_plan import TaskPlan
 
 
 class ThresholdSettings(Settings):
-    """Asks at which value of a parameter a share of seeds succeeds."""
+    """Asks at which value of a parameter the mean reaches a bound, or a share of seeds does."""
 
     parameter: str
     """A numeric parameter of the space. There is a threshold for each setting of the others."""
-    success: str
-    """When one run counts as a success, such as `"ood/accuracy >= 0.9"`."""
+    reaches: str | None = None
+    """What the mean over seeds must reach, such as `"ood/accuracy >= 0.9"`."""
+    success: str | None = None
+    """In place of `reaches`: when one run counts as a success. It suits seeds that split in two."""
     share: float = Field(0.5, ge=0.05, le=0.95)
     """The share of seeds that succeed at the threshold."""
     within: float | None = Field(None, gt=0)
@@ -29,15 +32,46 @@ class ThresholdSettings(Settings):
     """Another parameter, with three or more positive values. The threshold is fitted as a power
     of it."""
 
-    @field_validator("success")
+    @field_validator("success", "reaches")
     @classmethod
-    def _check_success(cls, text: str) -> str:
-        parse_constraint(text)
+    def _check_condition(cls, text: str | None) -> str | None:
+        if text is not None:
+            parse_constraint(text)
         return text
+
+    @model_validator(mode="after")
+    def _check_kind(self) -> Self:
+        if self.reaches and self.success:
+            raise ValueError(
+                "`reaches` asks about the mean, and `success` about a share of seeds. Remove one"
+            )
+        if not (self.reaches or self.success):
+            raise ValueError('give `reaches` or `success`, such as reaches: "accuracy >= 0.9"')
+        if self.reaches and self.share != 0.5:
+            raise ValueError("`share` belongs to `success`, and not to `reaches`. Remove it")
+        return self
+
+    @property
+    def kind(self) -> str:
+        """The key that holds its condition."""
+        return "reaches" if self.reaches else "success"
 
     @property
     def rule(self) -> Constraint:
-        return parse_constraint(self.success)
+        return parse_constraint(self.reaches or self.success or "")
+
+    @property
+    def level(self) -> float:
+        """The height of the fitted curve at the threshold."""
+        return self.rule.bound if self.reaches else self.share
+
+    def aim(self, label: Callable[[str], str] = str) -> str:
+        """Return what holds at the threshold, as a clause."""
+        rule = self.rule
+        if self.reaches:
+            verb = "reaches" if ">" in rule.operator else "falls to"
+            return f"the mean {label(rule.name)} {verb} {rule.bound:g}"
+        return f"{self.share:.0%} of seeds reach {label(rule.name)} {rule.operator} {rule.bound:g}"
 
 
 def check_threshold(threshold: ThresholdSettings, task: TaskPlan) -> None:
@@ -55,7 +89,7 @@ def check_threshold(threshold: ThresholdSettings, task: TaskPlan) -> None:
     if threshold.scales_with:
         with prefix_errors("threshold.scales_with: "):
             _check_size(threshold, threshold.scales_with, ranges)
-    with prefix_errors("threshold.success: "):
+    with prefix_errors(f"threshold.{threshold.kind}: "):
         task.check_metric_goal(threshold.rule.name)
     if Axis(allowed).is_log and threshold.within is not None and threshold.within <= 1:
         raise InputError(

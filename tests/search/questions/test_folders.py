@@ -17,7 +17,6 @@ WORDS = {
 MAY_NAME_ANY = (
     "search/questions/registry.py",
     "search/store/migrations.py",
-    "analysis/thresholds.py",
     # The public wrappers: commands, the Python API, and the commands' way to a cluster's head.
     "search/api.py",
     "search/sweep_result.py",

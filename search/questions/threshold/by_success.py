@@ -7,19 +7,18 @@ explains the runs so far, and the next run goes where it should say most about t
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cache, lru_cache
 from itertools import combinations, product
-from typing import Literal, get_args
+from typing import get_args
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-Status = Literal["found", "below_range", "above_range", "not_monotone"]
+from gensweep.analysis.intervals import Floats
+from gensweep.search.questions.threshold.curve import PLACES, Status, ThresholdEstimate, quantiles
+
 Observation = tuple[float, bool]  # a run's place, and whether it succeeded
 
-PLACES = 129  # the threshold is resolved to one part in 128 of the range
 _STATUSES: tuple[Status, ...] = get_args(Status)
 _FOUND, _BELOW, _ABOVE, _NOT_MONOTONE = range(4)
 
@@ -53,21 +52,7 @@ _SURE_OF_A_LEVEL = 0.8  # the probability that the curve reaches it in the range
 _BEYOND = 0.4  # how far outside the range a curve's middle may lie
 _NOT_MONOTONE_PRIOR = 0.08
 _IMAGINED_FUTURES = 4
-
-
-@dataclass(frozen=True)
-class ThresholdEstimate:
-    """What the runs say. Places are None where they would lie outside the range."""
-
-    status: Status
-    certainty: float
-    """The probability of that status."""
-    place: float | None
-    low: float | None
-    high: float | None
-    rises: bool
-    rise: tuple[float | None, float | None]
-    """Where 25% and 75% of runs succeed. Each is None if the runs cannot show it."""
+_NEIGHBOURS = 6  # runs on either side of a place, which must show a level there
 
 
 class _Family:
@@ -127,15 +112,6 @@ def _crossing(table: Floats, share: float) -> Floats:
     return places
 
 
-def quantiles(values: Floats, weights: Floats, levels: ArrayLike) -> Floats:
-    """Return the weighted quantiles of those values that are finite."""
-    finite = np.flatnonzero(np.isfinite(values))
-    order = finite[np.argsort(values[finite])]
-    shares = np.cumsum(weights[order])
-    found: Floats = values[order[np.searchsorted(shares, shares[-1] * np.asarray(levels))]]
-    return found
-
-
 def _chance(table: Floats, place: float) -> Floats:
     """Return each curve's chance of success at one place."""
     start, end, width, before, inside = table.T[:5]
@@ -180,11 +156,13 @@ class Posterior:
         status = _STATUSES[int(by_status.argmax())]
         is_slope, is_rising = np.isinf(family.table[:, 1]), family.table[:, 4] > family.table[:, 3]
         rises = bool(weights[is_slope & is_rising].sum() >= weights[is_slope & ~is_rising].sum())
-        certainty, rise = float(by_status.max()), (self._reaches(0.25), self._reaches(0.75))
+        certainty = float(by_status.max())
+        rise = self._reaches(0.25, rises), self._reaches(0.75, rises)
         if status != "found":
             return ThresholdEstimate(status, certainty, None, None, None, rises, rise)
         low, high = map(float, quantiles(family.crossing, weights, [_TAIL, 1 - _TAIL]))
-        if gap := self._gap(rises):  # a sheer step could lie anywhere in it
+        gap = gap_between(self._trials, rises)
+        if gap:  # a sheer step could lie anywhere in it
             low, high = min(low, gap[0]), max(high, gap[1])
         middle = self._middle(family.crossing)
         ends = low if low >= 0 else None, high if high <= 1 else None
@@ -195,18 +173,13 @@ class Posterior:
         inner = quantiles(crossing, self._usual, np.linspace(0.1, 0.9, 17))
         return float(np.clip(inner.mean(), 0, 1))
 
-    def _reaches(self, share: float) -> float | None:
+    def _reaches(self, share: float, rises: bool) -> float | None:
         crossing = _crossing(self._family.table, share)
         is_inside = (crossing >= 0) & (crossing <= 1) & np.isinf(self._family.table[:, 1])
-        is_shown = self._weights[is_inside].sum() >= _SURE_OF_A_LEVEL
-        return self._middle(crossing) if is_shown else None
-
-    def _gap(self, rises: bool) -> tuple[float, float] | None:
-        """The stretch between the successes and the failures, if they do not overlap."""
-        before = [place for place, succeeded in self._trials if succeeded != rises]
-        after = [place for place, succeeded in self._trials if succeeded == rises]
-        is_clean = before and after and max(before) < min(after)
-        return (max(before), min(after)) if is_clean else None
+        if self._weights[is_inside].sum() < _SURE_OF_A_LEVEL:
+            return None
+        place = self._middle(crossing)
+        return place if is_in_the_transition(self._trials, place, rises) else None
 
     def curve(self, places: Sequence[float]) -> Floats:
         """The expected chance of success at each place."""
@@ -235,6 +208,30 @@ class Posterior:
         successes = np.add.reduceat(table[kept] * weights[:, None].astype(np.float32), starts).T
         statuses = np.eye(len(_STATUSES))[self._family.status[kept[starts]]]
         return information(successes, totals) + information(successes @ statuses, totals @ statuses)
+
+
+def _edges(trials: Sequence[Observation], rises: bool) -> tuple[float, float] | None:
+    """Return the last place with the outcome of the low end, and the first with the other."""
+    before = [place for place, succeeded in trials if succeeded != rises]
+    after = [place for place, succeeded in trials if succeeded == rises]
+    return (max(before), min(after)) if before and after else None
+
+
+def gap_between(trials: Sequence[Observation], rises: bool) -> tuple[float, float] | None:
+    """Return the stretch between the successes and the failures, if they do not overlap."""
+    edges = _edges(trials, rises)
+    return edges if edges and edges[0] < edges[1] else None
+
+
+def is_in_the_transition(trials: Sequence[Observation], place: float, rises: bool) -> bool:
+    """Return whether successes and failures mingle around a place."""
+    below = sorted(at for at, _ in trials if at <= place)[-_NEIGHBOURS:]
+    above = sorted(at for at, _ in trials if at > place)[:_NEIGHBOURS]
+    first, last = min(below, default=place), max(above, default=place)
+    near, whole = _edges([t for t in trials if first <= t[0] <= last], rises), _edges(trials, rises)
+    if near is None or whole is None or near[0] < near[1]:
+        return False
+    return whole[1] - 1 / PLACES <= place <= whole[0] + 1 / PLACES
 
 
 def information(successes: NDArray[np.floating], totals: Floats) -> Floats:

@@ -14,7 +14,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from gensweep.analysis.thresholds import Floats, quantiles
+from gensweep.analysis.intervals import Floats
+from gensweep.search.questions.threshold.curve import explained_shares, quantiles
 
 Point = tuple[float, float]  # a value of the parameter, and a size
 
@@ -22,7 +23,7 @@ _LAPSE = 0.005  # the chance of the unexpected outcome, however far from the thr
 _DRAWS, _MOST_ROUNDS, _FREEDOM = 2048, 12, 6
 _ENOUGH_DRAWS, _FEWEST_DRAWS = 0.25 * _DRAWS, 0.08 * _DRAWS  # effective ones
 _DRAWS_TO_CHOOSE = 400
-_LEAST_BEND = 0.1
+LEAST_BEND = 0.1
 _WEIGHT_OF_BENDS = 2.0  # beside the exponent's, in choosing a run
 _DOUBTFUL = 1.7  # standard deviations of a bend from none
 
@@ -47,7 +48,7 @@ def _effective(log_weights: Floats) -> float:
     return float(1 / (_normalised(log_weights) ** 2).sum())
 
 
-class Law:
+class SuccessLaw:
     """Weighted draws of level, exponent, bend and log spread, given some runs."""
 
     def __init__(
@@ -132,7 +133,7 @@ class Law:
         """Return how sure the bend's direction is; 0 if the bend is too small to matter."""
         bends = self._laws[:, 2]
         upward = float(self._weights[bends > 0].sum())
-        return max(upward, 1 - upward) if abs(self._weights @ bends) >= _LEAST_BEND else 0.0
+        return max(upward, 1 - upward) if abs(self._weights @ bends) >= LEAST_BEND else 0.0
 
     def _few(self) -> tuple[Floats, Floats]:
         """Return some draws of equal weight, with their signs."""
@@ -145,17 +146,7 @@ class Law:
         laws, signs = self._few()
         chances = self._chances(laws, signs, [*pending, *points]).astype(np.float64)
         noise = (chances * (1 - chances)).mean(0)
-        columns = np.column_stack([laws[:, :3], chances])
-        columns -= columns.mean(0)
-        targets, outcomes = columns[:, :3].T @ columns / len(laws), columns[:, 3:]
-        variances = (outcomes**2).mean(0) + noise
-        # A run in flight will explain a part of everything, as in a regression on its outcome.
-        count = len(pending)
-        shared = outcomes[:, :count].T @ outcomes / len(laws)
-        known = np.linalg.solve(shared[:, :count] + np.diag(noise[:count]), shared[:, count:])
-        covariances = targets[:, 3 + count :] - targets[:, 3 : 3 + count] @ known
-        explained = covariances**2 / (variances[count:] - (shared[:, count:] * known).sum(0))
-        shares = explained / np.maximum(np.diag(targets), 1e-12)[:, None]
+        shares = explained_shares(laws[:, :3], chances, noise, len(pending))
         # A bend deserves runs while it is in doubt, and few once it is plain or plainly absent.
         deviations = abs(laws[:, 2].mean()) / max(laws[:, 2].std(), 1e-12)
         doubt = math.exp(-((deviations - _DOUBTFUL) ** 2))

@@ -1,0 +1,81 @@
+"""Thresholds of a mean, and laws of a loss, on simulated problems."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+from scipy.special import expit, logit
+from search_problems import replay
+
+LEAST, MOST = 30, 30_000
+
+
+@dataclass
+class SmoothProblem:
+    """The mean crosses 0.9 between 30% and 80% of the way along ln n."""
+
+    number: int
+    noise: float
+    kind: str = "rising"
+
+    def __post_init__(self) -> None:
+        rng = np.random.default_rng([11, self.number])
+        self.threshold = LEAST * (MOST / LEAST) ** rng.uniform(0.3, 0.8)
+        self._power, self._width = rng.uniform(0.25, 0.7), rng.uniform(0.15, 0.5)
+
+    def mean(self, n: float) -> float:
+        above = math.log(n / self.threshold) * (-1 if self.kind == "falling" else 1)
+        if self.number % 2:
+            value = max(0.0, 1 - 0.1 * math.exp(-self._power * above))
+        else:
+            value = 0.97 * expit(2 * self._power * above + logit(0.9 / 0.97))
+        return 0.85 * value if self.kind == "never there" else value
+
+    def scores(self, params: Mapping[str, Any], seed: int) -> list[float]:
+        n = params["n"]
+        rng = np.random.default_rng([12, self.number, n, seed])
+        if self.kind == "two groups":
+            chance = expit(math.log(n / self.threshold) / self._width + logit(0.8 / 0.87))
+            return [rng.normal(0.97, 0.015) if rng.random() < chance else rng.normal(0.1, 0.1)]
+        mean = self.mean(n)
+        shrinking = math.sqrt(mean * (1 - mean) / 0.09) if self.kind == "shrinking noise" else 1
+        return [mean + rng.normal(0, self.noise * shrinking)]
+
+
+def _thresholds(problems: list[SmoothProblem], kind: str, runs: int) -> str:
+    keys: dict[str, Any] = {"space": {"n": {"min": LEAST, "max": MOST, "log": True}}}
+    keys["budget"] = {"runs": runs}
+    if kind == "reaches, on a grid":
+        keys = {"space": {"n": np.geomspace(LEAST, MOST, runs // 3).round().astype(int).tolist()}}
+        keys["seeds"] = 3
+    keys["threshold"] = {"parameter": "n", kind.partition(",")[0]: "score >= 0.9"}
+    errors, covered, statuses = [], [], Counter[str]()
+    for problem in problems:
+        with replay(problem.scores, **keys) as (history, _):
+            (row,) = history.answer().tables["threshold"]
+        statuses[row["status"]] += 1
+        if problem.kind == "never there":
+            covered.append(row["status"] == "above_range")
+        elif row["estimate"]:
+            errors.append(math.log(row["estimate"] / problem.threshold))
+            covered.append((row["low"] or 0) <= problem.threshold <= (row["high"] or math.inf))
+        else:
+            covered.append(False)
+    error = f"rms log error {math.sqrt(fmean(e**2 for e in errors)):.3f}, " if errors else ""
+    return (
+        f"{problems[0].kind}, noise {problems[0].noise}, {kind}, {runs} runs, {len(problems)} "
+        f"problems: {error}coverage {fmean(covered):.1%}, {dict(statuses)}"
+    )
+
+
+def reaches(numbers: range) -> Iterator[str]:
+    for noise in (0.003, 0.01):
+        problems = [SmoothProblem(number, noise) for number in numbers]
+        for kind, runs in (("reaches", 12), ("success", 20), ("reaches, on a grid", 18)):
+            yield _thresholds(problems, kind, runs)
+    for kind in ("falling", "never there", "shrinking noise", "two groups"):
+        yield _thresholds([SmoothProblem(number, 0.01, kind) for number in numbers], "reaches", 12)
