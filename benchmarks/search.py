@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import optuna
 from scipy import stats
-from score_cases import reaches
+from score_cases import laws, reaches
 from search_problems import (
     ARMS,
     SHAPES,
@@ -320,6 +320,7 @@ def main() -> None:
         "shallow": (shallow_thresholds, 100),
         "reaches": (reaches, 200),
         "scaling": (scaling_laws, 150),
+        "laws": (laws, 400),
         "verdicts": (verdicts, 1000),
         "aggregates": (aggregates, 1000),
         "racing": (races, 24),

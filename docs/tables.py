@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from gensweep.analysis.claims import Claim
 from gensweep.search.definition import settings
 from gensweep.search.definition.runs_from import RunsFrom
+from gensweep.search.questions.law.settings import LawSettings
 from gensweep.search.questions.registry import SweepFile
 from gensweep.search.questions.settled.settings import SettledSettings
 from gensweep.search.questions.threshold.settings import ThresholdSettings
@@ -21,6 +22,7 @@ RESULT_TABLES = runpy.run_path(str(Path(__file__).parents[1] / "reproduction/tab
 SECTIONS = {
     "runs_from": RunsFrom,
     "threshold": ThresholdSettings,
+    "law": LawSettings,
     "tune": TuneSettings,
     "seeds": SettledSettings,
     "resources": settings.Resources,

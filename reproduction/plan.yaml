@@ -26,3 +26,5 @@ add-jump:
 add-jump-fresh: []
 add-jump-tune: []
 add-jump-race: []
+mean-colors: []
+mean-primitives: []

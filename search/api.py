@@ -87,8 +87,10 @@ class Sweep(SweepInPython):
         seeds: The seeds that every config trains on: a list, or a count n for 0 to n − 1. Or
             {"until": "settled", "max": 30}, which adds seeds where a claim is open.
         unchecked: Parameters, or "seed", that may have no effect on a run's curves.
-        threshold: Asks how much is enough: a `parameter`, a `success` condition, and perhaps a
-            `share`, a `within` or a `scales_with`.
+        threshold: Asks how much is enough: a `parameter`, a condition that the mean `reaches` or
+            that is one run's `success`, and perhaps a `share`, a `within` or a `scales_with`.
+        law: Asks how a `metric` falls with the one or two parameters that it is a law `of`, and
+            perhaps what to `predict`.
         tune: A `space` that is searched anew for each config, with its `configs` and `objective`.
         racing: Give seeds only to configs that could still be best; `seeds` is then the most.
         resources: The `cpu` and `gpu` shares that each run holds.
@@ -137,6 +139,7 @@ class Sweep(SweepInPython):
         seeds: int | Sequence[int] | Mapping[str, Any] | None = None,
         unchecked: Sequence[str] | None = None,
         threshold: Mapping[str, Any] | None = None,
+        law: Mapping[str, Any] | None = None,
         tune: Mapping[str, Any] | None = None,
         racing: bool | None = None,
         resources: Mapping[str, float] | None = None,

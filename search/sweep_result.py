@@ -85,10 +85,25 @@ class SweepResult:
     def scaling(self) -> "pd.DataFrame":
         """A row for each law; empty unless the sweep's `threshold` has a `scales_with`.
 
-        `status` is `power_law`, `bends` or `not_found`. Only a power law has an `exponent`, with
-        its 95% interval from `low` to `high`. `runs` counts those that gave a result.
+        `status` is `power_law`, `bends` or `not_found`. A power law has an `exponent`, with its
+        95% interval from `low` to `high`. With `reaches`, a law that bends has its average
+        exponent. `runs` counts those that gave a result.
         """
         return _frame(table_rows(self._history, "scaling"))
+
+    @cached_property
+    def law(self) -> "pd.DataFrame":
+        """A row for each `term` of the sweep's `law`, with `estimate`, `low` and `high` (95%).
+
+        The terms are `floor`, and `NAME/scale` and `NAME/exponent` for each parameter, in
+        floor + Σ scale × value^−exponent. `status` is `fits`, `does_not_fit` or `not_fitted`.
+        """
+        return _frame(table_rows(self._history, "law"))
+
+    @cached_property
+    def law_predictions(self) -> "pd.DataFrame":
+        """The same for each `quantity` that the law predicts, best splits included."""
+        return _frame(table_rows(self._history, "law_predictions"))
 
     @cached_property
     def tuning(self) -> "pd.DataFrame":

@@ -1,7 +1,7 @@
 """What the report is told about one task of a sweep."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -93,6 +93,21 @@ class QuestionReport:
     finding: Blocks | None = None
     """A first screen of its own. If the configs were drawn, none of their means is shown."""
     sections: Mapping[str, Blocks] = field(default_factory=dict)
+
+    def joined(self, other: "QuestionReport") -> "QuestionReport":
+        """Return it with the method, the first screen and the sections of a second question."""
+        findings = [finding for finding in (self.finding, other.finding) if finding]
+
+        def both(subject: "ReportData") -> Iterator[Block]:
+            for finding in findings:
+                yield from finding(subject)
+
+        return replace(
+            self,
+            method=f"{self.method} {other.method}".strip(),
+            finding=both if findings else None,
+            sections={**self.sections, **other.sections},
+        )
 
 
 @dataclass(frozen=True)

@@ -63,7 +63,7 @@ def _of_lightning(folder: Path, run: FoundRun) -> None:
     run.values = flattened(_mapping_in(folder / "hparams.yaml"), ".")
 
 
-def _of_tune(folder: Path, run: FoundRun) -> None:
+def _of_ray(folder: Path, run: FoundRun) -> None:
     run.values = flattened(_mapping_in(folder / "params.json"), ".")
     states = sorted(folder.parent.glob("experiment_state-*.json"))
     status = _statuses_in(states[-1], states[-1].stat().st_mtime_ns) if states else {}
@@ -116,7 +116,7 @@ class FolderKind:
 
 KINDS = (
     FolderKind("Hydra", ((".hydra/overrides.yaml",),), _of_hydra),
-    FolderKind("Tune", (("params.json", "result.json"), ("params.json", "error.txt")), _of_tune),
+    FolderKind("Tune", (("params.json", "result.json"), ("params.json", "error.txt")), _of_ray),
     FolderKind("Lightning", (("hparams.yaml",),), _of_lightning),
     FolderKind("W&B", (("files/config.yaml",), ("run-*.wandb",)), _of_wandb),
 )

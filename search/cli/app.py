@@ -147,6 +147,10 @@ def results(
         bool, typer.Option("--thresholds", help="A row for each threshold.")
     ] = False,
     scaling: Annotated[bool, typer.Option("--scaling", help="A row for each exponent.")] = False,
+    law: Annotated[bool, typer.Option("--law", help="A row for each term of the law.")] = False,
+    law_predictions: Annotated[
+        bool, typer.Option("--law-predictions", help="A row for each of the law's predictions.")
+    ] = False,
     claims: Annotated[bool, typer.Option("--claims", help="Each claim's verdict.")] = False,
     tuning: Annotated[bool, typer.Option("--tuning", help="A row for each tuning run.")] = False,
     output_format: FormatOption = "table",
@@ -157,10 +161,9 @@ def results(
 ) -> None:
     """Print a sweep's results."""
     tables = {"threshold": thresholds, "scaling": scaling, "tune": tuning, "claims": claims}
+    tables |= {"law": law, "law_predictions": law_predictions}
     if runs + sum(tables.values()) > 1:
-        raise typer.BadParameter(
-            "give only one of --runs, --thresholds, --scaling, --claims and --tuning."
-        )
+        raise typer.BadParameter("give only one of --runs, --thresholds, --claims and their like.")
     which: dict[str, Any] = {"runs": runs, "output_format": output_format}
     if any(tables.values()):
         which["asked"] = next(table for table, is_asked in tables.items() if is_asked)

@@ -88,6 +88,8 @@ class StoredSpec(SharedKeys):
     """The `name` of its Question."""
     settings: Any = None
     """The question's own settings, as JSON."""
+    beside: dict[str, Any] = Field(default_factory=dict)
+    """The settings of each SideQuestion, by its key."""
     memory: Any = None
     """What the question keeps from earlier starts; see `Question.recall`."""
     groups: list[tuple[str, dict[str, Any]]] = Field(default_factory=list)

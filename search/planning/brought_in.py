@@ -24,11 +24,13 @@ def _read(spec: SweepSpec, folder: Path) -> Source:
         return read_source(spec.runs_from, folder, spec)
 
 
-def alone(spec: SweepSpec, folder: Path, metrics: Collection[str]) -> tuple[TaskPlan, Brought]:
+def alone(
+    spec: SweepSpec, folder: Path, metrics: Collection[str], parameters: Collection[str]
+) -> tuple[TaskPlan, Brought]:
     """Return the runs, with a task that trains nothing and whose space is what they hold."""
     assert spec.runs_from
     source = _read(spec, folder)
-    brought = Brought(source, spec.runs_from, metrics, known=[spec.across or ""])
+    brought = Brought(source, spec.runs_from, metrics, known=parameters)
     if spec.derive and source.curves is no_curves:
         raise InputError(
             f"derive: it needs curves, and {source.title} has only final values. Remove it, or "

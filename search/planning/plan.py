@@ -21,6 +21,7 @@ from gensweep.search.definition.task_plan import TaskPlan
 from gensweep.search.planning import brought_in
 from gensweep.search.planning.commit import commit_of
 from gensweep.search.questions.designing import is_one_metric
+from gensweep.search.questions.question import Design
 from gensweep.search.questions.registry import QUESTIONS, read_sweep
 from gensweep.trainables.entry.command_line import CommandLine
 from gensweep.trainables.entry.command_task import Command, ReportRules
@@ -97,10 +98,11 @@ class Plan:
         self._check_parameters()
         self._check_continues()
         check_derived(self.spec, self.tasks)
-        self.design = self.question.check(self.tasks)
+        self.design = self._design()
         self._check_goals()
         self._check_across()
-        check_report_keys(self.spec, self.tasks, self.question.estimates)
+        beside = [name for side in self.question.beside for name in side.estimates]
+        check_report_keys(self.spec, self.tasks, [*self.question.estimates, *beside])
         self.planned_runs = self._count_runs()
         log.info("planned %s: %s runs", self.spec.name, self.planned_runs or "endless")
         self.warnings = [*dict.fromkeys(w for t in self.tasks.values() for w in self._warnings(t))]
@@ -122,20 +124,29 @@ class Plan:
         if earlier.question == self.question.name:
             self.question.recall(earlier)
         if self.question.memory:
-            self.design = self.question.check(self.tasks)
+            self.design = self._design()
             self.planned_runs = self._count_runs()
+
+    def _design(self) -> Design:
+        design = self.question.check(self.tasks)
+        for side in self.question.beside:
+            design.aims += side.check(self.tasks, design)
+        return design
 
     def _tasks_and_runs(self) -> tuple[dict[str, TaskPlan], Brought | None]:
         """Return its tasks, and the runs that it brings in."""
         spec = self.spec
         if spec.runs_from is None:
             return self._plan_tasks(), None
-        metrics = [*spec.named_metrics(), *self.question.named_metrics()]
+        question = self.question
+        metrics = [*spec.named_metrics(), *question.named_metrics(), *question.metrics_beside()]
         if not spec.trains_nothing:
             tasks = self._plan_tasks()
             (task,) = tasks.values()
             return tasks, brought_in.beside(task, spec, self.folder, metrics)
-        task, brought = brought_in.alone(spec, self.folder, metrics)
+        parameters = [name for side in question.beside for name in side.parameters]
+        parameters += [*question.named_parameters(), *filter(None, [spec.across])]
+        task, brought = brought_in.alone(spec, self.folder, metrics, parameters)
         return {task.label: task}, brought
 
     def _check_across(self) -> None:
@@ -151,7 +162,7 @@ class Plan:
         if self.design.sampler not in (None, GRID):
             raise InputError(
                 f"across: each value of {name} needs the same configs, and so a grid. Remove the "
-                "`sampler`, `configs` and `budget`, or set `sampler: grid`. Search under `tune`."
+                "`sampler`, `configs` and `budget`, or set `sampler: grid`."
             )
         compared: dict[str, list[str | None]] = {"baseline": [*self.spec.baseline]}
         for place, claim in enumerate(self.spec.claims):
@@ -280,6 +291,7 @@ class Plan:
             tasks=tasks,
             question=self.question.name,
             settings=self.question.settings_as_json(),
+            beside=self.question.settings_beside(),
             memory=self.question.memory,
             groups=[(group.task.label, group.values) for group in design.groups],
             planned_configs=design.configs,

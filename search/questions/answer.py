@@ -1,7 +1,7 @@
 """What a question has found. The terminal, DataFrames and MLflow show it as it is."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from gensweep.search.store.records import RunRecord
@@ -20,6 +20,8 @@ class Finding:
     metrics: Mapping[str, float]
     tags: Mapping[str, str]
     runs: Sequence[RunRecord]
+    side_question: str = ""
+    """The key of the SideQuestion that it answers, if it does not answer the Question."""
 
 
 @dataclass(frozen=True)
@@ -37,3 +39,13 @@ class Answer:
     """A parameter against which each run's result tells more than a config's mean does."""
     has_failed: bool = False
     """Whether a part of the question cannot be answered, so that `gensweep run` exits with 1."""
+
+    def joined(self, other: "Answer") -> "Answer":
+        """Return it with the sentences, tables and findings of a SideQuestion's answer."""
+        return replace(
+            self,
+            sentences=[*self.sentences, *other.sentences],
+            warnings=[*self.warnings, *other.warnings],
+            tables={**self.tables, **other.tables},
+            findings=[*self.findings, *other.findings],
+        )

@@ -56,6 +56,10 @@ class Rules:
         """Return the metrics without which a run of this purpose is of no use."""
         return history.goals.names
 
+    def metrics_beside(self) -> list[str]:
+        """Return the metrics that the questions beside it need of the runs that count."""
+        return []
+
     def conditions(self) -> Sequence[Constraint]:
         """Return the conditions that it holds runs against, beside those of the shared keys."""
         return ()
@@ -151,7 +155,8 @@ class History:
         return run.purpose != "sweep" and run.purpose in self.rules.purposes
 
     def required_metrics(self, purpose: str = "sweep") -> list[str]:
-        return self.rules.required_metrics(self, purpose)
+        beside = self.rules.metrics_beside() if purpose == "sweep" else []
+        return list(dict.fromkeys([*self.rules.required_metrics(self, purpose), *beside]))
 
     def required_curves(self, purpose: str = "sweep") -> list[str]:
         """Return what a run must report: the required metrics, or what they are derived from."""

@@ -20,6 +20,7 @@ from gensweep.search.definition.task_plan import TaskPlan
 from gensweep.search.questions.answer import Answer
 from gensweep.search.questions.history import History, Rules
 from gensweep.search.questions.run_tables import grouped_runs, judge_claim
+from gensweep.search.questions.side_question import SideQuestion
 from gensweep.search.store.records import ConfigRecord
 
 if TYPE_CHECKING:
@@ -110,16 +111,14 @@ class Question(Rules, ABC, Generic[SettingsType]):
 
     def __init__(self, spec: SharedKeys, settings: SettingsType) -> None:
         self.spec, self.settings = spec, settings
+        self.beside: Sequence[SideQuestion[Any]] = ()
 
     # Reading a sweep file
 
     @classmethod
     def settings_in(cls, keys: Mapping[str, Any]) -> Any:
         """Return its checked settings, or None if a sweep with these keys does not ask it."""
-        if keys.get(cls.key) is None:
-            return None
-        holder = validated(_holder(cls.key, cls.Settings), {cls.key: keys[cls.key]})
-        return getattr(holder, cls.key) or None
+        return checked_settings(cls.key, cls.Settings, keys)
 
     @classmethod
     def shared_keys(cls, keys: Mapping[str, Any], settings: Any) -> Mapping[str, Any]:
@@ -135,8 +134,15 @@ class Question(Rules, ABC, Generic[SettingsType]):
         return TypeAdapter(self.Settings).dump_python(self.settings, mode="json")
 
     def as_written(self) -> dict[str, Any]:
-        """Return its key and settings as a sweep file would say them."""
-        return {self.key: self.settings_as_json()} if self.key else {}
+        """Return its key and settings, and those beside it, as a sweep file would say them."""
+        own = {self.key: self.settings_as_json()} if self.key else {}
+        return own | self.settings_beside()
+
+    def settings_beside(self) -> dict[str, Any]:
+        return {side.key: side.settings.model_dump(mode="json") for side in self.beside}
+
+    def metrics_beside(self) -> list[str]:
+        return [name for side in self.beside for name in side.metrics]
 
     def added_space(self) -> AddedSpace:
         return AddedSpace()
@@ -201,6 +207,13 @@ class Question(Rules, ABC, Generic[SettingsType]):
         sampler = history.spec.sampler or GRID
         kind = SAMPLERS[sampler]
         return QuestionReport(kind.words, is_sampled=sampler != GRID, is_adaptive=kind.is_adaptive)
+
+
+def checked_settings(key: str, settings: Any, keys: Mapping[str, Any]) -> Any:
+    """Return the value of one of a sweep's keys as that type, or None if it has none."""
+    if keys.get(key) is None:
+        return None
+    return getattr(validated(_holder(key, settings), {key: keys[key]}), key) or None
 
 
 @cache

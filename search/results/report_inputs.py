@@ -30,7 +30,7 @@ _SOFTWARE = ("gensweep", "python", "torch", "ray", "optuna")
 
 
 def report_data(history: StoredHistory, task: str) -> ReportData:
-    spec, question = history.spec, history.question.report(history, task)
+    spec, question = history.spec, history.report(task)
     summaries = [s for s in history.summaries() if s.config.task == task and not s.config.dropped]
     usable = {
         s.config.number: s for s in summaries if s.status not in (*FAILURES, "stopped", "paused")

@@ -35,7 +35,7 @@ def print_results(
     answer = history.answer() if asked else Answer()
     known = {*answer.tables, *answer.run_tables, *([CLAIMS] if history.spec.claims else [])}
     if asked and asked not in known:
-        key = "scales_with" if asked == "scaling" else asked
+        key = {"scaling": "scales_with", "law_predictions": "law"}.get(asked, asked)
         raise InputError(f"The sweep {name!r} has no `{key}`. Add that key, and run it again.")
     if output_format != "table":
         rows = table_rows(history, asked) if asked else (run_rows if runs else config_rows)(history)
@@ -93,6 +93,9 @@ def _print_answer_table(rows: list[Row]) -> None:
             return format_estimate(value)
         return _YES_NO[value] if value is None or isinstance(value, bool) else format_value(value)
 
+    if not rows:
+        print_line("There is nothing to show yet.")
+        return
     print_table(
         list(rows[0]), ([cell(*pair) for pair in row.items()] for row in rows), wrap_last=True
     )

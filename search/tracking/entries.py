@@ -159,8 +159,8 @@ def _fit_tag(history: StoredHistory, summary: Summary) -> dict[str, str]:
 
 def finding_entries(history: StoredHistory) -> Iterator[Entry]:
     """Yield an entry for each finding of the sweep's question."""
-    kind = history.question.name
     for finding in history.answer().findings:
+        kind = finding.side_question or history.question.name
         ended = max(run.ended or run.started for run in finding.runs)
         yield Entry(
             uid=f"{kind} {finding.id}",
@@ -169,7 +169,7 @@ def finding_entries(history: StoredHistory) -> Iterator[Entry]:
             started=min(run.started for run in finding.runs),
             seconds=sum(run.metrics.get("time/wall_s", 0) for run in finding.runs),
             params=_params(finding.params),
-            tags={"kind": kind, VIEW_TAG: "main", **finding.tags},
+            tags={"kind": kind, VIEW_TAG: "" if finding.side_question else "main", **finding.tags},
             means=[CurvePoint(0, ended, dict(finding.metrics))],
         )
 

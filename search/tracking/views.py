@@ -30,6 +30,10 @@ def experiment_tags(history: StoredHistory, experiment: str, *, live: bool) -> d
         for place, task in enumerate(tasks[:_MOST_TASKS], 1):
             query = f"{_MAIN} and tags.task_number = '{place}'"
             views[f"task{place}"] = task, _ranked(history, [task], query, live)
+    for side in history.question.beside:
+        columns = [f"metrics.`{safe_name(f'{side.key}/{name}')}`" for name in side.estimates]
+        view = _view(f"tags.kind = '{side.key}'", [*columns, "tags.`status`", "tags.`note`"])
+        views[side.key] = f"{side.key}s", view
     others = "tags.kind = 'config' and tags.standing != 'ranked' and tags.standing != 'running'"
     views |= {
         "others": (

@@ -11,12 +11,16 @@ WORDS = {
     "threshold": r"(?<!mmap_)(?<!trim_)threshold",
     "tune": r"\btuning|_tuning|\btuned?\b|(?<!from)_tuned?\b",
     "racing": r"\bracing|_racing|\brace\b",
+    "law": r"questions\.law|LawSettings",
     "confirm": r"confirm",
     "settled": r"questions\.settled|SettledSettings|\bSettled\(",
 }
 MAY_NAME_ANY = (
     "search/questions/registry.py",
     "search/store/migrations.py",
+    # A named setting holds its own `tune` space, which the space must tell from its parameters.
+    "search/definition/own_keys.py",
+    "search/definition/parameter_checks.py",
     # The public wrappers: commands, the Python API, and the commands' way to a cluster's head.
     "search/api.py",
     "search/sweep_result.py",
