@@ -10,6 +10,7 @@ import numpy as np
 from scipy import special, stats
 
 from gensweep.analysis.intervals import TAIL, Bounds, Estimate, Floats, undefined
+from gensweep.analysis.text import ALL_EQUAL
 
 _MOST_FOLDS = 20
 _MOST_RANKED = 300  # with more methods, ranks get no interval
@@ -50,7 +51,7 @@ def interquartile_interval(tables: Sequence[Floats], bounds: Bounds | None) -> E
         replicates.append(of(rest))
     error = float(np.std(replicates)) * math.sqrt(len(folds) - 1)
     if error <= 1e-14 * abs(estimate):
-        return undefined("every seed gave the same value", fewest, estimate)
+        return undefined(ALL_EQUAL, fewest, estimate)
     reach = float(special.stdtrit(len(folds) - 1, 1 - TAIL)) * error
     least, most = bounds if bounds and len(tables) == 1 else (-math.inf, math.inf)
     return Estimate(estimate, max(least, estimate - reach), min(most, estimate + reach), fewest)

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 import numpy as np
+from scipy import special
 
-from gensweep.analysis.intervals import Estimate, Floats
+from gensweep.analysis.intervals import TAIL, Estimate, Floats
 from gensweep.analysis.text import format_value
 
 CENSORED_AT = "_censored_at"  # ends the name of the column with a censored run's last step
@@ -42,6 +43,19 @@ class Crossings:
         if len(later) > 1 and later[0][1] == 0.5:  # as for the median of an even count
             return (later[0][0] + later[1][0]) / 2
         return later[0][0] if later else None
+
+    @property
+    def median_estimate(self) -> Estimate:
+        """The median with its 95% interval, by the sign test. An end that is open is NaN."""
+        count, shares = self.reached + len(self.censored), self.shares()
+        # So few runs have crossed by the true median less than 2.5% of the time.
+        few = sum(special.bdtr(k, count, 0.5) <= TAIL for k in range(count))
+        low, high = (
+            next((step for step, share in shares.items() if share * count >= rank), math.nan)
+            for rank in (few, count + 1 - few)
+        )
+        median = math.nan if self.median is None else self.median
+        return Estimate(median, low if few else math.nan, high, count)
 
     @property
     def steps_per_crossing(self) -> float:

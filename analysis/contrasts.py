@@ -17,8 +17,10 @@ from gensweep.analysis.intervals import (
     Floats,
     IntervalRule,
     SeedValues,
+    chosen,
     undefined,
 )
+from gensweep.analysis.text import ALL_EQUAL
 
 
 @dataclass(frozen=True)
@@ -58,20 +60,16 @@ class UnpairedValues:
             reason = f"a value lies outside the declared range, {least:g} to {most:g}"
             return undefined(reason, self.count, estimate)
         ends = np.array([signed * least, signed * most])
-        low = float(max(found.low, ends.min(axis=0).sum()))
-        high = float(min(found.high, ends.max(axis=0).sum()))
+        possible = ends.min(axis=0).sum(), ends.max(axis=0).sum()
         cautious = self._cautious(signed, estimate, rule.tail, (as_if or self.count) / self.count)
-        if rule.is_cautious or found.reason:
-            low, high = cautious
-        return Estimate(estimate, low, high, self.count, "", *cautious)
+        return chosen(found, possible, cautious, rule)
 
     def _welchs(self, signed: Floats, estimate: float, tail: float, factor: float) -> Estimate:
         sizes = np.array([len(group) for group in self.groups], float)
         scale = max(float(np.abs(group).max()) for group in self.groups) or 1.0
         squares = np.array([(group / scale).var() * len(group) for group in self.groups])
         if squares.sum() <= 1e-28:
-            reason = "every run of a config gave the same value, so their spread is unknown"
-            return undefined(reason, self.count, estimate)
+            return undefined(ALL_EQUAL, self.count, estimate)
         # A config with one run is taken to scatter as the others do.
         pooled = squares.sum() / (sizes - 1).sum()
         variances = np.where(sizes > 1, squares / np.maximum(sizes - 1, 1), pooled)

@@ -14,12 +14,16 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
+from gensweep.analysis.text import ALL_EQUAL, are_all_equal
+
 Floats = NDArray[np.float64]
 Bounds = tuple[float, float]  # the least and the greatest value that a metric can take
 
 TAIL = 0.025  # the chance that the truth lies beyond one end of an interval
 FLAT = 1e-9  # a spread this small, relative to the values, is rounding
 _ACCURACY = re.compile(r"(^|[/_ .-])(acc|accuracy)(@?\d+)?$", re.IGNORECASE)
+_LOSS = re.compile(r"(^|[/_ .-])(loss|err|error)$", re.IGNORECASE)
+_TIME = re.compile(r"(^|[/_ .-])((run)?time|seconds|duration|latency)($|[/_ .-])", re.IGNORECASE)
 _FEWEST_FOR_ARMS = 3
 
 
@@ -33,6 +37,16 @@ class Estimate(NamedTuple):
     reason: str = ""
     cautious_low: float = math.nan
     cautious_high: float = math.nan
+
+    def for_a_verdict(self) -> "Estimate":
+        """Return it with the cautious interval, if equal seeds have left it with no other."""
+        if not are_all_equal(self) or math.isnan(self.cautious_low):
+            return self
+        return self._replace(low=self.cautious_low, high=self.cautious_high, reason="")
+
+    def at_least(self, least: float) -> "Estimate":
+        """Return it with no end below a value that the quantity cannot go under."""
+        return self._replace(low=least) if self.low < least <= self.estimate else self
 
 
 @dataclass(frozen=True)
@@ -60,6 +74,17 @@ def undefined(reason: str, n: int = 0, estimate: float = math.nan) -> Estimate:
 
 def is_accuracy(name: str) -> bool:
     return bool(_ACCURACY.search(name))
+
+
+def usual_direction(name: str) -> str | None:
+    """Return `max` for an accuracy and `min` for a loss. No other name says which way is better."""
+    if is_accuracy(name):
+        return "max"
+    return "min" if _LOSS.search(name) else None
+
+
+def is_a_time(name: str) -> bool:
+    return bool(_TIME.search(name))
 
 
 def metric_range(
@@ -121,10 +146,19 @@ class SeedValues:
             min(found.estimate, _quantile(values, count, lows, rule.tail)),
             max(found.estimate, _quantile(values, count, highs, 1 - rule.tail)),
         )
-        low, high = float(max(found.low, least)), float(min(found.high, most))
-        if rule.is_cautious or found.reason:
-            low, high = cautious
-        return Estimate(found.estimate, low, high, found.n, "", *cautious)
+        return chosen(found, (least, most), cautious, rule)
+
+
+def chosen(found: Estimate, bounds: Bounds, cautious: Bounds, rule: IntervalRule) -> Estimate:
+    """Return Student's estimate cut to a range, with the interval that the rule asks for."""
+    found = found._replace(cautious_low=cautious[0], cautious_high=cautious[1])
+    if rule.is_cautious:
+        return found._replace(low=cautious[0], high=cautious[1], reason="")
+    if found.reason:
+        return found
+    return found._replace(
+        low=float(max(found.low, bounds[0])), high=float(min(found.high, bounds[1]))
+    )
 
 
 def mean_interval(
@@ -163,7 +197,7 @@ def _students(values: Floats, count: int, tail: float, size: float) -> Estimate:
     if n < 2:
         return undefined("one seed is too few to tell", n, mean)
     if np.ptp(scaled) <= 1e-14:
-        return undefined("every seed gave the same value, so their spread is unknown", n, mean)
+        return undefined(ALL_EQUAL, n, mean)
     reach = float(special.stdtrit(count - 1, 1 - tail) * scaled.std(ddof=1)) / count**0.5 * scale
     if not math.isfinite(abs(mean) + reach):
         return undefined("the interval is too wide for a float", n, mean)

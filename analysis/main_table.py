@@ -16,7 +16,6 @@ from gensweep.analysis.runs import UNSET, Runs, levels
 from gensweep.analysis.text import (
     PARAMETER_PREFIX,
     column_of,
-    format_interval,
     format_mean,
     format_value,
 )
@@ -96,8 +95,9 @@ class MainTable:
         return self._contrast([first, second], datasets).sample().estimate(self.runs.rule)
 
     def _column(self, datasets: Sequence[int]) -> list[Cell | None]:
+        least = self.runs.least(self.metric)
         found = {
-            row: self._contrast([row], datasets).sample().estimate(self.runs.rule)
+            row: self._contrast([row], datasets).sample().estimate(self.runs.rule).at_least(least)
             for row, own in enumerate(self._members)
             if all(own[dataset] for dataset in datasets)
         }
@@ -157,7 +157,7 @@ class MainTable:
             if math.isclose(cost, costs[best], rel_tol=1e-12):
                 cells[row] = Cell(found[row], is_best=True)
             else:
-                gap = less(row, best)
+                gap = less(row, best).for_a_verdict()
                 cells[row] = Cell(found[row], is_tied=not (gap.low > 0 or gap.high < 0))
         return cells
 
@@ -207,7 +207,7 @@ class MainTable:
             f"Over the {len(self.datasets)} values of {label(self.column_name)}, "
             f"{self.name_of(best)} has the {'highest' if self.direction == 'max' else 'lowest'} "
             f"mean {label(self.metric)}, {format_mean(leader.found)}. It differs from the "
-            f"next, {self.name_of(second)}, by {format_interval(*gap[:3])}, which is "
+            f"next, {self.name_of(second)}, by {format_mean(gap)}, which is "
             f"{'a clear lead' if is_clear else 'within what chance could give'}."
         )
 

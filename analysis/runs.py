@@ -1,6 +1,7 @@
 """The input that the statistics share: a table of runs, grouped into configs."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -11,13 +12,21 @@ import pandas as pd
 
 from gensweep.analysis.censoring import CENSORED_AT, Crossings, restricted
 from gensweep.analysis.contrasts import Contrast
-from gensweep.analysis.intervals import STUDENT, Bounds, IntervalRule, is_accuracy, metric_range
+from gensweep.analysis.intervals import (
+    STUDENT,
+    Bounds,
+    IntervalRule,
+    is_a_time,
+    is_accuracy,
+    metric_range,
+)
 from gensweep.analysis.magnitude import LARGEST_DRAWN
-from gensweep.analysis.text import column_of
+from gensweep.analysis.text import PARAMETER_PREFIX, column_of
 
 UNSET = "unset"
 UNSEEDED = -(10**12)  # a run that shares its seed with no other has one from here down
 _MANY_SEEDS = 20
+_DATASET = re.compile(r"(.*[._])?(data_?set|benchmark|env|environment|game|task)([._]name)?", re.I)
 _UNUSABLE = ("failed", "diverged", "stopped", "paused")
 
 
@@ -87,6 +96,10 @@ class Runs:
 
     def has(self, name: str) -> bool:
         return name in self.table and bool(_numbers(self.table[name]).notna().any())
+
+    def least(self, metric: str) -> float:
+        """Return 0 for a time or for the step of a first crossing, which cannot be negative."""
+        return 0.0 if is_a_time(metric) or metric + CENSORED_AT in self.table else -math.inf
 
     def intervals_of(self, metrics: Sequence[str]) -> str:
         """Return the kind of these metrics' intervals. Only a range allows a cautious one."""
@@ -164,6 +177,11 @@ class Runs:
         """Statistics by config, behind the parameters. One with a column's name gets `param/`."""
         columns = {name: column_of(name, statistics) for name in self.parameters}
         return self.configs.rename(columns=columns).join(statistics, how="inner")
+
+
+def names_datasets(parameter: str) -> bool:
+    """Return whether a parameter is called as those are whose values are tasks to do well on."""
+    return bool(_DATASET.fullmatch(parameter.removeprefix(PARAMETER_PREFIX)))
 
 
 def as_names(given: Sequence[str]) -> list[str]:

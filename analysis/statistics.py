@@ -30,7 +30,12 @@ class NoEstimateError(ValueError):
 
 def config_means(runs: Runs, metric: str) -> pd.DataFrame:
     """An Estimate's fields for each config."""
-    return row_intervals(runs.by_seed(metric), runs.ranges.get(metric), runs.rule)
+    table, bounds, least = runs.by_seed(metric), runs.ranges.get(metric), runs.least(metric)
+    rows = [
+        _interval_of(row.tobytes(), bounds and (bounds[0], bounds[1]), runs.rule).at_least(least)
+        for row in table.to_numpy(np.float64)
+    ]
+    return pd.DataFrame(rows, table.index, list(Estimate._fields))
 
 
 def less_baseline(runs: Runs, metric: str, baseline: int) -> pd.DataFrame:
@@ -60,14 +65,6 @@ def coefficients(runs: Runs, metric: str, against: str) -> pd.DataFrame:
         "within configs": _within_configs(runs, metric, against),
     }
     return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="coefficient"))
-
-
-def row_intervals(by_seed: pd.DataFrame, bounds: Bounds | None, rule: IntervalRule) -> pd.DataFrame:
-    rows = [
-        _interval_of(row.tobytes(), bounds and (bounds[0], bounds[1]), rule)
-        for row in by_seed.to_numpy(np.float64)
-    ]
-    return pd.DataFrame(rows, by_seed.index, list(Estimate._fields))
 
 
 @lru_cache(maxsize=20_000)
@@ -128,6 +125,26 @@ def trend(runs: Runs, metric: str, along: str) -> Contrast:
 def correlation(
     runs: Runs, metric: str, against: str, method: Method = "pearson", holding: str | None = None
 ) -> Estimate:
+    x, y, held = _means_to_correlate(runs, metric, against, method, holding)
+    return correlation_interval(x, y, method, held)
+
+
+def residuals(
+    runs: Runs, metric: str, against: str, method: Method, holding: str
+) -> tuple[Floats, Floats]:
+    """Return what `holding` leaves unexplained of the configs' means of `against` and `metric`."""
+    x, y, held = _means_to_correlate(runs, metric, against, method, holding)
+    both = np.column_stack([x, y])
+    if method == "spearman":
+        both = stats.rankdata(both, axis=0)
+    terms = np.column_stack([np.ones(len(x)), *([] if held is None else [held])])
+    left = both - terms @ np.linalg.lstsq(terms, both)[0]
+    return left[:, 0], left[:, 1]
+
+
+def _means_to_correlate(
+    runs: Runs, metric: str, against: str, method: Method, holding: str | None
+) -> tuple[Floats, Floats, Floats | None]:
     x, y = paired_tables(runs, metric, against)
     held = None
     if holding in runs.parameters:
@@ -138,7 +155,7 @@ def correlation(
         held = third.mean(axis=1).to_numpy()[:, None]
         if method == "spearman":
             held = stats.rankdata(held, axis=0)
-    return correlation_interval(x.mean(axis=1).to_numpy(), y.mean(axis=1).to_numpy(), method, held)
+    return x.mean(axis=1).to_numpy(), y.mean(axis=1).to_numpy(), held
 
 
 def paired_tables(runs: Runs, metric: str, against: str) -> tuple[pd.DataFrame, pd.DataFrame]:

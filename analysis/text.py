@@ -8,6 +8,7 @@ from collections.abc import Container, Iterable, Mapping
 from typing import Any, TextIO
 
 PARAMETER_PREFIX = "param/"
+ALL_EQUAL = "every seed gave the same value, so their spread is unknown"  # an Estimate's `reason`
 # Control characters but tab and newline, and the marks that turn the direction of text.
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -58,9 +59,19 @@ def format_interval(estimate: float | None, low: float | None, high: float | Non
     return f"{text} [{ends[0] or 'open'}, {ends[1] or 'open'}]" if any(ends) else text
 
 
+def are_all_equal(found: Any) -> bool:
+    """Return whether an Estimate, or a row with its fields, rests on seeds that do not differ."""
+    return bool(found.reason == ALL_EQUAL)
+
+
+def equal_seeds_note(found: Any) -> str:
+    """Return what stands in the place of the interval, if the seeds do not differ."""
+    return f" (all {found.n} equal)" if are_all_equal(found) else ""
+
+
 def format_mean(found: Any) -> str:
     """Return a mean with its interval, for a table. `found` has an Estimate's fields."""
-    return format_interval(found.estimate, found.low, found.high)
+    return format_interval(found.estimate, found.low, found.high) + equal_seeds_note(found)
 
 
 def _format_beside_larger(value: float | None) -> str:

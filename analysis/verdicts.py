@@ -176,7 +176,9 @@ def contrast_of(runs: Runs, claim: Claim, metric: str) -> Contrast:
 def _by_seeds(runs: Runs, claim: Claim) -> Judgement:
     contrast = contrast_of(runs, claim, claim.metric)
     seeds = contrast.sample()
-    found = seeds.estimate(runs.rule)
+    found = seeds.estimate(runs.rule).for_a_verdict()
+    if claim.mean:
+        found = found.at_least(runs.least(claim.metric))
     verdict, cautious = claim.verdict(found.low, found.high), found[-2:]
     rule = replace(runs.rule, is_cautious=(found.low, found.high) == cautious)
     robust = verdict != "inconclusive" and claim.verdict(*cautious) == verdict
@@ -277,7 +279,7 @@ def _why_open(claim: Claim, seeds: Sample, found: Estimate, rule: IntervalRule) 
     """Return why a claim is open, and whether that is because the difference is negligible."""
 
     def settles(count: int) -> bool:
-        return claim.verdict(*seeds.estimate(rule, count)[1:3]) != "inconclusive"
+        return claim.verdict(*seeds.estimate(rule, count).for_a_verdict()[1:3]) != "inconclusive"
 
     most = max(_MOST_SEEDS, 10 * found.n)
     needed = bisect_left(range(most), True, found.n + 1, key=settles)

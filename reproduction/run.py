@@ -34,7 +34,9 @@ def save(name: str, store: Path) -> None:
         sys.exit(f"The sweep {name} has runs that did not finish, so its results were not saved.")
     tables = {"claims": result.claims, "configs": result.configs, "runs": result.runs}
     folder.mkdir(parents=True, exist_ok=True)
-    for kind, table in (tables | {"tuning": result.tuning, "thresholds": result.thresholds}).items():
+    for kind, table in (
+        tables | {"tuning": result.tuning, "thresholds": result.thresholds}
+    ).items():
         if len(table):
             _with_short_paths(table).to_csv(
                 folder / f"{kind}.csv", index=False, float_format="%.6g"

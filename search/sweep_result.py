@@ -31,7 +31,10 @@ from gensweep.trainables.run.records import curve_frame
 from gensweep.trainables.task import Task
 
 if TYPE_CHECKING:
+    import optuna
     import pandas as pd
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 log = logging.getLogger(__name__)
 
@@ -250,6 +253,43 @@ class SweepResult:
 
         history = self._history
         return report([history.sweep.name], history.store_folder, Path(out) if out else None)
+
+    def figures(self, *, against: str | None = None) -> dict[str, str]:
+        """The caption of each of the report's figures, by the name that `figure` takes.
+
+        With `against`, the name of another sweep, they are those of the report on the two.
+        """
+        from gensweep.search.results.reporting import figure_captions  # slow to import
+
+        return figure_captions(self._names(against), self._history.store_folder)
+
+    def figure(
+        self,
+        name: str | None = None,
+        *,
+        ax: "Axes | Sequence[Axes] | None" = None,
+        against: str | None = None,
+    ) -> "Figure":
+        """One of the report's figures, by default its first, drawn with your own rcParams.
+
+        With `ax` it is drawn there. A figure of several panels takes as many axes, or divides one.
+        """
+        from gensweep.search.results.reporting import draw_figure  # slow to import
+
+        return draw_figure(self._names(against), self._history.store_folder, name, ax)
+
+    def study(self, task: str | None = None) -> "optuna.Study":
+        """An Optuna study with a trial for each config, so that Optuna's own plots work.
+
+        A trial's values are the config's means of the objectives, and its user attribute `config`
+        is the number in the tables. It is a copy: changing it changes nothing in the store.
+        """
+        from gensweep.search.results.study import study_of  # slow to import
+
+        return study_of(self._history, task)
+
+    def _names(self, against: str | None) -> list[str]:
+        return [*filter(None, [against]), self._history.sweep.name]
 
     def _finished(self, config: int, seed: int) -> tuple[RunRecord, Path]:
         run = self._run(config, seed)

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 from gensweep.analysis.report import latex
 from gensweep.analysis.report.canvas import Canvas
-from gensweep.analysis.text import format_metric, write_csv
+from gensweep.analysis.text import equal_seeds_note, format_metric, write_csv
 
 
 @dataclass(frozen=True)
@@ -86,13 +86,21 @@ def interval_text(found: Any, decimals: int | None = None) -> str:
     estimate, low, high = (
         number_text(v, decimals) for v in (found.estimate, found.low, found.high)
     )
-    return f"{estimate} [{low or 'open'}, {high or 'open'}]" if low or high else estimate
+    return (
+        f"{estimate} [{low or 'open'}, {high or 'open'}]"
+        if low or high
+        else estimate + equal_seeds_note(found)
+    )
 
 
 def interval_words(found: Any, level: str = "95%") -> str:
     """The same for a sentence."""
     estimate, low, high = (number_text(v) for v in (found.estimate, found.low, found.high))
-    return f"{estimate} ({level} interval {low} to {high})" if low else estimate
+    return (
+        f"{estimate} ({level} interval {low} to {high})"
+        if low
+        else estimate + equal_seeds_note(found)
+    )
 
 
 def interval_column(found: pd.DataFrame, decimals: int | None = None) -> "pd.Series[str]":

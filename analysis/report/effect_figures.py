@@ -10,15 +10,14 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from gensweep.analysis.intervals import Bounds, IntervalRule
 from gensweep.analysis.report import style
 from gensweep.analysis.report.blocks import listed
 from gensweep.analysis.report.canvas import Canvas
 from gensweep.analysis.report.report_data import ReportData
 from gensweep.analysis.report.style import COLORS, GREY, MARKERS, Scale
 from gensweep.analysis.runs import Runs, levels
-from gensweep.analysis.statistics import row_intervals
-from gensweep.analysis.text import format_estimate, format_value
+from gensweep.analysis.statistics import config_means
+from gensweep.analysis.text import are_all_equal, format_estimate, format_value
 
 _MOST_CELLS = 10
 _BINS = 4
@@ -36,9 +35,11 @@ def effect(
     series = [group.index for _, group in peers.groupby(peers)] if in_series else [peers.index]
     figure, panels = canvas.panels(len(metrics))
     legend: dict[str, Any] = {}
+    has_bars = False
     for axes, metric in zip(panels, metrics, strict=True):
         table, published = runs.by_seed(metric), subject.published_values(metric)
-        bounds = runs.ranges.get(metric)
+        bounds, means = runs.ranges.get(metric), config_means(runs, metric)
+        has_bars |= bool(means["low"].notna().any())
         canvas.metric_axis(axes, metric, np.append(table, published), bounds)
         scale.label(axes, label(along or "config"))
         for place, configs in enumerate(series):
@@ -46,7 +47,7 @@ def effect(
             x = pd.Series(scale.place(values[configs]) + dodge, configs).sort_values()
             joined = in_series and scale.numeric
             look = {"color": COLORS[place], "marker": MARKERS[place], "ls": "-" if joined else ""}
-            handle = _draw_seeds(axes, x, table.loc[x.index], bounds, runs.rule, look)
+            handle = _draw_seeds(axes, x, table.loc[x.index], means.loc[x.index], look)
             if len(series) > 1:
                 others = {n: v for n, v in runs.values(configs[0]).items() if n in runs.varied}
                 legend[label.setting({n: v for n, v in others.items() if n != along})] = handle
@@ -59,7 +60,7 @@ def effect(
         legend = legend or {"measured": handle}
         sample = Line2D([], [], color=GREY, marker="D", ms=4, mfc="white", ls="")
         legend[subject.published.source.partition(",")[0]] = sample
-    if table.shape[1] > 1 and max(map(len, series)) <= _MOST_BARS:
+    if has_bars and max(map(len, series)) <= _MOST_BARS:
         legend[runs.intervals_of(metrics)] = Line2D([], [], color=GREY, marker="|", ms=8, ls="")
     canvas.legend(figure, legend)
     return figure
@@ -69,13 +70,12 @@ def _draw_seeds(
     axes: Axes,
     x: "pd.Series[float]",
     by_seed: pd.DataFrame,
-    bounds: Bounds | None,
-    rule: IntervalRule,
+    found: pd.DataFrame,
     look: dict[str, Any],
 ) -> Line2D:
     if len(x) > _MOST_BARS:  # they would hide the means
         return style.dots(axes, x, by_seed.mean(axis=1), 2.5, look["color"], alpha=0.6)
-    found, color = row_intervals(by_seed, bounds, rule), look["color"]
+    color = look["color"]
     axes.vlines(x, found["low"], found["high"], color, lw=0.9, alpha=0.7)
     if by_seed.shape[1] > 1:
         beside = np.repeat(x.to_numpy(), by_seed.shape[1]) + 0.018
@@ -91,7 +91,11 @@ def effect_caption(subject: ReportData, along: str | None, metrics: Sequence[str
     if subject.runs.table.groupby("config").size().max() < 2:
         return f"{what} Each mark is one run.{subject.citation}"
     bars = subject.runs.intervals_of(metrics)
-    return f"{what} Marks are means, small dots seeds, and bars {bars}.{subject.citation}"
+    means = (row for metric in metrics for row in config_means(subject.runs, metric).itertuples())
+    equal = (
+        " A mean whose seeds are all equal has no bar." if any(map(are_all_equal, means)) else ""
+    )
+    return f"{what} Marks are means, small dots seeds, and bars {bars}.{equal}{subject.citation}"
 
 
 def differences(
@@ -123,7 +127,13 @@ def heat_map(runs: Runs, across: str, up: str, metric: str, canvas: Canvas) -> F
         if has_room and not np.isnan(value):
             ink = "black" if value > middle else "white"
             axes.text(
-                column, row, format_estimate(value), ha="center", va="center", color=ink, size=7
+                column,
+                row,
+                format_estimate(value),
+                ha="center",
+                va="center",
+                color=ink,
+                size="small",
             )
     style.set_xticks(axes, range(len(columns)), columns)
     axes.set_yticks(range(len(rows)), [style.wrapped(row, 12) for row in rows])

@@ -13,12 +13,13 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from gensweep.analysis import statistics
 from gensweep.analysis.claims import Claim
 from gensweep.analysis.report import style
-from gensweep.analysis.report.canvas import ONE_COLUMN, TWO_COLUMNS, Canvas
+from gensweep.analysis.report.canvas import Canvas
 from gensweep.analysis.report.effect_figures import effect
 from gensweep.analysis.report.page import compose, save
 from gensweep.analysis.report.report_data import ReportData
@@ -72,16 +73,24 @@ def check_claims(
 
 
 def plot_effect(
-    runs: pd.DataFrame, parameters: Sequence[str], metrics: Sequence[str], along: str | None = None
+    runs: pd.DataFrame,
+    parameters: Sequence[str],
+    metrics: Sequence[str],
+    along: str | None = None,
+    *,
+    ax: Axes | Iterable[Axes] | None = None,
 ) -> Figure:
-    """Each of `metrics` against the parameter `along` (unset: the first), as in the report."""
+    """Each of `metrics` against the parameter `along` (unset: the first), as in the report.
+
+    It follows your rcParams, and draws on `ax` if you give one, or one for each metric.
+    """
     subject = ReportData("", Runs.of(runs, parameters), as_names(metrics))
     known = subject.runs.parameters
     if not known or (along is not None and along not in known):
         raise ValueError(f"along: {along!r} is none of the parameters {known}. Name one of them.")
-    width = ONE_COLUMN if len(subject.metrics) == 1 else TWO_COLUMNS
-    with style.styled():
-        return effect(subject, along or known[0], subject.metrics, Canvas(width, subject.label))
+    canvas = Canvas.for_a_caller(subject.label, ax)
+    with style.literal_text():
+        return effect(subject, along or known[0], subject.metrics, canvas)
 
 
 def write_report(

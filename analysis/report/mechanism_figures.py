@@ -10,11 +10,12 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
+from gensweep.analysis.claims import Claim
 from gensweep.analysis.report import style
 from gensweep.analysis.report.canvas import Canvas
 from gensweep.analysis.report.style import COLORS
 from gensweep.analysis.runs import Runs
-from gensweep.analysis.statistics import paired_tables
+from gensweep.analysis.statistics import paired_tables, residuals
 
 _LABELS = ["context", "value", "held_out"]
 _ARROWS: dict[bool, tuple[str, str, Literal["-", "--"]]] = {
@@ -37,6 +38,20 @@ def scatter(runs: Runs, metric: str, titles: Mapping[str, str], canvas: Canvas) 
         axes.set(xlabel=canvas.axis_label(name), title=title)
         axes.xaxis.set_major_locator(MaxNLocator(4))
     canvas.legend(figure, legend if y.shape[1] > 1 else {})
+    return figure
+
+
+def partial_scatter(runs: Runs, claim: Claim, canvas: Canvas) -> Figure:
+    """Return the points whose correlation a claim with something held fixed is about."""
+    against, holding, method = str(claim.against), str(claim.holding), claim.method or "pearson"
+    x, y = residuals(runs, claim.metric, against, method, holding)
+    figure, (axes,) = canvas.panels(1)
+    axes.axhline(0, color=style.GREY, lw=0.6)
+    axes.axvline(0, color=style.GREY, lw=0.6)
+    style.dots(axes, x, y, 4.5, COLORS[0], marker="s")
+    rest = f"{' rank' if method == 'spearman' else ''}, beyond {canvas.label(holding)}"
+    axes.set(xlabel=canvas.axis_label(against, rest), ylabel=canvas.axis_label(claim.metric, rest))
+    axes.xaxis.set_major_locator(MaxNLocator(4))
     return figure
 
 

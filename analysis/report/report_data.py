@@ -10,7 +10,7 @@ import pandas as pd
 from gensweep.analysis import statistics
 from gensweep.analysis.claims import Published
 from gensweep.analysis.conditions import Constraint, FitRule
-from gensweep.analysis.intervals import is_accuracy
+from gensweep.analysis.intervals import usual_direction
 from gensweep.analysis.main_table import MainTable
 from gensweep.analysis.report.blocks import Block
 from gensweep.analysis.report.labels import Labels
@@ -175,7 +175,7 @@ class ReportData:
 
     def direction(self, metric: str) -> str | None:
         """`max` or `min`, if it is known which is better."""
-        return self.search.objective.get(metric) or ("max" if is_accuracy(metric) else None)
+        return self.search.objective.get(metric) or usual_direction(metric)
 
     def name(self, config: int) -> str:
         return self.label.setting(self.runs.values(config)) or f"config {config}"

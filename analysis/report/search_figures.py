@@ -60,7 +60,7 @@ def parallel_coordinates(
     for row, scale in enumerate(scales):
         axes.hlines(row, 0, 1, "black", lw=0.7)
         for place, text in zip(*scale.ticks(), strict=True):
-            axes.text(place, row + 0.08, text, ha="center", va="top", size=7, bbox=backing)
+            axes.text(place, row + 0.08, text, ha="center", va="top", size="small", bbox=backing)
     names = [style.wrapped(canvas.label(str(column)), 16) for column in (*configs, name)]
     axes.set_yticks(range(len(columns)), names)
     axes.tick_params(length=0)
@@ -128,5 +128,5 @@ def _number_points(
                 textcoords="offset points",
                 ha="left" if right else "right",
                 va="bottom" if up else "top",
-                size=7,
+                size="small",
             )

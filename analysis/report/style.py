@@ -3,10 +3,10 @@
 import textwrap
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
-import matplotlib
+import matplotlib.rcsetup
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -20,7 +20,9 @@ from gensweep.analysis.text import format_value, printable
 
 # Okabe and Ito's colours, which people with any common colour blindness can tell apart. Yellow is
 # left out: it is faint on white.
-COLORS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+# Figures name colours by their place in the cycle, so that a caller's own cycle holds for them.
+COLORS = tuple(f"C{place}" for place in range(len(PALETTE)))
 MARKERS = "os^vPX*"
 GREY = "#8c8c8c"
 COLOR_MAP = "cividis"
@@ -32,6 +34,7 @@ _LOG_RATIO = 8
 _SETTINGS: dict[Any, Any] = {
     "text.parse_math": False,  # a `$` in a user's name stays a dollar
     "text.usetex": False,
+    "axes.prop_cycle": matplotlib.rcsetup.cycler(color=PALETTE),
     "axes.formatter.use_mathtext": False,
     "axes.formatter.useoffset": False,
     "axes.spines.top": False,
@@ -53,6 +56,11 @@ def styled() -> Iterator[None]:
     with matplotlib.rc_context(_SETTINGS), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")  # the page says so
         yield
+
+
+def literal_text() -> AbstractContextManager[None]:
+    """Return a context that changes nothing of a caller's style, but keeps a `$` a dollar."""
+    return matplotlib.rc_context({"text.parse_math": False})
 
 
 def short(text: str, width: int = LABEL_WIDTH) -> str:

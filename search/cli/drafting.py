@@ -18,7 +18,6 @@ from gensweep.search.definition.spec import SWEEP_NAME
 from gensweep.search.terminal import print_line, say
 
 _TABLES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".xlsx", ".xls", ".parquet", ".pkl")
-_BLOCKS = re.compile(r"(.*[._])?(data_?set|benchmark|env|environment|game|task)([._]name)?", re.I)
 _LESS_IS_BETTER = re.compile(r"(^|[^a-z])(loss|error|ppl|perplexity|mse|mae|rmse|nll)$", re.I)
 
 
@@ -30,11 +29,13 @@ def holds_runs(path: Path) -> bool:
 
 def write_sweep_file(path: Path, out: Path) -> None:
     """Write a sweep that brings the runs in, and say which columns were taken for what."""
+    from gensweep.analysis.runs import names_datasets  # slow to import
+
     source = read_source(RunsFrom(path=str(path)), Path.cwd(), CommandSection())
     seed = Brought(source, RunsFrom(path=str(path)), ()).columns.seed()
     brought = Brought(source, RunsFrom(path=str(path), seed=seed), ())
     parameters, metrics = brought.parameters, brought.metrics
-    across = next((n for n in parameters if _BLOCKS.fullmatch(n) and len(parameters) > 1), None)
+    across = next((n for n in parameters if names_datasets(n) and len(parameters) > 1), None)
     objective = _objective(metrics)
     place = str(path) if path.is_absolute() else os.path.relpath(path, out.parent)
     name = re.split(r"[*?/]", path.stem if path.is_file() else str(path).strip("./"))[0]

@@ -33,7 +33,7 @@ from gensweep.search.tracking.tracker import MOST_AWAITED_RUNS, Tracker
 log = logging.getLogger(__name__)
 
 
-_SAVE_SECONDS = 5.0
+_SAVE_SECONDS = 2.0
 _HOUR = 3600
 
 
@@ -163,6 +163,7 @@ class Loop:
                 sweep.spent[name] = sweep.spent.get(name, 0) + rate * seconds / _HOUR
             if is_news or time.monotonic() - self._saved > _SAVE_SECONDS:
                 sweep.note, self._saved = note, time.monotonic()
+                sweep.time_left = self._view.time_left()
                 self._store.save_sweep(sweep)
 
     def _spent_budget(self) -> str | None:
@@ -194,6 +195,7 @@ class Loop:
             redoing,
         ):
             sweep.state, sweep.note, sweep.redoing = state, note, redoing
+            sweep.time_left = ""
             self._store.save_sweep(sweep)
 
     def _tell_of_reuse(self) -> None:

@@ -37,6 +37,8 @@ class ProgressView:
         self._live: Live | None = None
         self._started = self._shown = time.monotonic()
         self._pace = TimeLeft(list(self._history.spec.tasks))
+        for run in self._history.all_runs():
+            self._pace.recall(run, self._history.configs[run.key].task)
         self._done = 0
         self._latest: dict[str, dict[str, float]] = {}
         self._best: dict[str, Summary] = {}
@@ -166,7 +168,7 @@ class ProgressView:
             self._best = self._history.goals.best([*self._best.values(), *summaries])
 
     def _say_line(self, *parts: str) -> None:
-        say(f"[{self._count()}] " + "; ".join(filter(None, (*parts, self._time_left()))))
+        say(f"[{self._count()}] " + "; ".join(filter(None, (*parts, self.time_left()))))
 
     def _total(self) -> int | None:
         left = self._runs_left()
@@ -178,7 +180,8 @@ class ProgressView:
     def _made(self) -> float:
         return self._done + sum(run.step / run.steps for run in self._running() if run.steps)
 
-    def _time_left(self) -> str:
+    def time_left(self) -> str:
+        """Return the time left in words, for the terminal and for the live page."""
         if self._silences.long:
             return f"{len(self._silences.long)} silent, so the time left is unknown"
         waiting = self._runs_left()
@@ -187,15 +190,19 @@ class ProgressView:
         sweep = self._history.sweep
         if (hours := sweep.spec.budget.hours) and self._scheduler.question:
             estimates.append(3600 * max(0, hours - sweep.spent.get("hours", 0)))
-        if not estimates or self._done == self._total():
+        if not estimates and self._pace.is_held_up:
+            return "a run is slower than the others, so the time left is unknown"
+        if not estimates or min(estimates) < 1 or self._done == self._total():
             return ""
-        return f"{'about' if paced else 'at most'} {duration(min(estimates))} left"
+        may_end_early = self._history.rules.seeds_vary or sweep.spec.early_stopping
+        about = "up to about" if may_end_early else "about"
+        return f"{about if paced else 'at most'} {duration(min(estimates))} left"
 
     def _render(self) -> RenderableType:
         history, running = self._history, self._running()
         rows = Table.grid(padding=(0, 2))
         elapsed = f"{duration(time.monotonic() - self._started)} so far"
-        timing = ", ".join(filter(None, (elapsed, self._time_left())))
+        timing = ", ".join(filter(None, (elapsed, self.time_left())))
         bar = ProgressBar(self._total(), self._made(), width=20)
         rows.add_row(plain_text(f"{self._count()} runs", "bold"), bar, plain_text(timing))
         for run in running[:_ROWS]:

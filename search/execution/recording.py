@@ -32,8 +32,16 @@ class Recording:
         self._store.save_points(run, self._points, progress.points)
         self._points, self._time = self._points + len(progress.points), time.monotonic()
         # A lost attempt may not have repeated its curve.
-        if progress.outcome and progress.outcome.status != "lost":
+        has_ended = progress.outcome and progress.outcome.status != "lost"
+        if has_ended or (progress.points and run.has_old_curve):
             self._store.cut_points(run, self._points)
+        if progress.outcome or progress.points:
+            run.has_old_curve = False
+
+
+def begun_again(run: Record) -> Record:
+    """Return a stored run or stage as it is when another attempt at it starts."""
+    return replace(run, resumed=time.time(), has_old_curve=run.step > 0)
 
 
 def concluded(run: Record, outcome: Outcome, commit: str | None) -> Record:

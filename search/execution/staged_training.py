@@ -10,7 +10,7 @@ from gensweep.search.definition.stage_plan import StageIdentity
 from gensweep.search.execution.executor import Capacity
 from gensweep.search.execution.placement import Request
 from gensweep.search.execution.progress import ProgressView
-from gensweep.search.execution.recording import concluded
+from gensweep.search.execution.recording import begun_again, concluded
 from gensweep.search.execution.stage_placement import StagePlacement
 from gensweep.search.execution.training import Training
 from gensweep.search.questions.question import Tasks
@@ -196,6 +196,8 @@ class StagedTraining(Training):
             self._check_whole(name, earlier)
         curves = self.history.required_curves(run.purpose)
         record = self._ledger.stages[job.identity.key]
+        if record.step:
+            record = begun_again(record)
         shorter = self._stored.shorter_than(stage, job.identity, run.key)
         if shorter:
             record = self._continued(record, *shorter)

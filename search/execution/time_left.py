@@ -8,6 +8,7 @@ from statistics import mean
 from gensweep.search.store.records import RunRecord
 
 _OVERDUE = 1.5  # a run that has taken so much longer than any other says that those mislead
+_NOTICEABLE_SECONDS = 10
 
 
 class TimeLeft:
@@ -18,6 +19,16 @@ class TimeLeft:
         self._began: dict[str, tuple[str, float, bool]] = {}
         self._at_once = 1
         self._durations: defaultdict[str, list[float]] = defaultdict(list)
+        self._last_steps: defaultdict[str, set[int]] = defaultdict(set)
+        self.is_held_up = False
+        """Whether the last estimate failed because a run is taking longer than all others."""
+
+    def recall(self, run: RunRecord, task: str) -> None:
+        """Count a run of an earlier start, if it was trained here in one piece."""
+        is_own = not (run.source or run.brought_from or run.resumed or run.stages)
+        if is_own and run.status == "finished" and "time/wall_s" in run.metrics:
+            self._durations[task].append(run.metrics["time/wall_s"])
+            self._last_steps[task].add(run.step)
 
     def started(self, run: RunRecord, task: str) -> None:
         if len(run.stages) < 2 or run.uid not in self._began:  # its earlier stages count too
@@ -31,9 +42,16 @@ class TimeLeft:
         task, began, is_whole = self._began.pop(run.uid)
         if is_whole and run.status == "finished":
             self._durations[task].append(self._clock() - began)
+            self._last_steps[task].add(run.step)
+
+    def _steps_of(self, run: RunRecord, task: str) -> int | None:
+        """Return a run's last step. A script that does not say takes what the others did."""
+        usual = self._last_steps[task]
+        return run.steps or (max(usual) if len(usual) == 1 and run.step < max(usual) else None)
 
     def seconds(self, running: Sequence[RunRecord], waiting: int) -> float | None:
         """None until a run of each task has finished."""
+        self.is_held_up = False
         if not self._durations or (waiting and any(t not in self._durations for t in self._tasks)):
             return None
         known = {task: list(durations) for task, durations in self._durations.items()}
@@ -44,10 +62,12 @@ class TimeLeft:
                 return None
             taken, finished = self._clock() - began, self._durations[task]
             expected = mean(finished)
-            if taken > max(finished) and is_whole and run.step and run.steps:
+            steps = self._steps_of(run, task)
+            if taken > max(finished) and is_whole and run.step and steps:
                 # Short runs finish first, so the long ones that are under way must count too.
-                known[task].append(expected := taken * run.steps / run.step)
+                known[task].append(expected := taken * steps / run.step)
             elif taken > _OVERDUE * max(finished):
+                self.is_held_up = taken > _NOTICEABLE_SECONDS
                 return None
             rests.append(max(0.0, expected - taken))
         queued = waiting * mean(mean(durations) for durations in known.values())

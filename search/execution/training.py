@@ -8,7 +8,7 @@ from gensweep.data.errors import GensweepError
 from gensweep.search.execution.executor import Capacity
 from gensweep.search.execution.inspection import Inspection
 from gensweep.search.execution.progress import ProgressView
-from gensweep.search.execution.recording import Record, Recording, concluded
+from gensweep.search.execution.recording import Record, Recording, begun_again, concluded
 from gensweep.search.execution.soundness import Soundness
 from gensweep.search.execution.work import Work
 from gensweep.search.questions.question import Tasks
@@ -92,7 +92,9 @@ class Training(Work):
         """Return a run's stored record or a new one, with the step at which it is to pause."""
         key, seed = run_id
         stored = self._ledger.runs[key].get(seed)
-        run = stored or RunRecord(key, seed, purpose=self._scheduler.purpose_of(run_id))
+        run = RunRecord(key, seed, purpose=self._scheduler.purpose_of(run_id))
+        if stored:
+            run = stored if stored.stages else begun_again(stored)
         return replace(run, until_step=self._scheduler.pruner.pause_step(run_id))
 
     def _take_off(self, run: RunRecord, order: RunOrder) -> RunOrder:

@@ -11,9 +11,11 @@ from gensweep.analysis.intervals import (
     Bounds,
     Estimate,
     IntervalRule,
+    is_a_time,
     is_accuracy,
     mean_interval,
     metric_range,
+    usual_direction,
 )
 from gensweep.analysis.text import format_params, format_value
 from gensweep.search.definition.stored_spec import StoredSpec, TaskInfo
@@ -191,6 +193,12 @@ class History:
         others = (name for name in default_display_metrics(runs) if name in reported)
         return (wanted or list(others))[: max(_MOST_METRICS, len(goals))]
 
+    def leaders(self) -> list[Summary]:
+        """Return each ranking's best config, or with several objectives the Pareto front."""
+        if len(self.goals.objective) > 1:
+            return self.goals.front(self.summaries())
+        return list(self.best().values())
+
     def conditions(self) -> list[Constraint]:
         """Return every bound that the sweep holds a metric against."""
         fits = (self.fit_rule(task) for task in self.spec.tasks)
@@ -220,7 +228,8 @@ class History:
     def estimate(self, task: str, runs: Sequence[RunRecord], metric: str) -> Estimate:
         """Return the mean of a metric over those of these runs that have it, with its interval."""
         values = [run.metrics[metric] for run in runs if metric in run.metrics]
-        return mean_interval(values, self.range_of(task, metric), self.interval_rule)
+        found = mean_interval(values, self.range_of(task, metric), self.interval_rule)
+        return found.at_least(0) if is_a_time(metric) or metric in self.crossings else found
 
     def partial_metrics(self, runs: Sequence[RunRecord]) -> dict[str, list[float]]:
         """Return the values of each metric that only some of these runs have.
@@ -288,7 +297,7 @@ class History:
 
     def direction(self, metric: str) -> str | None:
         """Return `max` or `min`, if it is known which way a metric is better."""
-        return self.spec.objective.get(metric) or ("max" if is_accuracy(metric) else None)
+        return self.spec.objective.get(metric) or usual_direction(metric)
 
     def has_fitted(self, run: RunRecord) -> bool | None:
         """Return whether a run fitted its data; None if it is unfinished or there is no rule."""

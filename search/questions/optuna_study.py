@@ -35,7 +35,7 @@ _Result = tuple[list[float], dict[str, float]]  # costs, and each constraint's s
 
 
 @contextmanager
-def _quietly() -> Iterator[None]:
+def quietly() -> Iterator[None]:
     level = optuna.logging.get_verbosity()
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     try:
@@ -109,7 +109,7 @@ class TaskStudy:
         # A seeded sampler first retraces its earlier proposals, and then goes on as if unbroken.
         adaptive = SAMPLERS[self._settings.sampler].repeats
         tries = adaptive + min(self._stored, 10) if adaptive else self._stored + 50
-        with _quietly():
+        with quietly():
             for _ in range(tries):
                 trial = self._study.ask()
                 if candidate := if_new(self._walk(partial(_suggest, trial))):
@@ -138,7 +138,7 @@ class TaskStudy:
         if earlier:
             self._is_outdated |= earlier != (values, constraints)  # Optuna cannot amend a trial
             return
-        with _quietly():
+        with quietly():
             if trial := self._asked.pop(key, None):
                 for name, shortfall in constraints.items():
                     trial.set_constraint(name, shortfall)
@@ -149,12 +149,12 @@ class TaskStudy:
     def withdraw(self, key: str) -> None:
         """Tell the study that the config has no result, through no fault of its own."""
         if trial := self._asked.pop(key, None):
-            with _quietly():
+            with quietly():
                 self._study.tell(trial, state=TrialState.FAIL)
 
     def _new_study(self) -> optuna.Study:
         directions = [StudyDirection.MINIMIZE] * self._settings.objectives
-        with _quietly():
+        with quietly():
             return optuna.create_study(directions=directions, sampler=self._settings.build())
 
     def _rebuild(self) -> None:
@@ -164,7 +164,7 @@ class TaskStudy:
             return  # results mean nothing to it
         self._settings = replace(self._settings, seed=int(self._rng.integers(2**32)))
         self._study, self._asked = self._new_study(), {}
-        with _quietly():
+        with quietly():
             self._study.add_trials(
                 self._past_trial(key, *result) for (key, _), result in self._told.items()
             )

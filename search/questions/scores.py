@@ -1,6 +1,7 @@
 """What runs add up to: a config's means, and how configs rank."""
 
 import math
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,6 +9,7 @@ from typing import Literal
 
 from gensweep.analysis.censoring import Crossings
 from gensweep.analysis.conditions import Constraint
+from gensweep.analysis.intervals import is_accuracy
 from gensweep.search.definition.settings import COST_SIGN
 from gensweep.search.store.records import FAILURES, ConfigRecord, RunRecord
 
@@ -56,7 +58,15 @@ def default_display_metrics(runs: Iterable[RunRecord]) -> list[str]:
     """Return what to show if no metric was asked for. A test with an `ood/` twin is not."""
     names = dict.fromkeys(name for run in runs for name in (*run.derived, *run.metrics))
     unseen = {f"test/{name.removeprefix('ood/')}" for name in names if name.startswith("ood/")}
-    return [name for name in names if not name.startswith("time/") and name not in unseen]
+    shown = [name for name in names if not name.startswith("time/") and name not in unseen]
+    return sorted(shown, key=_interest)
+
+
+def _interest(metric: str) -> tuple[bool, bool]:
+    """Return a key that puts a held-out accuracy first, and a metric of the training data last."""
+    words = re.split("[^a-z]+", metric.lower())
+    is_held_out = not {"val", "valid", "validation", "dev", "eval", "ood"}.isdisjoint(words)
+    return "train" in words, not (is_held_out and is_accuracy(metric))
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ import numpy as np
 from gensweep.analysis.censoring import opened, restricted
 from gensweep.analysis.contrasts import Contrast, Sample
 from gensweep.analysis.intervals import IntervalRule, SeedValues
-from gensweep.analysis.text import as_columns, format_interval, format_metric, format_value
+from gensweep.analysis.text import ALL_EQUAL, as_columns, format_mean, format_metric, format_value
 from gensweep.data.errors import InputError, first_few
 from gensweep.search.definition.space import label
 from gensweep.search.definition.stored_spec import StoredTask
@@ -90,7 +91,9 @@ class Comparison:
         """Those that both sides of some pair have, the sweeps' goals first."""
         sides = [[run for p in self.pairs for run in s(p).finished] for s in (_first, _second)]
         ours, theirs = ({n for run in runs for n in (*run.metrics, *run.derived)} for runs in sides)
-        goals = [*self.a.required_metrics(), *self.b.required_metrics()]
+        both = self.a, self.b
+        goals = [name for history in both for name in history.required_metrics()]
+        goals += [name for h in both for task in h.spec.tasks for name in h.main_metrics(task)[:1]]
         ordered = dict.fromkeys([*goals, *default_display_metrics(sides[0]), *sorted(ours)])
         return [name for name in ordered if name in ours and name in theirs]
 
@@ -235,9 +238,9 @@ def print_comparison(first: str, second: str, store: Path | None, output_format:
             [
                 *("" if row[name] is None else format_value(row[name]) for name in names),
                 *map(format_metric, (row["a"], row["b"])),
-                format_interval(row["estimate"], row["low"], row["high"]),
+                format_mean(SimpleNamespace(**row)),
                 str(row["n"]),
-                row["reason"],
+                "" if row["reason"] == ALL_EQUAL else row["reason"],
             ]
             for row in rows
         ),

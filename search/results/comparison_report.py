@@ -1,10 +1,12 @@
 """The report's chapter on two sweeps that share configs."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 
 import pandas as pd
 
+from gensweep.analysis import statistics
 from gensweep.analysis.report import effect_figures
 from gensweep.analysis.report.blocks import (
     Block,
@@ -13,12 +15,13 @@ from gensweep.analysis.report.blocks import (
     TableBlock,
     counted,
     interval_column,
+    interval_words,
     number_text,
 )
 from gensweep.analysis.report.labels import Labels
 from gensweep.analysis.report.report_data import QuestionReport, ReportData
 from gensweep.analysis.runs import Runs
-from gensweep.analysis.text import PARAMETER_PREFIX, format_value
+from gensweep.analysis.text import ALL_EQUAL, PARAMETER_PREFIX, format_value
 from gensweep.search.results.comparison import Comparison
 
 _SIDE = "(sweep)"  # no parameter is called so
@@ -64,12 +67,19 @@ def _finding(
 ) -> Iterator[Block]:
     own, (a, b) = rows[rows["metric"] == metric], (found.a.sweep.name, found.b.sweep.name)
     higher, lower = (own["low"] > 0).sum(), (own["high"] < 0).sum()
-    yield Note(
-        f"Of {counted(len(own), 'shared config')}, {b} has a clearly higher "
-        f"{subject.label(metric)} than {a} in {higher}, and a clearly lower one in {lower}.",
-        "finding",
-        see="differences",
+    runs, label = subject.runs, subject.label(metric)
+    counts = (
+        f"Of {counted(len(own), 'shared config')}, {b} has a clearly higher {label} than {a} in "
+        f"{higher}, and a clearly lower one in {lower}."
     )
+    with suppress(statistics.NoEstimateError):
+        sample = statistics.difference(runs, metric, {_SIDE: b}, {_SIDE: a}).sample()
+        after, before = map(number_text, sample.side_means())
+        counts = (
+            f"From {a} to {b}, the mean {label} goes from {before} to {after}: a difference of "
+            f"{interval_words(sample.estimate(runs.rule))}. {counts}"
+        )
+    yield Note(counts, "finding", see="differences")
     yield f"A is {a}, and B is {b}. {' '.join(found.differences())}"
     along = subject.runs.varied[0]
     caption = effect_figures.effect_caption(subject, along, [metric])
@@ -85,7 +95,7 @@ def _table(found: Comparison, rows: pd.DataFrame, subject: ReportData) -> Iterat
         own["b"].map(number_text),
         interval_column(own).rename("b − a"),
         own["n"].astype(str),
-        own["reason"],
+        own["reason"].replace(ALL_EQUAL, ""),
     ]
     shown = pd.concat([shown, *columns], axis=1)
     caption = (

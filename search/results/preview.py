@@ -96,6 +96,8 @@ def _brought_in(plan: Plan) -> dict[tuple[str, int], RunStatus]:
     found: dict[tuple[str, int], RunStatus] = {}
     for key, own in seeds.items():
         in_order = sorted(plan.spec.seeds, key=lambda seed: seed not in own)
+        if plan.question.seeds_vary:
+            in_order = [-1 - place if seed is None else seed for place, seed in enumerate(own)]
         found |= {(key, seed): "finished" for seed in in_order[: len(own)]}
     return found
 

@@ -1,7 +1,6 @@
 """What the report is told about a stored sweep."""
 
-import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from statistics import fmean
@@ -18,6 +17,7 @@ from gensweep.search.definition.stored_spec import NO_TASK, StoredTask, preset_o
 from gensweep.search.questions.registry import StoredHistory
 from gensweep.search.questions.run_tables import grouped_runs, metric_column, parameter_column
 from gensweep.search.questions.scores import Summary
+from gensweep.search.results.failures import causes_of
 from gensweep.search.results.main_table import has_a_main_table, main_table
 from gensweep.search.results.origins import origin_sentences
 from gensweep.search.results.stages import stage_sentences
@@ -120,16 +120,15 @@ def _fit(history: StoredHistory, task: str, runs: Runs, summaries: Sequence[Summ
 
 
 def _failures(history: StoredHistory, summaries: Sequence[Summary]) -> list[Failure]:
-    """Causes that differ only in their numbers, such as a step or a size, are one."""
-    by_kind = defaultdict[str, dict[int, str]](dict)
-    examples: dict[str, str] = {}
-    for config in (s.config for s in summaries if s.status in (*FAILURES, "unscored")):
-        for problem in filter(None, map(history.problem, history.runs[config.key].values())):
-            kind = re.sub(r"\d[\d.]*(e[-+]?\d+)?", "0", problem)
-            examples.setdefault(kind, problem[:300])
-            by_kind[kind][config.number] = history.describe(config.key)
-    failures = [Failure(examples[kind], configs) for kind, configs in by_kind.items()]
-    return sorted(failures, key=lambda failure: -len(failure.configs))
+    configs = (s.config for s in summaries if s.status in (*FAILURES, "unscored"))
+    causes = causes_of(history, (run for c in configs for run in history.runs[c.key].values()))
+    return [
+        Failure(
+            cause.text[:300],
+            {history.configs[run.key].number: history.describe(run.key) for run in cause.runs},
+        )
+        for cause in causes
+    ]
 
 
 def _methods(

@@ -12,6 +12,7 @@ from gensweep.data.cache import store_folder
 from gensweep.search.definition.stored_spec import StoredTask, preset_of
 from gensweep.search.questions.registry import StoredHistory, read_history
 from gensweep.search.results.answers import findings
+from gensweep.search.results.failures import causes_of
 from gensweep.search.results.stages import position_of, stage_counts
 from gensweep.search.results.tables import print_configs, print_findings
 from gensweep.search.store.database import Store
@@ -134,9 +135,7 @@ def _unscored_runs(history: StoredHistory) -> list[RunRecord]:
 
 def _say_problems(history: StoredHistory) -> None:
     """Each kind of error once, and the first one's traceback."""
-    runs = _unscored_runs(history)
-    problems = Counter(map(history.problem, runs)).most_common(_MOST_PROBLEMS)
-    for place, (problem, count) in enumerate(problems):
-        first = next(run for run in runs if history.problem(run) == problem)
-        text = first.error if first.error and not place and first.status == "failed" else problem
+    for place, cause in enumerate(causes_of(history, _unscored_runs(history))[:_MOST_PROBLEMS]):
+        first, count = cause.runs[0], len(cause.runs)
+        text = first.error if first.error and not place and first.status == "failed" else cause.text
         say(f"\n{count} run(s) gave no score, such as {history.describe_run(first)}:\n{text}")

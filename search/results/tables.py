@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from gensweep.analysis.intervals import two_groups
-from gensweep.analysis.text import format_estimate, format_interval, format_metric, format_value
+from gensweep.analysis.text import format_estimate, format_mean, format_metric, format_value
 from gensweep.data.errors import InputError
 from gensweep.search.questions.answer import Answer, Row
 from gensweep.search.questions.history import History
@@ -91,6 +91,8 @@ def _print_answer_table(rows: list[Row]) -> None:
     def cell(name: str, value: Any) -> str:
         if name in ("estimate", "exponent", "low", "high") or name.startswith("at_"):
             return format_estimate(value)
+        if name == "status":
+            return (value or "").replace("_", " ")
         return _YES_NO[value] if value is None or isinstance(value, bool) else format_value(value)
 
     if not rows:
@@ -112,8 +114,9 @@ def _columns(history: History, task: str) -> tuple[list[str], list[str]]:
     goals = [name for names in required for name in names if name in known]
     measured = measured_names(runs)[:_OTHER_METRICS]
     varied = dict.fromkeys(name for config in configs for name in config.setting)
+    main = history.main_metrics(task)[:1]
     return list(varied), list(
-        dict.fromkeys([*goals, *history.spec.derive, *(usual or others), *measured])
+        dict.fromkeys([*main, *goals, *history.spec.derive, *(usual or others), *measured])
     )
 
 
@@ -137,9 +140,7 @@ def print_configs(history: History, most: int | None = None) -> None:
         if most and len(summaries) > most:
             shown = (ranked or summaries)[:most]
         varied, metrics = _columns(history, task)
-        front = [own[0] for own in rankings]
-        if len(history.goals.objective) > 1:
-            front = history.goals.front(summaries)
+        front = history.leaders()
         part = "" if shown is summaries else f" ({len(shown)} of {len(summaries)} configs)"
         print_line(f"\n{task}{part}")
         fitted = ["fitted"] if history.fit_rule(task) else []
@@ -161,13 +162,7 @@ def print_configs(history: History, most: int | None = None) -> None:
             ),
         )
         if any(len(summary.scored) > 1 for summary in shown):
-            has_equals = any(
-                s.metrics.get(n, (0, 1))[1] == 0 and history.range_of(task, n)
-                for s in shown
-                for n in metrics
-            )
-            exception = ", or cautious ones where all seeds are equal" if has_equals else ""
-            print_line(f"Brackets hold {history.interval_rule} over seeds{exception}.")
+            print_line(f"Brackets hold {history.interval_rule} over seeds.")
         for line in islice(_split_seeds(history, shown, metrics), _MOST_SPLITS):
             print_line(line)
 
@@ -178,7 +173,7 @@ def mean_text(history: History, summary: Summary, metric: str) -> str:
     some = [] if metric in summary.metrics else history.partial_metrics(summary.scored).get(metric)
     if some is None:
         return str(crossings or "")
-    mean = format_interval(*history.estimate(summary.config.task, summary.scored, metric)[:3])
+    mean = format_mean(history.estimate(summary.config.task, summary.scored, metric))
     if some:
         return f"{mean} in {len(some)} of {len(summary.scored)} runs"
     if metric in uneven_metrics(summary.scored):
@@ -200,8 +195,9 @@ def _split_seeds(
     history: History, summaries: Sequence[Summary], metrics: list[str]
 ) -> Iterator[str]:
     """Yield a line for each config whose seeds fall in two groups, which its mean would hide."""
+    counted = {how.curve for how in history.spec.derive.values() if how.first}
     for summary in summaries:
-        for name in filter(summary.metrics.__contains__, metrics):
+        for name in (name for name in metrics if name in summary.metrics and name not in counted):
             values = [run.metrics[name] for run in summary.scored]
             if groups := two_groups(name, values, history.range_of(summary.config.task, name)):
                 yield f"Config {summary.config.number}, {name}: {groups}."

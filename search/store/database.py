@@ -102,6 +102,9 @@ class Store:
         found = self._records(SweepRecord, "SELECT record FROM sweeps WHERE name = ?", name)
         return found[0] if found else None
 
+    def sweep_names(self) -> list[str]:
+        return [name for (name,) in self._rows("SELECT name FROM sweeps ORDER BY name")]
+
     def sweep(self, name: str) -> SweepRecord:
         if found := self.find_sweep(name):
             return found

@@ -33,6 +33,8 @@ class SweepRecord:
     state: SweepState = "running"
     note: str = ""
     """Why it ended, or what it is waiting for."""
+    time_left: str = ""
+    """What its driver last expected, in words. It means nothing once the driver has gone."""
     spent: dict[str, float] = field(default_factory=dict)
     """By the names of `Budget`."""
     restarted: bool = False
@@ -132,6 +134,10 @@ class RunRecord:
     until_step: int | None = None
     """The step at which it was told to pause."""
     started: float = field(default_factory=time.time)
+    resumed: float | None = None
+    """When it was last started again, if it ever was."""
+    has_old_curve: bool = False
+    """Its curve is that of an earlier attempt, since this one has reported nothing yet."""
     ended: float | None = None
     metrics: dict[str, float] = field(default_factory=dict)
     missing: dict[str, str] = field(default_factory=dict)

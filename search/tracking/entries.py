@@ -176,7 +176,10 @@ def finding_entries(history: StoredHistory) -> Iterator[Entry]:
 
 def _means(history: StoredHistory, prefix: str, runs: list[RunRecord]) -> CurvePoint:
     task = history.configs[runs[0].key].task
-    columns = {"n": float(len(runs)), **history.mean_columns(task, runs)}
+    main = history.cached(("main metrics", task), lambda: history.main_metrics(task))
+    # MLflow's comparison opens on the metric that was logged first.
+    columns = {**history.mean_columns(task, runs), "n": float(len(runs))}
+    columns = {name: columns.get(name) for name in main[:1]} | columns
     metrics = {prefix + name: value for name, value in columns.items() if value is not None}
     return CurvePoint(len(runs), max(run.ended or run.started for run in runs), metrics)
 

@@ -23,7 +23,7 @@ def main() -> None:
         client = MlflowClient(uri or location.own_uri(Path(folder)))
         for experiment in (e.experiment_id for uid in sweeps for e in experiments_of(client, uid)):
             earlier = client.search_runs([experiment], "tags.kind = 'report'")
-            tags = {"kind": "report", _REPORT_TAG: title}
+            tags = {"kind": "report", _REPORT_TAG: title, "contents": "Click its name to open it"}
             run = client.create_run(experiment, tags=tags, run_name="report")
             client.set_terminated(run.info.run_id)  # first, so that no fault leaves it RUNNING
             client.log_artifacts(run.info.run_id, staging)

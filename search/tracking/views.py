@@ -41,7 +41,7 @@ def experiment_tags(history: StoredHistory, experiment: str, *, live: bool) -> d
             _view(others, ["tags.`standing`", "tags.`error`", *numbered]),
         ),
         "seeds": ("seeds", _view("tags.kind = 'run'", [*numbered, "params.`seed`", *scores])),
-        "report": ("report", _view("tags.kind = 'report'", ["attributes.`Description`"])),
+        "report": ("report", _view("tags.kind = 'report'", ["tags.`contents`"])),
     }
     links = (
         f"[{_escaped(title)}]({location.runs_link('', experiment, key)})"
@@ -66,12 +66,10 @@ def _ranked(history: StoredHistory, tasks: list[str], query: str, live: bool) ->
     }
     tags = (f"tags.`{name}`" for name, is_telling in marks.items() if is_telling)
     view = _view(query, [*scores, *_settings(history, tasks), *tags])
-    if scores:
-        is_loss = not objective and re.search("loss|err", scores[0], re.IGNORECASE) is not None
-        view |= {
-            "orderByKey": scores[0],
-            "orderByAsc": is_loss or [*objective.values()][:1] == ["min"],
-        }
+    main = next(iter([*objective, *(n for task in tasks for n in history.main_metrics(task))]), "")
+    direction = history.direction(main)
+    if direction:
+        view |= {"orderByKey": f"metrics.`{safe_name(main)}`", "orderByAsc": direction == "min"}
     return view
 
 

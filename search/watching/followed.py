@@ -1,18 +1,19 @@
 """A sweep that is read again and again, each time only as far as it has changed."""
 
+import shlex
 import time
 from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Iterator
 from functools import cached_property
-from statistics import fmean
 from typing import Any
 
-from gensweep.analysis.text import duration, format_metric
+from gensweep.analysis.text import format_metric
 from gensweep.search.questions.answer import Answer
 from gensweep.search.questions.registry import StoredHistory
 from gensweep.search.questions.scores import Summary
 from gensweep.search.results.answers import findings
 from gensweep.search.results.code_changes import CodeOnRecord, changes_since, code_on_record
+from gensweep.search.results.failures import Cause, causes_of
 from gensweep.search.results.stages import stage_counts
 from gensweep.search.results.status import state_of
 from gensweep.search.store.database import Store
@@ -24,6 +25,7 @@ Series = dict[int, float]  # a metric's values by step
 
 _FRESH_BEAT_SECONDS = 5
 _KEPT_CURVES = 400
+_MOST_NAMED = 5
 
 
 class Followed:
@@ -34,7 +36,9 @@ class Followed:
         self.history, self.is_live = StoredHistory(self._ledger), False
         self._curves = OrderedDict[str, tuple[object, int, dict[str, Series]]]()
         self.best: list[Summary] = []
-        """Each task's best config, as of the last `answer`."""
+        """The best configs, as of the last `answer`; see `History.leaders`."""
+        self.causes: list[Cause] = []
+        """Why runs gave no score, as of then."""
         self._answer: tuple[object, Answer, list[str]] | None = None
         self._code: tuple[object, list[CodeOnRecord]] | None = None
 
@@ -61,7 +65,11 @@ class Followed:
 
     def curves(self, run: RunRecord) -> dict[str, Series]:
         """Return each metric's curve. Of a running run only the new points are read."""
-        stamp = run.status, run.ended, self.history.sweep.state, len(run.stages)
+        attempts = [run, *self.history.stages_of(run).values()]
+        if run.status == "running" and any(attempt.has_old_curve for attempt in attempts):
+            return {}
+        resumes = [attempt.resumed for attempt in attempts]
+        stamp = run.status, run.ended, self.history.sweep.state, resumes
         earlier, count, series = self._curves.pop(run.uid, (None, 0, {}))
         if earlier != stamp:
             count, series = 0, defaultdict(dict)
@@ -86,7 +94,7 @@ class Followed:
         ended = [(r.uid, len(r.metrics), r.copy_of) for r in self.runs if r.status in OVER]
         state = ended, self._code_changes(len(ended)), self.history.edit_sentences
         if self._answer is None or self._answer[0] != state:
-            self.best = list(self.history.best().values())
+            self.best, self.causes = self.history.leaders(), causes_of(self.history, self.runs)
             lines = [*self._leaders(), *findings(self.history)] if ended else []
             self._answer = state, self.history.answer(), lines
         return self._answer[1:]
@@ -101,8 +109,15 @@ class Followed:
         history = self.history
         if history.rules.finding_columns:
             return
-        for best in self.best:
-            yield f"The best config is {history.describe(best.config.key)}: {history.scores(best)}."
+        named = [f"{history.describe(s.config.key)}: {history.scores(s)}" for s in self.best]
+        if len(history.goals.objective) > 1 and named:
+            yield f"{len(named)} config(s) are on the front, unbeaten on all objectives:"
+            pairs = zip(self.best[:_MOST_NAMED], named, strict=False)
+            yield from (f"  {summary.config.number}: {text}" for summary, text in pairs)
+            if len(named) > _MOST_NAMED:
+                yield "  The table marks the others."
+        elif not history.spec.across:
+            yield from (f"The best config is {text}." for text in named)
         for task in () if history.goals.objective else history.spec.tasks:
             for metric in history.main_metrics(task)[:1]:
                 own = (s for s in history.summaries() if s.config.task == task)
@@ -136,17 +151,7 @@ class Followed:
             "running": counts["running"],
             "stages": stage_counts(self.history, runs),
             "failed": sum(counts[status] for status in FAILURES),
-            "left": self._time_left(runs, planned - len(runs)) if self.is_live else "",
+            "unscored": sum(run.status == "finished" for c in self.causes for run in c.runs),
+            "left": sweep.time_left if self.is_live else "",
+            "to_go_on": "" if is_done or self.is_live else shlex.join(sweep.command_line),
         }
-
-    def _time_left(self, runs: list[RunRecord], waiting: int) -> str:
-        spec, spent = self.history.spec, self.history.sweep.spent.get("hours", 0)
-        limits = [3600 * max(0, spec.budget.hours - spent)] if spec.budget.hours else []
-        walls = [r.metrics.get("time/wall_s", 0) for r in runs if r.status == "finished"]
-        running = [run for run in runs if run.status == "running"]
-        if not (walls and spec.planned_runs):
-            return f"at most {duration(limits[0])} left" if limits else ""
-        rests = [max(0, fmean(walls) - (time.time() - run.started)) for run in running]
-        paced = max([(sum(rests) + waiting * fmean(walls)) / max(1, len(running)), *rests])
-        may_end_early = self.history.rules.seeds_vary or spec.early_stopping
-        return f"{'up to ' if may_end_early else ''}about {duration(min([paced, *limits]))} left"

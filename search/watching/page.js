@@ -10,7 +10,7 @@ const CHART_SETTINGS = {
 };
 const main = document.querySelector("main");
 const trouble = document.querySelector("#trouble");
-let timer, latestRequest, plotly;
+let timer, latestRequest, plotly, release;
 
 const address = () => new URLSearchParams(location.search);
 
@@ -30,9 +30,10 @@ async function drawChart(element) {
   Object.assign(layout, {
     margin: { t: 30, r: 10, b: 10, l: 10 },
     font: { family: "system-ui, sans-serif" },
-    legend: { orientation: "h", yref: "container", y: 0, yanchor: "bottom", maxheight: 0.4 },
+    legend: { orientation: "h", yref: "container", y: 0, yanchor: "bottom", maxheight: 0.3 },
     hovermode: "closest",
     hoverlabel: { namelength: -1 },
+    showlegend: true,
     uirevision: location.search, // keeps hidden lines hidden through an update
   });
   const zoom = (isCurves && keys.get("zoom")?.split(",").map(Number)) || [];
@@ -54,18 +55,22 @@ function rememberZoom({ xaxis, yaxis }) {
   history.replaceState(history.state, "", `?${keys}`);
 }
 
-function fill(element, content) {
+// Returns whether it has taken the content.
+function fill(element, content, hasMoved) {
   if (typeof content !== "string") {
     element.classList.add("chart"); // without its own class Plotly would start anew
     element.chart = content;
-    return;
+    return true;
   }
   const { scrollTop, scrollHeight, clientHeight } = element;
   const followsTheEnd = scrollHeight - scrollTop - clientHeight < 5;
-  const focused = element.contains(document.activeElement) && document.activeElement.name;
-  element.innerHTML = content; // the server has escaped all of the user's text
-  element.scrollTop = followsTheEnd ? element.scrollHeight : scrollTop;
-  if (focused) element.querySelector("form")?.elements.namedItem(focused)?.focus({ preventScroll: true });
+  // Long output loses its first lines as it grows, so it stands still while the reader is up in it.
+  if (!followsTheEnd && !hasMoved && element.dataset.name === "output") return false;
+  const fresh = document.createElement("template");
+  fresh.innerHTML = content; // the server has escaped all of the user's text
+  morph(element, fresh.content, !hasMoved);
+  if (followsTheEnd) element.scrollTop = element.scrollHeight;
+  return true;
 }
 
 function show(parts, hasMoved) {
@@ -78,8 +83,8 @@ function show(parts, hasMoved) {
   const drawings = parts.map(({ name, stamp, content }, place) => {
     const element = present.get(name) ?? document.createElement("section");
     if (main.children[place] !== element) main.insertBefore(element, main.children[place] ?? null);
-    Object.assign(element.dataset, { name, stamp });
-    if (content !== undefined) fill(element, content);
+    element.dataset.name = name;
+    if (content === undefined || fill(element, content, hasMoved)) element.dataset.stamp = stamp;
     if (element.chart && (content !== undefined || hasMoved)) return drawChart(element);
   });
   document.title = `${main.querySelector("h1")?.textContent ?? ""} · gensweep`;
@@ -99,6 +104,7 @@ async function update({ hasMoved = false, scrollTo } = {}) {
     } catch {
       answer = { error: "The page has lost `gensweep watch`, and shows what it last heard." };
     }
+    await release;
     if (request !== latestRequest) return;
     trouble.textContent = answer.error?.replaceAll("`", "") ?? "";
     const drawn = answer.parts && show(answer.parts, hasMoved);
@@ -122,15 +128,34 @@ main.addEventListener("click", (event) => {
   const link = event.target.closest("a[href^='?']");
   if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
-  go(link.href, link.closest(".pages") ? link.closest("section").offsetTop : 0);
+  if ("stays" in link.dataset) go(link.href);
+  else go(link.href, link.closest(".pages") ? link.closest("section").offsetTop : 0);
 });
+
+// Nothing moves under the pointer between a press and its click. A menu may swallow the release, hence the timer.
+addEventListener("pointerdown", () => {
+  release = new Promise((done) => {
+    for (const ending of ["pointerup", "pointercancel"]) addEventListener(ending, () => setTimeout(done), { once: true });
+    setTimeout(done, LONGEST_PAUSE_MS);
+  });
+}, { capture: true });
+
+main.addEventListener("submit", (event) => event.preventDefault());
+
+function ticked(tokens, { value, checked }) {
+  const config = (token) => token.split("~")[0];
+  const others = (tokens?.split(",") ?? []).filter((token) => config(token) !== config(value));
+  return (checked ? [...others, value] : others).join(",");
+}
 
 main.addEventListener("change", ({ target }) => {
   const keys = address();
-  if (target.value && (target.type !== "checkbox" || target.checked)) keys.set(target.name, target.value);
+  let value = target.type === "checkbox" && !target.checked ? "" : target.value;
+  if (target.name === "show") value = ticked(keys.get("show"), target);
+  else keys.delete("zoom");
+  if (value) keys.set(target.name, value);
   else keys.delete(target.name);
-  keys.delete("zoom");
-  if (target.name.startsWith("is.")) keys.delete("page");
+  if (/^(is|min|max)\./.test(target.name)) keys.delete("page");
   go(`?${keys}`);
 });
 

@@ -86,8 +86,10 @@ def run_view(followed: Followed, run: RunRecord, shown: RunRecord) -> dict[str, 
     listed = sorted(files)[:_MOST_FILES]
     return {
         "name": history.describe_run(run),
-        "status": followed.status(run),
-        "position": position_of(history, run),
+        "status": "unscored"
+        if run.status == "finished" and history.lacking(run)
+        else followed.status(run),
+        "position": "starting again" if run.has_old_curve else position_of(history, run),
         "stages": _stages(followed, run, shown),
         "continued_from": None if run.continued_from is None else format_value(run.continued_from),
         "reused_from": run.reused_from,

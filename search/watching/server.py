@@ -66,9 +66,9 @@ def _application(source: Source, gate: Gate) -> flask.Flask:
     def page() -> flask.Response:
         return flask.send_file(here / "page.html")
 
-    @app.get("/page.js")
-    def script() -> flask.Response:
-        return flask.send_file(here / "page.js")
+    @app.get("/<any(page, morph):name>.js")
+    def script(name: str) -> flask.Response:
+        return flask.send_file(here / f"{name}.js")
 
     @app.get("/plotly.js")
     def plotly() -> flask.Response:

@@ -1,174 +1,115 @@
-"""What the page shows of one sweep: its answer, its curves, and its configs by seeds."""
+"""The live page's charts of one sweep, and of another that is laid over it."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Mapping
 
-from gensweep.analysis.text import format_metric, format_value
-from gensweep.search.definition.samplers import GRID
-from gensweep.search.questions.scores import Summary
-from gensweep.search.results.stages import position_of
-from gensweep.search.results.tables import mean_text
-from gensweep.search.store.records import ConfigRecord, RunRecord
+from gensweep.analysis.text import format_value
+from gensweep.search.store.records import FAILURES, ConfigRecord
 from gensweep.search.watching import plots
-from gensweep.search.watching.followed import Followed, Series
+from gensweep.search.watching.choices import COLORS, MOST_TICKED, Ticks
+from gensweep.search.watching.config_table import ConfigTable
+from gensweep.search.watching.followed import Followed
 
-FILTER = "is."  # with a parameter's name, a key of the address
-_PAGE_ROWS = 50
-_MOST_CONFIGS, _MOST_RUNS = 7, 60  # whose curves are drawn
-_MOST_LEVELS = 60
-_MARKS = {"trial": "trial"}
+_MOST_CONFIGS, _MOST_RUNS = 7, 60  # whose curves are drawn, until the reader ticks some
+_LONGEST_NAME = 30  # in a legend
 
 
 class SweepView:
     """One sweep, as the keys of an address narrow it down."""
 
-    def __init__(self, followed: Followed, address: Mapping[str, str]) -> None:
-        self._followed, self._history, self._address = followed, followed.history, address
-        history = self._history
-        self.answer, self.lines = followed.answer()
-        self._configs = [c for c in history.configs_in_order() if not c.dropped]
-        self._runs: dict[str, list[RunRecord]] = {config.key: [] for config in self._configs}
-        for run in followed.runs:
-            self._runs[run.key].append(run)
-        self._is_search = bool(history.goals.objective) and (
-            history.spec.sampler not in (None, GRID) or history.rules.seeds_vary
-        )
-        wanted = {
-            key.removeprefix(FILTER): v for key, v in address.items() if key.startswith(FILTER)
-        }
-        self.chosen = self._in_order(
-            [c for c in self._configs if wanted.items() <= self._setting(c).items()]
-        )
-        pages = max(1, -(-len(self.chosen) // _PAGE_ROWS))
-        asked = address.get("page", "")
-        self.page, self.pages = min(pages, max(1, int(asked) if asked.isdecimal() else 1)), pages
-        self._shown = self.chosen[(self.page - 1) * _PAGE_ROWS :][:_PAGE_ROWS]
-        self._drawn = self._to_draw()
+    def __init__(
+        self, followed: Followed, address: Mapping[str, str], other: Followed | None = None
+    ) -> None:
+        self.own = ConfigTable(followed, address)
+        self.tables = [self.own]
+        if other:
+            self.tables.append(ConfigTable(other, address, f"{other.history.sweep.name}/"))
+        history = followed.history
+        self._main = [name for task in history.spec.tasks for name in history.main_metrics(task)]
+        self.ticks, self.drawn = Ticks(address), Ticks(address)
+        for table in self.tables:
+            table.sort(address.get("metric") or next(iter(self._main), ""))
+        self._to_draw = self._ticked() or self._some_to_begin_with()
         self.metrics = self._metrics()
         self.metric = address.get("metric") or next(iter(self.metrics), "")
 
-    def _setting(self, config: ConfigRecord) -> dict[str, str]:
-        task = {"task": config.task} if len(self._history.spec.tasks) > 1 else {}
-        return task | {name: format_value(value) for name, value in config.setting.items()}
+    def _ticked(self) -> list[tuple[ConfigTable, ConfigRecord]]:
+        every = ((table, config) for table in self.tables for config in table.configs)
+        return [(table, c) for table, c in every if table.name_of(c) in self.ticks.colors]
 
-    def _is_running(self, config: ConfigRecord) -> bool:
-        return any(self._followed.status(run) == "running" for run in self._runs[config.key])
-
-    def _in_order(self, configs: list[ConfigRecord]) -> list[ConfigRecord]:
-        """Return a grid in its own order, and a search with what runs first and then its best."""
-        if along := self.answer.along:
-            return sorted((c for c in configs if self._runs[c.key]), key=lambda c: c.picked[along])
-        ranked = self._history.ranked().values() if self._is_search else ()
-        ranks = {s.config.key: place for own in ranked for place, s in enumerate(own)}
-        return sorted(
-            configs,
-            key=lambda c: (
-                c.role == "trial",
-                self._is_search and not self._is_running(c),
-                ranks.get(c.key, len(configs)),
-            ),
-        )
-
-    def _to_draw(self) -> list[ConfigRecord]:
-        """Return the configs of this page of the grid, or a few: those that run, and a spread."""
-        begun = [config for config in self._shown if self._runs[config.key]]
-        spread = begun if self._is_search else begun[:: max(1, len(begun) // _MOST_CONFIGS)]
-        elsewhere = self.chosen if self.page == 1 else self._shown
-        drawn, runs = dict[str, ConfigRecord](), 0
-        for config in (*filter(self._is_running, elsewhere), *spread):
-            if config.key not in drawn and len(drawn) < _MOST_CONFIGS and runs < _MOST_RUNS:
-                drawn[config.key], runs = config, runs + len(self._runs[config.key])
-        return sorted(drawn.values(), key=lambda config: config.number)
+    def _some_to_begin_with(self) -> list[tuple[ConfigTable, ConfigRecord]]:
+        """Return the configs that run and a spread of this page's, with the other sweep's twins."""
+        own, most = self.own, _MOST_CONFIGS // len(self.tables)
+        begun = [config for config in own.shown if own.runs[config.key]]
+        spread = begun if own.is_search else begun[:: max(1, len(begun) // most)]
+        elsewhere = own.chosen if own.page == 1 else own.shown
+        picked, runs = dict[str, ConfigRecord](), 0
+        for config in (*filter(own.is_running, elsewhere), *spread):
+            if config.key not in picked and len(picked) < most and runs < _MOST_RUNS:
+                picked[config.key], runs = config, runs + len(own.runs[config.key])
+        pairs = [(own, config) for config in sorted(picked.values(), key=lambda c: c.number)]
+        for table in self.tables[1:]:
+            twins = [
+                c for c in table.configs if any(c.setting == p.setting for p in picked.values())
+            ]
+            pairs += [(table, config) for config in (twins or table.chosen)[:most]]
+        self.drawn.colors.clear()
+        for table, config in pairs:
+            self.drawn.add(table.name_of(config))
+        return pairs
 
     def _metrics(self) -> list[str]:
-        history, runs = self._history, [run for c in self._drawn for run in self._runs[c.key]]
-        reported = [
-            n for run in runs[:_MOST_RUNS] for n in (*self._followed.curves(run), *run.metrics)
-        ]
-        main = [n for task in history.spec.tasks for n in history.main_metrics(task)]
-        leading = [n for n in (*main, *history.required_metrics()) if n in reported]
-        return list(dict.fromkeys([*leading, *reported]))
-
-    def filters(self) -> dict[str, list[str]]:
-        """Return each parameter's values, if it has few enough to choose from."""
-        levels: dict[str, dict[str, Any]] = {}
-        for config in self._configs:
-            for name, text in self._setting(config).items():
-                levels.setdefault(name, {})[text] = config.setting.get(name)
-        return {
-            name: sorted(
-                own, key=lambda t: (0, own[t]) if isinstance(own[t], int | float) else (1, 0)
-            )
-            for name, own in levels.items()
-            if 1 < len(own) <= _MOST_LEVELS
-        }
+        runs = [(t.followed, run) for t, config in self._to_draw for run in t.runs[config.key]]
+        reported = [n for own, run in runs[:_MOST_RUNS] for n in (*own.curves(run), *run.metrics)]
+        goals = (*self._main, *self.own.history.required_metrics())
+        return list(dict.fromkeys([*(name for name in goals if name in reported), *reported]))
 
     def curves(self) -> tuple[plots.Plot, str]:
         """Return the chart of the chosen metric, and its caption."""
-        by_config: dict[str, dict[int, Series]] = {}
-        running = set()
-        for config in self._drawn:
-            runs = self._runs[config.key][:_MOST_RUNS]
-            for run in [run for run in runs if not self._history.is_auxiliary(run)] or runs:
-                final = {run.step: run.metrics[self.metric]} if self.metric in run.metrics else {}
-                if series := self._followed.curves(run).get(self.metric) or final:
-                    name = f"{config.number}: {self._history.describe(config.key)}"
-                    by_config.setdefault(name, {})[run.seed] = series
-                    if run.status in ("running", "killed"):
-                        running.add((name, run.seed))
+        lines = [line for pair in self._to_draw for line in self._line(*pair)]
+        if not lines:
+            return plots.curves([], self.metric), "There is no curve yet."
         caption = "Thin lines are seeds, and thick ones their mean. Drag to zoom in."
-        if len(self._drawn) < (begun := sum(bool(self._runs[c.key]) for c in self.chosen)):
-            caption += f" These are {len(self._drawn)} of {begun:,} configs; filter to see others."
-        return plots.curves(
-            by_config, self.metric, running
-        ), caption if by_config else "There is no curve yet."
+        if any(line.failed for line in lines):
+            caption += " A dotted seed has failed or diverged, and is left out of the mean."
+        if len(self.tables) > 1:
+            caption += f" Dashed lines are those of {self.tables[1].history.sweep.name}."
+        begun = sum(bool(self.own.runs[config.key]) for config in self.own.chosen)
+        if len(self.ticks.colors) >= MOST_TICKED:
+            caption += f" At most {MOST_TICKED} configs are drawn."
+        elif not self.ticks.colors and len(self._to_draw) < begun:
+            caption += f" These are a few of {begun:,} configs. Tick those that you want to see."
+        return plots.curves(lines, self.metric), caption
+
+    def _line(self, table: ConfigTable, config: ConfigRecord) -> Iterator[plots.Line]:
+        history, name = table.history, table.name_of(config)
+        full = f"{name}: {history.describe(config.key)}"
+        values = f"{name}: {', '.join(map(format_value, config.setting.values()))}"
+        short = next((t for t in (full, values) if len(t) <= _LONGEST_NAME), f"config {name}")
+        line = plots.Line(
+            short, full, COLORS[self.drawn.colors[name] % len(COLORS)], bool(table.prefix)
+        )
+        runs = table.runs[config.key][:_MOST_RUNS]
+        for run in [run for run in runs if not history.is_auxiliary(run)] or runs:
+            final = {run.step: run.metrics[self.metric]} if self.metric in run.metrics else {}
+            series = table.followed.curves(run).get(self.metric) or final
+            if series:
+                line.seeds[run.seed] = series
+                if run.status in ("running", "killed"):
+                    line.unfinished.add(run.seed)
+                elif run.status in FAILURES:
+                    line.failed.add(run.seed)
+        if line.seeds:
+            yield line
 
     def overview(self) -> plots.Plot | None:
         """Return the chart that suits a search, or a question about one parameter."""
-        history = self._history
-        if not (self.answer.along or self._is_search):
+        own, goals = self.own, self.own.history.goals
+        if not (own.answer.along or own.is_search or len(goals.objective) > 1):
             return None
-        summaries = [history.summary(c.key) for c in self.chosen if c.role != "trial"]
-        if self.answer.along:
-            metric = history.required_metrics()[0]
-            return plots.runs_along(self._followed, summaries, self.answer.along, metric)
-        return plots.search_progress(summaries, *next(iter(history.goals.objective.items())))
-
-    def rows(self) -> list[dict[str, Any]]:
-        best = {summary.config.key for summary in self._followed.best}
-        return [
-            {
-                "number": config.number,
-                "name": self._history.describe(config.key),
-                "mark": "best" if config.key in best else _MARKS.get(config.role, ""),
-                "mean": self._mean(self._history.summary(config.key)),
-                "cells": self._cells(config, self._runs[config.key]),
-            }
-            for config in self._shown
-        ]
-
-    def _mean(self, summary: Summary) -> str:
-        return mean_text(self._history, summary, self.metric)
-
-    def _cells(self, config: ConfigRecord, runs: Sequence[RunRecord]) -> list[dict[str, Any]]:
-        history, followed = self._history, self._followed
-        is_planned = not history.rules.seeds_vary and config.role != "trial"
-        cells: dict[int, dict[str, Any]] = {
-            seed: {"title": f"seed {seed}", "status": "waiting", "value": ""}
-            for seed in (history.seeds if is_planned and config.stopped_at is None else ())
-        }
-        for run in runs:
-            value = format_metric(followed.latest(run, self.metric))
-            if self.metric in run.censored:
-                value = f"> {run.censored[self.metric]}"
-            step = f"step {run.step:,}" if run.status == "running" else ""
-            if step and history.stage_names:
-                step = position_of(history, run).removeprefix("at ")
-            cells[run.seed] = {
-                "title": run.purpose if history.is_auxiliary(run) else f"seed {run.seed}",
-                "seed": run.seed,
-                "status": followed.status(run),
-                "value": value,
-                "step": step,
-            }
-        return list(cells.values())
+        summaries = [own.history.summary(c.key) for c in own.chosen if c.role != "trial"]
+        if own.answer.along:
+            metric = own.history.required_metrics()[0]
+            return plots.runs_along(own.followed, summaries, own.answer.along, metric)
+        if len(goals.objective) > 1:
+            return plots.front(summaries, goals, own.followed.best)
+        return plots.search_progress(summaries, goals)

@@ -2,7 +2,7 @@
 
 import hashlib
 import marshal
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,12 +11,14 @@ from urllib.parse import urlencode
 import jinja2
 
 from gensweep.analysis.report.page import with_code
+from gensweep.data.errors import InputError
 from gensweep.search.store.database import Store
 from gensweep.search.store.records import SweepRecord
 from gensweep.search.watching import plots
+from gensweep.search.watching.choices import COLORS
 from gensweep.search.watching.followed import Followed
 from gensweep.search.watching.run_view import find_run, read_file, run_view, shown_stage
-from gensweep.search.watching.sweep_view import FILTER, SweepView
+from gensweep.search.watching.sweep_view import SweepView
 
 Address = Mapping[str, str]  # the keys of a page's query string
 Part = tuple[str, str | plots.Plot]  # by its name: HTML, or a chart
@@ -28,7 +30,6 @@ _TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
 )
 _TEMPLATES.filters["with_code"] = with_code
-_TEMPLATES.globals["FILTER"] = FILTER
 
 
 def _link(address: Address, **changes: object) -> str:
@@ -83,8 +84,21 @@ class Viewer:
                 card = _html(address, "card", sweep=sweep, lines=lines, **followed.progress())
                 yield f"card {sweep.uid}", card[1]
             return
-        followed = self._follow(store, store.sweep(address["sweep"]))
-        yield from (_run_parts if "config" in address else _sweep_parts)(followed, address)
+        sweep_or_none = store.find_sweep(address["sweep"])
+        if sweep_or_none is None:
+            yield _html(address, "gone", name=address["sweep"], names=store.sweep_names())
+            return
+        followed = self._follow(store, sweep_or_none)
+        if "config" in address:
+            yield from _run_parts(followed, address)
+            return
+        others = [name for name in store.sweep_names() if name != address["sweep"]]
+        other = (
+            self._follow(store, store.sweep(address["with"]))
+            if address.get("with") in others
+            else None
+        )
+        yield from _sweep_parts(SweepView(followed, address, other), others, address)
 
 
 def _html(address: Address, part: str, /, **values: Any) -> Part:
@@ -92,27 +106,39 @@ def _html(address: Address, part: str, /, **values: Any) -> Part:
     return part, template.render(part=part, address=address, link=partial(_link, address), **values)
 
 
-def _sweep_parts(followed: Followed, address: Address) -> Iterator[Part]:
-    view, sweep, progress = (
-        SweepView(followed, address),
-        followed.history.sweep,
-        followed.progress(),
-    )
-    html = partial(_html, address, sweep=sweep, view=view, **progress)
+def _sweep_parts(view: SweepView, others: Sequence[str], address: Address) -> Iterator[Part]:
+    followed = view.own.followed
+    history = followed.history
+    html = partial(_html, address, sweep=history.sweep, view=view, **followed.progress())
     yield html("heading")
-    yield html("answer", lines=view.lines)
+    yield html("answer", lines=view.own.lines)
+    yield html("failures", causes=followed.causes, history=history)
     if overview := view.overview():
         yield "overview", overview
-    yield html("controls", metrics=view.metrics, metric=view.metric, filters=view.filters())
+    yield html(
+        "controls",
+        metrics=view.metrics,
+        metric=view.metric,
+        filters=view.own.filters(),
+        others=others,
+    )
     chart, caption = view.curves()
     if chart["data"]:
         yield "curves", chart
     yield html("caption", caption=caption)
-    yield html("grid", rule=followed.history.interval_rule)
+    for name, table in zip(("grid", "other_grid"), view.tables, strict=False):
+        yield (
+            name,
+            html("grid", table=table, rows=table.rows(view.metric, view.ticks, view.drawn))[1],
+        )
 
 
 def _run_parts(followed: Followed, address: Address) -> Iterator[Part]:
-    run = find_run(followed.history, address)
+    try:
+        run = find_run(followed.history, address)
+    except InputError as error:
+        yield _html(address, "no_run", sweep=followed.history.sweep, message=str(error))
+        return
     view = run_view(followed, run, shown_stage(followed.history, run, address))
     html = partial(_html, address, sweep=followed.history.sweep, run=view)
     yield html("run")
@@ -121,6 +147,8 @@ def _run_parts(followed: Followed, address: Address) -> Iterator[Part]:
         metric = next(
             name for name in (address.get("metric"), *main, *curves) if name and name in curves
         )
-        yield html("controls", metrics=list(curves), metric=metric, filters={})
-        yield "curves", plots.curves({f"seed {run.seed}": {run.seed: curves[metric]}}, metric)
+        yield html("controls", metrics=list(curves), metric=metric)
+        name = followed.history.describe_run(run)
+        line = plots.Line(f"seed {run.seed}", name, COLORS[0], seeds={run.seed: curves[metric]})
+        yield "curves", plots.curves([line], metric)
     yield from map(html, ("output_heading", "output", "files", "details"))

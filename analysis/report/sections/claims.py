@@ -59,7 +59,7 @@ def evidence(subject: ReportData) -> Iterator[Block]:
         "it also stands when seeds may fail outright."
     )
     caption += f" Brackets hold {kinds}." if kinds else ""
-    figures = [_figure(subject, claim) for claim in claims]
+    figures = [judged.figure or _figure(subject, judged.claim) for judged in subject.judgements]
     yield TableBlock(
         "claims",
         caption + subject.citation,
@@ -78,6 +78,13 @@ def _figure(subject: ReportData, claim: Claim) -> FigureBlock | str:
         return f"emergence-{metric}"
     if not runs.has(metric) or (claim.against and not runs.has(claim.against)):
         return "configs"
+    if claim.against and claim.holding:
+        return FigureBlock(
+            f"{metric}-against-{claim.against}-holding-{claim.holding}",
+            f"The {label(metric)} against {label(claim.against)}, with {label(claim.holding)} held "
+            "fixed: what it explains is taken out of both. Each mark is a config.",
+            partial(mechanism_figures.partial_scatter, runs.where(claim.where), claim),
+        )
     if claim.against:
         return FigureBlock(
             f"{metric}-against-{claim.against}",

@@ -10,6 +10,7 @@ import pandas as pd
 
 from gensweep.analysis import statistics
 from gensweep.analysis.claims import FITTED
+from gensweep.analysis.conditions import parse_constraint
 from gensweep.analysis.intervals import SeedValues, two_groups
 from gensweep.analysis.report import effect_figures
 from gensweep.analysis.report.blocks import (
@@ -62,7 +63,10 @@ def configs(subject: ReportData) -> Iterator[Block]:
         for config in order
         if (groups := two_groups(metric, table.loc[config], runs.ranges.get(metric)))
     )
-    if sentences := list(islice(split, MOST_PAIRS)):
+    sentences = list(islice(split, MOST_PAIRS))
+    # Where it is asked when runs cross a bound, a second way to count them would only confuse.
+    is_counted = any(parse_constraint(text).name == metric for text in subject.crossings.values())
+    if sentences and not is_counted:
         yield f"Some configs' seeds fall in two groups on {metric}. {' '.join(sentences)}"
 
 
@@ -190,7 +194,7 @@ def _cross_table(subject: ReportData, across: str, down: str) -> TableBlock:
             members = by_seed[inside[by_seed.index]]
             weights = pd.Series(1 / max(len(members), 1), members.index, float)
             sample = runs.contrast(metric, weights).sample()
-            found = sample.estimate(runs.rule)
+            found = sample.estimate(runs.rule).at_least(runs.least(metric))
             seeds = pd.Series(sample.values if isinstance(sample, SeedValues) else [], dtype=float)
             texts[-1].append(interval_text(found))
             data.append([first, second, found.estimate, seeds.sem(), found.n, *found[1:3]])

@@ -8,7 +8,14 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from gensweep.analysis.censoring import Crossings
-from gensweep.analysis.report.blocks import Block, FigureBlock, Note, TableBlock, number_text
+from gensweep.analysis.report.blocks import (
+    Block,
+    FigureBlock,
+    Note,
+    TableBlock,
+    interval_text,
+    number_text,
+)
 from gensweep.analysis.report.canvas import Canvas
 from gensweep.analysis.report.report_data import ReportData
 from gensweep.analysis.report.sections.effects import beside
@@ -29,12 +36,20 @@ def finding(subject: ReportData) -> Iterator[Block]:
     found = subject.runs.crossings(metric)
     order = sorted(found, key=lambda config: found[config].steps_per_crossing)
     sentences = (
-        f"With {subject.name(config)}, {found[config].count_text}"
-        + (f", at a median of step {number_text(at)}." if (at := found[config].median) else ".")
+        f"With {subject.name(config)}, {found[config].count_text}{_median_words(found[config])}."
         for config in dict.fromkeys([*order[:1], *order[-1:]])
     )
     yield Note(f"When do runs first reach {condition}? {' '.join(sentences)}", "finding")
     yield _figure(subject, metric)
+
+
+def _median_words(crossings: Crossings) -> str:
+    found = crossings.median_estimate
+    if crossings.median is None:
+        return ""
+    low, high = number_text(found.low), number_text(found.high) or "beyond the last step"
+    interval = f"95% interval {low} to {high}" if low else "an interval takes six runs"
+    return f", at a median of step {number_text(found.estimate)} ({interval})"
 
 
 def evidence(subject: ReportData) -> Iterator[Block]:
@@ -47,18 +62,21 @@ def evidence(subject: ReportData) -> Iterator[Block]:
         if not (is_on_first_screen and leads(subject)):
             yield _figure(subject, metric)
         data = pd.DataFrame(
-            [(c.reached, c.reached + len(c.censored), c.median) for c in found.values()],
+            [(c.reached, c.median_estimate.n, *c.median_estimate[:3]) for c in found.values()],
             pd.Index(list(found), name="config"),
-            ["reached", "runs", "median"],
-        ).astype({"median": float})
+            ["reached", "runs", "median", "low", "high"],
+        )
         columns = {
             "runs": pd.Series({config: c.count_text for config, c in found.items()}),
-            "median step": data["median"].map(number_text),
+            "median step": pd.Series(
+                {k: interval_text(c.median_estimate) if c.median else "" for k, c in found.items()}
+            ),
         }
         yield TableBlock(
             f"emergence-{metric}-by-config",
             f"The first step with {condition}. The median is Kaplan and Meier's, which allows for "
-            "the runs that never got there. It is empty where fewer than half did.",
+            "the runs that never got there. It is empty where fewer than half did. Its 95% "
+            "interval is the sign test's, and takes six runs.",
             subject.runs.labelled(data).reset_index(),
             beside(subject, subject.runs.configs.loc[data.index], columns),
             {"metric": metric},

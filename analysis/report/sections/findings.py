@@ -18,7 +18,8 @@ from gensweep.analysis.report.blocks import (
     number_text,
 )
 from gensweep.analysis.report.report_data import ReportData
-from gensweep.analysis.runs import is_number, levels, same
+from gensweep.analysis.report.sections.peaks import Peak, peak_along
+from gensweep.analysis.runs import is_number, levels, names_datasets, same
 from gensweep.analysis.text import format_value
 from gensweep.analysis.verdicts import Judgement, judge
 
@@ -41,12 +42,19 @@ def effect(subject: ReportData) -> Iterator[Block]:
     contrasts = [c for c in _contrasts(subject) if not math.isnan(c.judged.found.estimate)]
     claimed = next((contrast for contrast in contrasts if contrast.is_claimed), None)
     chosen = claimed or max(contrasts, key=lambda c: abs(c.judged.found.estimate), default=None)
-    yield _sentence(subject, chosen) if chosen else _range(subject)
+    peak = None if claimed else _clearest_peak(subject, chosen)
     remarks = [label.meaning(metric)]
+    if peak:
+        yield peak.note
+        remarks.insert(0, "The intervals are widened to allow for having picked the best value.")
+    else:
+        yield _sentence(subject, chosen) if chosen else _range(subject)
     if claimed:
         remarks.insert(0, claimed.judged.reason)
-    if chosen and not claimed and len(contrasts) > 1:
+    elif chosen and not peak and len(contrasts) > 1:
         remarks.append(f"That is the largest of {len(contrasts)} comparisons.")
+    for name in sorted({*subject.runs.varied} - {*_compared(subject)}):
+        remarks.append(f"For a table of each {label(name)}, add `across: {name}` to the sweep.")
     if picked := subject.question.chosen:
         remarks.append(f"Each config has its own best {listed([*map(label, picked)])}.")
     remarks.append(subject.question.remark)
@@ -55,7 +63,10 @@ def effect(subject: ReportData) -> Iterator[Block]:
         mean = number_text(subject.runs.means(metric)[best])
         remarks.append(f"The best mean is {mean}, at {subject.name(best)}.")
     yield " ".join(filter(None, remarks))
-    varied, changed = subject.runs.varied, chosen and chosen.judged.claim.of
+    varied, changed = (
+        subject.runs.varied,
+        [peak.name] if peak else chosen and chosen.judged.claim.of,
+    )
     along = next((name for name in (*(changed or ()), *varied) if name in varied), None)
     yield FigureBlock(
         "finding",
@@ -64,11 +75,28 @@ def effect(subject: ReportData) -> Iterator[Block]:
     )
 
 
+def _compared(subject: ReportData) -> list[str]:
+    """Return the parameters whose effect may be the finding. That datasets differ is none."""
+    varied = subject.runs.varied
+    return [name for name in varied if not names_datasets(name)] or varied
+
+
+def _clearest_peak(subject: ReportData, chosen: _Contrast | None) -> Peak | None:
+    """Return the largest peak or dip inside a range, if it is larger than that contrast."""
+    peaks = filter(None, (peak_along(subject, name) for name in _compared(subject)))
+    peak = max(peaks, key=lambda peak: peak.height, default=None)
+    return (
+        peak
+        if peak and peak.height > (abs(chosen.judged.found.estimate) if chosen else 0)
+        else None
+    )
+
+
 def _contrasts(subject: ReportData) -> Iterator[_Contrast]:
     """Those that are claimed; then each number from end to end, and each choice with the first."""
     runs, metric = subject.runs, subject.main_metric
     yield from (_Contrast(j, True) for j in subject.judgements if j.claim.difference == metric)
-    for name in runs.varied:
+    for name in _compared(subject):
         values = levels(runs.configs[name])
         base = subject.baseline.get(name, values[0])
         compared = [values[0], values[-1]] if all(map(is_number, values)) else values[:_MOST_LEVELS]

@@ -29,6 +29,6 @@ def _intervals(subject: ReportData) -> str:
     if runs.rule.is_cautious:
         return f"The 95% intervals of {subject.label(metric)} come from {cautious}. {paired}"
     return (
-        "Intervals are Student's 95% intervals over seeds, cut to the metric's range. Where all "
-        f"seeds are equal, and to call a verdict robust, they come from {cautious}. {paired}"
+        "Intervals are Student's 95% intervals over seeds, cut to the metric's range. A verdict "
+        f"is called robust by {cautious}. That also judges seeds that are all equal. {paired}"
     )

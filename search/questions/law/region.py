@@ -12,11 +12,12 @@ from itertools import product
 import numpy as np
 from scipy import special
 
-from gensweep.analysis.intervals import TAIL, Floats
+from gensweep.analysis.intervals import Floats
 from gensweep.search.questions.law.fitting import EXPONENTS, LEAST_NOISE, Fit, predict, slopes
 
 _GRID = {1: 241, 2: 31}  # points along each exponent, by the number of parameters
 _ZOOMS = 8
+_TAIL = 0.019  # under 2.5%, since a finite sample of the edge falls a little short of it
 _CLEAR_MISFIT = 0.05  # the p-value below which configs scatter by more than their seeds explain
 
 
@@ -44,7 +45,7 @@ class Region:
         self._within = float(((fit.tamed - self._means[members.ravel()]) ** 2).sum())
         self.noise, self.freedom = self._noise()
         """The standard deviation of the log of a run's value, and its degrees of freedom."""
-        self.quantile = float(special.stdtrit(self.freedom, 1 - TAIL))
+        self.quantile = float(special.stdtrit(self.freedom, 1 - _TAIL))
         self.laws = self._edge()
 
     @property
