@@ -30,7 +30,7 @@ test-docs: kernels
 	$(BIN)/python -m pytest -m slow tests/test_docs.py
 
 test-browser: install
-	$(BIN)/python -m pytest -m browser tests/search/results/test_in_a_browser.py
+	$(BIN)/python -m pytest -m browser tests/search/results/test_in_a_browser.py tests/search/watching
 
 test-cluster: install
 	$(BIN)/python -m pytest -m cluster tests/search/cluster/test_lab.py

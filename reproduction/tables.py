@@ -42,7 +42,10 @@ def claims() -> Table:
 def costs() -> Table:
     rows = [["Sweep", "Changes to its file", "Precision", "Runs", "Fitted", "CPU-minutes"]]
     for sweep, settings in PLAN.items():
-        if len(runs := saved(sweep, "runs")):
+        runs = saved(sweep, "runs")
+        if "brought_from" in runs:
+            runs = runs[runs["brought_from"].isna()]
+        if len(runs):
             changes = ", ".join(f"`{setting}`" for setting in settings)
             precision = ", ".join(runs["dtype_used"].unique())
             numbers = (len(runs), runs["fitted"].sum(), runs["time/cpu_s"].sum() / 60)

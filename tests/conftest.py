@@ -98,3 +98,11 @@ def pictures_only_if_marked(request, monkeypatch):
         from gensweep.analysis.report import page
 
         monkeypatch.setattr(page, "render", lambda figure: {"pdf": b"", "png": b""})
+
+
+@pytest.fixture
+def tab(tmp_path_factory):
+    from browsing import browser_tab
+
+    with browser_tab(tmp_path_factory.mktemp("browser")) as page:
+        yield page

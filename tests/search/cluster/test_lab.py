@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 import yaml
+from browsing import browser_tab
+from playwright.sync_api import expect
 
 from gensweep.search import load_results
 from gensweep.search.store.database import Store
@@ -225,6 +227,25 @@ def test_confirm_measure_and_report_reach_the_head(cluster):
     assert "note length" in lab.on("launcher", f"cat {page}")
 
 
+def check_in_a_browser(lab, name, answer):
+    """Follow a sweep through `--address`, with a Chromium in the head's network."""
+    program = Path("chromium").resolve()
+    network = f"{lab.settings['LAB_PREFIX']}-head"
+    program.write_text(f'#!/bin/sh\nexec ip netns exec {network} chromium "$@"\n')
+    program.chmod(0o755)
+    command = f"exec gensweep watch {name} --port 5056 --address http://127.0.0.1:8265"
+    with lab.start("head", command, stdout=subprocess.PIPE) as watch:
+        try:
+            link = next(line for line in watch.stdout if "token=" in line).split()[-1]
+            with browser_tab(Path.cwd(), program) as tab:
+                tab.goto(link)
+                expect(tab.locator(".answer")).to_contain_text(answer)
+                tab.get_by_label("Show config 2").check()
+                expect(tab.locator("[data-name=curves] .legendtext")).to_have_text(["2: n=2"])
+        finally:
+            lab.on("head", "pkill -f 'bin/gensweep watch'", code=None)
+
+
 def test_a_threshold_and_paused_runs_work_through_the_head(cluster):
     lab = cluster
     lab.write("step.py", "def f(params, seed): return {'y': params['n']}")
@@ -243,6 +264,7 @@ def test_a_threshold_and_paused_runs_work_through_the_head(cluster):
     assert "supported: It grows" in lab.on(
         "launcher", f"gensweep submit settle.yaml --follow {CLUSTER}"
     )
+    check_in_a_browser(lab, "settle", "supported: It grows")
     page = lab.on(
         "launcher",
         f"gensweep watch --port 5055 {CLUSTER} > watch.log 2>&1 & "

@@ -53,3 +53,19 @@ def test_a_long_run_under_way_counts_by_its_steps_or_ends_the_estimate():
     assert pace.seconds([long], 4) is None
     long.step, long.steps = 20, 100
     assert pace.seconds([long], 4) == pytest.approx((80 + 4 * 55) / 2)
+
+
+def test_a_script_that_does_not_say_its_length_is_taken_to_go_as_far_as_the_others():
+    clock, pace, (short, slow) = begun("aa")
+    clock.now, short.step = 10, 20
+    end(pace, short)
+    clock.now, slow.step = 30, 5
+    assert pace.seconds([slow], 0) == 90
+
+
+def test_after_a_resume_only_runs_that_were_trained_in_one_piece_count():
+    clock, pace, (resumed,) = begun("a")
+    pace.recall(RunRecord("key", 1, "finished", metrics={"time/wall_s": 50}), "a")
+    pace.recall(RunRecord("key", 2, "finished", resumed=1, metrics={"time/wall_s": 95}), "a")
+    clock.now = 10
+    assert pace.seconds([resumed], 1) == 40 + 50

@@ -1,22 +1,20 @@
 """A real search, from its runs to its page and its MLflow, as a reader sees them."""
 
-import os
 import re
 import shutil
 import subprocess
-from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import urljoin
 
 import pandas as pd
 import pytest
+from browsing import DESKTOP, HIDDEN, IN_SIGHT, PHONE, link_from
 from PIL import Image
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from gensweep.search.ports import free_port
 from gensweep.search.tracking.server import mlflow_server
 from support import (
-    ROOT,
     gensweep,
     mlflow_runs,
     rows,
@@ -28,12 +26,6 @@ from support import (
 )
 
 pytestmark = pytest.mark.browser
-PHONE, DESKTOP = {"width": 390, "height": 844}, {"width": 1440, "height": 900}
-PATIENCE = 90_000  # milliseconds
-IN_SIGHT = "element => Math.abs(element.getBoundingClientRect().top) < window.innerHeight"
-HIDDEN = """() => [...document.querySelectorAll("td, th, img, p")]
-    .filter(element => element.getBoundingClientRect().right > window.innerWidth)
-    .map(element => element.outerHTML.slice(0, 100))"""
 
 
 def designs(params, seed):
@@ -57,25 +49,6 @@ SEARCH = {
     "claims": [{"says": "Width helps", "trend": "gain", "along": "width", "above": 0}],
     "seeds": 2,
 }
-
-
-@pytest.fixture
-def tab(tmp_path):
-    """Of a Chromium that can reach loopback only."""
-    guard = tmp_path / "guard.so"
-    source = ROOT / "tests/search/cluster/guard.c"
-    subprocess.run(["gcc", "-shared", "-fPIC", "-o", guard, source, "-ldl"], check=True)
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(
-            executable_path=shutil.which("chromium"),
-            args=["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--disable-gpu"],
-            env={**os.environ, "LD_PRELOAD": str(guard)},
-        )
-        page = browser.new_context(viewport=DESKTOP).new_page()
-        page.context.set_default_timeout(PATIENCE)
-        expect.set_options(timeout=PATIENCE)
-        yield page
-        browser.close()
 
 
 def check_page(tab, page):
@@ -129,10 +102,20 @@ def check_mlflow(tab, link):
     headers = set(tab.locator("[role=columnheader]").all_inner_texts())
     assert {"gain", "cost", "width", "depth", "best"} <= {header.strip() for header in headers}
 
+    for row in (0, 1):
+        tab.locator(f"[row-index='{row}'] input[type=checkbox]").first.check()
+    with tab.context.expect_page() as opened:
+        tab.get_by_role("button", name="Compare").click()
+    opened.value.bring_to_front()
+    expect(opened.value.locator(".parcoords .axis-title").last).to_have_text("gain")
+    tab.bring_to_front()
+
     with tab.context.expect_page() as opened:
         tab.get_by_role("link", name="report", exact=True).click(modifiers=["Control"])
     tab = opened.value
     tab.bring_to_front()
+    expect(tab.get_by_text("Click its name to open it")).to_be_visible()
+    expect(tab.get_by_text("](/#/")).to_have_count(0)
     tab.locator("[row-index='0']").get_by_role("link", name="report").first.click()
     tab.goto(urljoin(link, tab.get_by_role("link", name="Open the report").get_attribute("href")))
     frame = tab.frame_locator("iframe#html")
@@ -215,17 +198,9 @@ def running_sweep():
             driver.terminate()
 
 
-@contextmanager
-def link_from(*words, holding):
-    with start_gensweep(*words, "--port", free_port(None, usual=0)) as server:
-        try:
-            yield next(line for line in server.stdout if holding in line).split()[-1]
-        finally:
-            server.terminate()
-
-
+@pytest.mark.ray
 @pytest.mark.usefixtures("mlflow_ready")
-def test_the_live_page_follows_a_sweep_and_keeps_the_readers_place(tab, running_sweep):
+def test_the_live_page_follows_a_sweep_on_ray_and_keeps_the_readers_place(tab, running_sweep):
     errors = []
     tab.on("console", lambda message: message.type == "error" and errors.append(message.text))
     with link_from("watch", holding="http") as link:
@@ -241,7 +216,7 @@ def test_the_live_page_follows_a_sweep_and_keeps_the_readers_place(tab, running_
         assert (tab.evaluate("scrollY"), tab.evaluate(HIDDEN)) == (120, [])
 
         tab.set_viewport_size(DESKTOP)
-        tab.get_by_label("rate").select_option("2")
+        tab.locator("select[name='is.rate']").select_option("2")
         expect(tab.locator(".row")).to_have_count(1)
         expect(chart.locator(".legendtext")).to_have_count(1)
         box = chart.locator(".nsewdrag").bounding_box()
@@ -259,7 +234,7 @@ def test_the_live_page_follows_a_sweep_and_keeps_the_readers_place(tab, running_
         tab.locator(".cell.failed").click()
         expect(tab.locator(".failure")).to_contain_text("RuntimeError: the <b>loss</b> blew up")
         tab.go_back()
-        expect(tab.get_by_label("rate")).to_have_value("2")
+        expect(tab.locator("select[name='is.rate']")).to_have_value("2")
         tab.go_back()
         cell.click()
         output = tab.locator("[data-name=output]")

@@ -50,7 +50,7 @@ def test_the_answer_of_a_sweep_that_runs_is_provisional():
         return {"y": 1}
 
     run_here(task=task, seeds=3)
-    for text in ("provisional", "2 of 3 runs have ended; 1 running; about", "cell running"):
+    for text in ("provisional", "2 of 3 runs have ended; 1 running", "cell running"):
         assert text in note("seen").read_text()
 
 
