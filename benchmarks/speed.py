@@ -20,7 +20,7 @@ MODEL_CASES = (
     "batches",
     "disentanglement",
 )
-SWEEP_CASES = ("overhead", "project", "logs", "memory", "checkpoint")
+SWEEP_CASES = ("start", "long_log", "overhead", "project", "logs", "memory", "checkpoint")
 TRACER_CASES = ("traced_import", "traced_loader", "traced_training")
 STAGE_CASES = ("stage_overhead", "stage_scheduling")
 LONG_CASES = ("bringing", "scale", "demo", "diversity", *TRACER_CASES)

@@ -1,11 +1,14 @@
 """What a sweep costs beyond its training. Each case returns a line of results."""
 
+import itertools
+import json
 import os
 import random
 import statistics
 import subprocess
 import sys
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 from log_reading import READERS
@@ -52,6 +55,12 @@ class Large(Task):
     def load_state_dict(self, state):
         self.tensors, self.taken = state["tensors"], state["taken"]
 """
+CHATTY = """
+import sys
+for step in range(int(sys.argv[1])):
+    loss = -1 if step == 654_321 else 1 / (1 + step)
+    print(f'{{"step": {step}, "loss": {loss}, "accuracy": {step / 1e6}}}')
+"""
 SWEEP = "{task: trivial.py:train, space: {x: {min: 0.0, max: 1.0}}, objective: {loss: min}}"
 
 
@@ -61,17 +70,44 @@ def _trivial(runs: int) -> list[object]:
     return [GENSWEEP, "run", "trivial.yaml", "--set", f"configs={runs}", "--store", f"store{runs}"]
 
 
+def _wall(command: Sequence[object]) -> float:
+    began = time.monotonic()
+    subprocess.run([*map(str, command)], check=True, capture_output=True)
+    return time.monotonic() - began
+
+
 def _best_wall(*command: object) -> float:
-    walls = []
-    for _ in range(3):
-        start = time.monotonic()
-        subprocess.run(command, check=True, capture_output=True)
-        walls.append(time.monotonic() - start)
-    return min(walls)
+    return min(_wall(command) for _ in range(3))
 
 
 def _gb(size: int) -> str:
     return f"{size / 1e9:.2f} GB"
+
+
+def start(device: str) -> str:
+    """One trivial script in a new store, until MLflow has it, beside the time of `import torch`."""
+    Path("one.py").write_text("print('{\"loss\": 1}')")
+    Path("one.yaml").write_text("command: python one.py")
+    stores = (f"store{number}" for number in itertools.count())
+    unit, lines = _best_wall(sys.executable, "-c", "import torch"), []
+    for name, flags in (("inline", ["--inline"]), ("on Ray", [])):
+        runs = ([GENSWEEP, "run", "one.yaml", "--store", next(stores), *flags] for _ in range(4))
+        wall = min(_wall(command) for command in runs)
+        lines.append(f"{name} {wall:.1f} s, or {wall / unit:.1f} imports")
+    return f"`import torch` {unit:.1f} s; {'; '.join(lines)}"
+
+
+def long_log(device: str) -> str:
+    """What a million printed reports cost beyond ten, from the script to `derive` and MLflow."""
+    Path("chatty.py").write_text(CHATTY)
+    usages = []
+    for count in (10, 1_000_000):
+        keys = {"command": f"python chatty.py {count}", "derive": {"best": {"min": "loss"}}}
+        Path(f"s{count}.yaml").write_text(json.dumps(keys))
+        usages.append(watch([GENSWEEP, "run", f"s{count}.yaml", "--inline"]))
+    assert load_results("s1000000").runs["best"][0] == -1  # a single point of the curve has that
+    short, long = usages
+    return f"{long.wall - short.wall:.0f} s and {(long.peak - short.peak) / 1e6:.0f} MB more"
 
 
 def overhead(device: str) -> str:

@@ -1,10 +1,9 @@
 """The Python API."""
 
-import functools
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ParamSpec
+from typing import TYPE_CHECKING, Any
 
 from gensweep.data.cache import store_folder
 from gensweep.data.errors import GensweepError, InputError
@@ -31,20 +30,6 @@ from gensweep.trainables.entry import modules
 
 if TYPE_CHECKING:
     import pandas as pd
-
-Arguments = ParamSpec("Arguments")
-
-
-def _naming_unknown_keys(init: Callable[Arguments, None]) -> Callable[Arguments, None]:
-    """A misspelt key is an InputError with a suggestion, as in a file, and not a TypeError."""
-
-    @functools.wraps(init)
-    def checked(*arguments: Arguments.args, **keys: Arguments.kwargs) -> None:
-        if keys.keys() - SweepFile.model_fields.keys():
-            read_sweep(keys)
-        init(*arguments, **keys)
-
-    return checked
 
 
 class Sweep(SweepInPython):
@@ -106,9 +91,9 @@ class Sweep(SweepInPython):
         baseline: Values of the config that the report compares the others with.
         claims: Statements about the results, each of which gets a verdict.
         published: A `source` and its `values`, for the report to show beside the measured ones.
+        further: The key of any question that you have added to gensweep.
     """
 
-    @_naming_unknown_keys
     def __init__(
         self,
         *,
@@ -155,9 +140,10 @@ class Sweep(SweepInPython):
         baseline: Mapping[str, Any] | None = None,
         claims: Sequence[Mapping[str, Any]] | None = None,
         published: Mapping[str, Any] | None = None,
+        **further: Any,
     ) -> None:
         arguments = locals()
-        super().__init__({key: arguments[key] for key in SweepFile.model_fields})
+        super().__init__({key: arguments.get(key) for key in SweepFile.model_fields} | further)
         self._spec = read_sweep(self._keys)[0]
         self._folder = Path.cwd()
         if not modules.is_reading():

@@ -5,6 +5,7 @@ import time
 from contextlib import suppress
 
 from gensweep.data.errors import InputError
+from gensweep.trainables.run.patience import Patience
 from gensweep.trainables.workers.helper_process import HelperProcess
 
 HOST = "127.0.0.1"
@@ -20,10 +21,9 @@ def free_port(wanted: int | None, usual: int) -> int:
     raise InputError(f"--port: {wanted} is in use. Choose another, or leave it out.")
 
 
-def wait_for_port(port: int, owner: HelperProcess, seconds: float) -> bool:
-    """False if the process that should open it ends first, or takes too long."""
-    deadline = time.monotonic() + seconds
-    while owner.wait(0) is None and time.monotonic() < deadline:
+def wait_for_port(port: int, owner: HelperProcess, patience: Patience) -> bool:
+    """False if the process that should open it ends first, or stops making progress."""
+    while owner.wait(0) is None and patience.lasts():
         with suppress(OSError), socket.create_connection((HOST, port), timeout=1):
             return True
         time.sleep(0.1)

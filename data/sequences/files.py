@@ -89,6 +89,12 @@ def _scan_rows(path: Path, lines: list[tuple[int, str]]) -> Iterator[Row]:
     for number, line in lines:
         start = _SCAN_START.match(line)
         cells = _SCAN_MIDDLE.split(line[start.end() :], maxsplit=1) if start else []
+        if line.strip() in ("*SUPPORT*", "*QUERY*", "*GRAMMAR*"):
+            raise InputError(
+                f"{path} is an episode of MLC, whose queries must stay out of training. Save the "
+                "pairs under *SUPPORT* as the `train_file`, and those under *QUERY* as the "
+                "`ood_file`."
+            )
         if len(cells) != 2:
             raise InputError(
                 f"{path}, line {number}: {line[:60]!r} is not of the form `IN: ... OUT: ...`. "

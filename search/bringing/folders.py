@@ -110,7 +110,7 @@ class _Folder:
             return run
         traceback = LastTraceback()
         reported = self._read(traceback)
-        finals = {n: v for point in reported.points for n, v in point.values.items() if n != "step"}
+        finals = {name: value for name, value in reported.points.finals().items() if name != "step"}
         known = {name: math.nan if value is None else value for name, value in finals.items()}
         run.metrics = known | reported.finals | run.metrics
         run.metrics.pop("hp_metric", None)  # Lightning's placeholder

@@ -9,9 +9,11 @@ from gensweep.analysis.text import duration, format_params
 from gensweep.data.cache import store_folder
 from gensweep.data.errors import first_few
 from gensweep.search.bringing.choosing import Brought
+from gensweep.search.definition.candidate import Candidate
 from gensweep.search.definition.ranges import Choice, Range
 from gensweep.search.definition.settings import Resources
 from gensweep.search.definition.stage_plan import resources_of
+from gensweep.search.definition.task_plan import TaskPlan
 from gensweep.search.planning.files.sweep_files import load_plan
 from gensweep.search.planning.plan import Plan
 from gensweep.search.planning.reconcile import check_against_store
@@ -19,6 +21,8 @@ from gensweep.search.planning.start_options import StartOptions
 from gensweep.search.results.preview import Preview, preview
 from gensweep.search.store.measurements import measured_in
 from gensweep.search.terminal import print_line, say
+
+_MOST_DATA = 20
 
 
 def dry_run(sweep: str, settings: Sequence[str], store: Path | None, options: StartOptions) -> None:
@@ -41,7 +45,7 @@ def dry_run(sweep: str, settings: Sequence[str], store: Path | None, options: St
         print_line(f"{label}:{preset} {format_params(task.fixed)}".rstrip())
         for name, allowed in task.ranges().items():
             print_line(f"  {name} ({_type_of(allowed)}): {allowed}")
-        for line in (*task.describe_data(task.example()), *task.remarks()):
+        for line in (*_data_lines(plan, task), *task.remarks()):
             print_line(f"  {line}")
     if skipped := plan.design.skipped:
         print_line(f"{len(skipped)} impossible combination(s) will be skipped: {skipped[0]}")
@@ -52,6 +56,21 @@ def dry_run(sweep: str, settings: Sequence[str], store: Path | None, options: St
         print_line(f"Resources for each run: {_resources(spec.resources)}")
         if found.new != 0:
             print_line(f"Time: {_time(plan, found)}")
+
+
+def _data_lines(plan: Plan, task: TaskPlan) -> Iterator[str]:
+    """Yield what the task says of each set of data files that its configs have."""
+    configs = [cell for cell in plan.design.cells if cell.task == task.label] or [task.example()]
+    by_data = dict[str | None, Candidate]()
+    for config in configs:
+        by_data.setdefault(config.data, config)
+    for config in [*by_data.values()][:_MOST_DATA]:
+        lines = task.describe_data(config)
+        if lines and len(by_data) > 1:
+            yield f"With {format_params(config.axes or config.point.values)}:"
+        yield from (f"  {line}" if len(by_data) > 1 else line for line in lines)
+    if len(by_data) > _MOST_DATA:
+        yield f"{len(by_data) - _MOST_DATA} more sets of files are not shown."
 
 
 def _describe_brought(name: str, brought: Brought) -> None:

@@ -130,7 +130,7 @@ def _examine(path: Path, home: Path) -> _Script:
             path, "It seems to use neither argparse, click, typer nor Hydra."
         )
         return template
-    probed = probe(words, home.resolve(), _SECONDS, lists_options=True)
+    probed = probe(words, home.resolve(), _SECONDS, lists_options=True, tell=say)
     if probed.refusal:
         say(f"Warning: the sweep will stop, for this reason. {probed.refusal}")
     if probed.options:
@@ -138,7 +138,7 @@ def _examine(path: Path, home: Path) -> _Script:
         return _Script(words, probed.options[-1][0] == "hydra", _one_for_each_dest(options))
     reason = "It ended without reading any."
     if probed.code is None:
-        reason = f"It had read none after {_SECONDS} s."
+        reason = f"It had read none after {_SECONDS} s of work, or it had stopped working."
     elif probed.code:
         reason = last_line(probed.output)
     _say_that_it_is_a_template(path, reason)

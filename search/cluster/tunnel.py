@@ -7,6 +7,7 @@ from pathlib import Path
 
 from gensweep.data.errors import GensweepError, InputError, last_line
 from gensweep.search.ports import HOST, free_port, wait_for_port
+from gensweep.search.terminal import say
 from gensweep.trainables.workers.helper_process import HelperProcess
 
 JOBS_PORT = 8265
@@ -26,7 +27,9 @@ def tunnel(
     command = (*ray, "dashboard", cluster.resolve(), "-p", port, "--remote-port", remote_port)
     process = HelperProcess("The ssh tunnel", command)
     try:
-        if not wait_for_port(port, process, seconds=60):
+        if not wait_for_port(
+            port, process, process.patience("the ssh tunnel", say, idle_seconds=60)
+        ):
             reason = last_line(process.last_output()).rpartition("The exception is:")[2].strip()
             raise GensweepError(
                 f"The head of {cluster} cannot be reached ({reason[:300]}). "

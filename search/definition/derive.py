@@ -1,7 +1,8 @@
 """The values of a sweep's `derive` key: how a metric follows from a run's curve."""
 
 import math
-from collections.abc import Sequence
+from array import array
+from collections.abc import Collection, Iterable, Mapping
 from statistics import fmean
 from typing import NamedTuple, Self
 
@@ -20,20 +21,24 @@ class Underived(NamedTuple):
     """The last step at which it was seen not to have got there."""
 
 
-class _Report(NamedTuple):
-    """One value of a curve. Several may share a step, so they also have their place in it."""
+class Reports:
+    """One metric's values. Several may share a step, so each also has its place in the curve."""
 
-    place: int
-    step: int
-    value: float
+    def __init__(self) -> None:
+        self.places, self.steps, self.values = array("q"), list[int](), array("d")
 
 
-def _series(points: Sequence[CurvePoint], name: str) -> list[_Report]:
-    return [
-        _Report(place, step, values[name])
-        for place, (step, _, values) in enumerate(points)
-        if math.isfinite(values.get(name, math.nan))
-    ]
+def curves_of(points: Iterable[CurvePoint], names: Collection[str]) -> dict[str, Reports]:
+    """Return the finite values of some metrics, from one pass over a run's points."""
+    curves = {name: Reports() for name in names}
+    for place, (step, _, values) in enumerate(points):
+        for name, own in curves.items():
+            value = values.get(name, math.nan)
+            if math.isfinite(value):
+                own.places.append(place)
+                own.steps.append(step)
+                own.values.append(value)
+    return curves
 
 
 class Moment(Settings):
@@ -62,11 +67,12 @@ class Moment(Settings):
     def curve(self) -> str:
         return parse_constraint(self.first).name if self.first else str(self.max or self.min)
 
-    def chosen(self, series: Sequence[_Report]) -> _Report | None:
+    def chosen(self, values: "array[float]") -> int | None:
+        """Return which of its curve's values marks the moment."""
         if self.first:
             rule = parse_constraint(self.first)
-            return next((report for report in series if rule.holds(report.value)), None)
-        return (max if self.max else min)(series, key=lambda report: report.value)
+            return next((at for at, value in enumerate(values) if rule.holds(value)), None)
+        return values.index(max(values) if self.max else min(values))
 
 
 class Derivation(Moment):
@@ -107,24 +113,26 @@ class Derivation(Moment):
             return f"the mean of the last {self.last} reports of {self.mean}"
         return f"the {'highest' if self.max else 'lowest'} {self.curve}"
 
-    def of(self, points: Sequence[CurvePoint]) -> float | Underived:
-        """Return its value for one run."""
-        series = {name: _series(points, name) for name in self.curves}
-        for name in (name for name in series if not series[name]):
-            return Underived(f"the run has no curve of {name}")
-        own, moment = series[self.curve], self.at or self
+    def of(self, curves: Mapping[str, Reports]) -> float | Underived:
+        """Return its value for one run, from what `curves_of` gives."""
+        for name in self.curves:
+            if not curves[name].values:
+                return Underived(f"the run has no curve of {name}")
+        own, moment = curves[self.curve], self.at or self
         if self.last:
-            if len(own) < self.last:
-                return Underived(f"the run reported {self.mean} only {len(own)} time(s)")
-            return fmean(report.value for report in own[-self.last :])
-        chosen = moment.chosen(series[moment.curve])
+            if len(own.values) < self.last:
+                return Underived(f"the run reported {self.mean} only {len(own.values)} time(s)")
+            return fmean(own.values[-self.last :])
+        deciding = curves[moment.curve]
+        chosen = moment.chosen(deciding.values)
         if chosen is None:
-            end = max(report.step for report in series[moment.curve])
+            end = max(deciding.steps)
             reason = f"it had not reached {moment.first} by step {end}"
             return Underived(reason, end if self.first else None)
+        step, place = deciding.steps[chosen], deciding.places[chosen]
         if self.first:
-            return float(chosen.step)
-        at_that_step = [report for report in own if report.step == chosen.step]
+            return float(step)
+        at_that_step = [at for at, other in enumerate(own.steps) if other == step]
         if not at_that_step:
-            return Underived(f"the run did not report {self.curve} at step {chosen.step}")
-        return min(at_that_step, key=lambda report: abs(report.place - chosen.place)).value
+            return Underived(f"the run did not report {self.curve} at step {step}")
+        return own.values[min(at_that_step, key=lambda at: abs(own.places[at] - place))]

@@ -29,6 +29,8 @@ class Recording:
 
     def save(self, run: RunRecord, progress: Progress) -> None:
         self._points -= progress.taken_back
+        if progress.taken_back or (progress.points and run.has_old_curve):
+            run.curve_edits += 1
         self._store.save_points(run, self._points, progress.points)
         self._points, self._time = self._points + len(progress.points), time.monotonic()
         # A lost attempt may not have repeated its curve.

@@ -3,7 +3,7 @@
 import subprocess
 from pathlib import Path
 
-_SECONDS = 5
+_SECONDS = 120
 
 
 def commit_of(folder: Path) -> str | None:

@@ -7,6 +7,7 @@ import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -31,6 +32,8 @@ from gensweep.trainables.project import run_files
 from gensweep.trainables.run.records import CHECKPOINT_FILE
 
 Record = TypeVar("Record", SweepRecord, ConfigRecord, RunRecord, StageRecord, VouchRecord)
+
+_PAGE_POINTS = 10_000
 
 
 class Store:
@@ -287,28 +290,40 @@ class Store:
 
     def points(self, run: RunRecord, skip: int = 0) -> list[CurvePoint]:
         """Return a run's curve from place `skip` on. That of stages is theirs, in a row."""
+        return [point for page in self.pages_of_points(run, skip) for point in page]
+
+    def each_point(self, run: RunRecord) -> Iterator[CurvePoint]:
+        """Yield the same without holding it all, since a curve may have millions of points."""
+        return chain.from_iterable(self.pages_of_points(run))
+
+    def pages_of_points(self, run: RunRecord, skip: int = 0) -> Iterator[list[CurvePoint]]:
         if not run.stages:
-            return self._points(run.curve_uid, skip)
-        points: list[CurvePoint] = []
-        for name, uid in (run.stages | run.stage_curves).items():
-            points += of_stage(name, self._points(uid, skip))
+            yield from self._pages(run.curve_uid, skip)
+        for name, uid in (run.stages | run.stage_curves).items() if run.stages else ():
+            yield from (of_stage(name, page) for page in self._pages(uid, skip))
             if skip:
                 count = self._rows("SELECT count(*) FROM points WHERE run = ?", uid)[0][0]
                 skip = max(0, skip - count)
-        return points
 
-    def _points(self, uid: str, skip: int) -> list[CurvePoint]:
-        query = "SELECT record FROM points WHERE run = ? AND place >= ? ORDER BY place"
-        try:
-            return [CurvePoint(*json.loads(text)) for (text,) in self._rows(query, uid, skip)]
-        except json.JSONDecodeError as error:
-            raise opening.damaged(self.folder, error) from None
+    def _pages(self, uid: str, place: int) -> Iterator[list[CurvePoint]]:
+        query = (
+            "SELECT place, record FROM points WHERE run = ? AND place >= ? ORDER BY place LIMIT ?"
+        )
+        while True:
+            rows = self._rows(query, uid, place, _PAGE_POINTS)
+            try:
+                page = json.loads(f"[{','.join(text for _, text in rows)}]")
+            except json.JSONDecodeError as error:
+                raise opening.damaged(self.folder, error) from None
+            yield list(map(CurvePoint._make, page))
+            if len(rows) < _PAGE_POINTS:
+                return
+            place = rows[-1][0] + 1
 
     def save_points(self, run: RunRecord, first: int, points: Sequence[Sequence[Any]]) -> None:
         """Write points from place `first` on. A resumed run writes over what it repeats."""
-        rows = [
-            (run.curve_uid, place, json.dumps(point)) for place, point in enumerate(points, first)
-        ]
+        uid = run.curve_uid
+        rows = [(uid, place, json.dumps(point)) for place, point in enumerate(points, first)]
         with self.transaction():
             self._db.executemany("REPLACE INTO points VALUES (?, ?, ?)", rows)
 

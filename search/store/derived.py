@@ -1,10 +1,10 @@
 """Metrics that `derive` adds to finished runs. They stand among the runs' own."""
 
 import difflib
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
 
-from gensweep.search.definition.derive import Derivation, Underived
+from gensweep.search.definition.derive import Derivation, Underived, curves_of
 from gensweep.search.store.records import RunRecord
 from gensweep.trainables.metrics.curve import CurvePoint
 
@@ -14,7 +14,7 @@ def _own_names(run: RunRecord) -> set[str]:
 
 
 def with_derived(
-    run: RunRecord, wanted: Mapping[str, Derivation], read: Callable[[], Sequence[CurvePoint]]
+    run: RunRecord, wanted: Mapping[str, Derivation], read: Callable[[], Iterable[CurvePoint]]
 ) -> RunRecord:
     """Return the run with just the wanted derived metrics. None takes the place of its own."""
     own = _own_names(run)
@@ -23,8 +23,9 @@ def with_derived(
     }
     if recipes == run.derived:
         return run
-    points = read() if recipes else []
-    found = {name: wanted[name].of(points) for name in recipes}
+    needed = {curve for name in recipes for curve in wanted[name].curves}
+    curves = curves_of(read() if recipes else [], needed)
+    found = {name: wanted[name].of(curves) for name in recipes}
     absent = {name: why for name, why in found.items() if isinstance(why, Underived)}
     return replace(
         run,

@@ -98,7 +98,7 @@ class Ledger:
 
     def save_run(self, run: RunRecord) -> RunRecord:
         """Store a run with the metrics that the sweep derives from its curve, and return it."""
-        run = with_derived(run, self.sweep.spec.derive, lambda: self.store.points(run))
+        run = with_derived(run, self.sweep.spec.derive, partial(self.store.each_point, run))
         self.store.save_run(self.sweep.uid, run)
         self.runs[run.key][run.seed] = run
         return run
@@ -108,7 +108,9 @@ class Ledger:
         wanted = {name: str(how) for name, how in self.sweep.spec.derive.items()}
         for run in self.all_runs():
             if run.status == "finished" and run.derived != wanted:
-                renewed = with_derived(run, self.sweep.spec.derive, partial(self.store.points, run))
+                renewed = with_derived(
+                    run, self.sweep.spec.derive, partial(self.store.each_point, run)
+                )
                 if renewed is not run:
                     self.save_run(renewed)
 

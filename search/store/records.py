@@ -136,6 +136,8 @@ class RunRecord:
     started: float = field(default_factory=time.time)
     resumed: float | None = None
     """When it was last started again, if it ever was."""
+    curve_edits: int = 0
+    """How often points that were stored have been taken back or written over."""
     has_old_curve: bool = False
     """Its curve is that of an earlier attempt, since this one has reported nothing yet."""
     ended: float | None = None

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from gensweep.search.store.records import RunRecord
 from gensweep.trainables.metrics.curve import MAX_STEP, CurvePoint
@@ -17,7 +17,7 @@ class Thinner:
     def __init__(self) -> None:
         self._seen = Counter[str]()
 
-    def thin(self, points: Sequence[CurvePoint]) -> list[CurvePoint]:
+    def thin(self, points: Iterable[CurvePoint]) -> list[CurvePoint]:
         # Stores of format 1 may hold steps that MLflow's database cannot.
         drawable = (point for point in points if abs(point[0]) <= MAX_STEP)
         return [

@@ -1,18 +1,22 @@
 """The store's own MLflow database: made once, and kept usable when it or MLflow is moved on."""
 
 import logging
+import os
 import shutil
 import sqlite3
-from contextlib import closing
+import tempfile
+from contextlib import closing, suppress
 from pathlib import Path
 
+import mlflow
 from alembic.util import CommandError
 from filelock import FileLock
 from mlflow import MlflowException
 from mlflow.store.db import utils
 from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
 
-from gensweep.data.cache import STORE_DATABASE
+from gensweep.data.cache import CACHE_VARIABLE, STORE_DATABASE
+from gensweep.data.files import write_atomically
 from gensweep.search.store.database import Store
 from gensweep.search.tracking import location
 
@@ -29,18 +33,28 @@ def ensure_database(folder: Path) -> None:
             leftover.unlink()
         if path.exists() and not _is_current(folder):
             _upgrade(folder)
-        if path.exists():
-            _point_artifacts_here(folder)
-        else:
+        if not path.exists():
             _create(folder)
+        _point_artifacts_here(folder)
 
 
-def _open(folder: Path, name: str) -> SqlAlchemyStore:
-    return SqlAlchemyStore(location.own_uri(folder, name), (folder / location.ARTIFACTS).as_uri())
+def _empty_copy() -> Path:
+    """Return where this user keeps an empty database, since MLflow takes seconds to build one."""
+    caches = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
+    folder = os.environ.get(CACHE_VARIABLE) or Path(caches, "gensweep")
+    return Path(folder).expanduser() / f"empty-mlflow-{mlflow.__version__}.db"
 
 
 def _create(folder: Path) -> None:
-    _open(folder, _PARTIAL).engine.dispose()
+    try:
+        shutil.copyfile(_empty_copy(), folder / _PARTIAL)
+    except OSError:
+        (folder / _PARTIAL).unlink(missing_ok=True)
+        with tempfile.TemporaryDirectory() as neutral:  # the copy must not name this store
+            artifacts = Path(neutral, location.ARTIFACTS).as_uri()
+            SqlAlchemyStore(location.own_uri(folder, _PARTIAL), artifacts).engine.dispose()
+        with suppress(OSError):  # without a home folder, each store builds its own
+            write_atomically(_empty_copy(), (folder / _PARTIAL).read_bytes())
     shutil.copymode(folder / STORE_DATABASE, folder / _PARTIAL)
     with Store(folder) as store:
         store.forget_tracked(location.server_name(None))

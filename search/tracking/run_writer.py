@@ -8,16 +8,18 @@ deleted, and written anew.
 """
 
 import logging
+import marshal
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 
 from mlflow import MlflowClient, MlflowException
 from mlflow.entities import Metric, Param, Run, RunTag, ViewType
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
-from gensweep.data.files import digest
 from gensweep.search.store.database import Store
 from gensweep.search.store.records import OVER, RunRecord
 from gensweep.search.tracking import location
@@ -50,6 +52,16 @@ _NOT_SHOWN = (
 
 
 @dataclass
+class _Followed:
+    """The curve of a run that this writer has seen running."""
+
+    edits: int
+    """Its `curve_edits` at that time."""
+    thinner: Thinner = field(default_factory=Thinner)
+    shown: list[CurvePoint] = field(default_factory=list)
+
+
+@dataclass
 class _Written:
     """What one run in MLflow holds."""
 
@@ -68,7 +80,7 @@ class _Written:
     """A digest of its points."""
     deleted: bool = False
     name: str = ""
-    thinner: Thinner | None = None
+    followed: _Followed | None = None
     """One that has seen its points."""
 
     @classmethod
@@ -164,9 +176,12 @@ class RunWriter:
             return True
         if written.tags.get(READING_TAG) != entry.tags.get(READING_TAG):
             return True
-        if entry.run and entry.run.status in OVER and written.curve:
+        run = entry.run
+        if run and run.status in OVER and written.curve:
+            if written.followed and written.followed.edits == run.curve_edits and not run.stages:
+                return False
             # A run that started again need not have repeated its first points.
-            return _chain("", self._store.points(entry.run)[: written.points]) != written.curve
+            return _chain("", islice(self._store.each_point(run), written.points)) != written.curve
         return not written.means.items() <= _by_safe_name(entry.means).items()
 
     def _retire(self, written: _Written, entry: Entry) -> dict[str, str]:
@@ -199,15 +214,13 @@ class RunWriter:
             self._client.update_run(written.run_id, name=entry.name)
         written.status, written.name = entry.status, entry.name
         had_refused, has_files = bool(self.refusal), self._write_files(entry, written)
-        new, shown = self._new_points(written, entry)
+        points, curve, shown = self._new_points(written, entry)
         metrics = [
             Metric(safe_name(name), value, milliseconds(moment), step)
             for step, moment, values in (*shown, *entry.means)
             for name, value in values.items()
         ]
         params = [Param(*pair) for pair in entry.params.items() if pair[0] not in written.params]
-        points = written.points + len(new)
-        curve = _chain(written.curve, new)
         tags = {name: text for name, text in entry.tags.items() if written.tags.get(name) != text}
         tags[_STATE_TAG] = state if has_files else "without its files"
         if points:
@@ -221,22 +234,24 @@ class RunWriter:
                 "files are in the store, and are offered again at the next start."
             )
 
-    def _new_points(
-        self, written: _Written, entry: Entry
-    ) -> tuple[list[CurvePoint], list[CurvePoint]]:
-        """The part of the curve that is new, and the points that MLflow is to be given for it."""
-        if (run := entry.run) is None:
-            return [], []
-        if written.thinner and run.status not in OVER:
-            new = self._store.points(run, written.points)
-            return new, written.thinner.thin(new)
-        whole, written.thinner = self._store.points(run), Thinner()
-        earlier = written.thinner.thin(whole[: written.points])
-        later = written.thinner.thin(new := whole[written.points :])
-        if run.status not in OVER:
-            return new, later
-        written.thinner, curve = None, earlier + later
-        return new, [*later, *leading_copies(curve, entry.leading), closing_point(run, curve)]
+    def _new_points(self, written: _Written, entry: Entry) -> tuple[int, str, list[CurvePoint]]:
+        """Return the length and the digest of the whole curve, and what MLflow lacks of it."""
+        run, count, digest_so_far = entry.run, written.points, written.curve
+        if run is None:
+            return count, digest_so_far, []
+        if written.followed is None:
+            written.followed = _Followed(run.curve_edits)
+            earlier = islice(self._store.each_point(run), count) if count else ()
+            written.followed.shown += written.followed.thinner.thin(earlier)
+        followed, later = written.followed, list[CurvePoint]()
+        for page in self._store.pages_of_points(run, count):
+            count, digest_so_far = count + len(page), _chain(digest_so_far, page)
+            later += followed.thinner.thin(page)
+        followed.shown += later
+        if run.status in OVER:
+            written.followed, curve = None, followed.shown
+            later = [*later, *leading_copies(curve, entry.leading), closing_point(run, curve)]
+        return count, digest_so_far, later
 
     def _log(
         self, run_id: str, metrics: list[Metric], params: list[Param], tags: list[RunTag]
@@ -295,8 +310,10 @@ def _by_safe_name(points: Sequence[CurvePoint]) -> dict[str, float]:
     return {safe_name(name): value for _, _, metrics in points for name, value in metrics.items()}
 
 
-def _chain(earlier: str, points: Sequence[CurvePoint]) -> str:
-    """A digest of a curve that can be carried on from point to point. Times do not count."""
+def _chain(earlier: str, points: Iterable[CurvePoint]) -> str:
+    """A checksum of a curve that can be carried on from point to point. Times do not count."""
+    checksum = int(earlier, 16) & 0xFFFFFFFF if earlier else 0
     for step, _, metrics in points:
-        earlier = digest([earlier, step, metrics])
+        checksum = zlib.crc32(marshal.dumps((step, metrics), 2), checksum)
+        earlier = f"{checksum:x}"
     return earlier

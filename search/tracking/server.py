@@ -11,11 +11,11 @@ from pathlib import Path
 from gensweep.search.access import TOKEN_VARIABLE
 from gensweep.search.ports import HOST, wait_for_port
 from gensweep.search.store.database import Store
+from gensweep.search.terminal import say
 from gensweep.search.tracking import location
 from gensweep.trainables.run.failures import describe_exit
 from gensweep.trainables.workers.helper_process import HelperProcess, link_to_parent, python_command
 
-_START_SECONDS = 120
 _LEAN = {
     "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",  # with one worker: 2 processes, not 16
     "MLFLOW_MODEL_CATALOG_URI": "",  # else the UI's GenAI pages fetch it from the internet
@@ -29,7 +29,7 @@ def mlflow_server(folder: Path, port: int, token: str) -> Iterator[HelperProcess
         command, log_file = python_command(__name__, folder, port), folder / "logs" / "ui.log"
     settings = {**_LEAN, TOKEN_VARIABLE: token}
     with HelperProcess("MLflow's server", command, settings=settings, log_file=log_file) as server:
-        if not wait_for_port(port, server, _START_SECONDS):
+        if not wait_for_port(port, server, server.patience("MLflow's server to start", say)):
             raise server.death()
         yield server
 

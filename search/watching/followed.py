@@ -68,8 +68,8 @@ class Followed:
         attempts = [run, *self.history.stages_of(run).values()]
         if run.status == "running" and any(attempt.has_old_curve for attempt in attempts):
             return {}
-        resumes = [attempt.resumed for attempt in attempts]
-        stamp = run.status, run.ended, self.history.sweep.state, resumes
+        edits = [attempt.curve_edits for attempt in attempts]
+        stamp = run.status, run.ended, self.history.sweep.state, edits
         earlier, count, series = self._curves.pop(run.uid, (None, 0, {}))
         if earlier != stamp:
             count, series = 0, defaultdict(dict)

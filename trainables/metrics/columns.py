@@ -7,6 +7,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 
+from gensweep.trainables.metrics.packed import PackedRows
 from gensweep.trainables.metrics.reader import UNREADABLE, Record
 
 _VALUE = "value"  # the column of a long table that holds every metric's numbers
@@ -22,7 +23,7 @@ class Columns:
 
     def __init__(
         self,
-        rows: Sequence[Record],
+        rows: PackedRows,
         steps: Sequence[float | None],
         others: Collection[str],
         split_by: Sequence[str],
@@ -31,7 +32,8 @@ class Columns:
         self.texts = defaultdict[str, dict[str, None]](dict)
         """The distinct texts of each column that has any."""
         numbers: dict[str, None] = {}
-        for row in rows:
+        samples = rows.samples()
+        for row in samples:
             for name, cell in row.items():
                 if not isinstance(cell, str):
                     numbers[name] = None
@@ -45,7 +47,7 @@ class Columns:
         words = [name for name in self.texts if name not in {*self.metric_columns, *others}]
         labels = {name for name in words if self._is_a_label(name)}
         labels |= {name for name in split_by if name in numbers or name in self.texts}
-        longest: Record = max(rows, key=len) if rows else {}
+        longest: Record = max(samples, key=len) if samples else {}
         order = list(dict.fromkeys([*longest, *self.texts, *numbers]))
         if self.is_long:
             numbered = self.metric_columns.intersection(_NUMBERING)

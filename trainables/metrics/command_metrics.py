@@ -28,6 +28,7 @@ from gensweep.trainables.startup.respelling import SPELLED_MARK
 
 START_MARK = "--- gensweep runs: "
 _COLOURS = re.compile(r"\x1b\[[\d;]*[A-Za-z]")
+_LIGHTNINGS_FILE = "lightning_logs/version_*/metrics.csv"
 _LAST_LINES = 40
 _LAST_WORDS = 2  # lines, such as the "done" of a shell script
 _REST_FACTOR = 20  # it rests so many times as long as it took to read, which bounds its cost
@@ -58,6 +59,7 @@ class CommandMetrics:
         self._made: list[Path] = []
         patterns, printed = self._readers_of_lines()
         self._tables = MetricsFiles(self._metrics_files, command.reports, self._pattern or "")
+        self._lightning = MetricsFiles(self._lightnings_files, command.reports, "metrics.csv")
         self._readers: list[MetricReader] = [
             patterns,
             self._tables,
@@ -83,13 +85,13 @@ class CommandMetrics:
         if has_ended or time.monotonic() > self._next_look:
             began, before = time.monotonic(), self.reported.points
             self.reported = self.read(has_ended=has_ended)
-            pairs = enumerate(zip(before, self.reported.points, strict=False))
-            changed = (k for k, (old, new) in pairs if old != new and repr(old) != repr(new))
-            kept = next(changed, min(len(before), len(self.reported.points)))
+            kept = self.reported.points.shared_start(before)
             self._next_look = time.monotonic() + _REST_FACTOR * (time.monotonic() - began)
             if kept < len(before):
                 yield TakeBack(kept)
-            yield from ({**values, "step": step} for step, values in self.reported.points[kept:])
+            del before  # it may be long
+            for step, values in self.reported.points.since(kept):
+                yield {**values, "step": step}
 
     def read(self, *, has_ended: bool) -> MergedCurve:
         """Return what the files and the lines seen so far add up to."""
@@ -97,7 +99,10 @@ class CommandMetrics:
         self.loggers.catch_up()
         logs = [log for reader in self._readers for log in reader.logs(has_ended=has_ended)]
         logs.sort(key=lambda log: log.source == self._last_source)
-        return merge(logs, self._command.reports)
+        merged = merge(logs, self._command.reports)
+        if not (merged.points or self._pattern) and self._lightnings_files():
+            return merge(self._lightning.logs(has_ended=has_ended), self._command.reports)
+        return merged
 
     def has_reports_between(self, start: int, end: int | None) -> bool:
         """Return whether these bytes of the output hold a metric."""
@@ -138,7 +143,8 @@ class CommandMetrics:
             for reader in self._readers:
                 reader.begin_attempt()
             return
-        line = _COLOURS.sub("", line)
+        if "\x1b" in line:
+            line = _COLOURS.sub("", line)
         if line.strip() and not line.startswith(SPELLED_MARK):
             self.last_lines.append(line[:1000])
             self._traceback.see(line)
@@ -160,6 +166,10 @@ class CommandMetrics:
 
     def _event_files(self) -> list[MadeFile]:
         return self._files([*self._made, *map(Path, self.events_elsewhere)])
+
+    def _lightnings_files(self) -> list[MadeFile]:
+        """Return what Lightning's default logger writes where TensorBoard is not installed."""
+        return self._files([path for path in self._made if path.match(_LIGHTNINGS_FILE)])
 
     def _metrics_files(self) -> list[MadeFile]:
         """Return the files that match."""

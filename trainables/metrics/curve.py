@@ -2,14 +2,17 @@
 
 import math
 import time
-from collections.abc import Mapping
+from array import array
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from gensweep.trainables.metrics.packed import PackedSteps
 from gensweep.trainables.task import Missing
 
 MAX_STEP = 2**53  # beyond it a float no longer tells one step from the next
+MAX_REPORTS = 5_000_000  # of one run
 OTHER_STEP_NAMES = ("global_step", "iteration", "iter")  # for a report that has no `step`
 
 
@@ -19,6 +22,29 @@ class CurvePoint(NamedTuple):
     step: int
     time: float
     metrics: dict[str, float]
+
+
+class CurvePoints(PackedSteps[CurvePoint]):
+    """A run's curve."""
+
+    def __init__(self, points: Iterable[Sequence[Any]] = ()) -> None:
+        super().__init__()
+        self._times = array("d")
+        for point in points:
+            self.append(*point)
+
+    def append(self, step: int, moment: float, metrics: Mapping[str, float]) -> None:
+        self.steps.append(step)
+        self._times.append(moment)
+        self.values.append(metrics)
+
+    def keep(self, count: int) -> None:
+        super().keep(count)
+        del self._times[count:]
+
+    def _between(self, start: int, stop: int) -> Iterator[CurvePoint]:
+        rows = self.values._between(start, stop)
+        return map(CurvePoint, self.steps[start:stop], self._times[start:stop], rows)
 
 
 class DivergedError(ArithmeticError):
@@ -43,7 +69,7 @@ class Curve:
     """All that one run has reported."""
 
     required_metrics: tuple[str, ...]
-    points: list[CurvePoint] = field(default_factory=list)
+    points: CurvePoints = field(default_factory=CurvePoints)
     latest: dict[str, float] = field(default_factory=dict)
     missing: dict[str, str] = field(default_factory=dict)
     is_patient: bool = False
@@ -51,37 +77,47 @@ class Curve:
     _gaps: dict[int, dict[str, Missing]] = field(default_factory=dict)  # by a point's place
 
     def add(self, step: int, metrics: object) -> None:
-        values = self.check(step, metrics)
-        if gaps := {name: value for name, value in values.items() if isinstance(value, Missing)}:
-            self._gaps[len(self.points)] = gaps
-        numbers = {name: value for name, value in values.items() if not isinstance(value, Missing)}
-        self.points.append(CurvePoint(step, time.time(), numbers))
-        self._note_latest(len(self.points) - 1)
+        self.add_checked(step, self.check(step, metrics))
 
-    def _note_latest(self, place: int) -> None:
-        self.latest |= self.points[place].metrics
-        for name in self.missing.keys() & self.points[place].metrics.keys():
+    def add_checked(self, step: int, values: Mapping[str, float | Missing]) -> None:
+        """Add what `check` has returned."""
+        place = len(self.points)
+        if place >= MAX_REPORTS:
+            raise ValueError(
+                f"The run has reported {MAX_REPORTS:,} times, which is the most that gensweep "
+                "keeps. Have it report less often, such as every hundredth step."
+            )
+        numbers = {name: value for name, value in values.items() if isinstance(value, float)}
+        if len(numbers) < len(values):
+            self._gaps[place] = {n: gap for n, gap in values.items() if isinstance(gap, Missing)}
+        self.points.append(step, time.time(), numbers)
+        self._note_latest(place, numbers)
+
+    def _note_latest(self, place: int, numbers: Mapping[str, float]) -> None:
+        self.latest |= numbers
+        for name in self.missing.keys() & numbers.keys() if self.missing else ():
             del self.missing[name]
-        for name, gap in self._gaps.get(place, {}).items():
+        for name, gap in self._gaps[place].items() if place in self._gaps else ():
             self.missing[name] = gap.reason
             self.latest.pop(name, None)
 
     def go_back(self, step: float) -> None:
         """Forget the points from `step` on."""
-        self.keep(next((k for k, p in enumerate(self.points) if p.step >= step), len(self.points)))
+        self.keep(self.points.count_before(step))
 
     def keep(self, count: int) -> None:
         """Forget all but the first points."""
-        del self.points[count:]
+        self.points.keep(count)
         self._gaps = {place: gaps for place, gaps in self._gaps.items() if place < count}
         self.latest, self.missing = {}, {}
-        for place in range(count):
-            self._note_latest(place)
+        for place, numbers in enumerate(self.points.values):
+            self._note_latest(place, numbers)
 
     def earlier_steps(self) -> dict[str, int]:
         """Return the step of each final value that comes from before the last step."""
-        steps = {name: point.step for point in self.points for name in point.metrics}
-        last = self.points[-1].step
+        latest = [self.points[place] for place in self.points.values.last_places()]
+        steps = {name: point.step for point in latest for name in point.metrics}
+        last = self.points.steps[-1]
         return {name: step for name, step in steps.items() if step != last and name in self.latest}
 
     def check_ending(self) -> None:
@@ -89,7 +125,7 @@ class Curve:
         has_a_loss = any(name.endswith("loss") for name in self.latest)
         for name, reason in self.missing.items():
             is_lost_loss = name.endswith("loss") and (
-                not has_a_loss or any(name in point.metrics for point in self.points)
+                not has_a_loss or any(name in row for row in self.points.values.samples())
             )
             value = reason.removeprefix("it was ")
             if value in ("inf", "-inf", "nan") and (name in self.required_metrics or is_lost_loss):
@@ -108,13 +144,17 @@ class Curve:
 
     def check(self, step: int, metrics: object) -> dict[str, float | Missing]:
         """Metrics as floats. Raises DivergedError if a loss or a required metric is not finite."""
-        if not isinstance(metrics, Mapping):
+        if type(metrics) is not dict and not isinstance(metrics, Mapping):
             raise TypeError(f"The task reported {metrics!r}. Report a dict of metrics.")
         values: dict[str, float | Missing] = {}
         for name, value in metrics.items():
             if not isinstance(name, str) or not name:
                 raise TypeError(f"The task reported a metric named {name!r}. Name it with text.")
-            name = name.encode(errors="replace").decode()  # no file can hold a lone surrogate
+            if not name.isascii():  # no file can hold a lone surrogate
+                name = name.encode(errors="replace").decode()
+            if type(value) is float and math.isfinite(value):
+                values[name] = value
+                continue
             if isinstance(value, Missing) or value is None:
                 values[name] = Missing(str(value.reason) if value else "the task reported None")
                 continue

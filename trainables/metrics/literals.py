@@ -20,6 +20,7 @@ NUMBER = (
 )
 _WHOLE_NUMBER = re.compile(rf"\s*+{NUMBER}\s*+[%.,;]*+\s*+")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
+_JSON = json.JSONDecoder()
 _WORDS = {"nan": math.nan, "inf": math.inf, "infinity": math.inf, "true": 1, "false": 0}
 
 
@@ -35,8 +36,10 @@ def number_in(text: str) -> float | None:
 
 def literal_at_start(text: str) -> Any:
     """Return the JSON or Python value that a text starts with, or None if it is neither."""
-    with suppress(ValueError, RecursionError):
-        return json.JSONDecoder().raw_decode(text)[0]
+    try:
+        return _JSON.raw_decode(text)[0]
+    except (ValueError, RecursionError):
+        pass
     plain = re.sub(r"<[^<>]*>", "None", text[: 1 + max(map(text.rfind, "}]"))])  # as in grad_fn=<>
     with (
         suppress(SyntaxError, ValueError, RecursionError, MemoryError),
@@ -80,14 +83,16 @@ def unreadable_record(text: str) -> Record:
 
 def _cells(found: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, float | str | None]]:
     for name, value in found.items():
-        if isinstance(value, dict):
+        if type(value) is float and name:
+            yield prefix + name, value
+        elif isinstance(value, dict):
             yield from _cells(value, f"{prefix}{name}/")
         elif not name:
             continue
-        elif value is None or type(value) is float:
+        elif value is None:
             yield prefix + name, value
         elif isinstance(value, int):
-            yield prefix + name, float(str(int(value)))  # through text, a huge one is inf
+            yield prefix + name, float(value if abs(value) < 1e300 else str(value))  # as text, inf
         elif isinstance(value, str):
             yield prefix + name, value if (number := number_in(value)) is None else number
         elif isinstance(value, list) and len(value) == 1:

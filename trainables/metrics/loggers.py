@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from gensweep.trainables.metrics.literals import record_of
+from gensweep.trainables.metrics.packed import PackedRows
 from gensweep.trainables.metrics.reader import OWN_STEP, SUMMARY, Log, MetricReader, Record
 from gensweep.trainables.startup.loggers import ASKED_STEP, COMMITS, DEFINES, RUN, WANDB
 
@@ -23,7 +24,7 @@ class _LoggedRun:
     """What one attempt has passed to one of a library's runs."""
 
     def __init__(self) -> None:
-        self.records: list[Record] = []
+        self.records = PackedRows()
         self.names: dict[str, None] = {}
         self.defined: dict[str, list[str]] = {}
         """The statistics that `define_metric` asked for, by a name or a pattern."""
@@ -166,7 +167,7 @@ def _chains(attempts: Sequence[Sequence[_LoggedRun]]) -> list[list[_LoggedRun]]:
     return chains
 
 
-def _curves(library: str, chain: Sequence[_LoggedRun]) -> Iterator[list[list[Record]]]:
+def _curves(library: str, chain: Sequence[_LoggedRun]) -> Iterator[Sequence[Sequence[Record]]]:
     """Yield the records by attempt. In MLflow each metric is a curve, which its steps order."""
     if library == WANDB:
         yield [run.records for run in chain]

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from statistics import fmean
 
 from gensweep.trainables.entry.command_task import ReportRules
-from gensweep.trainables.metrics.reader import ANY_METRIC, Log, Point
+from gensweep.trainables.metrics.reader import ANY_METRIC, Log, Point, Points
 from gensweep.trainables.metrics.series import Series, agree, coalesced
 
 
@@ -17,7 +17,7 @@ from gensweep.trainables.metrics.series import Series, agree, coalesced
 class MergedCurve:
     """All that a script has reported so far."""
 
-    points: list[Point] = field(default_factory=list)
+    points: Points = field(default_factory=Points)
     sources: dict[str, list[str]] = field(default_factory=dict)
     """The metrics that were taken from each source."""
     remarks: list[str] = field(default_factory=list)
@@ -32,12 +32,12 @@ class MergedCurve:
 def merge(logs: Iterable[Log], rules: ReportRules) -> MergedCurve:
     """Return one curve, in which each metric comes from the first log that has it."""
     merged, curves = MergedCurve(), []
-    owners: dict[str, tuple[Log, list[Point], float | None]] = {}
+    owners: dict[str, tuple[Log, Points, float | None]] = {}
     over_runs = defaultdict[tuple[str, str], list[str]](list)  # by a source and a metric
     for log in sorted(logs, key=lambda log: log.source != rules.source):
         series = Series(log, rules)
         points, summed_up = _with_summaries(series.points, log.summaries)
-        finals = {name: value for point in points for name, value in point.values.items()}
+        finals = points.finals()
         own = [name for name in finals if name not in owners]
         for name in finals.keys() & owners.keys() - {"epoch"}:
             _compare(name, owners[name], (log, points, finals[name]), rules, merged)
@@ -65,12 +65,15 @@ def merge(logs: Iterable[Log], rules: ReportRules) -> MergedCurve:
             merged.finals[mean] = fmean(numbers)
             merged.sources[source].append(mean)
             curves.append(_mean_curve(mean, {name: owners[name][1] for name in names}))
-    merged.points = coalesced(heapq.merge(*curves, key=lambda point: point.step))
+    if len(curves) == 1 and curves[0].is_rising and all(curves[0].values.samples()):
+        merged.points = curves[0]
+    else:
+        merged.points = coalesced(heapq.merge(*curves, key=lambda point: point.step))
     merged.remarks = list(dict.fromkeys(merged.remarks))
     return merged
 
 
-def _mean_curve(mean: str, runs: Mapping[str, Sequence[Point]]) -> list[Point]:
+def _mean_curve(mean: str, runs: Mapping[str, Sequence[Point]]) -> Points:
     """Return the mean of several runs' metrics, at the steps that they all have."""
     by_step = defaultdict[int, dict[str, float]](dict)
     for name, points in runs.items():
@@ -79,17 +82,17 @@ def _mean_curve(mean: str, runs: Mapping[str, Sequence[Point]]) -> list[Point]:
             if value is not None and math.isfinite(value):
                 by_step[step][name] = value
     shared = (step for step in sorted(by_step) if len(by_step[step]) == len(runs))
-    return [Point(step, {mean: fmean(by_step[step].values())}) for step in shared]
+    return Points((step, {mean: fmean(by_step[step].values())}) for step in shared)
 
 
-def _only(points: Sequence[Point], names: set[str]) -> list[Point]:
-    return [Point(step, {n: v for n, v in got.items() if n in names}) for step, got in points]
+def _only(points: Sequence[Point], names: set[str]) -> Points:
+    return Points((step, {n: v for n, v in got.items() if n in names}) for step, got in points)
 
 
 def _compare(
     name: str,
-    owner: tuple[Log, list[Point], float | None],
-    rival: tuple[Log, list[Point], float | None],
+    owner: tuple[Log, Points, float | None],
+    rival: tuple[Log, Points, float | None],
     rules: ReportRules,
     merged: MergedCurve,
 ) -> None:
@@ -115,8 +118,8 @@ def _is_one_curve(name: str, first: Sequence[Point], second: Sequence[Point]) ->
 
 
 def _with_summaries(
-    points: list[Point], summaries: Mapping[str, Sequence[str]]
-) -> tuple[list[Point], dict[str, float]]:
+    points: Points, summaries: Mapping[str, Sequence[str]]
+) -> tuple[Points, dict[str, float]]:
     """Return the points with curves such as `accuracy.max`, and the final values that these give.
 
     A metric with just one statistic ends as that, as in W&B's table.
@@ -124,7 +127,7 @@ def _with_summaries(
     if not summaries:
         return points, {}
     totals: dict[str, dict[str, float]] = {}
-    extended = []
+    extended = Points()
     for step, values in points:
         more: dict[str, float | None] = {}
         for name in values.keys() & summaries.keys():
@@ -132,7 +135,7 @@ def _with_summaries(
             if value is not None and not math.isnan(value):
                 totals[name] = _updated(totals.get(name), value)
                 more |= {f"{name}.{kind}": totals[name][kind] for kind in summaries[name]}
-        extended.append(Point(step, values | dict(sorted(more.items()))))
+        extended.append(step, values | dict(sorted(more.items())))
     finals = {
         name: total[summaries[name][0]]
         for name, total in totals.items()

@@ -7,7 +7,8 @@ from collections.abc import Iterator, Mapping
 from gensweep.data.errors import brief, first_few
 from gensweep.trainables.metrics.curve import OTHER_STEP_NAMES
 from gensweep.trainables.metrics.literals import NUMBER, number_in
-from gensweep.trainables.metrics.reader import ANY_METRIC, Log, MetricReader, Record
+from gensweep.trainables.metrics.packed import PackedRows
+from gensweep.trainables.metrics.reader import ANY_METRIC, Log, MetricReader
 
 MARK = "{number}"
 
@@ -63,16 +64,18 @@ class Patterns(MetricReader):
     def __init__(self, patterns: Mapping[str, str]) -> None:
         self._texts = patterns
         self._patterns = {name: compile_pattern(name, text) for name, text in patterns.items()}
-        self._attempts: list[list[Record]] = [[]]
+        self._attempts = [PackedRows()]
         self._step: dict[str, float | str] = {}
         self._words_before = defaultdict[str, set[str]](set)
         self._doubt = ""
 
     def begin_attempt(self) -> None:
-        self._attempts.append([])
+        self._attempts.append(PackedRows())
         self._step = {}
 
     def see(self, line: str) -> None:
+        if not self._patterns:
+            return
         found: dict[str, float | str] = {}
         readers: dict[tuple[int, int], str] = {}  # the pattern that has read each place
         for name, pattern in self._patterns.items():

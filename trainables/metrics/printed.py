@@ -1,11 +1,12 @@
 """Metrics that a script prints as JSON objects or Python dicts."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping
-from typing import Any
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any, cast
 
 from gensweep.data.errors import brief
 from gensweep.trainables.metrics.literals import literal_at_start, record_of, unreadable_record
+from gensweep.trainables.metrics.packed import PackedRows
 from gensweep.trainables.metrics.reader import Log, MetricReader, Record
 
 _START = re.compile(r"""\{\s*+(?:"[^"]*+"\s*+:|'[^']*+'\s*+:|$)""")
@@ -25,14 +26,17 @@ class PrintedMappings(MetricReader):
 
     def __init__(self, params: Mapping[str, Any], required: Collection[str]) -> None:
         self._params, self._required = record_of(params).keys(), required
-        self.json, self.others = Log("printed JSON", [[]]), Log("printed dicts", [[]])
+        self.json, self.others = (
+            Log("printed JSON", [PackedRows()]),
+            Log("printed dicts", [PackedRows()]),
+        )
         self._open: list[str] = []
         self._prefix = ""
 
     def begin_attempt(self) -> None:
         self._open = []
         for log in (self.json, self.others):
-            log.attempts = [*log.attempts, []]
+            log.attempts = [*log.attempts, PackedRows()]
 
     def see(self, line: str) -> None:
         if self._open and line[0] in " \t}]" and len(self._open) < _MOST_LINES:
@@ -40,7 +44,8 @@ class PrintedMappings(MetricReader):
             if line.rstrip().endswith("}") and self._take("\n".join(self._open), self.others):
                 self._open = []
             return
-        self._give_up()
+        if self._open:
+            self._give_up()
         if start := _START.search(line):
             self._prefix, text = line[: start.start()], line[start.start() :]
             if not self._take(text, self.json if '"' in start[0] else self.others):
@@ -58,7 +63,8 @@ class PrintedMappings(MetricReader):
         if not isinstance(found := literal_at_start(text), dict):
             return False
         record = record_of(found)
-        if not _CONFIG_WORD.search(self._prefix) or self._has_results(record):
+        is_a_config = self._prefix and _CONFIG_WORD.search(self._prefix)
+        if not is_a_config or self._has_results(record):
             log.attempts[-1].append(record)
         return True
 
@@ -73,7 +79,7 @@ class PrintedMappings(MetricReader):
         numbers = (name for name, value in record.items() if isinstance(value, float))
         return any(name in self._required or RESULT_NAME.search(name) for name in numbers)
 
-    def _without_config(self, records: Any) -> list[Record]:
+    def _without_config(self, records: Any) -> Sequence[Record]:
         """Leave out the first mappings, if they only name the parameters that the script got."""
         for place, record in enumerate(records):
             step = record.get("step")
@@ -81,5 +87,5 @@ class PrintedMappings(MetricReader):
             has_more = self._required or place + 1 < len(records)
             is_repeated = place + 1 < len(records) and records[place + 1].keys() == record.keys()
             if not (is_config and has_more) or is_repeated or self._has_results(record):
-                return list(records[place:])
+                return PackedRows(records.since(place)) if place else cast(PackedRows, records)
         return []

@@ -1,9 +1,11 @@
 """The MetricReader interface."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
+
+from gensweep.trainables.metrics.packed import PackedSteps
 
 Record = Mapping[str, float | str | None]
 """What a script logged at once. Text may say what the numbers are of, as in `split: val`."""
@@ -20,6 +22,29 @@ class Point(NamedTuple):
 
     step: int
     values: dict[str, float | None]
+
+
+class Points(PackedSteps[Point]):
+    """One source's curve, or that of all together."""
+
+    def __init__(self, points: Iterable[tuple[int, Mapping[str, float | None]]] = ()) -> None:
+        super().__init__()
+        for step, values in points:
+            self.append(step, values)
+
+    def append(self, step: int, values: Mapping[str, float | None]) -> None:
+        self.steps.append(step)
+        self.values.append(values)
+
+    def finals(self) -> dict[str, float | None]:
+        """Return each metric's last value, in the order in which the metrics first came."""
+        finals = {name: None for row in self.values.samples() for name in row}
+        for place in self.values.last_places():
+            finals |= self.values[place]
+        return dict(finals)
+
+    def _between(self, start: int, stop: int) -> Iterator[Point]:
+        return map(Point, self.steps[start:stop], self.values._between(start, stop))
 
 
 @dataclass

@@ -4,12 +4,14 @@ import json
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
+from itertools import islice
 
 from gensweep.data.errors import brief, first_few
 from gensweep.trainables.entry.command_task import ReportRules
 from gensweep.trainables.metrics.columns import Columns
 from gensweep.trainables.metrics.curve import OTHER_STEP_NAMES
+from gensweep.trainables.metrics.packed import PackedRows
 from gensweep.trainables.metrics.reader import (
     ANY_METRIC,
     IS_A_ROW,
@@ -17,7 +19,7 @@ from gensweep.trainables.metrics.reader import (
     SUMMARY,
     Log,
     Point,
-    Record,
+    Points,
 )
 from gensweep.trainables.metrics.steps import Steps
 
@@ -31,10 +33,10 @@ class Series:
 
     def __init__(self, log: Log, rules: ReportRules) -> None:
         self._log, self._rules = log, rules
-        steps = Steps(log.attempts, rules.step)
-        self._rows = [record for records in log.attempts for record in records]
+        self._rows = PackedRows.joined(log.attempts)
+        steps = Steps(log.attempts, self._rows, rules.step)
         self._steps = steps.values
-        if ORDER in rules.split_by and not any(ORDER in row for row in self._rows):
+        if ORDER in rules.split_by and not any(ORDER in row for row in self._rows.samples()):
             self._rows = self._with_order()
         no_metrics = {rules.step or "step", "step", OWN_STEP, SUMMARY, IS_A_ROW}
         if steps.uses_epochs:
@@ -43,7 +45,8 @@ class Series:
         self.counted: set[str] = set()
         """The metrics whose last report named no step."""
         self._points = self._walk()
-        self.points = coalesced(self._points)
+        self._is_rising = self._points.is_rising
+        self.points = self._points if self._is_rising else coalesced(self._points)
         self.remarks: list[str] = []
         if not steps.are_whole:
             self.remarks.append("`step` is not always a whole number, so reports are counted.")
@@ -53,7 +56,7 @@ class Series:
 
     @property
     def names(self) -> set[str]:
-        return {name for point in self.points for name in point.values}
+        return {name for values in self.points.values.samples() for name in values}
 
     def doubts(self) -> dict[str, str]:
         """Return why each metric's last value may not be its final one."""
@@ -61,29 +64,29 @@ class Series:
             return {}
         return self._repeats_without_a_step() or self._repeats_of_a_step()
 
-    def _with_order(self) -> list[Record]:
-        rows, pairs = [], zip(self._rows, self._steps, strict=True)
+    def _with_order(self) -> PackedRows:
+        rows, pairs = PackedRows(), zip(self._rows, self._steps, strict=True)
         for records in self._log.attempts:
             seen = Counter[object]()
-            for _, (row, step) in zip(records, pairs, strict=False):
+            for row, step in islice(pairs, len(records)):
                 seen[step, frozenset(row)] += 1
                 rows.append({ORDER: float(seen[step, frozenset(row)]), **row})
-        return list(rows)
+        return rows
 
-    def _walk(self) -> list[Point]:
+    def _walk(self) -> Points:
         rows, renames = zip(self._rows, self._steps, strict=True), self._log.renames
-        points: list[Point] = []
+        points = Points()
         names_steps = False
         for records in self._log.attempts:
-            has_restarted, step = True, points[-1].step if points else 0
-            for _, (record, given) in zip(records, rows, strict=False):
+            has_restarted, step = True, points.steps[-1] if points else 0
+            for record, given in islice(rows, len(records)):
                 values = self._columns.metrics(record)
                 if not values:
                     continue
                 if renames:
                     values = {renames.get(name, name): value for name, value in values.items()}
                 if has_restarted and (given is not None or not names_steps):
-                    del points[_first_from(points, -math.inf if given is None else given) :]
+                    points.keep(points.count_before(-math.inf if given is None else given))
                     has_restarted, step = False, 0
                 if given is not None:
                     step, names_steps = int(given), True
@@ -94,7 +97,7 @@ class Series:
                     self.counted.update(values)
                 elif self.counted:
                     self.counted.difference_update(values)
-                points.append(Point(step, values))
+                points.append(step, values)
         return points
 
     def _repeats_without_a_step(self) -> dict[str, str]:
@@ -104,11 +107,13 @@ class Series:
             return {}
         if any(name in row for row in self._rows[:1] for name in ("step", "epoch")):
             return {}
-        counts = Counter(name for point in self._points for name in point.values)
-        repeated = [name for name, count in counts.items() if count > 1]
         kinds = [name for name in columns.unused_texts if _are_names(columns.texts[name])]
-        is_a_table = any(IS_A_ROW in row and len(row) > 2 for row in self._rows)
-        if not (repeated and (is_a_table or columns.is_long or kinds)):
+        is_a_table = any(IS_A_ROW in row and len(row) > 2 for row in self._rows.samples())
+        if not (is_a_table or columns.is_long or kinds):
+            return {}
+        counts = Counter(name for values in self._points.values for name in values)
+        repeated = [name for name, count in counts.items() if count > 1]
+        if not repeated:
             return {}
         column = next(iter([*kinds, *self._other_numbers(), *columns.unused_texts]), ORDER)
         return {
@@ -123,13 +128,17 @@ class Series:
 
     def _other_numbers(self) -> list[str]:
         """Return the columns of numbers that might tell rows apart."""
-        names = (name for name in max(self._rows, key=len) if name in self._columns.metric_columns)
+        names = (
+            name
+            for name in max(self._rows.samples(), key=len)
+            if name in self._columns.metric_columns
+        )
         return [name for name in names if name not in ("value", "epoch", *OTHER_STEP_NAMES)]
 
     def _repeats_of_a_step(self) -> dict[str, str]:
         last: dict[str, tuple[int, float | None]] = {}
         rivals: dict[str, tuple[int, float | None]] = {}
-        for step, values in self._points:
+        for step, values in () if self._is_rising else self._points:
             for name, value in values.items():
                 if name not in last or step > last[name][0]:
                     last[name] = step, value
@@ -156,10 +165,6 @@ def _are_names(texts: Iterable[str]) -> bool:
     return len(matches) > 1 and all(matches)
 
 
-def _first_from(points: Sequence[Point], step: float) -> int:
-    return next((place for place, point in enumerate(points) if point.step >= step), len(points))
-
-
 def agree(first: float | None, second: float | None) -> bool:
     """Return whether two values are the same, but for the digits that one was printed with."""
     if first is None or second is None:
@@ -172,12 +177,16 @@ def agree(first: float | None, second: float | None) -> bool:
     return False
 
 
-def coalesced(points: Iterable[Point]) -> list[Point]:
+def coalesced(points: Iterable[Point]) -> Points:
     """Return the points, with neighbours joined that give other metrics at the same step."""
-    found: list[Point] = []
+    found, open_step, open_values = Points(), 0, dict[str, float | None]()
     for step, values in points:
-        if found and found[-1].step == step and found[-1].values.keys().isdisjoint(values):
-            found[-1] = Point(step, found[-1].values | values)
+        if step == open_step and open_values.keys().isdisjoint(values):
+            open_values = open_values | values
         elif values:
-            found.append(Point(step, values))
+            if open_values:
+                found.append(open_step, open_values)
+            open_step, open_values = step, values
+    if open_values:
+        found.append(open_step, open_values)
     return found

@@ -5,33 +5,38 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from gensweep.trainables.metrics.curve import MAX_STEP, OTHER_STEP_NAMES
+from gensweep.trainables.metrics.packed import PackedRows
 from gensweep.trainables.metrics.reader import OWN_STEP, SUMMARY, Record
+
+_NUMBERS = (float, int)
 
 
 class Steps:
     """The step of each record of one source, over all its attempts."""
 
-    def __init__(self, attempts: Sequence[Sequence[Record]], column: str | None) -> None:
-        """`column` is what the sweep names as the step, if anything."""
+    def __init__(
+        self, attempts: Sequence[Sequence[Record]], rows: PackedRows, column: str | None
+    ) -> None:
+        """`rows` are all those records. `column` is what the sweep names as the step, if any."""
         self._column = column or "step"
-        names = set[str]().union(*(record for records in attempts for record in records))
+        names = set[str]().union(*rows.samples())
         self._other_names = [] if column else [n for n in OTHER_STEP_NAMES if n in names]
         self._attempts = attempts
         self.uses_epochs = "epoch" in names and self._epochs_can_serve()
         """Whether `epoch` stands in for a missing step, and is then no metric."""
         offsets = self._offsets_of_epochs() if "epoch" in names else {}
-        self.values = [self._of(record, offsets) for records in attempts for record in records]
+        self.values = [self._of(record, offsets) for record in rows]
         self.are_whole = all(step is None or _is_whole(step) for step in self.values)
         if not self.are_whole:
             self.values = [None] * len(self.values)
 
     def _named(self, record: Record) -> float | None:
         step = record.get(self._column if self._column in record else "step")
-        if isinstance(step, float | int):
+        if isinstance(step, _NUMBERS):
             return step
         for name in self._other_names:
             step = record.get(name)
-            if isinstance(step, float | int) and _is_whole(step) and SUMMARY not in record:
+            if isinstance(step, _NUMBERS) and _is_whole(step) and SUMMARY not in record:
                 return step
         return None
 

@@ -65,7 +65,7 @@ class Attempt:
             start = output.stat().st_size
             yield from self._metrics.news(has_ended=False, echo=False)
             points = self._metrics.read(has_ended=True).points
-            earlier = repr(points) if points or not self._order.stage else None
+            earlier = points if points or not self._order.stage else None
             if earlier is None and not is_continued(self._workspace.folder):
                 raise NoProgressError("nothing shows which of its files it had finished")
         if self._metrics.loggers.has_rival_runs:
@@ -82,7 +82,8 @@ class Attempt:
                 raise CommandError(cause, "")
             self._check_workspace()
             yield from self._metrics.news(has_ended=True)
-        is_as_before = earlier is not None and earlier == repr(self._metrics.reported.points)
+        now = self._metrics.reported.points
+        is_as_before = earlier is not None and now.shared_start(earlier) == len(now) == len(earlier)
         # A run that was paused at its last step may have trained again, to the same curve.
         has_nothing_new = is_as_before and not self._metrics.has_reported_several_times(start)
         self._check_ending(process.code or 0, has_nothing_new)

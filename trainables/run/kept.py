@@ -30,7 +30,7 @@ class KeptProcess:
         """Its exit code, which is negative for a signal."""
         self.is_out_of_memory = False
         self._lines = link.makefile("rb", buffering=0)
-        self._id: int | None = self._next_number()
+        self.pid: int | None = self._next_number()
 
     @classmethod
     def execute(
@@ -88,9 +88,9 @@ class KeptProcess:
         return self.code is not None
 
     def send_signal(self, number: int, *, to_its_group: bool = False) -> None:
-        if self._id and self.code is None:
+        if self.pid and self.code is None:
             with suppress(ProcessLookupError, PermissionError):
-                os.kill(-self._id if to_its_group else self._id, number)
+                os.kill(-self.pid if to_its_group else self.pid, number)
 
     def close(self) -> None:
         with suppress(OSError):

@@ -1,9 +1,9 @@
 """Running a program briefly under a run's rules, to learn something about it."""
 
+import logging
 import os
 import tempfile
-import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,8 +15,11 @@ from gensweep.trainables.observing.violations import LeftoverError, UnsafeRunErr
 from gensweep.trainables.project.snapshot import Project
 from gensweep.trainables.run import environment
 from gensweep.trainables.run.arrival import read_notes
+from gensweep.trainables.run.patience import Patience
 from gensweep.trainables.run.records import RunOrder
 from gensweep.trainables.run.workspace import Workspace
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -34,11 +37,17 @@ class Probed:
 
 
 def probe(
-    words: Sequence[str], home: Path, seconds: float, *, lists_options: bool = False
+    words: Sequence[str],
+    home: Path,
+    seconds: float,
+    *,
+    lists_options: bool = False,
+    tell: Callable[[str], object] = log.info,
 ) -> Probed:
     """Run a program in a copy of the project at `home`, and remove all that it has made.
 
-    With `lists_options` it is ended as soon as it reads its options.
+    It is ended once it has used so many processor `seconds`, which a busy machine stretches. With
+    `lists_options` it is ended as soon as it reads its options.
     """
     order = RunOrder(TaskSource("probe", None, ""), {}, 0)
     with Workspace(order, Project(home, home)) as workspace, tempfile.TemporaryFile() as output:
@@ -55,9 +64,11 @@ def probe(
             "sent": [],
             "lists_options": lists_options,
         }
-        deadline = time.monotonic() + seconds
         with closing(workspace.execute(words, variables, output, settings)) as process:
-            while time.monotonic() < deadline and not process.has_ended(0.1):
+            patience = Patience(
+                process.pid or os.getpid(), f"{Path(words[-1]).name} to start", tell
+            )
+            while not process.has_ended(0.1) and patience.lasts() and patience.work < seconds:
                 pass
         refusal = None
         try:

@@ -54,6 +54,9 @@ def prepare_torch(cpu: float, gpu: float, halvings: int) -> None:
     torch.set_grad_enabled(True)
     torch.backends.fp32_precision = "none"  # type: ignore[attr-defined]
     torch.set_float32_matmul_precision("highest")
+    # That call has pinned these, which in a new process follow `torch.backends.fp32_precision`.
+    torch.backends.cuda.matmul.fp32_precision = "none"
+    torch.backends.mkldnn.matmul.fp32_precision = "none"  # type: ignore[attr-defined]
     torch.backends.cudnn.allow_tf32 = True
     if torch.are_deterministic_algorithms_enabled():
         torch.use_deterministic_algorithms(False)

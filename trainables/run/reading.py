@@ -65,10 +65,10 @@ def read_again(
         curve.check_ending()
     except DivergedError as error:
         cause = f"Diverged: {error}"
-        return curve.points, Outcome("finished", unread="diverged", cause=cause, error=cause)
+        return list(curve.points), Outcome("finished", unread="diverged", cause=cause, error=cause)
     earlier_steps = curve.earlier_steps() if curve.points else {}
     outcome = Outcome("finished", curve.latest, curve.missing, earlier_steps=earlier_steps)
-    return curve.points, with_readings(outcome, command, metrics, needs)
+    return list(curve.points), with_readings(outcome, command, metrics, needs)
 
 
 def _advice(command: Command, last_lines: Sequence[str]) -> str:

@@ -93,7 +93,7 @@ class Reporting:
                 run.step, has_restarted = 0, False
             self.names_steps |= step is not None
             run.step = run.step + 1 if step is None else step
-            run.curve.add(run.step, values)
+            run.curve.add_checked(run.step, values)
             yield None
         if not (run.curve.points or self.attempt):
             raise TypeError("The task yielded nothing. Return or yield dicts of metrics.")

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from gensweep.data.files import write_atomically
-from gensweep.trainables.metrics.curve import MAX_STEP, Curve, CurvePoint, whole_step
+from gensweep.trainables.metrics.curve import MAX_STEP, Curve, CurvePoints, whole_step
 from gensweep.trainables.run import process, records, tensor_files
 from gensweep.trainables.run.samples import name_files
 from gensweep.trainables.run.state import RunState
@@ -104,6 +104,6 @@ class Stepping:
         process.restore_generators(saved["generators"])
         run.step, self._sums = saved["step"], saved["sums"]
         run.stopwatch.earlier = saved["seconds"]
-        points = [CurvePoint(*point) for point in saved["points"]]
+        points = CurvePoints(saved["points"])
         run.curve = Curve(run.order.required_metrics, points, saved["latest"], saved["missing"])
         run.notes.append(f"resumed from step {run.step}")

@@ -37,6 +37,7 @@ from gensweep.trainables.training import allowance
 
 log = logging.getLogger(__name__)
 
+_MOST_UNSENT = 20_000  # points, so that a long log passes in pieces
 _COMPILING = "compiling kernels, once for this installation; that takes up to a minute"
 
 
@@ -104,8 +105,9 @@ class Training:
                 limit, in_reports=order.counts_reports
             ):
                 return Outcome("paused", dict(state.curve.latest)), self._save_checkpoint()
-            has_news = event is not Event.WAITING or len(state.curve.points) > state.still_true
-            if has_news and time.monotonic() >= deadline:
+            unsent = len(state.curve.points.steps) - state.still_true
+            has_news = event is not Event.WAITING or unsent > 0
+            if has_news and (unsent >= _MOST_UNSENT or time.monotonic() >= deadline):
                 return None, self._is_time_to_save() and self._save_checkpoint()
         self._check_data()
         times = dict(zip(TIME_METRICS, state.stopwatch.seconds(), strict=True))

@@ -14,7 +14,8 @@ _QUERY = (
     "--format=csv,noheader,nounits",
 )
 _SLICE = re.compile(r"MIG \S*g\.(\d+)gb")  # as in `MIG 1g.10gb`
-_SECONDS = 20
+_SECONDS = 120
+_BLACKWELL = 10.0  # the first compute capability for which the cu126 wheels have no kernels
 _LEAST_DRIVER = {"11": 450, "12": 525, "13": 580}  # by CUDA's major version, as NVIDIA lists them
 _INDEX = "https://download.pytorch.org/whl"
 
@@ -104,6 +105,11 @@ def explain(cards: list[Card], version: str, cuda: str | None) -> str:
     card = cards[0]
     driver, capability = int(card.driver.partition(".")[0]), float(card.capability)
     is_old_card = capability < 7.5  # CUDA 13 has dropped these, and so have torch's later 12s
+    if capability >= _BLACKWELL and driver < _LEAST_DRIVER["13"]:
+        return (
+            f"{card} needs a build for CUDA 13, and that needs driver {_LEAST_DRIVER['13']} or "
+            f"later. Upgrade the driver, and then: {install}/cu130"
+        )
     wheel = "cu126" if is_old_card or driver < _LEAST_DRIVER["13"] else "cu130"
     if cuda is None:
         return f"torch {version} is built for CPUs only. For {card}: {install}/{wheel}"

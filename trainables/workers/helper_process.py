@@ -7,7 +7,7 @@ import socket
 import subprocess
 import sys
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -15,6 +15,7 @@ from typing import Any, Self
 
 from gensweep.data.errors import GensweepError, last_line, shorten
 from gensweep.trainables.run.failures import describe_exit
+from gensweep.trainables.run.patience import IDLE_SECONDS, Patience
 
 log = logging.getLogger(__name__)
 
@@ -26,6 +27,7 @@ NO_TELEMETRY = {
 LOG_FORMAT = "%(asctime)s %(levelname)s %(name)s: %(message)s"
 _LINK_VARIABLE = "GENSWEEP_HELPER_LINK"
 _TAIL_BYTES = 4000
+_ENDING_SECONDS = 60.0
 
 
 class HelperDiedError(GensweepError):
@@ -77,8 +79,15 @@ class HelperProcess:
         try:
             return self.link.recv() if self.link.poll(timeout) else None
         except (EOFError, OSError):
-            self.wait(5)
+            patience = self.patience("its end", log.info, _ENDING_SECONDS)
+            while self.wait(1) is None and patience.lasts():
+                pass
             raise self.death() from None
+
+    def patience(
+        self, awaited: str, tell: Callable[[str], object], idle_seconds: float = IDLE_SECONDS
+    ) -> Patience:
+        return Patience(self._process.pid, awaited, tell, idle_seconds)
 
     def hang_up(self) -> None:
         """Tell the helper to finish. It can still send."""

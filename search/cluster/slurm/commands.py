@@ -9,12 +9,19 @@ from gensweep.data.errors import GensweepError, InputError
 _SECONDS = 60
 # A user's defaults that would hide a job from us, or keep it from being requeued.
 _IN_THE_WAY = re.compile(r"(SQUEUE|SCANCEL|SCONTROL)_.*|SBATCH_(NO_REQUEUE|ARRAY_INX|WAIT)")
+# What an allocation sets. A job that is submitted from inside one would take it for its own.
+_OF_A_JOB = re.compile(
+    r"SLURM_(?!(CONF|CONF_SERVER|CLUSTERS|JWT)$).*|(SLURMD|SRUN|PMIX?)_.*"
+    r"|(CUDA|ROCR)_VISIBLE_DEVICES|GPU_DEVICE_ORDINAL|ZE_AFFINITY_MASK"
+)
 
 
 def slurm(*words: object, script: str = "") -> str:
     """Return what a command prints. Raises GensweepError, in Slurm's words, if it fails."""
     command = [str(word) for word in words]
     settings = {name: text for name, text in os.environ.items() if not _IN_THE_WAY.fullmatch(name)}
+    if words[0] == "sbatch" and "SLURM_JOB_ID" in settings:
+        settings = {name: text for name, text in settings.items() if not _OF_A_JOB.fullmatch(name)}
     settings["SLURM_TIME_FORMAT"] = "%s"
     if words[0] != "sbatch":
         settings.pop("SLURM_CLUSTERS", None)

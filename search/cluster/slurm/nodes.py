@@ -23,7 +23,7 @@ from gensweep.trainables.workers.helper_process import HelperProcess, link_to_pa
 _JOINING_SECONDS = 180
 # srun would take these requests of the whole job for its own.
 _JOB_REQUEST = re.compile(
-    r"SLURM_(GPUS(_PER_\w+)?|\w+_PER_GPU|TRES_PER_TASK|GPU_BIND|GRES|CPUS_PER_TASK)"
+    r"SLURM_(GPUS(_PER_\w+)?|\w+_PER_GPU|TRES_\w+|GPU_BIND|GRES|CPUS_PER_TASK)"
 )
 _ANY_PORT = ("min-worker-port", "max-worker-port", "dashboard-agent-listen-port")
 

@@ -28,6 +28,8 @@ from gensweep.trainables.workers.helper_process import python_command
 OUTPUT, TICKET, STOP = "output.txt", "job.json", "stop"
 MORE_CPUS = "Each run needs a CPU, so ask for more, as in --sbatch=--cpus-per-gpu=8."
 _JOB = "gensweep.search.cluster.slurm.job"
+# A site's own sbatch may print more, before or after.
+_JOB_ID = re.compile(r"^(?:Submitted batch job )?(\d+)(?:;(\S+))?\s*$", re.MULTILINE)
 _POLL_SECONDS = 3.0
 _OURS = ("--output", "-o", "--no-requeue", "--array", "-a", "--open-mode", "--chdir", "-D")
 
@@ -134,7 +136,10 @@ def submit(plan: Plan, folder: Path, options: StartOptions, allocation: Allocati
             ticket = Ticket("", str(folder), options.borrows)
             ticket.write(home)
         answer = allocation.sbatch("--parsable", name, folder, home)
-    ticket.job, _, ticket.cluster = answer.splitlines()[-1].partition(";")
+    found = _JOB_ID.search(answer)
+    if found is None:
+        raise GensweepError(f"`sbatch` named no job: {answer[:300]!r}. Check `squeue --me` for it.")
+    ticket.job, ticket.cluster = found[1], found[2] or ""
     ticket.write(home)
     return ticket.job
 

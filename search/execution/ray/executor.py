@@ -10,6 +10,7 @@ from gensweep.data.cache import cache_folder
 from gensweep.data.errors import GensweepError
 from gensweep.search.execution.executor import Capacity, Executor
 from gensweep.search.execution.ray.messages import Reported, Wanted
+from gensweep.search.terminal import say
 from gensweep.trainables.project.scratch import Scratch
 from gensweep.trainables.run.records import RunEvent, RunOrder
 from gensweep.trainables.workers.helper_process import (
@@ -27,6 +28,15 @@ _TUNE = {
     "TUNE_RESULT_BUFFER_LENGTH": "1",
     "RAY_CHDIR_TO_TRIAL_DIR": "0",
 }
+# Ray gives each of its processes 5 to 60 s to start, which a busy login node can exceed.
+_START_SECONDS = 1800
+_TIMERS = (
+    "gcs_server_port_wait_time_s",
+    "gcs_rpc_server_connect_timeout_s",
+    "py_gcs_connect_timeout_s",
+    "raylet_start_wait_time_s",
+    "worker_register_timeout_seconds",
+)
 _LONGEST_TEMP = 20  # characters; Ray's sockets lie below it, and their paths are limited
 
 
@@ -49,6 +59,7 @@ class RayExecutor(Executor):
             settings=_TUNE if on_cluster else {**_TUNE, **private_settings()},
             log_file=store / "logs" / f"{sweep_uid}.log",
         )
+        self._patience = self._tuner.patience("Ray to start", say)
 
     def capacity(self) -> Capacity | None:
         return self._capacity
@@ -62,6 +73,8 @@ class RayExecutor(Executor):
             self._owed_answer = None
         try:
             message: Wanted | Reported | None = self._tuner.receive(seconds)
+            if not (message or self._capacity or self._patience.lasts()):
+                raise self._tuner.death()
         except HelperDiedError as death:
             raise GensweepError(
                 f"{death}\nFinished runs are safe; run the same command to carry on."
@@ -94,4 +107,6 @@ def private_settings() -> dict[str, str]:
         "RAY_enable_metrics_collection": "0",
         "RAY_prestart_worker_first_driver": "0",  # Tune's actors never get those workers
         "PYTHONSAFEPATH": "1",
+        **{f"RAY_{name}": str(_START_SECONDS) for name in _TIMERS},
+        "RAY_agent_register_timeout_ms": str(1000 * _START_SECONDS),
     }

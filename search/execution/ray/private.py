@@ -1,11 +1,13 @@
 """A Ray for one sweep alone, which talks to nothing but its own nodes."""
 
 import shutil
+import time
 from contextlib import suppress
 from typing import Any
 
 import psutil
 import ray
+from ray._private import services
 from ray._private.node import Node
 
 SKIPPED_SERVICES = ("start_api_server", "start_monitor", "start_log_monitor")
@@ -15,6 +17,7 @@ OBJECT_STORE_BYTES = 100_000_000  # no whole file passes through it
 def start_private_ray(scratch: str, **options: Any) -> str:
     """Returns its address. Every port is one that the system found free."""
     skip_head_services()
+    _wait_for_the_raylet()
     context: Any = ray.init(
         "local",
         include_dashboard=False,
@@ -24,6 +27,25 @@ def start_private_ray(scratch: str, **options: Any) -> str:
         **options,
     )
     return str(context["gcs_address"])
+
+
+def _wait_for_the_raylet() -> None:
+    """Have `ray.init` wait for as long as its raylet lives, and not for a fixed 30 s."""
+    ask: Any = services.get_node
+
+    def get_node(*arguments: Any) -> Any:
+        while True:
+            try:
+                return ask(*arguments)
+            except RuntimeError:
+                living = (
+                    p for p in psutil.Process().children() if p.status() != psutil.STATUS_ZOMBIE
+                )
+                if not any(process.name() == "raylet" for process in living):
+                    raise
+            time.sleep(0.05)
+
+    services.get_node = get_node
 
 
 def end_own_ray(scratch: str) -> None:

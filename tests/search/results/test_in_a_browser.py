@@ -104,11 +104,10 @@ def check_mlflow(tab, link):
 
     for row in (0, 1):
         tab.locator(f"[row-index='{row}'] input[type=checkbox]").first.check()
-    with tab.context.expect_page() as opened:
-        tab.get_by_role("button", name="Compare").click()
-    opened.value.bring_to_front()
-    expect(opened.value.locator(".parcoords .axis-title").last).to_have_text("gain")
-    tab.bring_to_front()
+    tab.get_by_role("button", name="Compare").click()
+    expect(tab.locator(".parcoords .axis-title").last).to_have_text("gain")
+    tab.goto("about:blank")
+    tab.goto(link)
 
     with tab.context.expect_page() as opened:
         tab.get_by_role("link", name="report", exact=True).click(modifiers=["Control"])

@@ -102,7 +102,7 @@ def test_a_front_a_constraint_failures_and_long_names(tab):
         chart = tab.locator("[data-name=curves][data-drawn]")
         assert chart.evaluate("chart => chart.data.at(-1).y") == [1, 1, 1]
         tab.get_by_role("link", name="Untick all").click()
-        curves_of(tab, 6)
+        curves_of(tab, 5)
         box = chart.locator(".nsewdrag").bounding_box()
         assert min(box["width"], box["height"]) > 220
         assert tab.evaluate(HIDDEN) == []
@@ -138,7 +138,7 @@ def test_an_update_leaves_the_reader_alone_and_a_resumed_run_shows_its_own_curve
             finally:
                 driver.send_signal(signal.SIGKILL)
         tab.go_back()
-        expect(tab.get_by_text("To go on, run gensweep run s.yaml")).to_be_visible()
+        expect(tab.get_by_text(re.compile(r"To go on, run gensweep run \S*s.yaml"))).to_be_visible()
         note("killed").touch()
         with start_gensweep("run", sweep) as driver:
             try:

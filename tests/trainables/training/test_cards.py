@@ -36,6 +36,8 @@ def with_driver(line="Tesla V100-SXM2-16GB, 16384, 535.104.05, 7.0"):
         ("470.1", "8.0", "12.6", r"needs driver 525 or later.* Upgrade that\.$"),
         ("580.1", "9.0", None, r"CPUs only.*torch==2\.13\.0 .*/cu130"),
         ("550.1", "9.0", None, "CPUs only.*/cu126"),
+        ("570.1", "12.0", "13.0", "needs driver 580 or later. Upgrade the driver.*/cu130$"),
+        ("570.1", "10.0", None, "needs driver 580 or later. Upgrade the driver.*/cu130$"),
     ],
 )
 def test_the_advice_names_the_driver_or_the_wheel(driver, capability, cuda, advice):
@@ -89,6 +91,14 @@ def test_tf32_may_be_set_in_either_way_and_is_put_back():
         "highest",
         True,
     )
+
+
+def test_the_setting_for_all_backends_reaches_matmul_as_in_a_new_process():
+    Path("fast.py").write_text(
+        "import torch\ndef f(params, seed):\n    torch.backends.fp32_precision = 'tf32'\n"
+        "    return {'y': torch.backends.cuda.matmul.fp32_precision == 'tf32'}"
+    )
+    assert run_here(task="fast.py:f", seeds=2)[0].runs["y"].tolist() == [1, 1]
 
 
 def test_a_file_can_configure_cuda_before_it_starts(monkeypatch):
