@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 DEVICE ?= cpu
 
-.PHONY: install demo kernels test test-slow test-docs test-browser test-cluster test-slurm test-aws lint docs bench
+.PHONY: install demo kernels test test-slow test-docs test-oldest test-browser test-cluster test-slurm test-aws lint docs bench
 
 install: .venv/installed
 
@@ -24,10 +24,19 @@ test: kernels
 	$(BIN)/python -m pytest --numprocesses 3 --dist worksteal
 
 test-slow: kernels
-	$(BIN)/python -m pytest -m slow --ignore tests/test_docs.py --numprocesses 3 --dist worksteal
+	$(BIN)/python -m pytest -m slow --ignore tests/test_docs.py --ignore tests/test_every_library.py --numprocesses 3 --dist worksteal
 
 test-docs: kernels
 	$(BIN)/python -m pytest -m slow tests/test_docs.py
+
+# They go in a folder of their own, which stands in front of the usual ones.
+.venv/oldest: .venv/installed
+	rm -rf $@
+	$(BIN)/python -m pip install --quiet --no-warn-conflicts --target $@ $$($(BIN)/python tests/oldest.py)
+
+test-oldest: .venv/oldest
+	PYTHONPATH=$$PWD/.venv/oldest NUMBA_CACHE_DIR=$$PWD/.venv/oldest/numba-cache \
+	  $(BIN)/python -m pytest -m slow tests/test_every_library.py
 
 test-browser: install
 	$(BIN)/python -m pytest -m browser tests/search/results/test_in_a_browser.py tests/search/watching

@@ -11,7 +11,11 @@ import pytest
 from nbclient import NotebookClient
 
 from gensweep.search.planning.files.sweep_files import load_plan
-from support import ROOT, gensweep, rows
+from gensweep.search.questions.registry import read_history
+from gensweep.search.results.status import exit_code
+from gensweep.search.store.database import Store
+from gensweep.trainables.task import TIME_METRICS
+from support import ROOT, STORE, gensweep, rows
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -47,24 +51,33 @@ def test_sweep_files_are_valid(block):
     for name in re.findall(r"\w: python ([\w./]+)", block):
         Path(name).parent.mkdir(parents=True, exist_ok=True)
         Path(name).touch()
+    shutil.copy(ROOT / "examples/finished_runs/export.csv", ".")
     Path("s.yaml").write_text(block)
     assert load_plan("s.yaml").tasks
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("block", blocks("python"))
-def test_programs_run(block, monkeypatch, capsys):
+def test_programs_run(block, monkeypatch):
     """As a script would, but with their sweeps inline. Other tests show that Ray does the same."""
     monkeypatch.setenv("GENSWEEP_EXECUTOR", "inline")
     monkeypatch.syspath_prepend(ROOT / "examples")
     Path("example.py").write_text(block)
     runpy.run_path(str(Path("example.py").resolve()), run_name="__main__")
-    assert ": failed" not in capsys.readouterr().err
+    names = []
+    if Store.exists(STORE):
+        with Store(STORE) as store:
+            names = store.sweep_names()
+    assert bool(names) == (".run(" in block)
+    for name in names:
+        history = read_history(name, None)
+        assert exit_code(history) == 0
+        assert all(run.metrics.keys() - TIME_METRICS for run in history.counted_runs())
 
 
 def follow(page):
     """Save the page's named files and run its commands, as a reader would. Returns the output."""
-    for example in ("examples/grokking", "examples/three_stages"):
+    for example in ("examples/grokking", "examples/three_stages", "examples/finished_runs"):
         shutil.copytree(ROOT / example, example)
     text, said = (ROOT / page).read_text(), ""
     for name, content in re.findall(r'```yaml title="(.+?)"\n(.*?)```', text, re.DOTALL):
@@ -80,7 +93,10 @@ def follow(page):
 def test_the_readmes_commands_give_the_table_that_it_shows():
     said = follow("README.md")
     assert re.search(r"^1 +0.5 .* 0\.[01]\d\d \[.*\] +3 +finished", said, re.MULTILINE)
-    assert re.search(r"^2 +0.7 .* 1\.000 \[\S+, 1.000\] +3 +finished", said, re.MULTILINE)
+    assert re.search(r"^2 +0.7 .* 1\.000 \(all 3 equal\) .*3 +finished", said, re.MULTILINE)
+    shown = re.search(r"```text\n(method .*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
+    for cell in re.findall(r"\d\.\d+ \[.*?\](?: [*~])?", shown):
+        assert cell in said
 
 
 @pytest.mark.slow

@@ -9,6 +9,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from gensweep.analysis.report import check_claims
 from gensweep.search.planning.files.sweep_files import load_plan
 from support import ROOT
 
@@ -33,6 +34,16 @@ def test_saved_verdicts_are_those_of_todays_claims(sweep):
     plan = load_plan(str(TABLES["sweep_file"](sweep)), TABLES["PLAN"][sweep])
     saved = TABLES["saved"](sweep, "claims")
     assert list(saved.get("says", [])) == [claim.says for claim in plan.spec.claims]
+    runs = TABLES["saved"](sweep, "runs")
+    for claim, row in zip(plan.spec.claims, saved.itertuples(), strict=True):
+        own = runs[runs["task"] == row.task].dropna(axis=1, how="all")
+        if isinstance(plan.keys.get("seeds"), dict):  # it was judged on the seeds of one look
+            assert row.verdict in (claim.verdict(row.low, row.high), "not tested")
+            continue
+        varied = [name for name in plan.tasks[row.task].ranges() if name in own]
+        (found,) = check_claims(own, varied, [claim]).itertuples()
+        assert found.verdict == row.verdict, claim.says
+        assert found.estimate == pytest.approx(row.estimate, abs=1e-4, nan_ok=True), claim.says
 
 
 @pytest.mark.slow

@@ -25,7 +25,7 @@ class Reports:
     """One metric's values. Several may share a step, so each also has its place in the curve."""
 
     def __init__(self) -> None:
-        self.places, self.steps, self.values = array("q"), list[int](), array("d")
+        self.places, self.steps, self.values = array("q"), array("d"), array("d")
 
 
 def curves_of(points: Iterable[CurvePoint], names: Collection[str]) -> dict[str, Reports]:
@@ -126,10 +126,10 @@ class Derivation(Moment):
         deciding = curves[moment.curve]
         chosen = moment.chosen(deciding.values)
         if chosen is None:
-            end = max(deciding.steps)
+            end = int(max(deciding.steps))
             reason = f"it had not reached {moment.first} by step {end}"
             return Underived(reason, end if self.first else None)
-        step, place = deciding.steps[chosen], deciding.places[chosen]
+        step, place = int(deciding.steps[chosen]), deciding.places[chosen]
         if self.first:
             return float(step)
         at_that_step = [at for at, other in enumerate(own.steps) if other == step]

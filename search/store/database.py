@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from filelock import FileLock, Timeout
+from pydantic_core import from_json, to_json
 
 from gensweep.data.cache import STORE_DATABASE
 from gensweep.data.errors import GensweepError, InputError, suggest
@@ -33,7 +34,7 @@ from gensweep.trainables.run.records import CHECKPOINT_FILE
 
 Record = TypeVar("Record", SweepRecord, ConfigRecord, RunRecord, StageRecord, VouchRecord)
 
-_PAGE_POINTS = 10_000
+_PAGE_POINTS = 2_000
 
 
 class Store:
@@ -312,8 +313,8 @@ class Store:
         while True:
             rows = self._rows(query, uid, place, _PAGE_POINTS)
             try:
-                page = json.loads(f"[{','.join(text for _, text in rows)}]")
-            except json.JSONDecodeError as error:
+                page = from_json(f"[{','.join([text for _, text in rows])}]")
+            except ValueError as error:
                 raise opening.damaged(self.folder, error) from None
             yield list(map(CurvePoint._make, page))
             if len(rows) < _PAGE_POINTS:
@@ -323,7 +324,8 @@ class Store:
     def save_points(self, run: RunRecord, first: int, points: Sequence[Sequence[Any]]) -> None:
         """Write points from place `first` on. A resumed run writes over what it repeats."""
         uid = run.curve_uid
-        rows = [(uid, place, json.dumps(point)) for place, point in enumerate(points, first)]
+        # pydantic's encoder is several times as quick as the standard library's.
+        rows = [(uid, place, to_json(point).decode()) for place, point in enumerate(points, first)]
         with self.transaction():
             self._db.executemany("REPLACE INTO points VALUES (?, ?, ?)", rows)
 

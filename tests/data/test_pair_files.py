@@ -138,3 +138,9 @@ def test_each_case_has_its_accuracy():
     assert [result.best[f"ood/{case}/accuracy"] for case in ("seen", "new", "half")] == [1, 0, 0.5]
     table = result.predictions(1, 0)
     assert table.groupby("case")["correct"].mean().to_dict() == {"seen": 1, "new": 0, "half": 0.5}
+
+
+def test_an_episode_of_mlc_is_not_advised_into_training():
+    Path("episode.txt").write_text("*SUPPORT*\nIN: zup OUT: A\n\n*QUERY*\nIN: wif OUT: B\n")
+    with pytest.raises(InputError, match=r"\*QUERY\* as the `ood_file`"):
+        read_pairs(Path("episode.txt"))

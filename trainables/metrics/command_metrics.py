@@ -67,6 +67,7 @@ class CommandMetrics:
             self.loggers,
             TensorBoard(self._event_files, command.reports, "TensorBoard"),
         ]
+        self._line_readers = [r for r in self._readers if type(r).see is not MetricReader.see]
         self._last_source = printed.others.source
         self._printed_sources = {patterns.source, printed.json.source, printed.others.source}
 
@@ -148,7 +149,7 @@ class CommandMetrics:
         if line.strip() and not line.startswith(SPELLED_MARK):
             self.last_lines.append(line[:1000])
             self._traceback.see(line)
-            for reader in self._readers:
+            for reader in self._line_readers:
                 reader.see(line)
 
     def _new_lines(self, *, whole: bool, echo: bool) -> Iterator[str]:

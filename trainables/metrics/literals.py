@@ -20,6 +20,7 @@ NUMBER = (
 )
 _WHOLE_NUMBER = re.compile(rf"\s*+{NUMBER}\s*+[%.,;]*+\s*+")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
+_NUMBERS = frozenset([int, float])
 _JSON = json.JSONDecoder()
 _WORDS = {"nan": math.nan, "inf": math.inf, "infinity": math.inf, "true": 1, "false": 0}
 
@@ -71,6 +72,9 @@ def _value(node: ast.expr | None) -> Any:
 
 def record_of(found: Mapping[str, Any]) -> Record:
     """Return a mapping's numbers and texts. A nested one gives names such as `val/accuracy`."""
+    if _NUMBERS.issuperset(map(type, found.values())) and "" not in found:
+        with suppress(OverflowError):
+            return dict(zip(found, map(float, found.values()), strict=False))
     return dict(_cells(found, ""))
 
 
@@ -83,16 +87,14 @@ def unreadable_record(text: str) -> Record:
 
 def _cells(found: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, float | str | None]]:
     for name, value in found.items():
-        if type(value) is float and name:
-            yield prefix + name, value
-        elif isinstance(value, dict):
+        if isinstance(value, dict):
             yield from _cells(value, f"{prefix}{name}/")
         elif not name:
             continue
-        elif value is None:
+        elif value is None or type(value) is float:
             yield prefix + name, value
         elif isinstance(value, int):
-            yield prefix + name, float(value if abs(value) < 1e300 else str(value))  # as text, inf
+            yield prefix + name, float(str(int(value)))  # through text, a huge one is inf
         elif isinstance(value, str):
             yield prefix + name, value if (number := number_in(value)) is None else number
         elif isinstance(value, list) and len(value) == 1:

@@ -1,12 +1,14 @@
 """Long lists of records and points, kept in arrays. A million take 40 MB, where dicts take 300."""
 
 from array import array
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any, Generic, NamedTuple, Self, TypeVar, overload
 
 Item = TypeVar("Item")
 Row = dict[str, Any]
+_ONLY_FLOATS = frozenset([float])
+_HIDDEN = "\0"  # in place of the name of a cell that is left out
 
 
 class _Shape(NamedTuple):
@@ -71,9 +73,10 @@ class PackedRows(_Packed[Row]):
         return len(self._kinds)
 
     def append(self, row: Mapping[str, Any]) -> None:
-        numbers = [cell for cell in row.values() if type(cell) is float]
+        numbers = [*row.values()]
         key: object = tuple(row)
-        if len(numbers) < len(row):
+        if not _ONLY_FLOATS.issuperset(map(type, numbers)):
+            numbers = [cell for cell in numbers if type(cell) is float]
             key = tuple((name, ... if type(cell) is float else cell) for name, cell in row.items())
         kind = self._known.get(key)
         if kind is None:
@@ -109,12 +112,35 @@ class PackedRows(_Packed[Row]):
             return sorted({kind: place for place, kind in enumerate(self._kinds)}.values())
         return sorted(last - backwards.index(kind) for kind in range(len(self._shapes)))
 
+    def column(self, name: str) -> "array[float] | None":
+        """Return a cell of each row, or None unless it is a number in every row."""
+        if not all(name in shape.numbers for shape in self._shapes):
+            return None
+        offsets, cells = [shape.numbers.index(name) for shape in self._shapes], self._cells
+        places = zip(self._ends, self._kinds, strict=False)
+        return array("d", (cells[start + offsets[kind]] for start, kind in places))
+
+    def only(self, names: Container[str]) -> "PackedRows":
+        """Return the rows with just these numbers. The result shares arrays, so leave it as it is."""
+        some = PackedRows()
+        some._kinds, some._ends, some._cells = self._kinds[:], self._ends, self._cells
+        some._firsts = self._firsts[:]
+        for shape in self._shapes:
+            kept = tuple(name if name in names else _HIDDEN for name in shape.numbers)
+            some._shapes.append(_Shape(kept, None))
+        return some
+
     def starts_with(self, other: Self) -> bool:
-        count, end = len(other), len(other._cells)
+        count, end = len(other), other._ends[len(other)]
+        if (
+            self._shapes[: len(other._shapes)] != other._shapes
+            or self._kinds[:count] != other._kinds
+        ):
+            return False
+        # As bytes, so that NaN equals NaN.
         return (
-            self._shapes[: len(other._shapes)] == other._shapes
-            and self._kinds[:count] == other._kinds
-            and self._cells[:end].tobytes() == other._cells.tobytes()  # so that NaN equals NaN
+            self._cells is other._cells
+            or self._cells[:end].tobytes() == other._cells[:end].tobytes()
         )
 
     def _between(self, start: int, stop: int) -> Iterator[Row]:
@@ -122,6 +148,7 @@ class PackedRows(_Packed[Row]):
         for place in range(start, stop):
             names, others = shapes[self._kinds[place]]
             numbers = dict(zip(names, cells[ends[place] : ends[place + 1]], strict=False))
+            numbers.pop(_HIDDEN, None)
             yield numbers if others is None else others | numbers
 
 

@@ -44,7 +44,7 @@ class Series:
         self._columns = Columns(self._rows, self._steps, no_metrics, rules.split_by)
         self.counted: set[str] = set()
         """The metrics whose last report named no step."""
-        self._points = self._walk()
+        self._points = self._as_they_stand() or self._walk()
         self._is_rising = self._points.is_rising
         self.points = self._points if self._is_rising else coalesced(self._points)
         self.remarks: list[str] = []
@@ -72,6 +72,22 @@ class Series:
                 seen[step, frozenset(row)] += 1
                 rows.append({ORDER: float(seen[step, frozenset(row)]), **row})
         return rows
+
+    def _as_they_stand(self) -> Points | None:
+        """Return what `_walk` would, at once, for one attempt whose rows are a step and numbers."""
+        columns, log = self._columns, self._log
+        if columns.labels or columns.texts or log.renames or sum(map(bool, log.attempts)) != 1:
+            return None
+        for row in self._rows.samples():
+            has_only_numbers = all(type(cell) is float for cell in row.values())
+            if not (has_only_numbers and "step" in row and row.keys() & columns.metric_columns):
+                return None
+        if None in self._steps:
+            return None
+        points = Points()
+        points.steps.extend(int(step or 0) for step in self._steps)
+        points.values = self._rows.only(columns.metric_columns)
+        return points
 
     def _walk(self) -> Points:
         rows, renames = zip(self._rows, self._steps, strict=True), self._log.renames

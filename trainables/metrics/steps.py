@@ -25,7 +25,8 @@ class Steps:
         self.uses_epochs = "epoch" in names and self._epochs_can_serve()
         """Whether `epoch` stands in for a missing step, and is then no metric."""
         offsets = self._offsets_of_epochs() if "epoch" in names else {}
-        self.values = [self._of(record, offsets) for record in rows]
+        named = None if offsets else rows.column(self._column)
+        self.values: Sequence[float | None] = named or [self._of(row, offsets) for row in rows]
         self.are_whole = all(step is None or _is_whole(step) for step in self.values)
         if not self.are_whole:
             self.values = [None] * len(self.values)

@@ -37,7 +37,7 @@ from gensweep.trainables.training import allowance
 
 log = logging.getLogger(__name__)
 
-_MOST_UNSENT = 20_000  # points, so that a long log passes in pieces
+_MOST_UNSENT = 5_000  # points, so that a long log passes in pieces
 _COMPILING = "compiling kernels, once for this installation; that takes up to a minute"
 
 

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 import warnings
 from dataclasses import dataclass
 
@@ -15,6 +16,7 @@ _QUERY = (
 )
 _SLICE = re.compile(r"MIG \S*g\.(\d+)gb")  # as in `MIG 1g.10gb`
 _SECONDS = 120
+_DEVICE_FILES = ("/dev/nvidiactl", "/dev/kfd", "/dev/dxg", "/dev/nvmap")  # and AMD, WSL, Jetson
 _BLACKWELL = 10.0  # the first compute capability for which the cu126 wheels have no kernels
 _LEAST_DRIVER = {"11": 450, "12": 525, "13": 580}  # by CUDA's major version, as NVIDIA lists them
 _INDEX = "https://download.pytorch.org/whl"
@@ -74,6 +76,9 @@ def is_any_offered() -> bool:
 def size_seen_by_torch() -> int | None:
     """Of the card that this process would use, if any."""
     if os.environ.get("CUDA_VISIBLE_DEVICES") == "":
+        return None
+    has_a_driver = shutil.which("nvidia-smi") or any(map(os.path.exists, _DEVICE_FILES))
+    if not (has_a_driver or "torch" in sys.modules):
         return None
     import torch  # takes seconds, so not where cards are ruled out
 

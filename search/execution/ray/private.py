@@ -7,7 +7,7 @@ from typing import Any
 
 import psutil
 import ray
-from ray._private import services
+from ray._private import services, utils
 from ray._private.node import Node
 
 SKIPPED_SERVICES = ("start_api_server", "start_monitor", "start_log_monitor")
@@ -65,6 +65,8 @@ def skip_head_services() -> None:
     usage stats off, and the others cost seconds. `ray.init` has a switch for none of them, so this
     replaces private methods, in a helper process only. A test fails if Ray changes them.
     """
+    # Without the dashboard's libraries each node's agent starts lean, and a second sooner.
+    utils.get_dashboard_dependency_error = lambda: ImportError("no dashboard is wanted")
     for name in SKIPPED_SERVICES:
         getattr(Node, name)  # rather fail than start the dashboard under a new name
         setattr(Node, name, lambda *_, **__: None)

@@ -164,3 +164,13 @@ def test_no_escape_sequence_reaches_the_terminal_or_latex():
     texts += [file.read_text() for file in Path("out").rglob("*.tex")]
     assert len(texts) > len(printed)
     assert not [text for text in texts if re.search("[\x1b\x07]", text)]
+
+
+def test_a_dry_run_shows_each_settings_files():
+    settings = {}
+    for name in ("red", "blue"):
+        Path(f"{name}.txt").write_text(f"IN: {name} twice OUT: X X\nIN: {name} OUT: X\n")
+        settings[name] = {"train_file": f"{name}.txt", "ood_file": f"{name}.txt"}
+    sweep = write_sweep(task="seq2seq", preset="tiny", space={"data": {"settings": settings}})
+    said = gensweep("run", sweep, "--dry-run").stdout
+    assert re.search(r"(?s)With data=red:.*red twice.*With data=blue:.*blue twice", said)

@@ -1,14 +1,16 @@
 """What needs no Slurm. The rest is in test_slurm_lab.py."""
 
+import os
 import shlex
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
-from gensweep.search import GensweepError
-from gensweep.search.cluster.slurm import job
+from gensweep.search import GensweepError, Sweep
+from gensweep.search.cluster.slurm import job, nodes
 from gensweep.search.cluster.slurm.submitting import Ticket
+from gensweep.search.definition.settings import Resources
 from gensweep.trainables.run.records import SAVE_NOW_VARIABLE
 from gensweep.trainables.run.run import Run
 from support import STORE, gensweep, order_of, run_here, toy, write_sweep
@@ -56,3 +58,45 @@ def test_a_sweep_that_gets_no_further_is_not_requeued_for_ever():
     with pytest.raises(GensweepError, match="no further in 3 jobs"):
         job._requeue("7", "s", STORE, Path(), was_preempted=False)
     assert "--time" in gensweep("status", "s").stdout
+
+
+@pytest.fixture
+def sbatch(monkeypatch):
+    """A site's sbatch, which notes its environment and prints a line after the job's id."""
+    Path("bin").mkdir()
+    Path("bin/sbatch").write_text("#!/bin/sh\ncat > script; env > env; echo 4242; echo 3 jobs left")
+    Path("bin/squeue").write_text("#!/bin/sh\n")
+    for program in Path("bin").iterdir():
+        program.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{Path('bin').resolve()}:{os.environ['PATH']}")
+
+
+@pytest.mark.usefixtures("sbatch")
+def test_a_job_that_is_submitted_from_inside_another_inherits_nothing_of_it(monkeypatch):
+    inherited = ("SLURM_JOB_ID", "SLURM_MEM_PER_NODE", "SLURM_GPUS_ON_NODE", "SRUN_CPUS_PER_TASK")
+    for name in (*inherited, "SLURM_CONF"):
+        monkeypatch.setenv(name, "1")
+    job = Sweep(name="s", task=toy("bowl")).submit(slurm=True, sbatch=["--mem-per-cpu=1G"])
+    assert "4242" in str(job)
+    assert Ticket.read(next(STORE.glob("slurm/*"))).job == "4242"
+    assert "#SBATCH --mem-per-cpu=1G" in Path("script").read_text()
+    names = {line.partition("=")[0] for line in Path("env").read_text().splitlines()}
+    assert names & {*inherited, "SLURM_CONF"} == {"SLURM_CONF"}
+
+
+def test_srun_is_not_given_the_binding_that_slurm_23_11_exports(monkeypatch):
+    """Those are the variables that sbatch sets there for --gpus-per-task=1."""
+    exported = {"SLURM_TRES_BIND": "gres/gpu:per_task:1", "SLURM_TRES_PER_TASK": "gres/gpu:1"}
+    exported |= {"SLURM_GPUS_PER_TASK": "1", "SLURM_JOB_ID": "1", "SLURMD_NODENAME": "a"}
+    seen = {}
+
+    def start_helper(*_, **__):
+        seen.update(os.environ)
+        raise GensweepError("far enough")
+
+    monkeypatch.setattr(os, "environ", os.environ | exported | {"SLURM_GPUS_ON_NODE": "4"})
+    monkeypatch.setattr(nodes, "allocation_of", lambda job: {"a": (4, 0)})
+    monkeypatch.setattr(nodes, "HelperProcess", start_helper)
+    with pytest.raises(GensweepError), nodes.ray_in_allocation(Path("log"), Resources()):
+        pass
+    assert {name for name in seen if "TRES" in name or "GPUS" in name} == {"SLURM_GPUS_ON_NODE"}

@@ -2,15 +2,24 @@
 
 import os
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from gensweep.search import GensweepError, Int
+from gensweep.search.execution.executor import Capacity, NodeKind
+from gensweep.search.execution.inline import InlineExecutor
+from gensweep.search.execution.loop import run_sweep
+from gensweep.search.execution.options import ExecutionOptions
+from gensweep.search.planning.start_options import StartOptions
+from gensweep.search.questions.registry import read_history
 from support import (
     GENSWEEP,
+    STORE,
     gensweep,
     mlflow_runs,
+    plan_of,
     rows,
     run_here,
     toy,
@@ -62,3 +71,20 @@ def test_a_closed_standard_error_costs_no_run():
     assert subprocess.run(command, stdout=subprocess.DEVNULL, stderr=writer).returncode == 0
     os.close(writer)
     assert [row["status"] for row in rows("s")] == ["finished"] * 2
+
+
+def test_a_budget_of_gpu_hours_counts_each_runs_share_of_a_card():
+    class OneCard(InlineExecutor):
+        def capacity(self):
+            return Capacity((NodeKind(2, 1, 2**34, alive=1, most=1),), most_runs=1)
+
+        def start(self, ticket, order):
+            super().start(ticket, replace(order, gpu=0))  # the card is only declared
+
+    keys = {"task": toy("bowl"), "space": {"x": {"min": 0.0, "max": 1.0}}, "fixed": {"nap": 0.1}}
+    budget = {"gpu_hours": 0.25 / 3600}
+    plan = plan_of(**keys, sampler="random", resources={"gpu": 0.25}, budget=budget)
+    run_sweep(plan, STORE.resolve(), StartOptions(), ExecutionOptions(OneCard, quiet=True))
+    sweep = read_history("s", None).sweep
+    assert "budget is spent (gpu_hours" in sweep.note
+    assert sweep.spent["gpu_hours"] == pytest.approx(0.25 * sweep.spent["cpu_hours"])

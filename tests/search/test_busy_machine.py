@@ -1,0 +1,88 @@
+"""Helpers that are slow, as on a login node, are waited for."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from gensweep.search.ports import free_port
+from gensweep.trainables.run import patience
+from support import mlflow_runs, start_gensweep, write_sweep
+
+# It gives a process a hundredth of a core for a while, at its start or at its end.
+SLOWLY = """
+import atexit, sys, time
+
+def crawl(seconds):
+    end = time.monotonic() + seconds
+    while time.monotonic() < end:
+        sum(range(300_000))
+        time.sleep(1)
+
+words = " ".join(sys.orig_argv)
+if "tracking.writer" in words:
+    atexit.register(lambda: (__import__("os").closerange(3, 200), crawl(8)))
+elif "runtime_env/agent/main.py" in words:
+    crawl(35)
+elif "default_worker.py" in words and "setup_worker.py" in words:
+    crawl(62)
+elif "tracking.server" in words:
+    crawl(122)
+"""
+SCRIPT = """
+import argparse
+from slow.sitecustomize import crawl
+
+crawl(62)
+parser = argparse.ArgumentParser()
+parser.add_argument("--lr", default=0.1)
+parser.parse_args()
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.ray
+@pytest.mark.usefixtures("mlflow_ready")
+def test_a_sweep_ui_and_init_succeed_with_helpers_that_take_minutes():
+    Path("slow").mkdir()
+    Path("slow/sitecustomize.py").write_text(SLOWLY)
+    Path("train.py").write_text(SCRIPT)
+    Path("one.sh").write_text("""echo '{"y": 1}'""")
+    paths = filter(None, [str(Path("slow").resolve()), os.environ.get("PYTHONPATH")])
+    slowed = os.environ | {"PYTHONPATH": os.pathsep.join(paths)}
+    port = free_port(None, usual=0)
+    with (
+        start_gensweep("run", write_sweep(command="sh one.sh"), env=slowed) as sweep,
+        start_gensweep("init", "train.py") as init,
+        start_gensweep("ui", "--port", port, env=slowed) as ui,
+    ):
+        try:
+            assert any("Ctrl-C" in line for line in ui.stdout), ui.stderr.read()
+        finally:
+            ui.terminate()
+        said = {
+            name: own.communicate(timeout=600)[1]
+            for name, own in {"ui": ui, "sweep": sweep, "init": init}.items()
+        }
+    assert (sweep.returncode, init.returncode) == (0, 0), said
+    assert "Waiting for Ray to start" in said["sweep"]
+    assert "stopped answering" not in said["sweep"]
+    assert "Waiting for MLflow's server to start" in said["ui"]
+    assert "Waiting for train.py to start" in said["init"]
+    assert "lr" in Path("sweep.yaml").read_text()
+    assert [run.data.metrics["y"] for run in mlflow_runs()] == [1]
+
+
+@pytest.mark.parametrize(("work", "lasts"), [("time.sleep(99)", False), ("while 1: pass", True)])
+def test_patience_ends_only_with_a_process_that_does_nothing(work, lasts, monkeypatch):
+    monkeypatch.setattr(patience, "_LOOK_SECONDS", 0)
+    with subprocess.Popen([sys.executable, "-S", "-c", f"import time\n{work}"]) as helper:
+        try:
+            waiting = patience.Patience(helper.pid, "it", print, idle_seconds=20 if lasts else 0.5)
+            while waiting.lasts() and waiting.work < 1:
+                pass
+            assert waiting.lasts() == lasts
+        finally:
+            helper.kill()
