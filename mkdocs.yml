@@ -15,9 +15,15 @@ plugins:
           options: {show_source: false, show_root_heading: true, show_root_full_path: false}
 nav:
   - Home: index.md
-  - Getting started: [tutorial.md, switching.md, troubleshooting.md]
-  - Sweeping: [commands.md, stages.md, editing.md, sweeps.md, questions.md, own-task.md, cluster.md]
-  - Results: [watching.md, report.md, store.md]
+  - Get started: [tutorial.md, switching.md]
+  - Sweep a script: [commands.md, sweeps.md, own-task.md, watching.md]
+  - Add stages: stages.md
+  - Edit your code: editing.md
+  - Bring runs: bringing.md
+  - Ask a question: questions.md
+  - Make the paper's figures: report.md
+  - Use a cluster: cluster.md
+  - When something fails: troubleshooting.md
   - The studies: [multimodal.md, seq2seq.md, metrics.md, reproduction.md]
-  - Reference: [api.md, performance.md, architecture.md]
+  - Reference: [keys.md, methods.md, api.md, store.md, performance.md, architecture.md]
 extra_css: [tables.css]

@@ -121,7 +121,7 @@ class PackedRows(_Packed[Row]):
         return array("d", (cells[start + offsets[kind]] for start, kind in places))
 
     def only(self, names: Container[str]) -> "PackedRows":
-        """Return the rows with just these numbers. The result shares arrays, so leave it as it is."""
+        """Return the rows with just these numbers. The result shares arrays: do not change it."""
         some = PackedRows()
         some._kinds, some._ends, some._cells = self._kinds[:], self._ends, self._cells
         some._firsts = self._firsts[:]
