@@ -55,6 +55,10 @@ def _answer(**answer: Any) -> None:
     print(protocol.ANSWER + protocol.encode(answer), flush=True)
 
 
+def _execution() -> ExecutionOptions:
+    return ExecutionOptions.of(inline=False)
+
+
 def _check_version(theirs: str, ours: str) -> None:
     if theirs != ours:
         raise GensweepError(
@@ -74,7 +78,7 @@ def _run(request: dict[str, Any], folder: Path) -> int:
         write_atomically(store.parcel_file(sweep.uid), parcel)
     _answer(result=None)
     show = partial(print_summary, name, folder)
-    run_sweep(plan, folder, StartOptions(reuse=options.borrows), ExecutionOptions(), show)
+    run_sweep(plan, folder, StartOptions(reuse=options.borrows), _execution(), show)
     return exit_code(read_history(name, folder))
 
 
@@ -90,13 +94,13 @@ def _sent_again(folder: Path) -> Plan:
 
 def _confirm(request: dict[str, Any], folder: Path) -> int:
     plan, question = _sent_again(folder), Confirm(request["top"], request["seeds"])
-    _answer(result=run_follow_up(question, plan.spec.name, folder, ExecutionOptions(), plan.tasks))
+    _answer(result=run_follow_up(question, plan.spec.name, folder, _execution(), plan.tasks))
     return 0
 
 
 def _measure(request: dict[str, Any], folder: Path) -> int:
     plan, function = _sent_again(folder), unpack_measurement(Path.cwd())
-    tally = measure_runs(plan.spec.name, function, folder, ExecutionOptions(), plan.tasks)
+    tally = measure_runs(plan.spec.name, function, folder, _execution(), plan.tasks)
     return 0 if print_measured(tally, read_history(plan.spec.name, folder)) else 1
 
 
@@ -104,7 +108,7 @@ def _verify(request: dict[str, Any], folder: Path) -> int:
     tasks = unpack(Path.cwd()).tasks
     _answer(result=None)
     wanted = Request(**request["request"])
-    found = verify(request["sweep"], folder, wanted, ExecutionOptions(), tasks)
+    found = verify(request["sweep"], folder, wanted, _execution(), tasks)
     return 0 if print_verified(found, request["start"]) else 1
 
 

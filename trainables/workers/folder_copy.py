@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -47,11 +48,18 @@ class FileServer:
             path.unlink(missing_ok=True)
 
 
+def asker_of(actor_name: str) -> Callable[..., Any]:
+    """Return a function that calls a FileServer actor's method by its name."""
+    actor = ray.get_actor(actor_name)
+    return lambda method, *arguments: ray.get(getattr(actor, method).remote(*arguments))
+
+
 class FolderCopy:
     """A run's folder on this node, kept in step with the one in the store, a chunk at a time."""
 
-    def __init__(self, file_server: str, home: Path, most_bytes: float = MOST_BYTES) -> None:
-        self._file_server, self._home = ray.get_actor(file_server), home
+    def __init__(self, ask: Callable[..., Any], home: Path, most_bytes: float = MOST_BYTES) -> None:
+        """`ask` calls a method of a FileServer, as `asker_of` does."""
+        self._ask, self._home = ask, home
         self._most_bytes = most_bytes
         self._scratch = Scratch()
         self.folder = self._scratch.path / "runs" / home.name
@@ -126,9 +134,6 @@ class FolderCopy:
         except FileNotFoundError:
             pass  # its stamp shows that
         return partial
-
-    def _ask(self, method: str, *arguments: object) -> Any:
-        return ray.get(getattr(self._file_server, method).remote(*arguments))
 
 
 def _is_log(name: str) -> bool:

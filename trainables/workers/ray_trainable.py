@@ -13,7 +13,7 @@ from gensweep.trainables.project.scratch import Scratch
 from gensweep.trainables.project.snapshot import Project
 from gensweep.trainables.run.failures import failure
 from gensweep.trainables.run.records import Progress, RunEvent, RunOrder, Silence, StageOrder
-from gensweep.trainables.workers.folder_copy import MOST_BYTES, FolderCopy
+from gensweep.trainables.workers.folder_copy import MOST_BYTES, FolderCopy, asker_of
 from gensweep.trainables.workers.stage_cache import StageCache
 from gensweep.trainables.workers.supervisor import Supervisor
 
@@ -73,7 +73,7 @@ class TaskTrainable(tune.Trainable):
         self._release_stages()
         if self._file_server and order.folder:
             most_bytes = math.inf if order.stage else MOST_BYTES  # later stages need it all
-            self._copy = FolderCopy(self._file_server, Path(order.folder), most_bytes)
+            self._copy = FolderCopy(asker_of(self._file_server), Path(order.folder), most_bytes)
             order = replace(order, folder=str(self._copy.folder))
             if order.task.project:
                 project = self._project_here(order.task.project, self._copy)

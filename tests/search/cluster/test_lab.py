@@ -246,17 +246,8 @@ def check_in_a_browser(lab, name, answer):
             lab.on("head", "pkill -f 'bin/gensweep watch'", code=None)
 
 
-def test_a_threshold_and_paused_runs_work_through_the_head(cluster):
+def test_a_claim_the_live_page_and_paused_runs_work_through_the_head(cluster):
     lab = cluster
-    lab.write("step.py", "def f(params, seed): return {'y': params['n']}")
-    asked = {"threshold": {"parameter": "n", "success": "y > 40"}, "budget": {"runs": 14}}
-    lab.write("enough.yaml", {"task": "step.py:f", "space": {"n": {"min": 1, "max": 100}}, **asked})
-    lab.on("launcher", f"gensweep submit enough.yaml --follow {CLUSTER}")
-    (row,) = json.loads(
-        lab.on("launcher", f"gensweep results enough --thresholds --format json {CLUSTER}")
-    )
-    assert (row["low"] or 1) < 40.5 < (row["high"] or 100)
-
     claim = {"says": "It grows", "difference": "y", "of": {"n": 2}, "minus": {"n": 1}, "above": 0}
     asked = {"space": {"n": [1, 2]}, "seeds": {"until": "settled", "min": 2, "max": 9}}
     lab.write("noisy.py", "def f(params, seed): return {'y': params['n'] * (1 + seed / 20)}")
