@@ -37,7 +37,8 @@ def test_zeros_and_ones_get_clopper_and_pearsons_interval():
     assert mean_interval([1, 1, 1, 0], UNIT, CAUTIOUS)[:3] == pytest.approx(
         (0.75, exact.low, exact.high)
     )
-    assert mean_interval([0, 0], UNIT)[:3] == pytest.approx((0, 0, 1 - 0.025**0.5))
+    equal = mean_interval([0, 0], UNIT).for_a_verdict()
+    assert equal[:3] == pytest.approx((0, 0, 1 - 0.025**0.5))
 
 
 @pytest.mark.parametrize("seeds", [2, 3, 5, 10])

@@ -143,7 +143,7 @@ def test_intervals_over_seeds_cover_95_percent_of_null_sweeps():
         lambda runs: statistics.difference(runs, "y", {"x": 16}, {"x": 1}),
         lambda runs: statistics.trend(runs, "y", "x"),
     ):
-        found = [measure(runs).estimate() for runs in sweeps]
+        found = [measure(runs).sample().estimate() for runs in sweeps]
         assert 0.92 <= coverage(found) <= 0.98
         assert coverage(found, truth=1) < 0.05
 

@@ -43,7 +43,7 @@ def test_too_few_seeds_and_no_difference_do_not_read_alike():
     # The mean is 0.02 and the deviation 0.03, so t / √n must fall under 2/3: that takes 12 seeds.
     few = judged([-0.01, 0.02, 0.05])
     assert few.explanation.startswith("There are too few seeds to tell: 2 of 3 seeds agree")
-    assert "about 12 would settle it" in few.explanation
+    assert "about 12 would support it" in few.explanation
     none = judged([-0.01, 0.01] * 6)
     assert none.verdict == "inconclusive"
     assert none.explanation.startswith("There is no difference larger than 0.00664")

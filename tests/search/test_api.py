@@ -34,8 +34,8 @@ def test_the_python_api_searches_and_confirms(empty_mlflow_database):
 
 
 def test_every_key_is_a_documented_argument_and_a_misspelt_one_is_named():
-    arguments = inspect.signature(Sweep).parameters
-    assert arguments.keys() == SweepFile.model_fields.keys()
+    arguments = inspect.signature(Sweep).parameters.keys() - {"further"}
+    assert arguments == SweepFile.model_fields.keys()
     assert all(f"{name}: " in Sweep.__doc__ for name in arguments)
     with pytest.raises(InputError, match="Did you mean 'seeds'"):
         Sweep(name="s", task="seq2seq", seed=3)

@@ -137,7 +137,7 @@ def test_a_doubt_stops_a_sweep_that_comes_to_need_its_metric_and_else_is_shown_e
     assert doubt in Path(gensweep("report", "s").stdout.strip()).read_text()
     assert any(doubt in line for line in findings(read_history("s", None)))  # the live page's
     keys = {"metrics_file": "m.csv", "objective": {"loss": "min"}}
-    assert "The sweep has stopped" in run(text, 1, **keys)
+    assert "The sweep stopped, since its numbers could be wrong" in run(text, 1, **keys)
     keys["fixed"] = {"x": 1}
     assert doubt in run(text, 1, name="new", **keys)
     run(text, name="new", reports={"source": "printed JSON"}, **keys)

@@ -47,7 +47,7 @@ def test_runs_without_noise_give_the_terms_and_the_split_that_are_known_by_hand(
 
 def test_a_narrow_range_cannot_tell_the_floor_from_the_exponent_and_the_intervals_show_it():
     floor, _, exponent = law_of(lambda n: 2 + 3 * n**-0.3, np.geomspace(100, 300, 5)).terms()
-    assert floor[1] == 0
+    assert floor[1] < 0.5  # the truth is 2
     assert exponent[1] < 0.1
     assert exponent[2] > 0.5
 

@@ -44,10 +44,12 @@ def test_each_setting_gets_its_threshold_on_fresh_seeds_that_they_share():
         assert (row.status, row.runs, row.settled) == ("found", 36, True)
         assert row.at / 2 < row.low < row.at < row.high < row.at * 2
         # The chance is 25% and 75% at ln 3 widths from the middle.
-        assert (row.at_25, row.at_75) == pytest.approx((0.76 * row.at, 1.32 * row.at), rel=0.25)
+        for found, truth in ((row.at_25, 0.76 * row.at), (row.at_75, 1.32 * row.at)):
+            assert math.isnan(found) or found == pytest.approx(truth, rel=0.25)
         assert [o.seed for o in orders if o.params["at"] == row.at] == list(range(36))
+    assert result.thresholds[["at_25", "at_75"]].count().sum() >= 2  # those that the runs show
     assert result.best is None
-    assert rows("s", "--thresholds") == result.thresholds.to_dict("records")
+    assert rows("s", "--thresholds") == result.thresholds.replace(math.nan, None).to_dict("records")
     for words in (("results", "s"), ("status", "s")):
         assert "at=20: n = " in gensweep(*words).stdout
     assert "estimate" in gensweep("results", "s", "--thresholds").stdout

@@ -113,7 +113,7 @@ def test_a_sweep_that_had_one_rate_is_tuned_with_equal_budgets():
         ({"space": {"width": [32], "lr": [1]}}, "also under `space`"),
         ({"objective": None}, "tune.objective: name the one metric"),
         ({"tune": {"space": LR, "objective": {"lr": "max"}}}, "lr is a parameter"),
-        ({"tune": {"space": {}}}, "tune.space"),
+        ({"tune": {"space": {}}}, "give it a `space`"),
         ({"sampler": "tpe"}, "as a grid"),
         ({"configs": 5}, "give `tune.configs`"),
         ({"racing": True}, "racing: it cannot go with `tune`"),

@@ -48,4 +48,4 @@ def test_sweeps_with_nothing_in_common_are_refused_but_can_share_a_report():
     assert "no config in common" in gensweep("compare", "a", "c", code=2).stderr
     gensweep("report", "a", "c")
     run_here(name="d", task="task.py:f", space={"x": [1]}, fixed={"gain": 1}, seeds=[9])
-    assert "no finished seed in common" in gensweep("compare", "a", "d", code=2).stderr
+    assert "unpaired" in gensweep("compare", "a", "d").stdout

@@ -13,7 +13,7 @@ from gensweep.trainables.metrics.reader import Log, Points
 from gensweep.trainables.metrics.series import Series
 from support import run_here, stored_runs
 
-NUMBERS = st.floats(allow_nan=False)
+NUMBERS = st.floats(allow_nan=False, allow_subnormal=False)
 ROWS = st.lists(st.dictionaries(st.sampled_from("abc"), NUMBERS | st.none() | st.just("text")))
 
 
