@@ -2,6 +2,7 @@ import gc
 import os
 import shutil
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -41,6 +42,19 @@ def own_folder(tmp_path, monkeypatch, shared_cache):
     monkeypatch.chdir(tmp_path)
     notes = tempfile.mkdtemp(dir=os.environ["GENSWEEP_CACHE"])
     monkeypatch.setenv("GENSWEEP_TEST_NOTES", notes)
+
+
+@pytest.fixture(autouse=True)
+def checkout_is_linked(monkeypatch):
+    """A function in a test's module has the checkout as its code, which each run would copy."""
+    from gensweep.trainables.project import scan, snapshot
+
+    def scan_of(home, root, hidden, shared, limits):
+        is_checkout = home == Path(__file__).parents[1]
+        limits = replace(limits, entries=0) if is_checkout else limits
+        return scan.Scan(home, root, hidden, shared, limits)
+
+    monkeypatch.setattr(snapshot, "Scan", scan_of)
 
 
 @pytest.fixture(autouse=True)

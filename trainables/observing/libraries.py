@@ -4,7 +4,7 @@ import os
 import site
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 
@@ -22,11 +22,7 @@ class SiteFolder:
         """Return the distributions that have installed a top-level module."""
         if module.lower() in self._metadata:
             return [module.lower()]
-        named = [name for name, modules in self._top_levels.items() if module in modules]
-        if named:
-            return named
-        starts = (f"\n{module}/".encode(), f"\n{module}.".encode())
-        return [n for n, files in self._files.items() if any(start in files for start in starts)]
+        return _contents(self._path, tuple(self._metadata.items())).providers_of(module)
 
     @cached_property
     def _metadata(self) -> dict[str, str]:
@@ -36,6 +32,20 @@ class SiteFolder:
             return {}
         found = sorted(name for name in names if name.endswith("-info") and name.count("-") > 1)
         return {name.partition("-")[0].lower(): name for name in found}
+
+
+class _Contents:
+    """The top-level modules of a folder's distributions, which take hundreds of files to read."""
+
+    def __init__(self, path: str, metadata: Mapping[str, str]) -> None:
+        self._path, self._metadata = path, metadata
+
+    def providers_of(self, module: str) -> list[str]:
+        named = [name for name, modules in self._top_levels.items() if module in modules]
+        if named:
+            return named
+        starts = (f"\n{module}/".encode(), f"\n{module}.".encode())
+        return [n for n, files in self._files.items() if any(start in files for start in starts)]
 
     @cached_property
     def _top_levels(self) -> dict[str, list[str]]:
@@ -48,6 +58,12 @@ class SiteFolder:
     def _files(self) -> dict[str, bytes]:
         silent = [name for name, modules in self._top_levels.items() if not modules]
         return {n: b"\n" + _read(f"{self._path}/{self._metadata[n]}/RECORD") for n in silent}
+
+
+@lru_cache(maxsize=4)
+def _contents(path: str, metadata: tuple[tuple[str, str], ...]) -> _Contents:
+    """Return them, read once for all the runs of a process. An installation changes `metadata`."""
+    return _Contents(path, dict(metadata))
 
 
 def _read(path: str) -> bytes:
