@@ -16,7 +16,7 @@ from gensweep.search.execution.measure import find_measurement, measure_runs
 from gensweep.search.execution.options import ExecutionOptions
 from gensweep.search.planning.stored_tasks import config_for_weights, stored_tasks
 from gensweep.search.questions.answer import Row
-from gensweep.search.questions.question import Tasks
+from gensweep.search.questions.design import Tasks
 from gensweep.search.questions.registry import StoredHistory, read_history
 from gensweep.search.results import main_table as tables
 from gensweep.search.results.answers import CLAIMS, table_rows

@@ -8,8 +8,9 @@ from gensweep.search.execution.loop import Loop
 from gensweep.search.execution.options import ExecutionOptions
 from gensweep.search.planning.stored_tasks import stored_tasks, unchanged_config
 from gensweep.search.questions.answer import Row
+from gensweep.search.questions.design import Tasks
 from gensweep.search.questions.follow_up import FollowUp
-from gensweep.search.questions.question import Tasks, on_seeds
+from gensweep.search.questions.question import on_seeds
 from gensweep.search.questions.registry import StoredHistory
 from gensweep.search.scheduling.scheduler import Scheduler
 from gensweep.search.store.ledger import Ledger, locked_ledger

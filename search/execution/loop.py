@@ -19,8 +19,8 @@ from gensweep.search.planning.opening import open_sweep
 from gensweep.search.planning.plan import Plan
 from gensweep.search.planning.reconcile import check_against_store
 from gensweep.search.planning.start_options import StartOptions
+from gensweep.search.questions.design import Tasks
 from gensweep.search.questions.history import History
-from gensweep.search.questions.question import Tasks
 from gensweep.search.scheduling.scheduler import Scheduler
 from gensweep.search.store.cleaning import left_by_kills
 from gensweep.search.store.database import Store

@@ -13,8 +13,8 @@ from gensweep.search.execution.options import ExecutionOptions
 from gensweep.search.execution.signals import HeldSignals, Interrupted
 from gensweep.search.execution.work import Work
 from gensweep.search.planning.stored_tasks import config_for_weights, stored_tasks
+from gensweep.search.questions.design import Tasks
 from gensweep.search.questions.history import History
-from gensweep.search.questions.question import Tasks
 from gensweep.search.questions.registry import StoredHistory
 from gensweep.search.results.tables import print_configs
 from gensweep.search.scheduling.pruner import RunId

@@ -6,8 +6,8 @@ from dataclasses import replace
 from gensweep.data.errors import first_few
 from gensweep.search.definition.space import label
 from gensweep.search.execution.copies import Copies, have_the_same_results
+from gensweep.search.questions.design import Tasks
 from gensweep.search.questions.history import History
-from gensweep.search.questions.question import Tasks
 from gensweep.search.questions.units import bounds_of, why_in_other_units
 from gensweep.search.store.ledger import Ledger
 from gensweep.search.store.records import RunRecord

@@ -13,7 +13,7 @@ from gensweep.search.execution.progress import ProgressView
 from gensweep.search.execution.recording import begun_again, concluded
 from gensweep.search.execution.stage_placement import StagePlacement
 from gensweep.search.execution.training import Training
-from gensweep.search.questions.question import Tasks
+from gensweep.search.questions.design import Tasks
 from gensweep.search.scheduling.pruner import RunId
 from gensweep.search.scheduling.scheduler import Scheduler
 from gensweep.search.scheduling.stage_queue import Job, OpenRun, StageQueue

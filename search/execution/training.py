@@ -11,7 +11,7 @@ from gensweep.search.execution.progress import ProgressView
 from gensweep.search.execution.recording import Record, Recording, begun_again, concluded
 from gensweep.search.execution.soundness import Soundness
 from gensweep.search.execution.work import Work
-from gensweep.search.questions.question import Tasks
+from gensweep.search.questions.design import Tasks
 from gensweep.search.scheduling.pruner import RunId
 from gensweep.search.scheduling.scheduler import Scheduler
 from gensweep.search.store.derived import why_underivable

@@ -5,8 +5,8 @@ from abc import ABC, abstractmethod
 from gensweep.search.execution import placement
 from gensweep.search.execution.executor import Capacity
 from gensweep.search.execution.placement import Request
+from gensweep.search.questions.design import Tasks
 from gensweep.search.questions.history import History
-from gensweep.search.questions.question import Tasks
 from gensweep.search.scheduling.pruner import RunId
 from gensweep.search.store.records import RunRecord
 from gensweep.trainables.config import TaskConfig

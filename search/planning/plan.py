@@ -20,8 +20,8 @@ from gensweep.search.definition.stored_spec import StoredSpec, StoredTask, TaskI
 from gensweep.search.definition.task_plan import TaskPlan
 from gensweep.search.planning import brought_in
 from gensweep.search.planning.commit import commit_of
+from gensweep.search.questions.design import Design
 from gensweep.search.questions.designing import is_one_metric
-from gensweep.search.questions.question import Design
 from gensweep.search.questions.registry import QUESTIONS, read_sweep
 from gensweep.trainables.entry.command_line import CommandLine
 from gensweep.trainables.entry.command_task import Command, ReportRules

@@ -12,8 +12,8 @@ from gensweep.search.definition import space as spaces
 from gensweep.search.definition.candidate import Candidate, ImpossibleError
 from gensweep.search.definition.ranges import Choice, NamedSettings, Range
 from gensweep.search.definition.task_plan import TaskPlan
+from gensweep.search.questions.design import Design
 from gensweep.search.questions.history import History
-from gensweep.search.questions.question import Design
 from gensweep.search.store.ledger import Ledger
 from gensweep.search.store.records import RunRecord
 from gensweep.search.store.superseding import give_up, keep_earlier_results

@@ -14,7 +14,7 @@ from gensweep.search.definition.settings import MAX_CONFIGS, Direction
 from gensweep.search.definition.space import NotFiniteError, Sample
 from gensweep.search.definition.spec import SharedKeys
 from gensweep.search.definition.task_plan import TaskPlan
-from gensweep.search.questions.question import Design, Tasks
+from gensweep.search.questions.design import Design, Tasks
 
 _DEFAULT_OBJECTIVE = "ood/accuracy"
 _MOST_COUNTED = 5000  # a larger space is taken to hold as many configs as a search asks for

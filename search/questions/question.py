@@ -2,22 +2,20 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cache
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, TypeVar
 
 from pydantic import BaseModel, TypeAdapter, create_model
 
 from gensweep.analysis.claims import Claim
 from gensweep.search.definition.candidate import Candidate, Role
-from gensweep.search.definition.groups import Group
 from gensweep.search.definition.parameter_checks import AddedSpace
 from gensweep.search.definition.samplers import GRID, SAMPLERS
-from gensweep.search.definition.settings import Direction
 from gensweep.search.definition.spec import SharedKeys, validated
 from gensweep.search.definition.stored_spec import StoredSpec
 from gensweep.search.definition.task_plan import TaskPlan
 from gensweep.search.questions.answer import Answer
+from gensweep.search.questions.design import Design, Tasks
 from gensweep.search.questions.history import History, Rules
 from gensweep.search.questions.run_tables import grouped_runs, judge_claim
 from gensweep.search.questions.side_question import SideQuestion
@@ -28,7 +26,6 @@ if TYPE_CHECKING:
     from gensweep.analysis.verdicts import Judgement
 
 SettingsType = TypeVar("SettingsType")
-Tasks = Mapping[str, TaskPlan]
 
 
 class RunRequest(NamedTuple):
@@ -50,33 +47,6 @@ def on_seeds(
 ) -> list[RunRequest]:
     """Return a run for each config and seed, seed by seed, so that all get a first result early."""
     return [RunRequest(config, seed, purpose) for seed in seeds for config in configs]
-
-
-@dataclass
-class Design:
-    """What a question knows of its runs before any has started."""
-
-    objective: dict[str, Direction] = field(default_factory=dict)
-    sampler: str | None = None
-    cells: list[Candidate] = field(default_factory=list)
-    """Every config, if they can be listed in advance."""
-    groups: list[Group] = field(default_factory=list)
-    skipped: list[str] = field(default_factory=list)
-    """The task's refusal of each combination that is impossible."""
-    configs: int | None = None
-    runs: int | None = None
-    """The most runs, apart from the budget."""
-    size: str = ""
-    """Those numbers in words, and `aims` the question itself, for `--dry-run`."""
-    aims: list[str] = field(default_factory=list)
-
-    def holds(self, candidate: Candidate) -> bool:
-        """Return whether a config of the space is wanted. A grid may be cut short by `configs`."""
-        return not self.cells or candidate.key in self._cell_keys
-
-    @cached_property
-    def _cell_keys(self) -> set[str]:
-        return {cell.key for cell in self.cells}
 
 
 class Question(Rules, ABC, Generic[SettingsType]):

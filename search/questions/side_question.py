@@ -9,12 +9,12 @@ from pydantic import BaseModel
 from gensweep.analysis.claims import Claim
 from gensweep.search.definition.spec import SharedKeys
 from gensweep.search.questions.answer import Answer
+from gensweep.search.questions.design import Design, Tasks
 from gensweep.search.questions.history import History
 
 if TYPE_CHECKING:
     from gensweep.analysis.report.report_data import QuestionReport
     from gensweep.analysis.verdicts import Judgement
-    from gensweep.search.questions.question import Design, Tasks
 
 SettingsType = TypeVar("SettingsType", bound=BaseModel)
 
@@ -51,7 +51,7 @@ class SideQuestion(ABC, Generic[SettingsType]):
         """The quantities of its own that a claim may speak of."""
 
     @abstractmethod
-    def check(self, tasks: "Tasks", design: "Design") -> list[str]:
+    def check(self, tasks: Tasks, design: Design) -> list[str]:
         """Return its aims for `--dry-run`, or raise InputError if those runs cannot answer it."""
 
     @abstractmethod

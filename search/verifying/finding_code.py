@@ -7,7 +7,7 @@ from gensweep.search.definition.stored_spec import StoredTask
 from gensweep.search.planning.files.sweep_files import load_plan
 from gensweep.search.planning.plan import Plan
 from gensweep.search.planning.stored_tasks import stored_tasks
-from gensweep.search.questions.question import Tasks
+from gensweep.search.questions.design import Tasks
 from gensweep.search.store.ledger import Ledger
 from gensweep.search.store.records import ConfigRecord
 from gensweep.trainables.observing.fingerprints import is_code, is_of_content

@@ -12,7 +12,8 @@ from gensweep.data.errors import InputError
 from gensweep.search.execution.loop import Loop
 from gensweep.search.execution.options import ExecutionOptions
 from gensweep.search.planning.replay import Replay
-from gensweep.search.questions.question import RunRequest, Tasks
+from gensweep.search.questions.design import Tasks
+from gensweep.search.questions.question import RunRequest
 from gensweep.search.questions.registry import StoredHistory
 from gensweep.search.scheduling.ladders import Ladders
 from gensweep.search.scheduling.scheduler import Scheduler

@@ -11,7 +11,7 @@ from gensweep.search.definition.setup import Setup
 from gensweep.search.definition.stage_plan import StageIdentity
 from gensweep.search.execution.options import ExecutionOptions
 from gensweep.search.planning.selecting import check_selects_some
-from gensweep.search.questions.question import Tasks
+from gensweep.search.questions.design import Tasks
 from gensweep.search.questions.registry import StoredHistory
 from gensweep.search.store import rereading
 from gensweep.search.store.ledger import Ledger, locked_ledger

@@ -8,10 +8,11 @@ from dataclasses import replace
 from gensweep.search.definition.candidate import Candidate, Role
 from gensweep.search.definition.samplers import GRID
 from gensweep.search.definition.settings import MAX_CONFIGS
+from gensweep.search.questions.design import Design, Tasks
 from gensweep.search.questions.designing import check_budget_covers_a_config, design_search
 from gensweep.search.questions.history import History
 from gensweep.search.questions.optuna_study import StudySettings, TaskStudy
-from gensweep.search.questions.question import Design, Question, RunRequest, Tasks, on_seeds
+from gensweep.search.questions.question import Question, RunRequest, on_seeds
 from gensweep.search.store.records import FAILURES, ConfigRecord
 
 

@@ -8,10 +8,10 @@ from gensweep.analysis.claims import Claim
 from gensweep.analysis.intervals import Estimate
 from gensweep.data.errors import InputError
 from gensweep.search.questions.answer import Answer, Finding
+from gensweep.search.questions.design import Design, Tasks
 from gensweep.search.questions.history import History
 from gensweep.search.questions.law.estimates import LawRuns, law_runs
 from gensweep.search.questions.law.settings import LawSettings, check_parameters, planned_points
-from gensweep.search.questions.question import Design, Tasks
 from gensweep.search.questions.side_question import SideQuestion
 
 if TYPE_CHECKING:

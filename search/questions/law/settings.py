@@ -12,7 +12,7 @@ from gensweep.search.definition.groups import Axis, group_id
 from gensweep.search.definition.ranges import Choice
 from gensweep.search.definition.settings import Settings
 from gensweep.search.definition.task_plan import TaskPlan
-from gensweep.search.questions.question import Design
+from gensweep.search.questions.design import Design
 
 _FEWEST_VALUES = 3
 

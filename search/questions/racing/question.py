@@ -10,10 +10,11 @@ from gensweep.search.definition.candidate import Candidate, Role
 from gensweep.search.definition.samplers import GRID, SAMPLERS
 from gensweep.search.definition.settings import MAX_CONFIGS
 from gensweep.search.questions.answer import Answer
+from gensweep.search.questions.design import Design, Tasks
 from gensweep.search.questions.designing import design_search, is_one_metric
 from gensweep.search.questions.history import History
 from gensweep.search.questions.optuna_study import StudySettings, TaskStudy
-from gensweep.search.questions.question import Design, Question, RunRequest, Tasks, on_seeds
+from gensweep.search.questions.question import Question, RunRequest, on_seeds
 from gensweep.search.questions.scores import Summary
 from gensweep.search.store.records import OVER, ConfigRecord
 

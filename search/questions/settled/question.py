@@ -9,9 +9,10 @@ from gensweep.data.errors import InputError
 from gensweep.search.definition.candidate import Candidate
 from gensweep.search.definition.samplers import GRID
 from gensweep.search.questions.answer import Answer
+from gensweep.search.questions.design import Design, Tasks
 from gensweep.search.questions.designing import design_search
 from gensweep.search.questions.history import History
-from gensweep.search.questions.question import Design, Question, RunRequest, Tasks, on_seeds
+from gensweep.search.questions.question import Question, RunRequest, on_seeds
 from gensweep.search.questions.run_tables import configs_behind, grouped_runs, judge_claim
 from gensweep.search.questions.settled.settings import SettledSettings
 from gensweep.search.store.records import FAILURES, OVER

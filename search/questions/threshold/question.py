@@ -14,9 +14,10 @@ from gensweep.search.definition.samplers import GRID
 from gensweep.search.definition.spec import SharedKeys
 from gensweep.search.definition.task_plan import TaskPlan
 from gensweep.search.questions.answer import Answer, Finding
+from gensweep.search.questions.design import Design, Tasks
 from gensweep.search.questions.designing import design_groups, design_search
 from gensweep.search.questions.history import History
-from gensweep.search.questions.question import Design, Question, RunRequest, Tasks, on_seeds
+from gensweep.search.questions.question import Question, RunRequest, on_seeds
 from gensweep.search.questions.threshold.claims import check_estimates, judge_estimate
 from gensweep.search.questions.threshold.estimates import (
     COLUMNS,

@@ -17,6 +17,7 @@ from gensweep.search.definition.ranges import to_range
 from gensweep.search.definition.samplers import GRID
 from gensweep.search.definition.stored_spec import StoredSpec
 from gensweep.search.questions.answer import Answer
+from gensweep.search.questions.design import Design, Tasks
 from gensweep.search.questions.designing import (
     check_budget_covers_a_config,
     design_groups,
@@ -25,7 +26,7 @@ from gensweep.search.questions.designing import (
 )
 from gensweep.search.questions.history import History
 from gensweep.search.questions.optuna_study import StudySettings, TaskStudy
-from gensweep.search.questions.question import Design, Question, RunRequest, Tasks, on_seeds
+from gensweep.search.questions.question import Question, RunRequest, on_seeds
 from gensweep.search.questions.tune.settings import TuneSettings
 from gensweep.search.questions.tune.trials import (
     Tuning,
