@@ -1,5 +1,6 @@
 """Ports on loopback."""
 
+import secrets
 import socket
 import time
 from contextlib import suppress
@@ -19,6 +20,11 @@ def free_port(wanted: int | None, usual: int) -> int:
             probe.bind((HOST, port))
             return int(probe.getsockname()[1])
     raise InputError(f"--port: {wanted} is in use. Choose another, or leave it out.")
+
+
+def quiet_port() -> int:
+    """Return a free port that is likely to stay so, being below those that the system hands out."""
+    return free_port(None, usual=20_000 + secrets.randbelow(12_000))
 
 
 def wait_for_port(port: int, owner: HelperProcess, patience: Patience) -> bool:

@@ -3,13 +3,15 @@
 import os
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
+import psutil
 import pytest
 
 from gensweep.search.ports import free_port
 from gensweep.trainables.run import patience
-from support import mlflow_runs, start_gensweep, write_sweep
+from support import mlflow_runs, start_gensweep, wait_until, write_sweep
 
 # It gives a process a hundredth of a core for a while, at its start or at its end.
 SLOWLY = """
@@ -62,10 +64,11 @@ def test_a_sweep_ui_and_init_succeed_with_helpers_that_take_minutes():
             assert any("Ctrl-C" in line for line in ui.stdout), ui.stderr.read()
         finally:
             ui.terminate()
-        said = {
-            name: own.communicate(timeout=600)[1]
-            for name, own in {"ui": ui, "sweep": sweep, "init": init}.items()
-        }
+        try:
+            commands = {"ui": ui, "sweep": sweep, "init": init}
+            said = {name: own.communicate(timeout=400)[1] for name, own in commands.items()}
+        finally:
+            sweep.kill()
     assert (sweep.returncode, init.returncode) == (0, 0), said
     assert "Waiting for Ray to start" in said["sweep"]
     assert "stopped answering" not in said["sweep"]
@@ -73,6 +76,26 @@ def test_a_sweep_ui_and_init_succeed_with_helpers_that_take_minutes():
     assert "Waiting for train.py to start" in said["init"]
     assert "lr" in Path("sweep.yaml").read_text()
     assert [run.data.metrics["y"] for run in mlflow_runs()] == [1]
+
+
+@pytest.mark.slow
+@pytest.mark.ray
+@pytest.mark.usefixtures("mlflow_ready")
+def test_a_sweep_whose_raylet_dies_at_the_start_says_so_and_does_not_wait():
+    with start_gensweep("run", write_sweep(command="true")) as sweep:
+        try:
+            driver = psutil.Process(sweep.pid)
+
+            def raylets():
+                with suppress(psutil.Error):
+                    return [p for p in driver.children(recursive=True) if p.name() == "raylet"]
+
+            wait_until(raylets)[0].kill()
+            said = sweep.communicate(timeout=100)[1]
+        finally:
+            sweep.kill()
+    assert sweep.returncode == 1
+    assert "raylet has died" in said
 
 
 @pytest.mark.parametrize(("work", "lasts"), [("time.sleep(99)", False), ("while 1: pass", True)])

@@ -1,8 +1,13 @@
 """A Ray for one sweep alone, which talks to nothing but its own nodes."""
 
+import os
 import shutil
+import subprocess
+import sys
+import threading
 import time
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import psutil
@@ -10,14 +15,17 @@ import ray
 from ray._private import services, utils
 from ray._private.node import Node
 
+from gensweep.search.ports import quiet_port
+
 SKIPPED_SERVICES = ("start_api_server", "start_monitor", "start_log_monitor")
 OBJECT_STORE_BYTES = 100_000_000  # no whole file passes through it
+_is_ending = threading.Event()
 
 
 def start_private_ray(scratch: str, **options: Any) -> str:
-    """Returns its address. Every port is one that the system found free."""
+    """Return the address of a new Ray. If its raylet ever dies, this process ends and says why."""
     skip_head_services()
-    _wait_for_the_raylet()
+    _wait_for_the_raylet(scratch)
     context: Any = ray.init(
         "local",
         include_dashboard=False,
@@ -29,27 +37,45 @@ def start_private_ray(scratch: str, **options: Any) -> str:
     return str(context["gcs_address"])
 
 
-def _wait_for_the_raylet() -> None:
-    """Have `ray.init` wait for as long as its raylet lives, and not for a fixed 30 s."""
+def _wait_for_the_raylet(scratch: str) -> None:
+    """Have Ray wait for as long as its raylet lives, in place of two timers with no setting."""
     ask: Any = services.get_node
+    start: Any = Node.start_raylet
 
     def get_node(*arguments: Any) -> Any:
-        while True:
-            try:
+        while True:  # `ray.init` would give up after 30 s
+            with suppress(RuntimeError):
                 return ask(*arguments)
-            except RuntimeError:
-                living = (
-                    p for p in psutil.Process().children() if p.status() != psutil.STATUS_ZOMBIE
-                )
-                if not any(process.name() == "raylet" for process in living):
-                    raise
             time.sleep(0.05)
 
+    def start_raylet(node: Any, *arguments: Any, **options: Any) -> None:
+        # A raylet aborts if its agents take over 20 s to choose their own ports. -1 means none.
+        wanted = node._ray_params
+        wanted.metrics_agent_port = wanted.metrics_export_port = -1
+        wanted.dashboard_agent_listen_port = -1
+        wanted.runtime_env_agent_port = quiet_port()
+        start(node, *arguments, **options)
+        (raylet,) = node.all_processes["raylet"]
+        threading.Thread(target=_end_with, args=(raylet.process, scratch), daemon=True).start()
+
     services.get_node = get_node
+    Node.start_raylet = start_raylet  # type: ignore[assignment,method-assign]
+
+
+def _end_with(raylet: "subprocess.Popen[bytes]", scratch: str) -> None:
+    """End this process once the raylet has died, since Ray would wait for it for ever."""
+    raylet.wait()
+    if not _is_ending.is_set():
+        logs = Path(scratch).glob("session_latest/logs/raylet.err")
+        said = "".join(log.read_text(errors="replace").partition("\n")[0] for log in logs)
+        print(f"Ray's raylet has died. {said}", file=sys.stderr, flush=True)
+        end_own_ray(scratch)
+        os._exit(1)
 
 
 def end_own_ray(scratch: str) -> None:
     """Kill all that this process has started. Nothing in Ray is worth a gentle shutdown."""
+    _is_ending.set()
     while children := psutil.Process().children(recursive=True):
         for child in children:
             with suppress(psutil.Error):
