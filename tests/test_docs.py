@@ -92,8 +92,8 @@ def follow(page):
 @pytest.mark.slow
 def test_the_readmes_commands_give_the_table_that_it_shows():
     said = follow("README.md")
-    assert re.search(r"^1 +0.5 .* 0\.[01]\d\d \[.*\] +3 +finished", said, re.MULTILINE)
-    assert re.search(r"^2 +0.7 .* 1\.000 \(all 3 equal\) .*3 +finished", said, re.MULTILINE)
+    assert re.search(r"^1 +0.5 +0\.[01]\d\d \[.* 3 +finished", said, re.MULTILINE)
+    assert re.search(r"^2 +0.7 +1\.000 \(all 3 equal\) .*3 +finished", said, re.MULTILINE)
     shown = re.search(r"```text\n(method .*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
     for cell in re.findall(r"\d\.\d+ \[.*?\](?: [*~])?", shown):
         assert cell in said

@@ -1,7 +1,7 @@
 """Whether a stored run or stage is the one that today's code and values would give."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from gensweep.search.definition.candidate import Candidate
@@ -92,6 +92,8 @@ class Validity:
     ) -> Standing:
         """Compare a run that stands under one setup with another. `values` are its config's."""
         made = Setup(**run.trained_as) if run.trained_as else stored
+        if not set(made.versions).isdisjoint(stored.versions):  # other names of the same code
+            made = replace(made, versions=[*dict.fromkeys([*made.versions, *stored.versions])])
         usable = self._usable(task, run, made, wanted, values)
         standing = Standing()
         for name, thens, nows in self._differences(task, run, made, wanted):

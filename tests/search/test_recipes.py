@@ -131,7 +131,7 @@ def follow_the_recipes(source):
     for name, module, mark, entry in LISTINGS:
         head, found, tail = (source / name).read_text().partition(mark)
         assert found, name
-        if mark.strip().isupper():  # the entries begin after the name's `= {` or `= (`
+        if mark.strip().isidentifier():  # the entries begin after the name's `= {` or `= (`
             start = tail.index("= ") + 3
             found, tail = found + tail[:start], tail[start:]
         imports = f"from gensweep.{module} import *\n" if module else ""

@@ -7,6 +7,7 @@ from typing import Any
 
 from gensweep.trainables.observing import fingerprints
 from gensweep.trainables.observing.fingerprints import (
+    ABSENT,
     FILES,
     IF_THERE,
     LIBRARY,
@@ -101,6 +102,8 @@ class Record:
         found |= self._libraries() | self._variable_reads((), (), entry_files)
         summary = Summary(self.usage, self.names, self._inputs, self._known)
         paths = dict(summary.reads(self._settings["landmarks"]))
+        # `inspect` looks for a file of each frame's name, even where that is `<string>`.
+        paths = {n: f for n, f in paths.items() if not (f == ABSENT and n.endswith(">"))}
         is_relative = (not name.startswith("/") and not name.endswith(".py") for name in paths)
         if self._project.starts_anywhere and any(is_relative):
             found[WORKING_DIRECTORY] = self._inputs.fingerprint(WORKING_DIRECTORY)

@@ -30,6 +30,8 @@ class Project:
     """Whether `home` is just where the sweep was started, as it is for a function."""
     limits: Limits = field(default_factory=Limits)
     taken: tuple[Tree, ...] = field(default=(), repr=False)
+    is_sent: bool = False
+    """Whether it was taken on another machine, so that its originals may not be here."""
 
     @property
     def trees(self) -> tuple[Tree, ...]:
@@ -66,7 +68,8 @@ class Project:
     def with_contents(self, files: Sequence[Path]) -> Self:
         """Return the project as it is on a machine that has each tree's contents in these files."""
         pairs = zip(self.trees, files, strict=True)
-        return replace(self, taken=tuple(replace(tree, contents=file) for tree, file in pairs))
+        taken = tuple(replace(tree, contents=file) for tree, file in pairs)
+        return replace(self, taken=taken, is_sent=True)
 
     def with_trees_of(self, other: "Project") -> Self:
         roots = [tree.root for tree in self.trees]
@@ -100,7 +103,8 @@ class Project:
 
     def closing_remarks(self) -> Iterator[str]:
         """Yield what the user should hear once its runs have ended."""
-        paths = [path for tree in self.taken for path in tree.edited_since()]
+        trees = () if self.is_sent else self.taken
+        paths = [path for tree in trees for path in tree.edited_since()]
         if paths:
             names = [os.path.relpath(path, self.home) for path in paths]
             yield (

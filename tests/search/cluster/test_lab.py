@@ -103,7 +103,8 @@ def test_stages_run_once_and_their_files_reach_hosts_that_share_no_disk(cluster)
 
     def submit():
         """Return how often each stage has really run so far, and the scores."""
-        lab.on("launcher", f"gensweep submit staged/staged.yaml --follow {CLUSTER}")
+        log = lab.on("launcher", f"gensweep submit staged/staged.yaml --follow {CLUSTER}")
+        assert "while the sweep ran" not in log  # the head has none of the originals
         notes = (lab.home(host) / "notes/ran" for host in ("head", *WORKERS))
         ran = Counter(word for n in notes if n.exists() for word in n.read_text().split())
         found = lab.on("launcher", f"gensweep results staged --format json {CLUSTER}")
