@@ -168,19 +168,14 @@ def test_a_sweep_outlives_a_worker_and_comes_home(cluster):
         2 * [row["train/loss"] for row in there]
     )
 
+    def count(pattern):
+        return len(list(lab.home("launcher").glob(f"gensweep-store/{pattern}")))
+
+    configs = "mlflow-artifacts/*/*/artifacts/config.json"
+    before = count(configs)
     lab.on("launcher", f"gensweep pull both {CLUSTER}")
     assert json.loads(lab.on("launcher", "gensweep results both --format json")) == there
-    assert len(list(lab.home("launcher").glob("gensweep-store/runs/*/weights.pt"))) == 2
-    assert (
-        len(
-            list(
-                lab.home("launcher").glob(
-                    "gensweep-store/mlflow-artifacts/*/*/artifacts/config.json"
-                )
-            )
-        )
-        == 2
-    )
+    assert (count("runs/*/weights.pt"), count(configs) - before) == (2, 2)
 
 
 def test_own_code_stop_resume_and_failure(cluster):
