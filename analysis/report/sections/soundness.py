@@ -22,7 +22,7 @@ _MOST_CURVES = 6
 
 def cautions(subject: ReportData) -> Iterator[Block]:
     """For the first screen, in a line each."""
-    yield from map(Note, subject.warnings)
+    yield from (Note(f"Warning: {text}") for text in subject.warnings)
     if subject.failures:
         failed = counted(len({c for f in subject.failures for c in f.configs}), "config")
         fate = (
