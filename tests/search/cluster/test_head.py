@@ -98,5 +98,29 @@ def test_the_table_and_an_edit_that_is_refused_verified_and_redone_on_the_head()
     assert [row["acc"] for row in rows("s", *THERE)] == pytest.approx([0.4, 0.5, 0.6, 0.7])
 
 
+SCALED = """
+from pathlib import Path
+def train(params, seed, dir):
+    print("x is", params["x"])
+    Path(dir, "note").write_text("abc")
+    return {"y": params["x"] * int(Path("factor.txt").read_text())}
+def length(folder):
+    return {"note_length": len((folder / "note").read_text())}
+"""
+
+
+def test_confirm_measure_logs_and_report_reach_the_head():
+    Path("factor.txt").write_text("3")
+    Path("scaled.py").write_text(SCALED)
+    keys = {"space": {"x": [1, 2]}, "inputs": ["factor.txt"], "objective": {"y": "max"}}
+    gensweep("submit", write_sweep(task="scaled.py:train", **keys), "--follow", *THERE)
+    (row,) = json.loads(gensweep("confirm", "s", "--seeds", 2, "--format", "json", *THERE).stdout)
+    assert (row["config"], row["mean"], row["n"]) == (2, 6, 2)
+    measured = gensweep("measure", "s", "scaled.py:length", *THERE)
+    assert "Measured 4 run(s)" in measured.stdout + measured.stderr
+    assert "x is 2" in gensweep("logs", "s", "--config", 2, "--seed", 0, *THERE).stdout
+    assert "note length" in Path(gensweep("report", "s", *THERE).stdout.strip()).read_text()
+
+
 def test_an_unknown_sweep_is_bad_input_here_too():
     assert "no store" in gensweep("status", "nothing", *THERE, code=2).stderr

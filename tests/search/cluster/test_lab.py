@@ -206,21 +206,16 @@ Sweep(name="mine", task=train, space={"nap": [600]}).submit(cluster="cluster.yam
     ]
 
 
-def test_confirm_measure_and_report_reach_the_head(cluster):
+def test_a_measurement_reads_a_runs_files_on_another_host(cluster):
     lab = cluster
     lab.on("launcher", "mkdir -p more && echo 3 > more/factor.txt")
     lab.write("more/scaled.py", SCALED)
     keys = {"space": {"x": [1, 2]}, "inputs": ["factor.txt"], "objective": {"y": "max"}}
     lab.write("more/scaled.yaml", {"task": "scaled.py:train", "resources": {"gpu": 0.5}, **keys})
     lab.on("launcher", f"gensweep submit more/scaled.yaml --follow {CLUSTER}")
-    confirm = f"gensweep confirm scaled --seeds 2 --format json {CLUSTER} 2>/dev/null"
-    (row,) = json.loads(lab.on("launcher", confirm))
-    assert (row["config"], row["mean"], row["n"]) == (2, 6, 2)
     said = lab.on("launcher", f"gensweep measure scaled more/scaled.py:length {CLUSTER}")
-    assert "Measured 4 run(s)" in said
-    assert "x is 2" in lab.on("launcher", f"gensweep logs scaled --config 2 --seed 0 {CLUSTER}")
-    page = lab.on("launcher", f"gensweep report scaled {CLUSTER} 2>/dev/null").strip()
-    assert "note length" in lab.on("launcher", f"cat {page}")
+    assert "Measured 2 run(s)" in said
+    assert all(run.metrics["note_length"] for run in runs_on_head(lab, "scaled"))
 
 
 def check_in_a_browser(lab, name, answer):
