@@ -48,10 +48,11 @@ def test_tables_are_current_and_links_lead_somewhere(page):
 def test_sweep_files_are_valid(block):
     for name in re.findall(r"_file: ([\w.]+)", block):
         Path(name).write_text("IN: jump OUT: I_JUMP\n")
-    for name in re.findall(r"\w: python ([\w./]+)", block):
+    for name in re.findall(r'\w: "?python ([\w./]+)', block):
         Path(name).parent.mkdir(parents=True, exist_ok=True)
         Path(name).touch()
     shutil.copy(ROOT / "examples/finished_runs/export.csv", ".")
+    Path("old-runs.csv").write_text("n,seed,val/accuracy\n100,0,0.5\n1000,0,0.95\n")
     Path("s.yaml").write_text(block)
     assert load_plan("s.yaml").tasks
 

@@ -4,6 +4,7 @@ import shutil
 import signal
 from pathlib import Path
 
+import psutil
 import pytest
 
 from gensweep.search import GensweepError, InputError, Sweep, load_results
@@ -17,6 +18,7 @@ from projects import leave
 from staged import STAGES, keys, ran, stages_run, write_project
 from support import (
     STORE,
+    alive,
     gensweep,
     mlflow_client,
     mlflow_runs,
@@ -167,8 +169,10 @@ def test_a_kill_costs_only_the_stage_that_was_under_way(stage):
     driver = start_gensweep("run", write_sweep(**keys(**one)))
     wait_until(note(f"holding-{stage}").exists)
     assert f"of {stage}" in gensweep("status", "s").stdout
+    helpers = psutil.Process(driver.pid).children(recursive=True)
     driver.send_signal(signal.SIGKILL)
     driver.communicate()
+    wait_until(lambda: not alive(helpers))  # or the stage could still finish
     note(f"hold-{stage}").unlink()
     run(**one)
     assert ran() == {"data": 1, "train": 1, "eval": 1, "step": 3} | {stage: 2}
