@@ -4,8 +4,9 @@ import re
 import tomllib
 from pathlib import Path
 
-# These are pinned to the releases that all other tests use, or take gigabytes.
-_LEFT_AS_INSTALLED = ("mlflow", "optuna", "ray", "torch")
+# These are pinned to the releases that all other tests use, or take gigabytes. Ray's own
+# requirements refuse an older protobuf.
+_LEFT_AS_INSTALLED = ("mlflow", "optuna", "protobuf", "ray", "torch")
 
 project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())["project"]
 for requirement in project["dependencies"]:
