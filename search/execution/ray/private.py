@@ -51,9 +51,8 @@ def _wait_for_the_raylet(scratch: str) -> None:
     def start_raylet(node: Any, *arguments: Any, **options: Any) -> None:
         # A raylet aborts if its agents take over 20 s to choose their own ports. -1 means none.
         wanted = node._ray_params
-        wanted.metrics_agent_port = wanted.metrics_export_port = -1
-        wanted.dashboard_agent_listen_port = -1
-        wanted.runtime_env_agent_port = quiet_port()
+        wanted.metrics_agent_port = wanted.dashboard_agent_listen_port = -1
+        wanted.runtime_env_agent_port, wanted.metrics_export_port = quiet_port(), quiet_port()
         start(node, *arguments, **options)
         (raylet,) = node.all_processes["raylet"]
         threading.Thread(target=_end_with, args=(raylet.process, scratch), daemon=True).start()
