@@ -51,6 +51,7 @@ def points(count: int, scale: float) -> list[tuple[int, float, dict[str, float]]
 def write_sweep(configs: int) -> dict[str, object]:
     keys = {"name": "s", "task": "task.py:train", "space": {"x": list(range(configs))}}
     keys |= {"seeds": SEEDS, "objective": {"loss": "min"}, "resources": {"cpu": 1}}
+    keys["unchecked"] = ["seed", "x"]  # its runs are alike on purpose
     Path("s.yaml").write_text(json.dumps(keys))
     return keys
 

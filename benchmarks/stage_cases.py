@@ -16,6 +16,7 @@ from gensweep.search.execution.staged_training import StagedTraining
 from gensweep.search.planning.opening import open_sweep
 from gensweep.search.planning.plan import Plan
 from gensweep.search.planning.start_options import StartOptions
+from gensweep.search.questions.history import History
 from gensweep.search.scheduling.scheduler import Scheduler
 from gensweep.search.store.database import Store
 from gensweep.search.store.reuse import RunCache
@@ -83,7 +84,7 @@ def _scheduling_seconds(runs: int) -> tuple[float, int]:
     plan = Plan({"name": "s", "stages": stages, "space": space, "seeds": 3}, Path.cwd())
     with Store(Path(f"../store{runs}").resolve(), write=True) as store, HeldSignals() as signals:
         ledger, kept = open_sweep(store, plan, StartOptions())
-        cache = RunCache(store, plan.tasks, ledger.sweep, None)
+        cache = RunCache(ledger, plan.tasks, History(ledger, plan.question).needs)
         scheduler = Scheduler.resuming(ledger, plan.question, kept, cache)
         training = StagedTraining(scheduler, plan.tasks, ProgressView(scheduler, quiet=True))
         dispatcher, executor = Dispatcher(training), Instant()
