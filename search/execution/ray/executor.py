@@ -60,6 +60,7 @@ class RayExecutor(Executor):
             log_file=store / "logs" / f"{sweep_uid}.log",
         )
         self._patience = self._tuner.patience("Ray to start", say)
+        self._has_handed_over = self._has_worker = False
 
     def capacity(self) -> Capacity | None:
         return self._capacity
@@ -73,19 +74,31 @@ class RayExecutor(Executor):
             self._owed_answer = None
         try:
             message: Wanted | Reported | None = self._tuner.receive(seconds)
-            if not (message or self._capacity or self._patience.lasts()):
+            if self._is_starting() and not self._patience.lasts() and not message:
                 raise self._tuner.death()
         except HelperDiedError as death:
             raise GensweepError(
                 f"{death}\nFinished runs are safe; run the same command to carry on."
             ) from None
         if isinstance(message, Reported):
+            self._has_worker = True
             self._owed_answer = False  # unless `stop` is called before the next `wait`
             return message.ticket, message.report
         if message:
             self._capacity = message.capacity or self._capacity
-            self._tuner.send(self._waiting.popleft() if self._waiting else None)
+            self._hand_over()
         return None
+
+    def _is_starting(self) -> bool:
+        """Return whether Ray is not yet up, or has been given a run and has no worker for it."""
+        return not self._capacity or (self._has_handed_over and not self._has_worker)
+
+    def _hand_over(self) -> None:
+        """Answer Tune's wish for a run with the next one, or with None."""
+        if self._waiting and not self._has_handed_over:
+            self._has_handed_over = True
+            self._patience = self._tuner.patience("Ray to start its first worker", say)
+        self._tuner.send(self._waiting.popleft() if self._waiting else None)
 
     def stop(self, ticket: str) -> None:
         self._owed_answer = True
