@@ -130,12 +130,16 @@ def _be_a_worker(memory: int, head: str) -> None:
         *(f"--{name}=0" for name in _ANY_PORT),
         *("--disable-usage-stats", "--include-log-monitor=false"),
     ]
-    # Slurm sends SIGTERM to every process of a step when a pre-emption's grace begins. Ray inherits
-    # this mask, and so stays until the runs have saved and the head has gone.
+    # Slurm sends SIGTERM to every process of a step when a pre-emption's grace begins, and again
+    # when the job ends. This process must outlast both, since it is the one that ends Ray.
+    warnings: list[int] = []
+    signal.signal(signal.SIGTERM, lambda number, _: warnings.append(number))
+    # Ray inherits this mask, and so stays until the runs have saved and the head has gone.
     signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
     node = subprocess.Popen(command, env={**os.environ, "RAY_TMPDIR": str(scratch.path)})
-    while node.poll() is None and not signal.sigtimedwait([signal.SIGTERM], 1):
-        pass
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGTERM])
+    while node.poll() is None and not warnings:
+        time.sleep(0.2)
     if node.poll() is None:
         Path(os.environ[SAVE_NOW_VARIABLE]).touch()
     host, _, port = head.rpartition(":")

@@ -187,6 +187,8 @@ def test_a_pre_empted_run_on_the_second_node_saves_and_stop_in_the_grace_is_fina
     assert output_of(lab, "other").count("Requeueing") == 1
     assert "gensweep" not in login("squeue --noheader --format=%j")
     assert "is not running" in login("gensweep stop other")
+    # Ray, if orphaned, would hold its node until it had missed its head for a minute.
+    assert "completion process took" not in lab.on("launcher", "cat /tmp/slurm.log")
 
 
 def test_a_script_runs_traced_and_its_private_file_stays_out_of_the_store(lab, login):
