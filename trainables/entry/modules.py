@@ -259,15 +259,22 @@ def imported_afresh(folders: Sequence[str]) -> Iterator[None]:
         _served.loaders = loaders
 
 
+# Each inline run looks through all imported modules twice, and torch alone brings thousands.
+_installed: dict[str, ModuleType] = {}
+
+
 def _modules_in(folders: tuple[str, ...]) -> list[str]:
+    """Return the names of the user's own modules that have been imported from these folders."""
     names = []
-    for name, module in list(sys.modules.items()):
-        if type(module) is not ModuleType:
+    for name, module in sys.modules.copy().items():
+        if _installed.get(name) is module or type(module) is not ModuleType:
             continue
         place = vars(module).get("__file__")
-        if not (isinstance(place, str) and place.startswith(folders) and place.endswith(".py")):
+        if not isinstance(place, str):
             continue
-        is_installed = library_of(place) or is_in_an_environment(place)
-        if not is_installed and name.partition(".")[0] not in ("gensweep", "__main__"):
+        is_ours = name.partition(".")[0] in ("gensweep", "__main__")
+        if is_ours or library_of(place) or is_in_an_environment(place):
+            _installed[name] = module
+        elif place.startswith(folders) and place.endswith(".py"):
             names.append(name)
     return names

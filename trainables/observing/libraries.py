@@ -4,7 +4,7 @@ import os
 import site
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 
 
@@ -39,8 +39,9 @@ class _Contents:
 
     def __init__(self, path: str, metadata: Mapping[str, str]) -> None:
         self._path, self._metadata = path, metadata
+        self.providers_of = cache(self._search_for)
 
-    def providers_of(self, module: str) -> list[str]:
+    def _search_for(self, module: str) -> list[str]:
         named = [name for name, modules in self._top_levels.items() if module in modules]
         if named:
             return named

@@ -9,13 +9,13 @@ import random
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from functools import cache
+from functools import cache, lru_cache
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from gensweep.trainables.startup.imports import ImportHooks
 from gensweep.trainables.training import allowance
@@ -38,8 +38,14 @@ def limit_threads(cpu: float) -> None:
     wanted = thread_settings(cpu)
     if any(os.environ.get(name) != value for name, value in wanted.items()):
         os.environ.update(wanted)
-        threadpool_limits(_threads(cpu))
+        _thread_pools(len(sys.modules)).limit(limits=_threads(cpu))
     _keep_freed_memory()
+
+
+@lru_cache(maxsize=4)
+def _thread_pools(imported_modules: int) -> ThreadpoolController:
+    """Return the loaded libraries' thread pools, which are searched for again after an import."""
+    return ThreadpoolController()
 
 
 def prepare_torch(cpu: float, gpu: float, halvings: int) -> None:
@@ -109,7 +115,7 @@ def left_as_found() -> Iterator[None]:
         undo.callback(os.chdir, Path.cwd())
         undo.callback(_restore_environment, dict(os.environ), list(sys.path))
         undo.callback(restore_generators, global_generators())
-        undo.enter_context(threadpool_limits())
+        undo.enter_context(_thread_pools(len(sys.modules)).limit())
         undo.enter_context(np.errstate(**np.geterr()))
         undo.enter_context(once_torch_is_imported(lambda: _note_torch_settings(undo)))
         yield
