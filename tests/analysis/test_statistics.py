@@ -135,6 +135,7 @@ def coverage(found, truth=0.0):
     return np.mean([one.low <= truth <= one.high for one in found])
 
 
+@pytest.mark.slow
 def test_intervals_over_seeds_cover_95_percent_of_null_sweeps():
     rng = np.random.default_rng(0)
     sweeps = [Runs.of(synthetic(rng), ["x"]) for _ in range(250)]

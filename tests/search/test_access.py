@@ -36,6 +36,7 @@ def served(command, port):
             server.terminate()
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("mlflow_ready")
 @pytest.mark.parametrize(
     ("command", "path"),

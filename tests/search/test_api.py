@@ -10,6 +10,7 @@ from gensweep.search.tracking.location import own_uri
 from support import mlflow_runs
 
 
+@pytest.mark.slow
 @pytest.mark.mlflow
 def test_the_python_api_searches_and_confirms(empty_mlflow_database):
     def train(params, seed):

@@ -38,6 +38,7 @@ def test_a_harmless_edit_is_the_same_on_few_runs_and_no_result_changes():
     assert "--keep-runs" not in gensweep("verify", "s", "--runs", 1).stdout
 
 
+@pytest.mark.slow
 @pytest.mark.mlflow
 def test_a_late_change_to_one_config_is_found_and_redo_leaves_no_old_value(mlflow_ready):
     run(space={"lr": [1.0, 2.0, 3.0]})
@@ -107,6 +108,7 @@ def test_a_function_is_replayed_with_the_value_of_its_new_option():
     assert proposed(gensweep("verify", "s", "--was", "shift=0"))[-2:] == ["--was", "shift=0"]
 
 
+@pytest.mark.slow
 def test_stages_and_continued_runs_are_replayed_whole():
     staged.write_project()
     space = {"n": [1], "steps": [3, 5]}

@@ -59,6 +59,7 @@ def files(own_folder):
     Path("own.py").write_text(OWN)
 
 
+@pytest.mark.slow
 def test_the_examples_keep_the_contract():
     own = {"architecture": "models.py:Gru", "transform": "skews.py:ZipfLines", "depth": 2}
     check_task(Seq2SeqTask, "tiny", steps=4, primitives=5, **own)
@@ -66,6 +67,7 @@ def test_the_examples_keep_the_contract():
     check_task(MultimodalTask, "tiny", steps=4, eval_size=30, **own)
 
 
+@pytest.mark.slow
 def test_an_own_model_learns_from_forward_alone_and_lacks_only_the_geometry():
     fixed = {"architecture": "own.py:Blind", "depth": 1, "hidden_size": 32, "lr": 0.02}
     (run,) = run_here(**TINY, fixed={**fixed, "steps": 400, "schedule": "linear", "primitives": 3})[
@@ -117,6 +119,7 @@ def test_the_audit_and_the_geometry_follow_a_transform_of_lines():
     assert result.load(1, 0).corpus.data.familiar == ("walk_1", "walk_2")
 
 
+@pytest.mark.slow
 def test_pictures_and_audit_follow_a_transform_of_scenes():
     space = {"transform": [None, "own.py:Backwards", "own.py:OneColor"]}
     result, _ = run_here(task="multimodal", preset="tiny", fixed={"steps": 2}, space=space)

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 from pydantic import Field
 
 from gensweep.search import load_results
@@ -45,6 +46,7 @@ def test_dry_run_counts_and_stores_nothing():
     assert not STORE.exists()
 
 
+@pytest.mark.slow
 def test_dry_run_tells_new_runs_from_reused_ones_and_estimates_their_time():
     run_traced(name="other", task=toy("Walk"), space={"width": [2, 4]}, seeds=2)
     run_traced(task=toy("Walk"), space={"width": [6]})

@@ -30,7 +30,8 @@ class Lab:
         self.project, self.state = folder / "project", folder / "state"
         self.project.mkdir()
         for name in CHECKOUT:
-            subprocess.run(["cp", "-r", ROOT / name, self.project], check=True)
+            copy = ["rsync", "-r", "--exclude=__pycache__", ROOT / name, self.project]
+            subprocess.run(copy, check=True)
         self.settings = {
             **os.environ,
             "VENV": sys.prefix,

@@ -69,6 +69,7 @@ def jobs_here(monkeypatch, tmp_path_factory):
     monkeypatch.setattr(remote, "JobsApi", lambda _: jobs)
 
 
+@pytest.mark.slow
 def test_a_threshold_is_found_on_the_head_and_comes_home():
     Path("step.py").write_text("def f(params, seed): return {'y': params['n']}")
     asked = {"threshold": {"parameter": "n", "success": "y > 40"}, "budget": {"runs": 14}}
@@ -80,6 +81,7 @@ def test_a_threshold_is_found_on_the_head_and_comes_home():
     assert rows("s", "--thresholds") == [row]
 
 
+@pytest.mark.slow
 def test_the_table_and_an_edit_that_is_refused_verified_and_redone_on_the_head():
     script = "import sys; a, b = map(int, sys.argv[1:]); print({'acc': (a + b + %s) / 10})"
     Path("t.py").write_text(script % "0")
@@ -109,6 +111,7 @@ def length(folder):
 """
 
 
+@pytest.mark.slow
 def test_confirm_measure_logs_and_report_reach_the_head():
     Path("factor.txt").write_text("3")
     Path("scaled.py").write_text(SCALED)

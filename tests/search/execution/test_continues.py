@@ -55,6 +55,7 @@ def marks(result):
     return result.runs["continued_from"].fillna(0).tolist()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", TASKS)
 def test_a_longer_run_trains_only_the_rest_and_never_stands_in_for_a_fresh_one(kind):
     result = sweep(kind, steps=(6, 2, 4))

@@ -54,6 +54,7 @@ def scores(name="s"):
     return [round(row["eval/score"]) for row in rows(name, "--runs")]
 
 
+@pytest.mark.slow
 def test_each_stage_runs_once_for_its_own_values_and_everything_shows_them():
     plan = run("--dry-run").stdout
     assert re.findall(r"Stage (\w+): (\d+) new, 0 reused", plan) == [
@@ -97,6 +98,7 @@ def test_each_stage_runs_once_for_its_own_values_and_everything_shows_them():
     assert stages_run() == {"train": 4, "eval": 4}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("file", "old", "new", "redone", "expected"),
     [
@@ -143,6 +145,7 @@ def test_harmless_edits_redo_nothing_and_keep_runs_vouches_for_others():
     assert stages_run() == {"data": 1, "train": 2, "eval": 2}
 
 
+@pytest.mark.slow
 def test_a_new_last_stage_a_new_command_or_a_new_value_trains_nothing_again():
     two = {name: STAGES[name] for name in ("data", "train")}
     search = {"space": {"n": [1], "rate": {"min": 1.0, "max": 9.0}}, "configs": 5, "seeds": 1}
@@ -162,6 +165,7 @@ def test_a_new_last_stage_a_new_command_or_a_new_value_trains_nothing_again():
     assert scores() == [score + 200 for score in before]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stage", STAGES)
 def test_a_kill_costs_only_the_stage_that_was_under_way(stage):
     one = {"space": {"n": [1], "rate": [1.0]}, "seeds": 1}
@@ -180,6 +184,7 @@ def test_a_kill_costs_only_the_stage_that_was_under_way(stage):
     assert load_results("s").curve(1, 0)["train/weight"].count() == 3
 
 
+@pytest.mark.slow
 def test_two_sweeps_that_want_a_stage_at_the_same_moment_run_it_once():
     note("hold-data").touch()
     first = start_gensweep("run", write_sweep("s", **keys(**SMALL)))
@@ -239,6 +244,7 @@ def test_data_is_made_on_cpus_while_the_card_trains():
     assert ran() == {}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "question",
     [
@@ -280,6 +286,7 @@ def test_confirm_and_measure_work_with_stages():
     assert [row["files"] for row in rows("s", "--runs")] == [0, 0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["median", "halving"])
 def test_a_pruned_run_never_reaches_its_later_stages(method):
     early = {"method": method, "min_steps": 3, "min_configs": 2}
@@ -294,6 +301,7 @@ def test_a_pruned_run_never_reaches_its_later_stages(method):
     assert round(result.best["eval/score"]) == 162
 
 
+@pytest.mark.slow
 def test_a_budget_counts_runs_and_not_stages():
     run(budget={"runs": 4})
     assert stages_run()["eval"] == 4
@@ -347,6 +355,7 @@ def test_a_stage_that_names_no_seed_cannot_find_one():
     assert (runs["without/has"][0], runs["named/has"][0]) == (0, 1)
 
 
+@pytest.mark.slow
 @pytest.mark.mlflow
 @pytest.mark.usefixtures("mlflow_ready")
 def test_mlflow_shows_each_runs_stages():

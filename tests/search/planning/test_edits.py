@@ -35,6 +35,7 @@ def commit():
     return subprocess.check_output([*git, "rev-parse", "--short=12", "HEAD"], text=True).strip()
 
 
+@pytest.mark.slow
 def test_a_week_of_editing():
     first_commit = commit()
     run()
@@ -291,6 +292,7 @@ def test_a_task_class_takes_the_value_that_was_gives_and_not_its_new_default():
     assert len(run_traced(**keys_for("class", 2), name="deep")[1]) == 2
 
 
+@pytest.mark.slow
 def test_stages_are_vouched_for_redone_and_read_again():
     staged.write_project()
 

@@ -67,6 +67,7 @@ def test_an_undertrained_run_is_named_and_moves_the_law_little():
     assert law.influences(3)[0].run == 0
 
 
+@pytest.mark.slow
 @pytest.mark.pictures
 def test_a_law_is_added_to_a_grid_and_extends_with_it():
     run_here(task="t.py:f", space=SPACE)

@@ -26,6 +26,7 @@ def test_seeds_go_to_the_contenders_and_one_lucky_seed_does_not_win():
     assert f"config {result.best['config']} (x = {result.best['x']})" in result.report().read_text()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sampler", [None, "tpe"])
 def test_a_sampler_hears_of_every_run_across_starts(sampler):
     keys = {"task": hill, "space": {"x": list(range(-40, 9))}, "racing": True, "sampler": sampler}
@@ -68,6 +69,7 @@ def fragile(params, seed):
     return hill(params, seed)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sampler", ["gp", "tpe", "random"])
 def test_an_inline_race_makes_the_same_runs_after_kills(sampler):
     keys = {"task": fragile, "space": {"x": {"min": 0.0, "max": 9.0}}, "sampler": sampler, **SCORE}

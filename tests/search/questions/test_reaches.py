@@ -37,6 +37,7 @@ def said():
     return " ".join(gensweep("results", "s").stdout.split())
 
 
+@pytest.mark.slow
 def test_a_grid_brackets_a_threshold_by_success_and_finds_it_by_score():
     asked = {"parameter": "n", "scales_with": "width"}
     result, _ = run_here(

@@ -44,6 +44,7 @@ def test_a_random_search_in_two_starts_is_the_one_in_one():
     assert trained(parts) == trained(run_here(**keys, name="whole", configs=7, reuse=False)[1])
 
 
+@pytest.mark.slow
 def test_tpe_learns_from_the_means_in_the_store():
     keys = {"task": toy("bowl"), "space": {"x": Float(-10, 10)}, "seeds": 2}
     distances = {}
@@ -54,6 +55,7 @@ def test_tpe_learns_from_the_means_in_the_store():
     assert distances["min"] < 3.5 < 6.5 < distances["max"]  # by chance it is 5
 
 
+@pytest.mark.slow
 def test_the_sampler_learns_to_avoid_a_region_that_crashes():
     result, _ = run_here(task=toy("cliff"), space={"x": Float(0, 1)}, configs=60, **SCORE)
     assert (result.configs["status"][20:] == "failed").mean() < 0.25  # by chance it is 0.5
@@ -85,6 +87,7 @@ def test_several_tasks_share_the_budget():
     assert result.weights(2, 0)["head.weight"].shape[1] == 16
 
 
+@pytest.mark.slow
 @pytest.mark.mlflow
 @pytest.mark.usefixtures("mlflow_ready")
 def test_a_longer_search_repeats_nothing_and_avoids_the_region_that_crashes():

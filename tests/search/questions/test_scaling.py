@@ -31,6 +31,7 @@ def task(own_folder):
     Path("laws.py").write_text(TASK)
 
 
+@pytest.mark.slow
 @pytest.mark.pictures
 def test_a_power_law_gives_its_exponent_its_thresholds_and_its_diagram():
     claims = [
@@ -47,6 +48,7 @@ def test_a_power_law_gives_its_exponent_its_thresholds_and_its_diagram():
     assert (result.report().parent / "figures/s-phase-width.pdf").exists()
 
 
+@pytest.mark.slow
 def test_a_bend_and_the_lack_of_a_threshold_are_said():
     result, _ = run_here(
         **KEYS | {"space": {**SPACE, "law": ["bent", "never"]}, "budget": {"runs": 150}}
@@ -58,6 +60,7 @@ def test_a_bend_and_the_lack_of_a_threshold_are_said():
     assert "the law bends" in result.report().read_text()
 
 
+@pytest.mark.slow
 def test_a_kill_or_a_larger_budget_changes_no_run():
     keys = KEYS | {"budget": {"runs": 30}}
     assert "as a power of width" in gensweep("run", write_sweep(**keys), "--dry-run").stdout
@@ -69,6 +72,7 @@ def test_a_kill_or_a_larger_budget_changes_no_run():
     assert run_here(**keys)[0].scaling.equals(whole.scaling)
 
 
+@pytest.mark.slow
 def test_a_threshold_is_fitted_to_a_grid_that_has_run():
     space = {"n": [25, 50, 100, 200, 400], "width": [32, 128, 512]}
     grid = {"task": "laws.py:f", "space": space, "seeds": 6, "objective": {"accuracy": "max"}}
@@ -79,6 +83,7 @@ def test_a_threshold_is_fitted_to_a_grid_that_has_run():
     assert "Configs" in result.report().read_text()
 
 
+@pytest.mark.slow
 def test_seeds_that_are_lucky_at_every_value_widen_the_interval():
     space = {"n": [60, 70, 80, 90, 100, 110, 125, 140, 160], "width": [128], "shares_luck": [0, 1]}
     found = run_here(task="laws.py:f", space=space, seeds=12, threshold=ASKED)[0].thresholds

@@ -56,6 +56,7 @@ def test_seeds_go_only_to_open_claims_and_the_deciding_interval_is_shown():
     assert f"(98.8% interval {large.low:.3f} to" in result.report().read_text()
 
 
+@pytest.mark.slow
 def test_a_kill_a_larger_max_and_parallel_runs_give_the_same_verdicts():
     note("interrupt").touch()
     run_here(**keys("small", "same", most=4))

@@ -36,6 +36,7 @@ def task(own_folder):
     Path("simulated.py").write_text(TASK)
 
 
+@pytest.mark.slow
 @pytest.mark.pictures
 def test_each_setting_gets_its_threshold_on_fresh_seeds_that_they_share():
     keys = {**KEYS, "space": {"n": N, "at": [20, 200]}, "budget": {"runs": 72}}
@@ -59,6 +60,7 @@ def test_each_setting_gets_its_threshold_on_fresh_seeds_that_they_share():
     assert table["estimate"].tolist() == pytest.approx(result.thresholds["estimate"].tolist())
 
 
+@pytest.mark.slow
 def test_it_says_when_there_is_no_threshold_and_spends_little_on_that():
     space = {"n": N, "kind": ["falls", "hump", "never", "always"]}
     result, _ = run_here(**{**KEYS, "space": space, "budget": {"runs": 150}})
@@ -70,6 +72,7 @@ def test_it_says_when_there_is_no_threshold_and_spends_little_on_that():
     assert "no one threshold" in result.report().read_text()
 
 
+@pytest.mark.slow
 def test_a_share_moves_it_and_a_list_or_a_linear_range_will_do():
     keys = {**KEYS, "threshold": {**ASKED, "share": 0.9}, "budget": {"runs": 60}}
     (row,) = run_here(**keys)[0].thresholds.itertuples()
@@ -89,6 +92,7 @@ def test_a_crash_is_no_failure_to_generalize():
     assert f"{failed} run(s) gave no result" in row.note
 
 
+@pytest.mark.slow
 def test_a_small_budget_settles_nothing_and_a_larger_one_or_a_kill_changes_no_run():
     note("interrupt").touch()
     with pytest.raises(KeyboardInterrupt):

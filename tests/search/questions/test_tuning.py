@@ -38,6 +38,7 @@ def verdict(result):
     return pd.read_csv(next(result.report().parent.glob("tables/*-claims.csv"))).iloc[0]
 
 
+@pytest.mark.slow
 def test_equal_widths_come_out_equal():
     assert verdict(run_here(**KEYS, name="unfair", fixed={"lr": 0.01})[0])["verdict"] == "supported"
     sweep = write_sweep(**KEYS, tune={"space": LR})

@@ -78,6 +78,7 @@ def test_a_measurement_is_a_metric_like_any_other():
     assert sorted(run.data.metrics["width"] for run in mlflow_runs(kind="config")) == [4.5, 8.5]
 
 
+@pytest.mark.slow
 def test_claims_and_the_report_take_a_measurement():
     claim = {"says": "Wider is wider", "difference": "width", "above": 0}
     claim |= {"of": {"hidden_size": 8}, "minus": {"hidden_size": 4}}

@@ -35,6 +35,7 @@ def test_it_pairs_by_config_and_seed_and_says_what_else_differs():
         assert text in said
 
 
+@pytest.mark.slow
 @pytest.mark.pictures
 def test_the_report_has_one_figure_with_both():
     page = Path(gensweep("report", "a", "b").stdout.strip())

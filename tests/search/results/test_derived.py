@@ -58,6 +58,7 @@ def test_a_run_that_never_crosses_is_censored_and_flatters_nothing():
     assert constrained.configs["feasible"].tolist() == [True, False]
 
 
+@pytest.mark.slow
 @pytest.mark.mlflow
 @pytest.mark.usefixtures("mlflow_ready")
 def test_mlflow_follows_a_changed_derivation():

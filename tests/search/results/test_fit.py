@@ -40,6 +40,7 @@ def test_only_a_rise_in_the_last_tenth_counts():
     assert late_rise([(50, 0.6), (90, 0.5), (100, 0.6)]) == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("needed", "steps"), [(1, 150), (1e-9, 50)])
 def test_rounds_are_taken_until_it_fits_up_to_a_cap(needed, steps):
     config = MultimodalConfig.build("tiny", steps=50, rounds=3, fit_accuracy=needed)

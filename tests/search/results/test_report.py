@@ -101,6 +101,7 @@ def test_an_adaptive_search_gets_its_own_figures_and_a_warning():
     assert shares["x"] > 0.8
 
 
+@pytest.mark.slow
 @pytest.mark.pictures
 def test_built_in_tasks_get_mechanisms_and_representations():
     tasks = {"multimodal": {"space": {"colors": [8]}}, "seq2seq": {"space": {"primitives": [3, 9]}}}

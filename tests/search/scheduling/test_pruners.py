@@ -43,6 +43,7 @@ def test_a_pruner_can_pause_a_run_and_let_it_go_on(monkeypatch):
     assert len(note("starts.log").read_text().splitlines()) == 40  # no step was taken twice
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seeds", [1, 3])
 def test_the_median_rule_stops_a_bad_config_and_none_that_differs_by_noise(seeds):
     def task(params, seed):
@@ -60,6 +61,7 @@ def test_the_median_rule_stops_a_bad_config_and_none_that_differs_by_noise(seeds
 HALVING = {"task": toy("Walk"), "early_stopping": {"method": "halving"}, "fixed": {"steps": 90}}
 
 
+@pytest.mark.slow
 def test_halving_resumes_the_best_from_their_checkpoints_and_can_be_undone():
     keys = {**HALVING, "space": {"width": list(range(2, 38, 2))}, "seeds": 2}
     result, _ = run_here(**keys)

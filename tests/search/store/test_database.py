@@ -50,6 +50,7 @@ def test_a_store_that_is_no_database_is_named():
     assert "no store at" in gensweep("results", "s", "--store", "elsewhere", code=2).stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("damage", ["emptied", "cut short", "zeroed in the middle", "a bad record"])
 def test_a_damaged_store_is_refused_and_never_taken_for_new(damage):
     run_here(task=toy("bowl"), space={"x": list(range(30))})

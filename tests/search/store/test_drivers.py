@@ -25,6 +25,7 @@ with drivers.beating(pathlib.Path("gensweep-store"), "s"):
 """
 
 
+@pytest.mark.slow
 def test_a_driver_whose_lock_is_not_shared_is_seen_and_not_joined():
     run_here(**SWEEP)
     with subprocess.Popen([sys.executable, "-c", BEAT], stdin=PIPE, stdout=PIPE) as other:

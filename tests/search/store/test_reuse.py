@@ -12,6 +12,7 @@ from gensweep.search import InputError
 from support import TOYS, gensweep, rows, run_here, run_traced, stored_runs, toy, write_sweep
 
 
+@pytest.mark.slow
 def test_reuse_follows_code_and_data_content():
     Path("mine.py").write_text(TOYS.read_text())
     Path("a.txt").write_text("one")
@@ -65,6 +66,7 @@ def with_a_keyword(factor):
     return partial(lambda params, seed, holder: {"y": holder.y}, holder=SimpleNamespace(y=factor))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "make",
     [Trainer, lambda n: Trainer(n).fit, over_a_frame, over_a_model, over_a_set, with_a_keyword],

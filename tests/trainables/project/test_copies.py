@@ -262,6 +262,7 @@ def test_without_the_tracer_a_shell_is_not_held_back_but_its_harm_and_its_reads_
         values(command=["sh", "-c", "echo > big.bin"], name="harm", observe="python")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", ["gc", "the next start"])
 def test_what_a_killed_sweep_left_is_cleared(how, monkeypatch, tmp_path):
     (tmp_path / "tmp").mkdir()

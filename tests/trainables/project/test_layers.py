@@ -49,6 +49,7 @@ def stored_files():
     return {p: (p.read_bytes(), p.stat().st_mtime_ns) for p in files if p.is_file()}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", [*range(12), 73])
 def test_each_stage_finds_what_it_would_by_hand_and_changes_no_earlier_one(seed, monkeypatch):
     rng = random.Random(seed)

@@ -95,6 +95,7 @@ def test_ways_to_pass_parameters(style, words):
     assert seen(run_here(command=["python", "train.py", style], fixed=fixed)[0])["argv"] == words
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("project")
 @pytest.mark.ray
 def test_on_ray_a_script_sees_what_it_would_by_hand_and_a_timeout_ends_its_tree(monkeypatch):
@@ -229,6 +230,7 @@ def test_a_failure_says_why(text, status, cause):
     assert "a clue" in (STORE / "runs" / run.uid / "output.txt").read_text()
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("mlflow_ready")
 @pytest.mark.parametrize("flags", [(), ("--inline",)])
 def test_a_killed_sweep_leaves_no_process_and_resumes_from_the_scripts_checkpoint(flags):

@@ -211,6 +211,7 @@ def test_on_a_card_small_gradients_survive_a_stack_of_lstms():
     assert all(weight.grad.any() for weight in stack.parameters())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "values",
     [

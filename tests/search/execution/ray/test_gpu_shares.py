@@ -30,6 +30,7 @@ def test_a_quarter_packs_four_runs_on_each_card():
     assert Counter(run["card"] for run in runs) == {0: 4, 1: 4}
 
 
+@pytest.mark.slow
 @pytest.mark.ray
 def test_out_of_memory_gets_a_larger_share():
     sweep = write_sweep(task=toy("hungry"), fixed={"needs": 0.5}, resources={"gpu": 0.25})
