@@ -26,7 +26,7 @@ def crawl(seconds):
 words = " ".join(sys.orig_argv)
 if "tracking.writer" in words:
     atexit.register(lambda: (__import__("os").closerange(3, 200), crawl(8)))
-elif "runtime_env/agent/main.py" in words:
+elif "runtime_env/agent/main.py" in words or "dashboard/agent.py" in words:
     crawl(35)
 elif "default_worker.py" in words and "setup_worker.py" in words:
     crawl(62)

@@ -7,7 +7,6 @@ from typing import Any
 
 from gensweep.trainables.observing import fingerprints
 from gensweep.trainables.observing.fingerprints import (
-    ABSENT,
     FILES,
     IF_THERE,
     LIBRARY,
@@ -17,6 +16,7 @@ from gensweep.trainables.observing.fingerprints import (
 )
 from gensweep.trainables.observing.inputs import Inputs
 from gensweep.trainables.observing.naming import Names
+from gensweep.trainables.observing.notes import ABSENT
 from gensweep.trainables.observing.summary import MOST_ON_DISK, Summary
 from gensweep.trainables.observing.usage import Stamp, Usage, Use
 from gensweep.trainables.observing.variables import variables_that_count

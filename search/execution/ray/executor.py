@@ -119,6 +119,10 @@ def private_settings() -> dict[str, str]:
         "RAY_AUTH_TOKEN": secrets.token_hex(32),  # for this Ray alone; ~/.ray stays untouched
         "RAY_enable_metrics_collection": "0",
         "RAY_prestart_worker_first_driver": "0",  # Tune's actors never get those workers
+        # Ray's parts would sleep for a second whenever another is not quite ready.
+        "RAY_agent_manager_retry_interval_ms": "50",
+        "RAY_raylet_client_connect_timeout_milliseconds": "50",
+        "RAY_raylet_client_num_connect_attempts": "1200",
         "PYTHONSAFEPATH": "1",
         **{f"RAY_{name}": str(_START_SECONDS) for name in _TIMERS},
         "RAY_agent_register_timeout_ms": str(1000 * _START_SECONDS),

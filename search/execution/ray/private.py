@@ -7,18 +7,26 @@ import sys
 import threading
 import time
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import psutil
 import ray
-from ray._private import services, utils
+from ray._private import services, utils, worker
 from ray._private.node import Node
 
 from gensweep.search.ports import quiet_port
 
+_raylet: Any = import_module("ray._raylet")  # its type stubs lack what is used here
+
 SKIPPED_SERVICES = ("start_api_server", "start_monitor", "start_log_monitor")
 OBJECT_STORE_BYTES = 100_000_000  # no whole file passes through it
+_DASHBOARD_AGENT_PORTS = (
+    _raylet.METRICS_AGENT_PORT_NAME,
+    _raylet.METRICS_EXPORT_PORT_NAME,
+    _raylet.DASHBOARD_AGENT_LISTEN_PORT_NAME,
+)
 _is_ending = threading.Event()
 
 
@@ -34,7 +42,16 @@ def start_private_ray(scratch: str, **options: Any) -> str:
         _temp_dir=scratch,
         **options,
     )
+    _wait_for_the_agent()
     return str(context["gcs_address"])
+
+
+def _wait_for_the_agent() -> None:
+    """Return once the runtime-env agent holds its port, to which the raylet sends our token."""
+    node: Any = worker.global_worker.node
+    name = _raylet.get_port_filename(node.node_id, _raylet.RUNTIME_ENV_AGENT_PORT_NAME)
+    while not Path(node.get_session_dir_path(), name).exists():  # if it dies, so does the raylet
+        time.sleep(0.02)
 
 
 def _wait_for_the_raylet(scratch: str) -> None:
@@ -49,10 +66,11 @@ def _wait_for_the_raylet(scratch: str) -> None:
             time.sleep(0.05)
 
     def start_raylet(node: Any, *arguments: Any, **options: Any) -> None:
-        # A raylet aborts if its agents take over 20 s to choose their own ports. -1 means none.
-        wanted = node._ray_params
-        wanted.metrics_agent_port = wanted.dashboard_agent_listen_port = -1
-        wanted.runtime_env_agent_port, wanted.metrics_export_port = quiet_port(), quiet_port()
+        # A raylet aborts if its agents take over 20 s to name their ports, so they are named now.
+        # The lean dashboard agent serves nothing, and would itself write -1 for each.
+        node._ray_params.runtime_env_agent_port = quiet_port()
+        for name in _DASHBOARD_AGENT_PORTS:
+            _raylet.persist_port(node.get_session_dir_path(), node.node_id, name, -1)
         start(node, *arguments, **options)
         (raylet,) = node.all_processes["raylet"]
         threading.Thread(target=_end_with, args=(raylet.process, scratch), daemon=True).start()

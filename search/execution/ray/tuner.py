@@ -19,6 +19,7 @@ from typing import Any, NoReturn
 
 import ray
 from ray import tune
+from ray.air._internal import usage
 from ray.exceptions import OutOfMemoryError
 from ray.tune.search import Searcher
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
@@ -149,6 +150,8 @@ def main() -> None:
         else:
             start_private_ray(scratch)
         _driver.ask(Wanted(_driver.gauge.measure()))  # no run waits before the capacity is known
+        # For its usage statistics, which are off, Tune would import MLflow, wandb and Comet.
+        usage.tag_callbacks = lambda callbacks: False
         tune.Tuner(
             TaskTrainable,
             tune_config=tune.TuneConfig(
