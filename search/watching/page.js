@@ -165,3 +165,4 @@ addEventListener("popstate", arrive);
 addEventListener("beforeunload", rememberPlace);
 document.addEventListener("visibilitychange", () => document.hidden || update());
 arrive();
+if (address().has("sweep")) loadPlotly(); // the browser reads it while the server reads the store
