@@ -106,6 +106,7 @@ parameters:
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "macro", [name for name in WANDB_STYLES if name[-4:] not in ("none", "file")]
 )
