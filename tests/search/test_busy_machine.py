@@ -70,6 +70,7 @@ def test_a_sweep_ui_and_init_succeed_with_helpers_that_take_minutes():
         finally:
             sweep.kill()
     assert (sweep.returncode, init.returncode) == (0, 0), said
+    assert "Waiting for Ray to start, for" in said["sweep"]
     assert "Waiting for Ray to start its first worker" in said["sweep"]
     assert "stopped answering" not in said["sweep"]
     assert "Waiting for MLflow's server to start" in said["ui"]

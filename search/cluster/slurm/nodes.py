@@ -132,13 +132,13 @@ def _be_a_worker(memory: int, head: str) -> None:
     ]
     # Slurm sends SIGTERM to every process of a step when a pre-emption's grace begins, and again
     # when the job ends. This process must outlast both, since it is the one that ends Ray.
-    warnings: list[int] = []
-    signal.signal(signal.SIGTERM, lambda number, _: warnings.append(number))
+    signals_received: list[int] = []
+    signal.signal(signal.SIGTERM, lambda number, _: signals_received.append(number))
     # Ray inherits this mask, and so stays until the runs have saved and the head has gone.
     signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
     node = subprocess.Popen(command, env={**os.environ, "RAY_TMPDIR": str(scratch.path)})
     signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGTERM])
-    while node.poll() is None and not warnings:
+    while node.poll() is None and not signals_received:
         time.sleep(0.2)
     if node.poll() is None:
         Path(os.environ[SAVE_NOW_VARIABLE]).touch()
