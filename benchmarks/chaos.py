@@ -20,7 +20,7 @@ import psutil
 
 from gensweep.search import GensweepError, load_results
 from gensweep.search.access import new_token
-from gensweep.search.ports import free_port
+from gensweep.search.ports import quiet_port
 from gensweep.search.store.database import Store
 from gensweep.search.tracking.location import own_uri
 from gensweep.search.tracking.server import mlflow_server
@@ -300,7 +300,7 @@ def _is_run_process(process: psutil.Process) -> bool:
 
 def disturb(folder: Path, sweep: str, kinds: list[str], rng: random.Random) -> Subject:
     """Strike with each of `kinds`, with MLflow's server down for one of them, and finish."""
-    port = free_port(None, usual=0)
+    port = quiet_port()
     with ExitStack() as server:
         server.enter_context(mlflow_server(folder / "server", port, TOKEN))
         subject = Subject(folder, sweep, f"http://127.0.0.1:{port}", rng)

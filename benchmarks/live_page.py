@@ -19,7 +19,7 @@ from playwright.sync_api import Page, sync_playwright
 from gensweep.search.planning.opening import open_sweep
 from gensweep.search.planning.plan import Plan
 from gensweep.search.planning.start_options import StartOptions
-from gensweep.search.ports import free_port
+from gensweep.search.ports import quiet_port
 from gensweep.search.store.database import Store
 from gensweep.search.store.ledger import Ledger
 from gensweep.search.store.records import RunRecord
@@ -74,7 +74,7 @@ def fill(store: Store, runs: int) -> Ledger:
 
 @contextmanager
 def watching() -> Iterator[tuple[Page, str]]:
-    command = [GENSWEEP, "watch", "s", "--port", str(free_port(None, usual=0))]
+    command = [GENSWEEP, "watch", "s", "--port", str(quiet_port())]
     with (
         subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server,
         sync_playwright() as playwright,

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from playwright.sync_api import expect, sync_playwright
 
-from gensweep.search.ports import free_port
+from gensweep.search.ports import quiet_port
 from support import ROOT, start_gensweep
 
 PHONE, DESKTOP = {"width": 390, "height": 844}, {"width": 1440, "height": 900}
@@ -39,7 +39,7 @@ def browser_tab(folder, program=None):
 
 @contextmanager
 def link_from(*words, holding):
-    with start_gensweep(*words, "--port", free_port(None, usual=0)) as server:
+    with start_gensweep(*words, "--port", quiet_port()) as server:
         try:
             yield next(line for line in server.stdout if holding in line).split()[-1]
         finally:

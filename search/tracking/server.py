@@ -8,8 +8,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from gensweep.data.errors import GensweepError
 from gensweep.search.access import TOKEN_VARIABLE
-from gensweep.search.ports import HOST, wait_for_port
+from gensweep.search.ports import HOST, is_free, wait_for_port
 from gensweep.search.store.database import Store
 from gensweep.search.terminal import say
 from gensweep.search.tracking import location
@@ -29,7 +30,13 @@ def mlflow_server(folder: Path, port: int, token: str) -> Iterator[HelperProcess
         command, log_file = python_command(__name__, folder, port), folder / "logs" / "ui.log"
     settings = {**_LEAN, TOKEN_VARIABLE: token}
     with HelperProcess("MLflow's server", command, settings=settings, log_file=log_file) as server:
-        if not wait_for_port(port, server, server.patience("MLflow's server to start", say)):
+        patience = server.patience("MLflow's server to start", say)
+        if not wait_for_port(port, server, patience, server.family):
+            if not is_free(port):
+                raise GensweepError(
+                    f"Another program took port {port} while MLflow's server started. "
+                    "Run the command again."
+                )
             raise server.death()
         yield server
 

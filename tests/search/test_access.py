@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from gensweep.search.ports import free_port
+from gensweep.search.ports import quiet_port
 from support import STORE, gensweep, run_here, start_gensweep
 
 
@@ -49,7 +49,7 @@ def served(command, port):
 )
 def test_only_the_link_lets_a_browser_in_and_its_bookmark_outlasts_a_restart(command, path):
     run_here(task=lambda params, seed: {"y": 1})
-    port, ours, stranger = free_port(None, usual=0), browser(), browser()
+    port, ours, stranger = quiet_port(), browser(), browser()
     bookmark = f"http://127.0.0.1:{port}/{path}"
     with served(command, port) as link:
         token = link.rpartition("token=")[2]

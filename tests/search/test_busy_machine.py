@@ -9,7 +9,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from gensweep.search.ports import free_port
+from gensweep.search.ports import quiet_port
 from gensweep.trainables.run import patience
 from support import mlflow_runs, start_gensweep, wait_until, write_sweep
 
@@ -54,7 +54,7 @@ def test_a_sweep_ui_and_init_succeed_with_helpers_that_take_minutes():
     Path("one.sh").write_text("""echo '{"y": 1}'""")
     paths = filter(None, [str(Path("slow").resolve()), os.environ.get("PYTHONPATH")])
     slowed = os.environ | {"PYTHONPATH": os.pathsep.join(paths)}
-    port = free_port(None, usual=0)
+    port = quiet_port()
     with (
         start_gensweep("run", write_sweep(command="sh one.sh"), env=slowed) as sweep,
         start_gensweep("init", "train.py") as init,

@@ -13,6 +13,8 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, Self
 
+import psutil
+
 from gensweep.data.errors import GensweepError, last_line, shorten
 from gensweep.trainables.run.failures import describe_exit
 from gensweep.trainables.run.patience import IDLE_SECONDS, Patience
@@ -88,6 +90,13 @@ class HelperProcess:
         self, awaited: str, tell: Callable[[str], object], idle_seconds: float = IDLE_SECONDS
     ) -> Patience:
         return Patience(self._process.pid, awaited, tell, idle_seconds)
+
+    def family(self) -> list[psutil.Process]:
+        """Return its process, and all that descend from it."""
+        with suppress(psutil.Error):
+            process = psutil.Process(self._process.pid)
+            return [process, *process.children(recursive=True)]
+        return []
 
     def hang_up(self) -> None:
         """Tell the helper to finish. It can still send."""

@@ -9,7 +9,7 @@ import yaml
 
 from gensweep.search import Float, GensweepError, InputError, Sweep
 from gensweep.search.cluster import parcel
-from gensweep.search.ports import free_port
+from gensweep.search.ports import quiet_port
 from projects import leave
 from support import ROOT, gensweep, plan_of, run_traced, toy
 
@@ -108,7 +108,7 @@ def test_each_kind_of_search_means_the_same_on_a_head(keys):
 def test_a_cluster_that_is_not_there_is_named():
     sweep = Sweep(name="s", task=toy("bowl"))
     with pytest.raises(GensweepError, match="cannot be reached"):
-        sweep.submit(address=f"127.0.0.1:{free_port(None, usual=0)}")
+        sweep.submit(address=f"127.0.0.1:{quiet_port()}")
     with pytest.raises(InputError, match="either --cluster"):
         sweep.submit()
     with pytest.raises(InputError, match="does not exist"):

@@ -12,7 +12,7 @@ from browsing import DESKTOP, HIDDEN, IN_SIGHT, PHONE, link_from
 from PIL import Image
 from playwright.sync_api import expect
 
-from gensweep.search.ports import free_port
+from gensweep.search.ports import quiet_port
 from gensweep.search.tracking.server import mlflow_server
 from support import (
     gensweep,
@@ -136,7 +136,7 @@ def test_a_search_opens_on_its_answer_in_the_page_and_on_a_separate_server(
 ):
     Path("server").mkdir()
     shutil.copy(empty_mlflow_database, "server")
-    with mlflow_server(Path("server").resolve(), port := free_port(None, usual=0), "made-up"):
+    with mlflow_server(Path("server").resolve(), port := quiet_port(), "made-up"):
         monkeypatch.setenv("MLFLOW_TRACKING_TOKEN", "made-up")
         tab.goto(f"http://127.0.0.1:{port}/health?token=made-up")
         monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{port}")
@@ -150,7 +150,7 @@ def test_a_search_opens_on_its_answer_in_the_page_and_on_a_separate_server(
 @pytest.mark.usefixtures("mlflow_ready")
 def test_a_sweep_that_starts_after_ui_gets_a_link_to_its_result(tab):
     run_here(name="earlier", task=lambda params, seed: {"y": 1})
-    with start_gensweep("ui", "--port", free_port(None, usual=0)) as ui:
+    with start_gensweep("ui", "--port", quiet_port()) as ui:
         try:
             next(line for line in ui.stdout if "Ctrl-C" in line)
             keys = {"space": {"x": [1, 2]}, "objective": {"y": "max"}, "seeds": 2}

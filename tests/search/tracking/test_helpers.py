@@ -8,7 +8,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from gensweep.search.ports import free_port
+from gensweep.search.ports import quiet_port
 from gensweep.search.tracking.location import experiment_name
 from gensweep.search.tracking.server import mlflow_server
 from support import (
@@ -36,7 +36,7 @@ def token(monkeypatch):
 def test_with_mlflow_down_the_sweep_finishes_and_it_all_arrives_at_the_next_start(
     empty_mlflow_database,
 ):
-    port = free_port(None, usual=0)
+    port = quiet_port()
     uri = f"http://127.0.0.1:{port}"
     sweep = write_sweep(task=toy("bowl"), space={"x": [0, 1, 2]}, fixed={"nap": 1})
     tracked = {**os.environ, "MLFLOW_TRACKING_URI": uri}
@@ -80,7 +80,7 @@ def outside_server(folder, port, empty_database):
 def test_a_refused_upload_and_a_replaced_database_lose_no_metric(
     empty_mlflow_database, monkeypatch
 ):
-    port, sweep = free_port(None, usual=0), write_sweep(task=toy("bowl"), space={"x": [0, 1, 2]})
+    port, sweep = quiet_port(), write_sweep(task=toy("bowl"), space={"x": [0, 1, 2]})
     monkeypatch.setenv("MLFLOW_TRACKING_URI", uri := f"http://127.0.0.1:{port}")
 
     def losses():

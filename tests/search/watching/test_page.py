@@ -7,7 +7,7 @@ import urllib.request
 from pathlib import Path
 
 from gensweep.search.execution import progress
-from gensweep.search.ports import free_port
+from gensweep.search.ports import quiet_port
 from gensweep.search.watching.server import page_server
 from gensweep.search.watching.viewer import Viewer
 from support import STORE, gensweep, note, run_here, toy, write_sweep
@@ -74,7 +74,7 @@ def test_it_serves_only_a_runs_own_files_and_only_to_its_own_host_name():
 
     Path("secret").write_text("no")
     run_here(task=task)
-    port, opener = free_port(None, 0), urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    port, opener = quiet_port(), urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
     def get(path, **headers):
         headers = {"Authorization": "Bearer made-up", **headers}
