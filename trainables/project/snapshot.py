@@ -3,6 +3,7 @@
 import difflib
 import glob
 import os
+import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -11,6 +12,8 @@ from typing import Any, Self
 from gensweep.data.errors import InputError, first_few
 from gensweep.trainables.project.scan import Limits, Scan, project_root
 from gensweep.trainables.project.tree import Tree
+
+_TAKING = threading.Lock()
 
 
 @dataclass(eq=False)
@@ -36,15 +39,19 @@ class Project:
     @property
     def trees(self) -> tuple[Tree, ...]:
         """The snapshot around `home`, and one for each folder of code that lies outside that."""
-        if not self.taken:
-            scans = [self._scan()]
-            no_neighbours = replace(self.limits, entries_above=0, size_above=0)
-            for folder in sorted(self.code_folders):
-                if not any(folder.is_relative_to(scan.root) for scan in scans):
-                    shared = [path for path in self.shared_paths if not folder.is_relative_to(path)]
-                    scans.append(Scan(folder, folder, (), shared, no_neighbours))
-            self.taken = tuple(map(Tree.take, scans))
+        with _TAKING:  # a second snapshot would replace the first, and remove it under its runs
+            if not self.taken:
+                self.taken = tuple(map(Tree.take, self._scans()))
         return self.taken
+
+    def _scans(self) -> list[Scan]:
+        scans = [self._scan()]
+        no_neighbours = replace(self.limits, entries_above=0, size_above=0)
+        for folder in sorted(self.code_folders):
+            if not any(folder.is_relative_to(scan.root) for scan in scans):
+                shared = [path for path in self.shared_paths if not folder.is_relative_to(path)]
+                scans.append(Scan(folder, folder, (), shared, no_neighbours))
+        return scans
 
     def _scan(self) -> Scan:
         return Scan(self.home, project_root(self.home), self.hidden, self.shared, self.limits)
