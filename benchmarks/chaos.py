@@ -412,6 +412,9 @@ def main() -> None:
         as_root = ["--map-root-user"] if os.geteuid() else []
         os.execvp("unshare", ["unshare", "--mount", *as_root, *sys.orig_argv, "--may-mount"])
     os.environ.update(NO_TELEMETRY)
+    if "built-in" in faults:  # on a busy machine, compiling its kernels would outlast a run's limit
+        train = [Path(sys.executable).with_name("gensweep"), "train", "seq2seq", "--preset", "tiny"]
+        subprocess.run(train, check=True, capture_output=True)
     found = [
         shake(sweep, kinds, rng, may_mount=options.may_mount) for sweep, kinds in faults.items()
     ]

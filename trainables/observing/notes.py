@@ -29,6 +29,10 @@ Three events are about how an attempt ended; see `endings.py`.
     carried on    that signal went to gensweep's own handler, which ignores it
     crashed       this program failed; the detail is its exit code, whether it logged metrics,
                   and which bytes of the output it may have printed
+
+One is gensweep's own conclusion; see `run/leftovers.py`.
+
+    never resumes  a whole attempt read nothing of what the one before it had left
 """
 
 from __future__ import annotations

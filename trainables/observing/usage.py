@@ -67,6 +67,7 @@ class Usage:
         """The signals with which the latest attempt was told to stop."""
         self.crashes: list[Crash] = []
         """The programs that failed in the latest attempt."""
+        self.never_resumes = False
 
     @property
     def is_traced(self) -> bool:
@@ -88,6 +89,8 @@ class Usage:
                 self.stop_signals = [name for name in self.stop_signals if name != text]
             elif event == "crashed":
                 self.crashes.append(Crash(text, *detail))
+            elif event == "never resumes":
+                self.never_resumes = True
             elif event == "unseen":
                 self.unseen.add(text)
             elif event == "variable":

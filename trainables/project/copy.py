@@ -98,7 +98,7 @@ class Copy:
         run_files.remove_staged_files(self._folder)
         changes = Comparison(self._folder, self.home, {}, ())
         moves = self.collect(place)
-        if not changes.is_only_plain_files_in_dir:
+        if not changes.is_empty:
             changes.write(moves)
 
     def collect_a_stage(self, place: Path) -> None:

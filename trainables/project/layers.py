@@ -99,9 +99,9 @@ class Comparison:
             self._found += self._changes(self._own, None, None)
 
     @property
-    def is_only_plain_files_in_dir(self) -> bool:
-        """Whether the run's folder says all that the layer would."""
-        return all(found.path == self._own and _has_no_link(found) for found in self._found)
+    def is_empty(self) -> bool:
+        """Whether the run has left nothing, in its working folder or in `{dir}`."""
+        return all(found.path == self._own and not found.inside for found in self._found)
 
     def write(self, moves: Mapping[str, str]) -> None:
         """Write the layer, once the paths in `moves` have been moved."""
@@ -190,10 +190,6 @@ def _is_plain(found: _Found) -> bool:
     if found.change.kind == "file":
         return not found.change.mode & stat.S_IXUSR
     return bool(found.inside) and all(map(_is_plain, found.inside))
-
-
-def _has_no_link(found: _Found) -> bool:
-    return found.change.kind in ("file", "folder") and all(map(_has_no_link, found.inside))
 
 
 def _total_size(found: _Found) -> int:

@@ -13,6 +13,7 @@ from gensweep.data.errors import last_line
 from gensweep.trainables.entry.command_task import CommandTask
 from gensweep.trainables.metrics.command_metrics import START_MARK, CommandMetrics
 from gensweep.trainables.metrics.curve import Event
+from gensweep.trainables.metrics.reader import Points
 from gensweep.trainables.project.run_files import FILES_FOLDER, OUTPUT_FILE
 from gensweep.trainables.run import environment
 from gensweep.trainables.run.arrival import Arrival
@@ -82,8 +83,7 @@ class Attempt:
                 raise CommandError(cause, "")
             self._check_workspace()
             yield from self._metrics.news(has_ended=True)
-        now = self._metrics.reported.points
-        is_as_before = earlier is not None and now.shared_start(earlier) == len(now) == len(earlier)
+        is_as_before = earlier is not None and _is_as_before(self._metrics.reported.points, earlier)
         # A run that was paused at its last step may have trained again, to the same curve.
         has_nothing_new = is_as_before and not self._metrics.has_reported_several_times(start)
         self._check_ending(process.code or 0, has_nothing_new)
@@ -172,3 +172,13 @@ class Attempt:
         if error:
             return f"{label} exited with code 0, but its output ends in a traceback: {error}"
         return None
+
+
+def _is_as_before(now: Points, earlier: Points) -> bool:
+    """Return whether an attempt got no further than the earlier ones.
+
+    If their only report has changed its values, the script has worked on its own result.
+    """
+    if len(now) == len(earlier) == 1:
+        return now[0].step == earlier[0].step and now[0].values.keys() == earlier[0].values.keys()
+    return now.shared_start(earlier) == len(now) == len(earlier)

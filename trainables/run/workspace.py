@@ -23,6 +23,7 @@ from gensweep.trainables.run import environment
 from gensweep.trainables.run.continuing import Continuation, is_continued
 from gensweep.trainables.run.failures import CommandKilledError, NoProgressError
 from gensweep.trainables.run.kept import KeptProcess
+from gensweep.trainables.run.leftovers import CountedTwiceError, Leftovers
 from gensweep.trainables.run.records import CHECKPOINT_FILE, Outcome, Progress, RunOrder
 from gensweep.trainables.run.settings import observer_settings
 
@@ -55,16 +56,20 @@ class Workspace:
             run_files.remove_staged_files(self.folder)
             if isinstance(self._problem, LeftoverError | DataTouchedError):
                 run_files.start_afresh(self.folder)  # its checkpoint rests on what went wrong
+            elif isinstance(self._problem, CountedTwiceError):
+                self._start_afresh_as_the_same_run(never_resumes=self._problem.never_resumes)
             elif isinstance(self._problem, NoProgressError):
                 self._start_afresh_as_the_same_run()
 
-    def _start_afresh_as_the_same_run(self) -> None:
+    def _start_afresh_as_the_same_run(self, *, never_resumes: bool = False) -> None:
         """What it has created outside its folder is still its own to change."""
         outside = [p for p in self.record.usage.made if not p.startswith(f"{self.folder}/")]
         run_files.start_afresh(self.folder)
         Path(self.settings["log"]).touch()
         for path in sorted(outside):
             Log(self.settings).note("made", path)
+        if never_resumes:
+            Log(self.settings).note("never resumes", "")
 
     def _prepare(self, undo: ExitStack) -> None:
         order = self._order
@@ -89,12 +94,17 @@ class Workspace:
             self._temporary.path,
             is_continued=is_continued(self.folder),
         )
+        self._has_checkpoint = (self.folder / CHECKPOINT_FILE).exists()
         self._take_over_finished_files()
         stale = self._open_record().resume()
         if stale:
             self.notes.append(f"it starts again, since {first_few(stale)} changed")
             run_files.start_afresh(self.folder)
             self._open_record()
+        elif self.record.usage.never_resumes:  # or it would be trained to its end twice again
+            self._start_afresh_as_the_same_run(never_resumes=True)
+            self._open_record().resume()
+        self._leftovers = Leftovers(self.folder, self.settings)
         self.copy.build(order.inputs.paths if order.inputs else {})
         if is_continued(self.folder):
             self._continuation = Continuation(self.folder, self.record.usage)
@@ -113,9 +123,18 @@ class Workspace:
         self._write_settings()
 
     def _take_over_finished_files(self) -> None:
-        """If the folder holds a finished run's files, make them this run's own."""
-        if not (is_continued(self.folder) or (self.folder / run_files.LAYER_FILE).exists()):
-            return
+        """If the folder holds a finished run's files, make them this run's own.
+
+        A run that finished while its sweep was killed would work on its own result, so it loses
+        them. Only a Task knows from its checkpoint that nothing is left to do.
+        """
+        if not is_continued(self.folder):
+            if not (self.folder / run_files.LAYER_FILE).exists():
+                return
+            if not self._has_checkpoint:
+                self.notes.append("it starts again, since it finished just as its sweep stopped")
+                run_files.start_afresh(self.folder)
+                return
         self.copy.undo_collecting()
         Path(self.settings["log"]).touch()
         log = Log(self.settings)
@@ -180,7 +199,8 @@ class Workspace:
     def conclude(self, last: Progress) -> Progress:
         """Return the run's last report with what it read, once its processes have ended.
 
-        Raises UnsafeRunError or DataTouchedError if the outcome cannot be trusted.
+        Raises UnsafeRunError, DataTouchedError or CountedTwiceError if the outcome cannot be
+        trusted.
         """
         if self._continuation:
             self.check()
@@ -204,6 +224,8 @@ class Workspace:
         if outcome.status in ("finished", "failed"):
             self.check_it_was_not_stopped()
         if outcome.status == "finished":
+            if not (self._has_checkpoint or outcome.is_continued):
+                self._check_leftovers()
             self._keep_files()
         elif outcome.status == "failed" and outcome.cause:
             outcome = self._with_hint(outcome, outcome.cause)
@@ -214,6 +236,14 @@ class Workspace:
             young_reads=tuple(self.record.read_since(since)) if since else (),
             environment={**outcome.environment, "observer": self._observer()},
         )
+
+    def _check_leftovers(self) -> None:
+        files_of_metrics = self.settings.get("files_of_metrics", ())
+        try:
+            self._leftovers.check(files_of_metrics, is_traced=self.record.usage.is_traced)
+        except CountedTwiceError as error:
+            self._problem = error
+            raise
 
     def _final_reads(self, outcome: Outcome) -> dict[str, str]:
         self.check()
