@@ -13,9 +13,11 @@ from typing import Any
 
 from gensweep.trainables.observing.naming import is_bookkeeping
 from gensweep.trainables.observing.notes import Log
-from gensweep.trainables.observing.usage import Stamp
-from gensweep.trainables.observing.violations import without_digits
+from gensweep.trainables.observing.places import Places
+from gensweep.trainables.observing.usage import Stamp, Usage
+from gensweep.trainables.observing.violations import LeftoverError, without_digits
 from gensweep.trainables.project import run_files
+from gensweep.trainables.project.tree import stamp_of
 from gensweep.trainables.run.failures import NoProgressError
 
 _LOG_NAME = re.compile(r"(?<![a-z])(logs?|stdout|stderr)(?![a-z])|\.(out|err)$", re.IGNORECASE)
@@ -48,32 +50,56 @@ class _Uses:
 class Leftovers:
     """The files that a run has when an attempt begins."""
 
-    def __init__(self, folder: Path, settings: dict[str, Any]) -> None:
-        """Call it before the user's code starts."""
-        self._folder, self._log = folder, Log(settings)
-        self._left = _users_files(folder)
+    def __init__(self, folder: Path, settings: dict[str, Any], usage: Usage) -> None:
+        """Call it before the user's code starts. `usage` has the earlier attempts."""
+        self._folder, self._usage = folder, usage
+        self._log, self._places = Log(settings), Places(settings)
+        self._left = self._files()
         if self._left:
             self._log.new_events()  # those of the earlier attempts
 
-    def check(self, files_of_metrics: Collection[str], *, is_traced: bool) -> None:
+    def check(self, files_of_metrics: Collection[str]) -> None:
         """Raise CountedTwiceError if a file of the finished attempt holds some work twice.
 
         A log may, unless the run reads it. So may the files whose names match `files_of_metrics`,
-        since their readers tell the attempts apart.
+        since their readers tell the attempts apart. Raises LeftoverError if the run has read such
+        a file outside its folder, where a fresh start would find it again.
         """
         if not self._left:
             return
-        uses, now = self._uses(), _users_files(self._folder)
+        uses, now = self._uses(), self._files()
         doubled = set(uses.read_back)
         for path, name in uses.opened.items():
             has_grown = path in now and now[path][0] > self._left[name][0]
             is_of_metrics = any(fnmatchcase(PurePath(path).name, p) for p in files_of_metrics)
-            if has_grown and not (is_of_metrics or _is_a_log(path)):
+            if has_grown and not (is_of_metrics or _is_a_log(path) or _is_outside(name)):
                 doubled.add(name)
-        doubled -= uses.read
-        if doubled and not self._has_resumed(uses, now):
-            # Python's observer misses a checkpoint that native code reads.
-            raise CountedTwiceError(min(doubled), never_resumes=is_traced and not uses.read)
+        # All runs may add to a file under `shared`.
+        doubled = {name for name in doubled - uses.read if not self._places.is_open(name)}
+        if not doubled or self._has_resumed(uses, now):
+            return
+        for path in sorted(filter(_is_outside, doubled)):
+            raise LeftoverError(
+                f"A run was interrupted, started over, and added its lines to {path} a second "
+                "time. Remove that file, and have the script write it under {dir} or by a "
+                "relative path."
+            )
+        # Python's observer misses a checkpoint that native code reads.
+        never_resumes = self._usage.is_traced and not uses.read
+        raise CountedTwiceError(min(doubled), never_resumes=never_resumes)
+
+    def _files(self) -> dict[str, Stamp]:
+        """Return the files that the user's code has written, by their names in the log."""
+        files = {
+            name: (found.st_size, found.st_mtime_ns)
+            for name, found in run_files.list_files(self._folder).items()
+            if "/" in name
+        }
+        for path in filter(_is_outside, map(self._log.shorten, self._usage.made)):
+            stamp = stamp_of(path)
+            if stamp and Path(path).is_file():
+                files[path] = stamp
+        return {name: stamp for name, stamp in files.items() if not is_bookkeeping(name)}
 
     def _uses(self) -> _Uses:
         uses, intact = _Uses(), set(self._left)
@@ -108,12 +134,8 @@ class Leftovers:
         return not marks.isdisjoint(map(without_digits, written - self._left.keys()))
 
 
-def _users_files(folder: Path) -> dict[str, Stamp]:
-    return {
-        name: (found.st_size, found.st_mtime_ns)
-        for name, found in run_files.list_files(folder).items()
-        if "/" in name and not is_bookkeeping(name)
-    }
+def _is_outside(name: str) -> bool:
+    return name.startswith("/")
 
 
 def _is_a_log(path: str) -> bool:

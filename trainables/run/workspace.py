@@ -104,7 +104,7 @@ class Workspace:
         elif self.record.usage.never_resumes:  # or it would be trained to its end twice again
             self._start_afresh_as_the_same_run(never_resumes=True)
             self._open_record().resume()
-        self._leftovers = Leftovers(self.folder, self.settings)
+        self._leftovers = Leftovers(self.folder, self.settings, self.record.usage)
         self.copy.build(order.inputs.paths if order.inputs else {})
         if is_continued(self.folder):
             self._continuation = Continuation(self.folder, self.record.usage)
@@ -238,10 +238,9 @@ class Workspace:
         )
 
     def _check_leftovers(self) -> None:
-        files_of_metrics = self.settings.get("files_of_metrics", ())
         try:
-            self._leftovers.check(files_of_metrics, is_traced=self.record.usage.is_traced)
-        except CountedTwiceError as error:
+            self._leftovers.check(self.settings.get("files_of_metrics", ()))
+        except (CountedTwiceError, LeftoverError) as error:
             self._problem = error
             raise
 

@@ -1,11 +1,12 @@
 """What an interrupted attempt left helps a run to resume, and never counts twice."""
 
 import contextlib
+import re
 from pathlib import Path
 
 import pytest
 
-from gensweep.search import load_results
+from gensweep.search import GensweepError, load_results
 from gensweep.search.execution import dispatcher
 from support import note, run_here, stored_runs
 
@@ -110,7 +111,8 @@ def test_unless_the_script_reads_it():
     ],
     ids=["one checkpoint", "numbered checkpoints", "marks", "its own lines"],
 )
-def test_a_script_that_resumes_goes_on_with_its_file(is_done, save):
+@pytest.mark.parametrize("is_outside", [False, True])
+def test_a_script_that_resumes_goes_on_with_its_file(is_done, save, is_outside, tmp_path_factory):
     script = f"""
 def add(name, line="line", mode="a"):
     with open(name, mode) as file:
@@ -124,7 +126,18 @@ for step in range(1, 5):
     if step == 2:
         killed(1)
 """
+    if is_outside:
+        script = re.sub("'(ckpt|done)", rf"'{tmp_path_factory.mktemp('far')}/\1", script)
     assert (ran(script + SCORES)["lines"], attempts()) == (4, 2)
+
+
+def test_a_file_outside_that_a_fresh_start_would_find_again_stops_the_sweep(tmp_path_factory):
+    file = tmp_path_factory.mktemp("far") / "predictions.txt"
+    script = (PREDICTS + SCORES).replace("predictions.txt", str(file))
+    with pytest.raises(GensweepError, match=f"added its lines to {file} a second time"):
+        ran(script)
+    file.unlink()
+    assert ran(script)["lines"] == 4
 
 
 # It changes its model in place, so a second pass over its files trains that model twice.
