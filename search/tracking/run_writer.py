@@ -55,8 +55,8 @@ _NOT_SHOWN = (
 class _Followed:
     """The curve of a run that this writer has seen running."""
 
-    edits: int
-    """Its `curve_edits` at that time."""
+    edits: int | None
+    """Its `curve_edits` at that time. None if MLflow had points by then, which may be outdated."""
     thinner: Thinner = field(default_factory=Thinner)
     shown: list[CurvePoint] = field(default_factory=list)
 
@@ -240,7 +240,7 @@ class RunWriter:
         if run is None:
             return count, digest_so_far, []
         if written.followed is None:
-            written.followed = _Followed(run.curve_edits)
+            written.followed = _Followed(None if count else run.curve_edits)
             earlier = islice(self._store.each_point(run), count) if count else ()
             written.followed.shown += written.followed.thinner.thin(earlier)
         followed, later = written.followed, list[CurvePoint]()

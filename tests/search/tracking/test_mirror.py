@@ -12,7 +12,9 @@ from alembic import command
 from mlflow import MlflowException
 from mlflow.store.db.utils import _get_alembic_config
 
+from gensweep.search.execution.training import Training
 from gensweep.search.store.database import Store
+from gensweep.search.tracking import mirror as mirror_module
 from gensweep.search.tracking import own_database
 from gensweep.search.tracking.location import explain_failure, own_uri
 from gensweep.search.tracking.mirror import Mirror
@@ -93,6 +95,36 @@ def test_a_run_that_starts_again_shows_only_its_second_curve():
     assert_mlflow_equals_results()
     history = mlflow_client().get_metric_history(mlflow_runs()[0].info.run_id, "y")
     assert [point.value for point in history] == [1]
+
+
+def test_so_it_does_if_a_new_writer_first_meets_it_during_its_second_curve(monkeypatch):
+    def task(params, seed):
+        yield {"y": 1 if note("again").exists() else 9}
+        if not note("again").exists():
+            raise KeyboardInterrupt
+        yield {"y": 2}
+
+    with pytest.raises(KeyboardInterrupt):
+        run_here(task=task, checkpoint_seconds=0)
+    mirror(live=True)
+    note("again").touch()
+    driver_gone, record = threading.Event(), Training.record
+    monkeypatch.setattr(mirror_module, "_YOUNG_SECONDS", 0)
+    with Store(STORE.resolve()) as store:
+        writer = Mirror(mlflow_client(), store, "s", None, pytest.fail)
+
+        def record_and_write(training, run, progress):
+            goes_on = record(training, run, progress)
+            writer.sync(driver_gone)
+            return goes_on
+
+        monkeypatch.setattr(Training, "record", record_and_write)
+        run_here(task=task, checkpoint_seconds=0)
+        driver_gone.set()
+        writer.sync(driver_gone)
+    (run,) = mlflow_runs()
+    history = mlflow_client().get_metric_history(run.info.run_id, "y")
+    assert [point.value for point in history] == [1, 2]
 
 
 def test_a_step_that_an_earlier_release_stored_and_mlflow_cannot_holds_up_nothing():
