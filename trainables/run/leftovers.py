@@ -78,9 +78,10 @@ class Leftovers:
         doubled = {name for name in doubled - uses.read if not self._places.is_open(name)}
         if not doubled or self._has_resumed(uses, now):
             return
-        for path in sorted(filter(_is_outside, doubled)):
+        outside = min(filter(_is_outside, doubled), default=None)
+        if outside:
             raise LeftoverError(
-                f"A run was interrupted, started over, and added its lines to {path} a second "
+                f"A run was interrupted, started over, and added its lines to {outside} a second "
                 "time. Remove that file, and have the script write it under {dir} or by a "
                 "relative path."
             )

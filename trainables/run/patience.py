@@ -47,10 +47,16 @@ class Patience:
     def _look(self) -> bool:
         """Note their work, and return whether any is waiting for a disk."""
         is_on_disk = False
-        with suppress(psutil.Error):
-            root = psutil.Process(self._pid)
-            for process in (root, *root.children(recursive=True)):
-                with suppress(psutil.Error):
-                    self._work_by_process[process.pid] = sum(process.cpu_times()[:2])
-                    is_on_disk |= process.status() == psutil.STATUS_DISK_SLEEP
+        for process in family_of(self._pid):
+            with suppress(psutil.Error):
+                self._work_by_process[process.pid] = sum(process.cpu_times()[:2])
+                is_on_disk |= process.status() == psutil.STATUS_DISK_SLEEP
         return is_on_disk
+
+
+def family_of(pid: int) -> list[psutil.Process]:
+    """Return a process and all that descend from it, or nothing if it has ended."""
+    with suppress(psutil.Error):
+        process = psutil.Process(pid)
+        return [process, *process.children(recursive=True)]
+    return []

@@ -95,6 +95,7 @@ class Workspace:
             is_continued=is_continued(self.folder),
         )
         self._has_checkpoint = (self.folder / CHECKPOINT_FILE).exists()
+        self._discard_an_unrecorded_result()
         self._take_over_finished_files()
         stale = self._open_record().resume()
         if stale:
@@ -122,19 +123,20 @@ class Workspace:
         )
         self._write_settings()
 
-    def _take_over_finished_files(self) -> None:
-        """If the folder holds a finished run's files, make them this run's own.
+    def _discard_an_unrecorded_result(self) -> None:
+        """Empty the folder of a run that finished while its sweep was killed.
 
-        A run that finished while its sweep was killed would work on its own result, so it loses
-        them. Only a Task knows from its checkpoint that nothing is left to do.
+        It would work on its own result. Only a Task knows from its checkpoint that it is done.
         """
-        if not is_continued(self.folder):
-            if not (self.folder / run_files.LAYER_FILE).exists():
-                return
-            if not self._has_checkpoint:
-                self.notes.append("it starts again, since it finished just as its sweep stopped")
-                run_files.start_afresh(self.folder)
-                return
+        has_finished = (self.folder / run_files.LAYER_FILE).exists()
+        if has_finished and not (is_continued(self.folder) or self._has_checkpoint):
+            self.notes.append("it starts again, since it finished just as its sweep stopped")
+            run_files.start_afresh(self.folder)
+
+    def _take_over_finished_files(self) -> None:
+        """If the folder holds a finished run's files, make them this run's own."""
+        if not (is_continued(self.folder) or (self.folder / run_files.LAYER_FILE).exists()):
+            return
         self.copy.undo_collecting()
         Path(self.settings["log"]).touch()
         log = Log(self.settings)

@@ -17,7 +17,7 @@ import psutil
 
 from gensweep.data.errors import GensweepError, last_line, shorten
 from gensweep.trainables.run.failures import describe_exit
-from gensweep.trainables.run.patience import IDLE_SECONDS, Patience
+from gensweep.trainables.run.patience import IDLE_SECONDS, Patience, family_of
 
 log = logging.getLogger(__name__)
 
@@ -93,10 +93,7 @@ class HelperProcess:
 
     def family(self) -> list[psutil.Process]:
         """Return its process, and all that descend from it."""
-        with suppress(psutil.Error):
-            process = psutil.Process(self._process.pid)
-            return [process, *process.children(recursive=True)]
-        return []
+        return family_of(self._process.pid)
 
     def hang_up(self) -> None:
         """Tell the helper to finish. It can still send."""
