@@ -4,8 +4,8 @@
 
 const keyOf = (node) => `${node.nodeName} ${node.dataset?.key ?? ""}`;
 
-// With `keepsInput`, the field that has the focus stays as the reader has it.
-function morph(target, source, keepsInput) {
+// The field `inUse` stays as the reader has it.
+function morph(target, source, inUse) {
   const spare = new Map();
   for (const node of target.childNodes) {
     if (!spare.has(keyOf(node))) spare.set(keyOf(node), []);
@@ -13,7 +13,7 @@ function morph(target, source, keepsInput) {
   }
   const wanted = [...source.childNodes].map((fresh) => {
     const old = spare.get(keyOf(fresh))?.shift();
-    if (old) renew(old, fresh, keepsInput);
+    if (old) renew(old, fresh, inUse);
     return old ?? fresh;
   });
   for (const node of [...spare.values()].flat()) node.remove();
@@ -26,17 +26,17 @@ function morph(target, source, keepsInput) {
   }
 }
 
-function renew(old, fresh, keepsInput) {
+function renew(old, fresh, inUse) {
   if (old.nodeType !== Node.ELEMENT_NODE) {
     if (old.data !== fresh.data) old.data = fresh.data;
     return;
   }
   const isField = old.matches("input, select");
-  if (isField && keepsInput && old === document.activeElement) return;
+  if (isField && old === inUse) return;
   const { value, checked } = fresh;
   for (const { name } of [...old.attributes]) if (!fresh.hasAttribute(name)) old.removeAttribute(name);
   for (const { name, value } of fresh.attributes) if (old.getAttribute(name) !== value) old.setAttribute(name, value);
-  morph(old, fresh, keepsInput);
+  morph(old, fresh, inUse);
   if (isField && old.type === "checkbox") old.checked = checked;
   else if (isField && old.value !== value) old.value = value;
 }

@@ -11,6 +11,8 @@ const CHART_SETTINGS = {
 const main = document.querySelector("main");
 const trouble = document.querySelector("#trouble");
 let timer, latestRequest, plotly, release;
+let move; // the reader's last change of the address, until the page shows the answer to it
+let draft; // the field that the reader has typed in, and has neither left nor confirmed
 
 const address = () => new URLSearchParams(location.search);
 
@@ -68,7 +70,7 @@ function fill(element, content, hasMoved) {
   if (!followsTheEnd && !hasMoved && element.dataset.name === "output") return false;
   const fresh = document.createElement("template");
   fresh.innerHTML = content; // the server has escaped all of the user's text
-  morph(element, fresh.content, !hasMoved);
+  morph(element, fresh.content, hasMoved ? draft : document.activeElement);
   if (followsTheEnd) element.scrollTop = element.scrollHeight;
   return true;
 }
@@ -91,13 +93,13 @@ function show(parts, hasMoved) {
   return Promise.allSettled(drawings);
 }
 
-async function update({ hasMoved = false, scrollTo } = {}) {
+async function update() {
   clearTimeout(timer);
   const request = (latestRequest = {});
   const began = performance.now();
-  if (hasMoved || !document.hidden) {
+  if (move || !document.hidden) {
     // After a move every part is filled anew, since a form may hold what the reader chose.
-    const known = hasMoved ? "" : [...main.children].map((element) => element.dataset.stamp).join(" ");
+    const known = move ? "" : [...main.children].map((element) => element.dataset.stamp).join(" ");
     let answer;
     try {
       answer = await (await fetch(`parts${location.search}`, { headers: { "X-Known": known.slice(0, 30000) } })).json();
@@ -107,9 +109,12 @@ async function update({ hasMoved = false, scrollTo } = {}) {
     await release;
     if (request !== latestRequest) return;
     trouble.textContent = answer.error?.replaceAll("`", "") ?? "";
-    const drawn = answer.parts && show(answer.parts, hasMoved);
-    if (scrollTo !== undefined) window.scrollTo(0, scrollTo);
-    await drawn;
+    if (answer.parts) {
+      const drawn = show(answer.parts, Boolean(move));
+      if (move?.scrollTo !== undefined) window.scrollTo(0, move.scrollTo);
+      move = undefined;
+      await drawn;
+    }
     if (request !== latestRequest) return;
   }
   const pause = Math.min(LONGEST_PAUSE_MS, PAUSE_PER_COST * (performance.now() - began));
@@ -121,15 +126,27 @@ const rememberPlace = () => history.replaceState({ scrollTo: scrollY }, "");
 function go(search, scrollTo) {
   rememberPlace();
   history.pushState({ scrollTo: scrollTo ?? scrollY }, "", search);
-  update({ hasMoved: true, scrollTo });
+  move = { scrollTo };
+  update();
+}
+
+// Returns where a link leads. Its href is as old as the last answer, so only the keys that it sets are taken from it.
+function destination(link) {
+  if (!link.dataset.sets) return link.href;
+  const [keys, own] = [address(), new URLSearchParams(link.search)];
+  for (const name of link.dataset.sets.split(" ")) {
+    if (own.has(name)) keys.set(name, own.get(name));
+    else keys.delete(name);
+  }
+  return `?${keys}`;
 }
 
 main.addEventListener("click", (event) => {
   const link = event.target.closest("a[href^='?']");
   if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
-  if ("stays" in link.dataset) go(link.href);
-  else go(link.href, link.closest(".pages") ? link.closest("section").offsetTop : 0);
+  if ("stays" in link.dataset) go(destination(link));
+  else go(destination(link), link.closest(".pages") ? link.closest("section").offsetTop : 0);
 });
 
 // Nothing moves under the pointer between a press and its click. A menu may swallow the release, hence the timer.
@@ -145,10 +162,16 @@ main.addEventListener("submit", (event) => event.preventDefault());
 function ticked(tokens, { value, checked }) {
   const config = (token) => token.split("~")[0];
   const others = (tokens?.split(",") ?? []).filter((token) => config(token) !== config(value));
-  return (checked ? [...others, value] : others).join(",");
+  if (!checked) return others.join(",");
+  // The box names a colour that was free at the last answer. A tick since then may have taken it.
+  return [...others, move ? config(value) : value].join(",");
 }
 
+main.addEventListener("input", ({ target }) => (draft = target));
+main.addEventListener("focusout", () => (draft = undefined));
+
 main.addEventListener("change", ({ target }) => {
+  draft = undefined;
   const keys = address();
   let value = target.type === "checkbox" && !target.checked ? "" : target.value;
   if (target.name === "show") value = ticked(keys.get("show"), target);
@@ -159,7 +182,12 @@ main.addEventListener("change", ({ target }) => {
   go(`?${keys}`);
 });
 
-const arrive = () => update({ hasMoved: true, scrollTo: history.state?.scrollTo });
+function arrive() {
+  draft = undefined;
+  move = { scrollTo: history.state?.scrollTo };
+  update();
+}
+
 history.scrollRestoration = "manual";
 addEventListener("popstate", arrive);
 addEventListener("beforeunload", rememberPlace);

@@ -9,6 +9,7 @@ from typing import Any
 from urllib.parse import urlencode
 
 import jinja2
+from markupsafe import Markup
 
 from gensweep.analysis.report.page import with_code
 from gensweep.data.errors import InputError
@@ -23,6 +24,7 @@ from gensweep.search.watching.sweep_view import SweepView
 Address = Mapping[str, str]  # the keys of a page's query string
 Part = tuple[str, str | plots.Plot]  # by its name: HTML, or a chart
 
+_KEYS_OF_A_SCREEN = ("sweep", "config", "seed", "stage")
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).parent),
     autoescape=True,
@@ -32,9 +34,15 @@ _TEMPLATES = jinja2.Environment(
 _TEMPLATES.filters["with_code"] = with_code
 
 
-def _link(address: Address, **changes: object) -> str:
+def _link(address: Address, **changes: object) -> Markup:
+    """Return the attributes of a link to the address with these keys changed, or removed by None.
+
+    `data-sets` names the keys that the link decides. The page takes the others from the address
+    as it is at the click, which may hold choices that the reader has made since this answer.
+    """
     keys = {name: value for name, value in {**address, **changes}.items() if value is not None}
-    return f"?{urlencode(keys)}"
+    decided = dict.fromkeys([*_KEYS_OF_A_SCREEN, *changes])
+    return Markup('href="?{}" data-sets="{}"').format(urlencode(keys), " ".join(decided))
 
 
 class Viewer:

@@ -2,7 +2,9 @@
 
 import re
 import signal
+from contextlib import contextmanager
 from pathlib import Path
+from urllib.parse import parse_qs, urlsplit
 
 import pytest
 from browsing import HIDDEN, PHONE, link_from
@@ -76,6 +78,56 @@ def test_the_reader_ticks_filters_sorts_and_lays_another_sweep_over_it(tab):
         expect(tab.locator(".row")).to_have_count(2)
 
 
+@contextmanager
+def answers_held_back(tab):
+    """The page hears nothing from its server until the block ends, as on a busy machine."""
+    tab.evaluate("""() => {
+        const send = window.fetch, gate = new Promise(open => window.letThrough = open);
+        window.fetch = (...request) => gate.then(() => send(...request));
+    }""")
+    yield
+    tab.evaluate("letThrough()")
+
+
+@pytest.fixture
+def sixty_configs(tab):
+    run_here(task=bowl, space={"x": list(range(1, 61))}, objective={"loss": "min"})
+    with link_from("watch", "s", holding="http") as link:
+        tab.goto(link)
+        expect(tab.locator("[data-name=curves][data-drawn]")).to_be_visible()
+        yield
+
+
+@pytest.mark.usefixtures("sixty_configs")
+def test_a_late_answer_undoes_nothing_that_the_reader_has_done_since(tab):
+    rows, greatest = tab.locator(".row"), tab.get_by_label("greatest x")
+    with answers_held_back(tab):
+        tab.get_by_label("least x").fill("41")
+        greatest.fill("5")
+    expect(rows).to_have_count(20)
+    assert greatest.input_value() == "5"
+
+    with answers_held_back(tab):
+        tab.keyboard.type("6")
+        tab.get_by_label("Show config 41", exact=True).check()
+        tab.get_by_label("Show config 55", exact=True).check()  # both have the same own colour
+        tab.get_by_role("link", name="mean").click()
+        assert parse_qs(urlsplit(tab.url).query).keys() >= {"min.x", "max.x", "show", "sort"}
+    expect(rows.locator("[data-name=x]")).to_have_text([str(x) for x in range(56, 40, -1)])
+    colors = curves_of(tab, 2)
+    assert colors["41"] != colors["55"]
+
+    with answers_held_back(tab):
+        tab.get_by_label("log values").check()
+        tab.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
+    chart = tab.locator("[data-name=curves]")
+    wait_until(lambda: chart.evaluate("chart => chart.layout.yaxis.type") == "log")
+
+    greatest.fill("50")
+    tab.go_back()
+    expect(greatest).to_have_value("56")
+
+
 def test_a_front_a_constraint_failures_and_long_names(tab):
     def task(params, seed):
         x, name = params["x"], "eval/out_of_distribution/exact_match_accuracy"
@@ -144,8 +196,6 @@ def test_an_update_leaves_the_reader_alone_and_a_resumed_run_shows_its_own_curve
             try:
                 expect(cell).to_contain_text("step 3")
                 expect(cell.locator("b")).to_have_text("0.0003")
-                wait_until(
-                    lambda: tab.locator(".chart").evaluate("c => c.data[0].x") == [1, 2, 3], 20
-                )
+                wait_until(lambda: tab.locator(".chart").evaluate("c => c.data[0].x") == [1, 2, 3])
             finally:
                 driver.terminate()
