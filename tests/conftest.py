@@ -47,14 +47,21 @@ def own_folder(tmp_path, monkeypatch, shared_cache):
 @pytest.fixture(autouse=True)
 def checkout_is_linked(monkeypatch):
     """A function in a test's module has the checkout as its code, which each run would copy."""
-    from gensweep.trainables.project import scan, snapshot
+    from gensweep.trainables.project import scan, snapshot, tree
+    from gensweep.trainables.run import workspace
+
+    checkout = Path(__file__).parents[1]
 
     def scan_of(home, root, hidden, shared, limits):
-        is_checkout = home == Path(__file__).parents[1]
-        limits = replace(limits, entries=0) if is_checkout else limits
+        limits = replace(limits, entries=0) if home == checkout else limits
         return scan.Scan(home, root, hidden, shared, limits)
 
+    def stamp_of_a_link(path):
+        """Other tests make caches in the checkout's folders, which is not this run's doing."""
+        return None if Path(path).is_relative_to(checkout) else tree.stamp_of(path)
+
     monkeypatch.setattr(snapshot, "Scan", scan_of)
+    monkeypatch.setattr(workspace, "stamp_of", stamp_of_a_link)
 
 
 @pytest.fixture(autouse=True)

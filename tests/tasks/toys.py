@@ -94,7 +94,7 @@ class Walk(Task[WalkConfig]):
             if self.config.fault == "dies once" and self.taken == 20 and not note("died").exists():
                 note("died").touch()
                 os.kill(os.getpid(), signal.SIGKILL)
-            time.sleep(self.config.pause)
+            time.sleep(0.7 if note("crawl").exists() else self.config.pause)
             move = random.Random(f"{self.seed} {self.taken} {self.config.width}").random()
             self.position, self.taken = self.position + move, self.taken + 1
         return {"train/loss": move}

@@ -262,7 +262,8 @@ class Workspace:
                 raise UnsafeRunError(
                     f"{path} was changed while a run had a link to it. Python's observer cannot "
                     "hold native code or other programs back. If the run writes there, name it "
-                    'under `shared`, or give each run an empty one, as in `inputs: ["!logs"]`.'
+                    'under `shared`, or give each run an empty one, as in `inputs: ["!logs"]`. '
+                    "If another program changed it, start the sweep again."
                 )
 
     def _note_unseen_reads(self) -> None:

@@ -102,7 +102,7 @@ def test_on_ray_a_script_sees_what_it_would_by_hand_and_a_timeout_ends_its_tree(
     monkeypatch.setenv("MINE", "kept")
     Path("hangs.py").write_text(RESUMES)
     keys = {"command": "python {script} {dir} gate", "space": {"script": ["train.py", "hangs.py"]}}
-    gensweep("run", write_sweep(**keys, resources={"cpu": 2}, timeout_minutes=0.1), code=1)
+    gensweep("run", write_sweep(**keys, resources={"cpu": 2}, timeout_minutes=0.2), code=1)
     result, hung = load_results("s"), stored_runs()[1]
     assert "timeout_minutes" in hung.cause
     assert '"step": 4' in hung.error

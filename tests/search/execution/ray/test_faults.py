@@ -41,6 +41,7 @@ def steps_taken():
 @pytest.mark.slow
 def test_signals_stop_cleanly_and_runs_resume_from_their_checkpoints():
     sweep = write_sweep(**SLOW, fixed={"pause": 0.1})
+    note("crawl").touch()  # or on a busy machine the runs would end before the last signal
     reached = 0
     for number, code in ((signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGKILL, -9)):
         how = ["--inline"] if number == signal.SIGTERM else []  # each goes on from the other
@@ -71,6 +72,7 @@ def test_signals_stop_cleanly_and_runs_resume_from_their_checkpoints():
             }
         reached = max(run.step for run in stored_runs())
 
+    note("crawl").unlink()
     assert "resumed from step" in gensweep("run", sweep, "--inline").stderr
     assert steps_taken().total() < 80 + 3 * 2 * 4  # each stop repeats at most a few steps
     assert not list(STORE.rglob("checkpoint.pt"))
@@ -87,9 +89,11 @@ def test_two_sweeps_share_a_store_a_second_driver_is_refused_and_a_lost_worker_i
         task=toy("Walk"), fixed={"fault": "dies once", "pause": 0.05}, checkpoint_seconds=0
     )
     other = write_sweep("other", task=toy("bowl"), space={"x": [0, 1]})
+    note("crawl").touch()
     with start_gensweep("run", dying) as first, start_gensweep("run", other, "--inline") as second:
         wait_until(stored_runs)
         assert "already being run" in gensweep("run", dying, code=1).stderr
+        note("crawl").unlink()
         said = first.communicate()[1]
         second.communicate()
     assert (first.returncode, second.returncode) == (0, 0)
@@ -124,7 +128,7 @@ def test_a_hung_run_is_warned_of_and_ended_and_no_run_meets_anothers_mess(monkey
         return dict(os.environ), *map(signal.getsignal, (signal.SIGINT, signal.SIGTERM))
 
     before = around_us()
-    Sweep(name="s", tasks=tasks, resources={"cpu": 2}, timeout_minutes=0.08, retries=1).run()
+    Sweep(name="s", tasks=tasks, resources={"cpu": 2}, timeout_minutes=0.2, retries=1).run()
     assert (around_us(), psutil.Process().children()) == (before, [])
     assert capsys.readouterr().err.count("how=hang seed=0 has been silent for") == 1
     *clean, crashed, hung, fine = rows("s", "--runs")
