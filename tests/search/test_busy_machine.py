@@ -10,8 +10,9 @@ import psutil
 import pytest
 
 from gensweep.search.ports import quiet_port
+from gensweep.search.store.database import Store
 from gensweep.trainables.run import patience
-from support import mlflow_runs, start_gensweep, wait_until, write_sweep
+from support import STORE, mlflow_runs, start_gensweep, wait_until, write_sweep
 
 # It gives a process a hundredth of a core for a while, at its start or at its end.
 SLOWLY = """
@@ -55,6 +56,8 @@ def test_a_sweep_ui_and_init_succeed_with_helpers_that_take_minutes():
     paths = filter(None, [str(Path("slow").resolve()), os.environ.get("PYTHONPATH")])
     slowed = os.environ | {"PYTHONPATH": os.pathsep.join(paths)}
     port = quiet_port()
+    with Store(STORE, write=True):
+        pass  # `ui` needs a store, and may get there before the sweep has made one
     with (
         start_gensweep("run", write_sweep(command="sh one.sh"), env=slowed) as sweep,
         start_gensweep("init", "train.py") as init,
