@@ -358,8 +358,12 @@ def problems(subject: Subject) -> list[str]:
             (loss,) = curve.filter(like="train/loss")
             history = client.get_metric_history(run.info.run_id, loss)
             expected = list(curve[["step", loss]].dropna().itertuples(index=False, name=None))
-            if sorted((point.step, point.value) for point in history) != expected:
-                found.append(f"{run.info.run_name} has another curve in MLflow")
+            shown, due = Counter((point.step, point.value) for point in history), Counter(expected)
+            if shown != due:
+                found.append(
+                    f"{run.info.run_name} has another curve in MLflow. It has too many of "
+                    f"{sorted(shown - due)}, and lacks {sorted(due - shown)}"
+                )
     return found
 
 

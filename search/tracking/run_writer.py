@@ -37,6 +37,8 @@ log = logging.getLogger(__name__)
 
 _UID_TAG, _PARENT_TAG = "gensweep.uid", "mlflow.parentRunId"
 _STATE_TAG, _POINTS_TAG, _CURVE_TAG = "gensweep.state", "gensweep.points", "gensweep.curve"
+# How many points the run will have when the batch that is being sent has arrived.
+_SENDING_TAG = "gensweep.sending"
 _MOST_BYTES = 10_000_000  # of a run's files and output; the store has it all
 _NOT_SHOWN = (
     CHECKPOINT_FILE,
@@ -78,6 +80,8 @@ class _Written:
     points: int = 0
     curve: str = ""
     """A digest of its points."""
+    has_uncounted_points: bool = False
+    """Whether a batch was cut off, so that it may hold more points than `points` says."""
     deleted: bool = False
     name: str = ""
     followed: _Followed | None = None
@@ -99,6 +103,7 @@ class _Written:
             means={} if _PARENT_TAG in tags else run.data.metrics,
             points=points,
             curve=tags.get(_CURVE_TAG, "") if points else "",
+            has_uncounted_points=int(tags.get(_SENDING_TAG, 0)) > points,
             name=run.info.run_name,
             deleted=run.info.lifecycle_stage == "deleted",
         )
@@ -172,6 +177,8 @@ class RunWriter:
         return written.run_id
 
     def _is_outdated(self, written: _Written, entry: Entry) -> bool:
+        if written.has_uncounted_points:  # the run may have taken them back since
+            return True
         if any(entry.params.get(name) != value for name, value in written.params.items()):
             return True
         if written.tags.get(READING_TAG) != entry.tags.get(READING_TAG):
@@ -225,6 +232,9 @@ class RunWriter:
         tags[_STATE_TAG] = state if has_files else "without its files"
         if points:
             tags |= {_POINTS_TAG: str(points), **({_CURVE_TAG: curve} if curve else {})}
+        if points > written.points and entry.status != "FINISHED":
+            # MLflow commits a batch's metrics before its tags, and may die between the two.
+            self._client.set_tag(written.run_id, _SENDING_TAG, points)
         self._log(written.run_id, metrics, params, [RunTag(*pair) for pair in tags.items()])
         written.state, written.params, written.tags = state, entry.params, entry.tags
         written.points, written.curve, written.means = points, curve, _by_safe_name(entry.means)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from alembic import command
-from mlflow import MlflowException
+from mlflow import MlflowClient, MlflowException
 from mlflow.store.db.utils import _get_alembic_config
 
 from gensweep.search.execution.training import Training
@@ -122,6 +122,36 @@ def test_so_it_does_if_a_new_writer_first_meets_it_during_its_second_curve(monke
         run_here(task=task, checkpoint_seconds=0)
         driver_gone.set()
         writer.sync(driver_gone)
+    (run,) = mlflow_runs()
+    history = mlflow_client().get_metric_history(run.info.run_id, "y")
+    assert [point.value for point in history] == [1, 2]
+
+
+def test_points_that_arrived_as_the_server_died_are_not_kept_beside_their_repeats(monkeypatch):
+    def task(params, seed):
+        yield {"y": 1}
+        if not note("again").exists():
+            raise KeyboardInterrupt
+        yield {"y": 2}
+
+    log_batch = MlflowClient.log_batch
+
+    def dies_before_the_tags(client, run_id, metrics=(), params=(), tags=()):
+        """MLflow's server commits a batch's parameters, metrics and tags one after another."""
+        if metrics:
+            log_batch(client, run_id, metrics, params)
+            raise ConnectionError
+        log_batch(client, run_id, metrics, params, tags)
+
+    with pytest.raises(KeyboardInterrupt):
+        run_here(task=task, checkpoint_seconds=0)
+    with monkeypatch.context() as patch:
+        patch.setattr(MlflowClient, "log_batch", dies_before_the_tags)
+        with pytest.raises(ConnectionError):
+            mirror(live=True)
+    note("again").touch()
+    run_here(task=task, checkpoint_seconds=0)
+    mirror()
     (run,) = mlflow_runs()
     history = mlflow_client().get_metric_history(run.info.run_id, "y")
     assert [point.value for point in history] == [1, 2]
